@@ -1,0 +1,110 @@
+//! Stage four: the only one that writes, and the only one that loads a CA key.
+//!
+//! Each step rereads what it will change, records the way back in the journal, and then writes.
+//! A cluster's steps stop at the first that fails; other clusters go on.
+
+mod journal;
+mod kubeconfig;
+mod node;
+mod signer;
+mod store;
+mod undo;
+
+use futures_util::{StreamExt, stream};
+use journal::Journal;
+use signer::Signer;
+pub(crate) use signer::read_key;
+pub(crate) use undo::{Undo, Undone};
+
+use crate::error::Error;
+use crate::kubeconfig::{Kubeconfig, Lock};
+use crate::observe::{FLEET, Observation, Round, Survey};
+use crate::plan::{Plan, Step};
+use crate::progress::Progress;
+
+/// What became of a step.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum Outcome {
+    Done,
+    Failed(Error),
+    /// An earlier step failed.
+    Skipped,
+}
+
+/// Clears the locks that a killed run left, which would block kubectl as well.
+pub(crate) fn tidy(survey: &Survey) {
+    let files = survey.round.inputs.kubeconfig.read().map(Kubeconfig::files);
+    files.iter().flatten().for_each(|file| Lock::clear_abandoned(file));
+}
+
+/// Applies one plan for each cluster of the survey, whose kubeconfig it keeps up to date.
+pub(crate) async fn apply(
+    survey: &mut Survey,
+    plans: &[Plan],
+    progress: &dyn Progress,
+) -> Vec<Vec<Outcome>> {
+    let Survey { round, clusters } = survey;
+    let journal = Journal::begin(clusters.iter().map(|seen| seen.name().to_string()).collect());
+    let mut work: Vec<_> = clusters
+        .iter()
+        .zip(plans)
+        .map(|(seen, plan)| Work { seen, steps: &plan.steps, outcomes: Vec::new() })
+        .collect();
+
+    progress.busy("Editing the kubeconfig");
+    kubeconfig::apply_due(round, &mut work, &journal).await;
+    let shared = &*round;
+    stream::iter(&mut work)
+        .for_each_concurrent(FLEET, |work| Box::pin(work.certificates(shared, &journal, progress)))
+        .await;
+    kubeconfig::apply_due(round, &mut work, &journal).await;
+
+    if work.iter().all(|work| work.outcomes.iter().all(|outcome| *outcome == Outcome::Done)) {
+        journal.finish();
+    }
+    let padded = |mut work: Work<'_>| {
+        work.outcomes.resize(work.steps.len(), Outcome::Skipped);
+        work.outcomes
+    };
+    work.into_iter().map(padded).collect()
+}
+
+/// One cluster's steps, and the outcomes of those that have run.
+struct Work<'a> {
+    seen: &'a Observation,
+    steps: &'a [Step],
+    outcomes: Vec<Outcome>,
+}
+
+impl<'a> Work<'a> {
+    /// The steps that are still to run.
+    fn due(&self) -> &'a [Step] {
+        let has_failed = self.outcomes.iter().any(|outcome| *outcome != Outcome::Done);
+        if has_failed { &[] } else { &self.steps[self.outcomes.len()..] }
+    }
+
+    /// The CA key is wiped when this returns.
+    async fn certificates(&mut self, round: &Round, journal: &Journal, progress: &dyn Progress) {
+        let mut signer = Signer::new(round, self.seen);
+        loop {
+            let result = match self.due().first() {
+                Some(Step::Store(write)) => {
+                    progress.busy("Storing the certificate");
+                    store::write(round, self.seen, write, &mut signer, journal).await
+                }
+                Some(Step::Node(install)) => {
+                    progress.say(&format!("Installing the certificate on {}", install.node));
+                    node::install(round, self.seen, install, &mut signer, journal).await
+                }
+                Some(Step::Kubeconfig(_)) | None => return,
+            };
+            self.outcomes.push(result.map_or_else(Outcome::Failed, |()| Outcome::Done));
+        }
+    }
+}
+
+/// The profile in effect, so that `undo` reaches the same account with no flag.
+fn aws_profile(round: &Round) -> Option<String> {
+    let by_keys = std::env::var_os("AWS_ACCESS_KEY_ID").is_some();
+    round.options.profile.clone().or_else(|| std::env::var("AWS_PROFILE").ok().filter(|_| !by_keys))
+}

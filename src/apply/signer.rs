@@ -1,0 +1,68 @@
+//! Gets a CA key at the last moment: from `--ca-key`, else from the state store.
+
+use zeroize::Zeroizing;
+
+use crate::error::{Error, Result};
+use crate::files::{Encoding, Input, Limit};
+use crate::observe::{Observation, Round};
+use crate::pki::{CaKey, Certificate};
+use crate::store::{self, Store};
+
+pub(super) struct Signer<'a> {
+    round: &'a Round,
+    seen: &'a Observation,
+    key: Option<CaKey>,
+}
+
+impl<'a> Signer<'a> {
+    pub(super) fn new(round: &'a Round, seen: &'a Observation) -> Self {
+        Self { round, seen, key: None }
+    }
+
+    /// The key of `ca`. In mid-rotation, nodes of one cluster have different signers.
+    pub(super) async fn key_of(&mut self, ca: &Certificate) -> Result<&CaKey> {
+        let given = self.round.options.ca_key.as_ref();
+        let held = self.key.take().filter(|key| given.is_some() || key.belongs_to(ca));
+        let key = match (held, given, self.seen.records.store.read()) {
+            (Some(key), ..) => key,
+            (None, Some(input), _) => read_key(input)?,
+            (None, None, Some(view)) => {
+                forbid_core_dumps();
+                let keys =
+                    Store::open(&view.keys, self.round.aws(), self.seen.records.region()).await?;
+                store::ca_key(&keys, ca).await?
+            }
+            (None, None, None) => {
+                return Err(Error::new(
+                    "the CA key",
+                    "is nowhere to be had",
+                    "Pass --state or --ca-key.",
+                ));
+            }
+        };
+        match given.filter(|_| !key.belongs_to(ca)) {
+            Some(input) => Err(Error::new(
+                input,
+                format!("this key does not match the CA certificate ({})", ca.subject),
+                "Pass the key of the CA that signed the API server's certificate.",
+            )),
+            None => Ok(self.key.insert(key)),
+        }
+    }
+}
+
+pub(crate) fn read_key(input: &Input) -> Result<CaKey> {
+    forbid_core_dumps();
+    let pem = Zeroizing::new(Encoding::decode(input.read(Limit::SMALL)?, input)?.0);
+    CaKey::from_pem(pem.as_bytes())
+        .map_err(|cause| Error::new(input, cause, "Pass the CA's private key, as PEM."))
+}
+
+/// A core dump would put the key on disk.
+fn forbid_core_dumps() {
+    #[cfg(unix)]
+    {
+        use rustix::process::{Resource, Rlimit, setrlimit};
+        let _ = setrlimit(Resource::Core, Rlimit { current: Some(0), maximum: Some(0) });
+    }
+}

@@ -1,0 +1,41 @@
+//! Adds a successor to the state store.
+
+use time::OffsetDateTime;
+
+use super::journal::{self, Journal, Record, StoreRecord};
+use super::signer::Signer;
+use crate::error::{Error, Result};
+use crate::observe::{Observation, Round};
+use crate::plan::StoreWrite;
+use crate::store::{Issued, Store};
+
+pub(super) async fn write(
+    round: &Round,
+    seen: &Observation,
+    StoreWrite { keys, successor }: &StoreWrite,
+    signer: &mut Signer<'_>,
+    journal: &Journal,
+) -> Result<()> {
+    let region = round.options.region.as_deref().or(seen.records.region());
+    let keys = Store::open(keys, round.aws(), region).await?;
+    // The key may be slow to come, so it comes before the last look at the store.
+    let key = signer.key_of(successor.predecessor.signer()).await?;
+    let issued = Issued::master(&keys).await?;
+    let issued = issued.filter(|issued| issued.primary == *successor.predecessor.certificate());
+    let issued = issued.ok_or_else(|| Error::stale(keys.location.join("issued/master")))?;
+    if let Some(why) = issued.unpaired(&keys).await? {
+        let remedy =
+            "A successor would stop every master at boot. Let `kops update cluster` reissue it.";
+        return Err(Error::new(&keys.location, why, remedy));
+    }
+    let (addition, bundle) = issued.prepare(&keys, successor, key, OffsetDateTime::now_utc())?;
+    let record = Record::StoreCertificate(StoreRecord {
+        cluster: seen.name().to_string(),
+        profile: super::aws_profile(round),
+        region: region.map(str::to_owned),
+        addition: addition.clone(),
+    });
+    journal.record(&record)?;
+    // The record stays after a failure: part of the write may have landed.
+    issued.add(&addition, bundle.as_deref(), &journal::folder()?).await
+}

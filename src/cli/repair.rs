@@ -1,0 +1,137 @@
+//! `plan`, `fix` and `undo`: showing a plan, getting consent, and reporting the result.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use console::Term;
+
+use super::args::Format;
+use super::terminal::Terminal;
+use crate::apply::Undo;
+use crate::error::{Error, Result};
+use crate::files::{Input, Staged};
+use crate::model::ClusterName;
+use crate::options::Options;
+use crate::pipeline::Run;
+use crate::plan::SavedPlan;
+use crate::report::text::Occasion;
+use crate::report::{Report, build};
+use crate::terraform;
+
+pub(super) async fn plan(
+    options: Options,
+    out: Option<PathBuf>,
+    terminal: &Terminal,
+) -> Result<u8> {
+    let is_fleet = options.all;
+    let planned = Run::new(options, None, terminal)?.plan().await?;
+    let report = planned.report();
+    if let Some(path) = out.filter(|_| report.exit_code() != 1 || is_fleet) {
+        // A slip of the hand must not cost the kubeconfig.
+        if std::fs::metadata(&path).is_ok_and(|found| found.len() > 0)
+            && SavedPlan::read(&Input::file(&path)).is_err()
+        {
+            return Err(Error::new(
+                path.display(),
+                "exists and is not a kopsan plan",
+                "Choose another name for --out.",
+            ));
+        }
+        let write = || {
+            Staged::beside(&path, &serde_json::to_vec_pretty(&planned.saved())?, 0o644)?.replace()
+        };
+        write().map_err(|error| Error::io(&path, &error))?;
+    }
+    terminal.report(&report, Occasion::Plan)
+}
+
+pub(super) async fn fix(
+    options: Options,
+    yes: bool,
+    saved: Option<Input>,
+    wait: Option<Duration>,
+    terminal: &Terminal,
+) -> Result<u8> {
+    match options.piped().count() + usize::from(saved == Some(Input::Stdin)) {
+        0 => {}
+        1 if yes => {}
+        1 => {
+            return Err(Error::new(
+                "stdin",
+                "feeds an input, so it cannot answer the question",
+                "Add --yes.",
+            ));
+        }
+        _ => {
+            return Err(Error::new("stdin", "can feed only one input", "Give the others as files."));
+        }
+    }
+    let saved = saved.map(|input| SavedPlan::read(&input).map(|plan| (plan, input))).transpose()?;
+    let mut run = Run::new(options, wait, terminal)?;
+    let mut planned = run.plan().await?;
+    let has_steps = planned.has_steps();
+    let stale = saved.and_then(|(saved, input)| saved.require(&planned.saved(), &input).err());
+    let stopped = match stale {
+        Some(error) => Some((planned.report().stopped_by(&error), Occasion::Plan)),
+        None if has_steps => consent(planned.report(), yes, "Apply this plan?", terminal)?,
+        None => None,
+    };
+    let (report, occasion) = match stopped {
+        Some(stopped) => stopped,
+        None => (
+            run.fix(&mut planned).await?,
+            if has_steps { Occasion::Result } else { Occasion::Plan },
+        ),
+    };
+    if let Some(document) = planned.piped() {
+        terminal.write(&Term::stdout(), &document.bytes())?;
+    }
+    terminal.report(&report, occasion)
+}
+
+pub(super) async fn undo(
+    cluster: Option<ClusterName>,
+    yes: bool,
+    timeout: Duration,
+    terminal: &Terminal,
+) -> Result<u8> {
+    let here =
+        terraform::read(&Input::File(".".into())).map(|found| found.clusters).unwrap_or_default();
+    let here = if let [only] = here.as_slice() { Some(&only.name) } else { None };
+    let Some(undo) = Undo::last(cluster.as_ref(), here, timeout)? else {
+        let of = cluster.as_ref().or(here).map(|name| format!(" for {name}")).unwrap_or_default();
+        return match terminal.format {
+            Format::Text => terminal.print(&format!("Nothing to undo{of}.\n")).map(|()| 0),
+            _ => terminal.report(&Report::new(Vec::new()), Occasion::Result),
+        };
+    };
+    match consent(build::undone(&undo.planned()), yes, "Take these back?", terminal)? {
+        Some((report, occasion)) => terminal.report(&report, occasion),
+        None => terminal.report(&build::undone(&undo.run(terminal).await?), Occasion::Result),
+    }
+}
+
+/// Shows the plan and asks. Without consent, it returns what is left to report.
+fn consent(
+    mut plan: Report,
+    yes: bool,
+    question: &str,
+    terminal: &Terminal,
+) -> Result<Option<(Report, Occasion)>> {
+    let refusal = |cause, remedy| Error::new("nothing was changed", cause, remedy);
+    if !yes && !terminal.can_ask() {
+        let error = refusal("there is no terminal to ask on", "Add --yes to apply this plan.");
+        return Ok(Some((plan.stopped_by(&error), Occasion::Plan)));
+    }
+    terminal.preview(&plan, !yes)?;
+    if yes || terminal.confirm(question) {
+        return Ok(None);
+    }
+    if terminal.format == Format::Text {
+        plan.clusters.clear();
+    }
+    Ok(Some((
+        plan.stopped_by(&refusal("the answer was not yes", "Run it again when you are ready.")),
+        Occasion::Plan,
+    )))
+}

@@ -1,0 +1,113 @@
+//! `watch`: a fresh check every interval, printed only where it differs from the last.
+
+use std::collections::HashMap;
+use std::io;
+use std::time::Duration;
+
+use time::OffsetDateTime;
+
+use super::args::Format;
+use super::terminal::Terminal;
+use crate::error::{Error, Result};
+use crate::options::Options;
+use crate::pipeline::Run;
+use crate::progress::Silent;
+use crate::report::text::{Occasion, text};
+use crate::report::{Cluster, Report};
+use crate::words::moment;
+
+pub(super) async fn watch(options: Options, interval: Duration, terminal: &Terminal) -> Result<u8> {
+    options.validate()?;
+    if options.piped().next().is_some() {
+        return Err(Error::new("stdin", "cannot be read again for each round", "Name a file."));
+    }
+    let rounds = async {
+        let mut last = Seen::default();
+        loop {
+            // Each round is a new run, which shares no file, client or credential with the last.
+            let result = async { Run::new(options.clone(), None, &Silent)?.check().await }.await;
+            let report = result.unwrap_or_else(|error| Report::new(Vec::new()).stopped_by(&error));
+            if let Some(changes) = last.changes(report) {
+                print(&changes, terminal)?;
+            }
+            tokio::time::sleep(interval.max(Duration::from_millis(10))).await;
+        }
+    };
+    tokio::select! {
+        biased;
+        signal = stop_signal() => signal.map(|()| 0).map_err(|error| Error::new("signals", error, "Run again.")),
+        failure = rounds => failure,
+    }
+}
+
+#[derive(Default)]
+struct Seen {
+    clusters: HashMap<String, String>,
+    error: Option<String>,
+}
+
+impl Seen {
+    /// The part of a report that is news.
+    fn changes(&mut self, mut report: Report) -> Option<Report> {
+        let now =
+            report.clusters.iter().map(|cluster| (cluster.name.clone(), state(cluster))).collect();
+        let before = std::mem::replace(self, Self { clusters: now, error: report.error.clone() });
+        report.clusters.retain(|cluster| {
+            before.clusters.get(&cluster.name) != self.clusters.get(&cluster.name)
+        });
+        (!report.clusters.is_empty() || before.error != self.error).then_some(report)
+    }
+}
+
+/// What counts as a change. Wording is left out, since it holds request ids and the like.
+fn state(cluster: &Cluster) -> String {
+    let findings: Vec<_> =
+        cluster.findings.iter().map(|finding| (finding.id, finding.severity)).collect();
+    let sources: Vec<_> = cluster.sources.iter().map(|source| source.status).collect();
+    let views: Vec<_> = cluster.views.iter().map(|view| view.standing).collect();
+    format!(
+        "{:?}",
+        (
+            &cluster.endpoint,
+            &cluster.identity,
+            findings,
+            sources,
+            views,
+            &cluster.notes,
+            cluster.error.is_some()
+        )
+    )
+}
+
+fn print(changes: &Report, terminal: &Terminal) -> Result<()> {
+    let time = moment(OffsetDateTime::now_utc());
+    if terminal.format == Format::Json {
+        #[derive(serde::Serialize)]
+        struct Line<'a> {
+            #[serde(flatten)]
+            report: &'a Report,
+            time: String,
+        }
+        let line = serde_json::to_string(&Line { report: changes, time }).unwrap_or_default();
+        return terminal.print(&(line + "\n"));
+    }
+    terminal.print(&format!("--- {time}\n{}", text(changes, Occasion::Check, terminal.look())))?;
+    terminal.errors(changes);
+    Ok(())
+}
+
+#[cfg(unix)]
+async fn stop_signal() -> io::Result<()> {
+    use tokio::signal::unix::{SignalKind, signal};
+    let (mut interrupt, mut terminate) =
+        (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
+    tokio::select! {
+        _ = interrupt.recv() => Ok(()),
+        _ = terminate.recv() => Ok(()),
+    }
+}
+
+#[cfg(not(unix))]
+async fn stop_signal() -> io::Result<()> {
+    tokio::signal::ctrl_c().await
+}

@@ -1,0 +1,101 @@
+//! Reads a file or stdin, up to a stated limit.
+
+use std::fmt;
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+
+use crate::error::{Error, Result};
+
+/// A file, or stdin where the user typed `-`.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum Input {
+    Stdin,
+    File(PathBuf),
+}
+
+impl Input {
+    pub(crate) fn file(path: &Path) -> Self {
+        Self::File(path.to_owned())
+    }
+
+    /// Opens the input, and refuses a file that is already known to be too large.
+    ///
+    /// The reader yields at most one byte past the limit. The size is 0 for a stream.
+    pub(crate) fn open(&self, limit: Limit) -> Result<(io::Take<Box<dyn Read>>, u64)> {
+        let (reader, size): (Box<dyn Read>, u64) = match self {
+            Self::Stdin => (Box::new(io::stdin()), 0),
+            Self::File(path) => {
+                let file = File::open(path).map_err(|error| self.error(&error))?;
+                let size = file.metadata().map_err(|error| self.error(&error))?.len();
+                (Box::new(file), size)
+            }
+        };
+        if size > limit.bytes() {
+            return Err(limit.exceeded_by(self));
+        }
+        Ok((reader.take(limit.bytes() + 1), size))
+    }
+
+    pub(crate) fn read(&self, limit: Limit) -> Result<Vec<u8>> {
+        let (mut reader, size) = self.open(limit)?;
+        // Room for any key from a stream, so that growing leaves no copy behind to wipe.
+        let mut bytes = Vec::with_capacity((size as usize + 1).max(32 << 10));
+        reader.read_to_end(&mut bytes).map_err(|error| self.error(&error))?;
+        if reader.limit() == 0 {
+            return Err(limit.exceeded_by(self));
+        }
+        Ok(bytes)
+    }
+
+    pub(crate) fn error(&self, error: &io::Error) -> Error {
+        match self {
+            Self::Stdin => Error::new(self, error, "Check the command that feeds it."),
+            Self::File(path) => Error::io(path, error),
+        }
+    }
+}
+
+impl From<PathBuf> for Input {
+    fn from(path: PathBuf) -> Self {
+        if path.as_os_str() == "-" { Self::Stdin } else { Self::File(path) }
+    }
+}
+
+impl fmt::Display for Input {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Stdin => f.write_str("stdin"),
+            Self::File(path) => path.display().fmt(f),
+        }
+    }
+}
+
+/// The most that kopsan reads of one kind of input.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Limit {
+    mebibytes: u64,
+    kind: &'static str,
+}
+
+impl Limit {
+    pub(crate) const KUBECONFIG: Self = Self { mebibytes: 256, kind: "a kubeconfig" };
+    pub(crate) const TERRAFORM: Self = Self { mebibytes: 1024, kind: "Terraform input" };
+    /// HCL is parsed into a tree many times its size. kops writes well under 1 MiB.
+    pub(crate) const TERRAFORM_SOURCE: Self = Self { mebibytes: 16, kind: "one .tf file" };
+    /// Certificates, keys, specs, saved plans and journals.
+    pub(crate) const SMALL: Self = Self { mebibytes: 16, kind: "this kind of file" };
+
+    pub(crate) fn bytes(self) -> u64 {
+        self.mebibytes << 20
+    }
+
+    pub(crate) fn exceeded_by(self, subject: impl fmt::Display) -> Error {
+        let size = match self.mebibytes {
+            1024 => "1 GiB".to_owned(),
+            other => format!("{other} MiB"),
+        };
+        let cause = format!("larger than the {size} limit for {}", self.kind);
+        Error::new(subject, cause, "Check that it is the right file.")
+    }
+}

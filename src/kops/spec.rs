@@ -1,0 +1,216 @@
+//! The few fields of a kops cluster spec that bear on the API's address, in any API version.
+
+use serde::Deserialize;
+use serde::de::{DeserializeOwned, IgnoredAny};
+
+use super::Version;
+use crate::model::{Class, ClusterName, Host, San};
+
+#[derive(Clone, Debug)]
+pub(crate) struct Spec {
+    pub(crate) name: Option<ClusterName>,
+    /// The cloud, unless it is AWS.
+    pub(crate) other_cloud: Option<String>,
+    /// The class of the API load balancer, if there is one.
+    pub(crate) class: Option<Class>,
+    pub(crate) is_internal: bool,
+    pub(crate) has_acm_certificate: bool,
+    pub(crate) dns: DnsType,
+    pub(crate) public_name: Option<Host>,
+    pub(crate) internal_name: Option<Host>,
+    pub(crate) additional_sans: Vec<San>,
+    pub(crate) kubernetes: Option<Version>,
+    pub(crate) region: Option<String>,
+    pub(crate) vpc: Option<String>,
+    /// `keyStore`, if it lies outside `configBase`. A copied store keeps its keys with it.
+    pub(crate) outside_key_store: Option<String>,
+    pub(crate) control_plane_groups: Vec<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum DnsType {
+    Public,
+    Private,
+    None,
+}
+
+impl Spec {
+    pub(crate) fn parse(text: &str) -> Result<Self, String> {
+        let Manifest { metadata, spec } = from_yaml(text)?;
+        let spec = spec.ok_or("it has no spec")?;
+        let api = spec.api.unwrap_or_default();
+        let balancer = api.load_balancer;
+        let (base, keys) = match spec.config_store {
+            Some(Either::Fields(store)) => (store.base, store.keypairs),
+            _ => (spec.config_base, spec.key_store),
+        };
+        let base = base.map(|base| format!("{}/", base.trim_end_matches('/')));
+        let dns = spec.topology.or(spec.networking.and_then(|networking| networking.topology));
+        let dns = dns.and_then(|topology| match topology.dns? {
+            Either::Text(kind) => Some(kind),
+            Either::Fields(dns) => dns.r#type,
+        });
+        let zone = spec.subnets.into_iter().flatten().find_map(|subnet| subnet.zone);
+        let members =
+            spec.etcd_clusters.into_iter().flatten().take(1).flat_map(|etcd| etcd.etcd_members);
+        Ok(Self {
+            name: metadata.and_then(|metadata| metadata.name?.parse().ok()),
+            other_cloud: match spec.cloud_provider {
+                Some(Either::Text(cloud)) => Some(cloud),
+                Some(Either::Fields(clouds)) => clouds.into_keys().next(),
+                None => None,
+            }
+            .filter(|cloud| cloud != "aws"),
+            class: balancer.as_ref().map(|balancer| match balancer.class.as_deref() {
+                Some("Network") => Class::Network,
+                _ => Class::Classic,
+            }),
+            is_internal: balancer.as_ref().is_some_and(|b| b.r#type.as_deref() == Some("Internal")),
+            has_acm_certificate: balancer
+                .and_then(|b| b.ssl_certificate)
+                .is_some_and(|arn| !arn.is_empty()),
+            dns: match dns.as_deref() {
+                Some("Private") => DnsType::Private,
+                Some("None") => DnsType::None,
+                _ => DnsType::Public,
+            },
+            public_name: spec.master_public_name.or(api.public_name).and_then(|n| n.parse().ok()),
+            internal_name: spec.master_internal_name.and_then(|name| name.parse().ok()),
+            additional_sans: sans(spec.additional_sans.or(api.additional_sans)),
+            kubernetes: spec.kubernetes_version.and_then(|version| Version::parse(&version)),
+            region: zone.as_deref().and_then(region_of_zone),
+            vpc: spec.network_id.filter(|id| !id.is_empty()),
+            outside_key_store: keys
+                .filter(|keys| base.is_some_and(|base| !format!("{keys}/").starts_with(&base))),
+            control_plane_groups: members.flatten().filter_map(|m| m.instance_group).collect(),
+        })
+    }
+
+    /// The user's spec, with the defaults that kops wrote into the `completed` one.
+    pub(crate) fn completed_by(self, completed: &Self) -> Self {
+        Self {
+            public_name: self.public_name.or_else(|| completed.public_name.clone()),
+            internal_name: self.internal_name.or_else(|| completed.internal_name.clone()),
+            outside_key_store: self
+                .outside_key_store
+                .or_else(|| completed.outside_key_store.clone()),
+            kubernetes: completed.kubernetes.clone().or(self.kubernetes),
+            ..self
+        }
+    }
+}
+
+/// `us-east-1a` and the Local Zone `us-east-1-bos-1a` both lie in `us-east-1`.
+fn region_of_zone(zone: &str) -> Option<String> {
+    let digit = zone.find(|c: char| c.is_ascii_digit())?;
+    let end = zone[digit..].find(|c: char| !c.is_ascii_digit()).map_or(zone.len(), |n| digit + n);
+    Some(zone[..end].to_owned())
+}
+
+pub(super) fn sans(names: Option<Vec<String>>) -> Vec<San> {
+    names.iter().flatten().filter_map(|name| name.parse().ok()).collect()
+}
+
+/// Errors carry a position and no excerpt, since a spec may hold passwords.
+pub(super) fn from_yaml<T: DeserializeOwned>(text: &str) -> Result<T, String> {
+    let options = serde_saphyr::options! {
+        with_snippet: false,
+        duplicate_keys: serde_saphyr::DuplicateKeyPolicy::LastWins,
+    };
+    serde_saphyr::from_str_with_options(text, options).map_err(|error| error.to_string())
+}
+
+#[derive(Deserialize)]
+struct Manifest {
+    metadata: Option<Metadata>,
+    spec: Option<RawSpec>,
+}
+
+#[derive(Deserialize)]
+struct Metadata {
+    name: Option<String>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct RawSpec {
+    api: Option<Api>,
+    #[serde(alias = "additionalSANs")]
+    additional_sans: Option<Vec<String>>,
+    cloud_provider: Option<Either<std::collections::BTreeMap<String, IgnoredAny>>>,
+    config_base: Option<String>,
+    config_store: Option<Either<ConfigStore>>,
+    key_store: Option<String>,
+    etcd_clusters: Option<Vec<Etcd>>,
+    kubernetes_version: Option<String>,
+    master_internal_name: Option<String>,
+    master_public_name: Option<String>,
+    #[serde(rename = "networkID")]
+    network_id: Option<String>,
+    networking: Option<Networking>,
+    subnets: Option<Vec<Subnet>>,
+    topology: Option<Topology>,
+}
+
+/// A field that is a string in one API version and a mapping in another.
+#[derive(Deserialize)]
+#[serde(untagged)]
+enum Either<T> {
+    Text(String),
+    Fields(T),
+}
+
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct Api {
+    load_balancer: Option<Balancer>,
+    pub(super) public_name: Option<String>,
+    #[serde(rename = "additionalSANs")]
+    pub(super) additional_sans: Option<Vec<String>>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Balancer {
+    class: Option<String>,
+    r#type: Option<String>,
+    ssl_certificate: Option<String>,
+}
+
+#[derive(Deserialize)]
+struct ConfigStore {
+    base: Option<String>,
+    keypairs: Option<String>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Etcd {
+    etcd_members: Option<Vec<EtcdMember>>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct EtcdMember {
+    instance_group: Option<String>,
+}
+
+#[derive(Deserialize)]
+struct Networking {
+    topology: Option<Topology>,
+}
+
+#[derive(Deserialize)]
+struct Topology {
+    dns: Option<Either<Dns>>,
+}
+
+#[derive(Deserialize)]
+struct Dns {
+    r#type: Option<String>,
+}
+
+#[derive(Deserialize)]
+struct Subnet {
+    zone: Option<String>,
+}

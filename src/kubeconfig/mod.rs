@@ -1,0 +1,13 @@
+//! Kubeconfigs, by the rules of client-go: which files count, what they say, and how to edit one.
+
+mod document;
+mod edit;
+mod entry;
+mod lock;
+mod set;
+
+pub(crate) use document::{Document, Fields, Origin};
+pub(crate) use edit::{Change, Edited};
+pub(crate) use entry::Entry;
+pub(crate) use lock::Lock;
+pub(crate) use set::Kubeconfig;

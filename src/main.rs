@@ -1,0 +1,5 @@
+//! The `kopsan` command.
+
+fn main() -> std::process::ExitCode {
+    kopsan::cli::main()
+}

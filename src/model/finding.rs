@@ -1,0 +1,120 @@
+//! The ids and severities of findings. They are part of the public contract.
+
+use std::fmt;
+
+use schemars::JsonSchema;
+use serde::Serialize;
+
+/// How much a finding matters.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Severity {
+    /// Worth knowing. A healthy cluster raises nothing above this.
+    Info,
+    /// Works today, but not for every client or not for good.
+    Warning,
+    /// A client or node fails or is about to, or verification is off.
+    Error,
+}
+
+/// The stable name of a kind of fault.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum FindingId {
+    /// The sources describe different clusters.
+    SourceConflict,
+    /// kubectl would refuse the kubeconfig's entry, or there is none.
+    KubeconfigInvalid,
+    /// The kubeconfig's host does not resolve.
+    ServerUnresolvable,
+    /// The kubeconfig names a load balancer that is no longer the API's.
+    ServerStale,
+    /// The kubeconfig's host resolves through the hosts file.
+    HostsOverride,
+    /// TLS verification is off.
+    InsecureSkipVerify,
+    /// No TLS handshake could be completed.
+    EndpointUnreachable,
+    /// The served chain does not verify against the kubeconfig's CA.
+    CaMismatch,
+    /// The certificate lacks a name that it needs.
+    SanMissing,
+    /// A certificate is outside its validity period.
+    CertExpired,
+    /// A certificate is near its end.
+    CertExpiring,
+    /// The store or the node configuration has a name that the running server lacks.
+    CertNotServed,
+    /// Some handshakes verify and others do not.
+    NodesDisagree,
+    /// The node configuration lacks the load balancer's name.
+    RenderStale,
+    /// Workers were rendered without a working API address.
+    WorkerBootstrapMissing,
+    /// The load balancer answers with its own certificate.
+    TlsTerminated,
+    /// There is no API load balancer.
+    LbNotFound,
+    /// Several load balancers claim to be the API's.
+    LbAmbiguous,
+    /// Terraform state and AWS name different load balancers.
+    LbDrift,
+    /// The Terraform plan changes the load balancer's name.
+    LbWillChange,
+    /// The cluster uses something that kops 1.37 refuses.
+    UpgradeBlocked,
+}
+
+impl FindingId {
+    pub(crate) const ALL: [Self; 21] = [
+        Self::SourceConflict,
+        Self::KubeconfigInvalid,
+        Self::ServerUnresolvable,
+        Self::ServerStale,
+        Self::HostsOverride,
+        Self::InsecureSkipVerify,
+        Self::EndpointUnreachable,
+        Self::CaMismatch,
+        Self::SanMissing,
+        Self::CertExpired,
+        Self::CertExpiring,
+        Self::CertNotServed,
+        Self::NodesDisagree,
+        Self::RenderStale,
+        Self::WorkerBootstrapMissing,
+        Self::TlsTerminated,
+        Self::LbNotFound,
+        Self::LbAmbiguous,
+        Self::LbDrift,
+        Self::LbWillChange,
+        Self::UpgradeBlocked,
+    ];
+}
+
+impl fmt::Display for FindingId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
+}
+
+impl fmt::Display for Severity {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
+}
+
+/// One fault in a cluster, with the way out.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, JsonSchema)]
+#[non_exhaustive]
+pub struct Finding {
+    /// The kind of fault.
+    pub id: FindingId,
+    /// Its severity, after `--strict` and `--allow`.
+    pub severity: Severity,
+    /// What was seen, on one line.
+    pub message: String,
+    /// What to do next. Indented lines are commands or YAML to copy.
+    pub remedy: String,
+}

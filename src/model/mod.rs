@@ -1,0 +1,13 @@
+//! The words that every other module shares.
+
+mod digest;
+mod finding;
+mod host;
+mod load_balancer;
+mod san;
+
+pub(crate) use digest::{Digest, hex};
+pub use finding::{Finding, FindingId, Severity};
+pub(crate) use host::{Address, ClusterName, Endpoint, HTTPS_PORT, Host};
+pub(crate) use load_balancer::{Class, Listener, LoadBalancer, Tags};
+pub(crate) use san::San;

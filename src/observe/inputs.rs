@@ -1,0 +1,153 @@
+//! The inputs that all clusters share: Terraform, the kubeconfig and `--ca-cert`.
+
+use std::sync::{Arc, OnceLock};
+
+use super::Source;
+use crate::error::{Error, Result};
+use crate::files::Input;
+use crate::kube::{Access, Held, SecretName, service_account};
+use crate::kubeconfig::{Document, Entry, Kubeconfig, Origin};
+use crate::options::Options;
+use crate::pki::Certificate;
+use crate::probe::system_roots;
+use crate::terraform::{self, Found};
+
+#[derive(Clone)]
+pub(crate) struct Inputs {
+    pub(super) terraform: Source<Arc<Found>>,
+    pub(crate) kubeconfig: Source<Kubeconfig>,
+    /// The Secret that `kubeconfig` came from.
+    pub(crate) secret: Option<Held>,
+    /// Under `--in-cluster`, the only entry.
+    pub(super) pod: Option<Entry>,
+    pub(super) given_cas: Vec<Certificate>,
+    pub(super) notes: Vec<String>,
+    system_roots: OnceLock<Vec<Certificate>>,
+}
+
+impl Inputs {
+    /// stdin can be read only once, so what came from there is taken from the `previous` round.
+    pub(super) async fn read(options: &Options, previous: Option<&Self>) -> Result<Self> {
+        let piped = |input: &Option<Input>| previous.filter(|_| *input == Some(Input::Stdin));
+        let given_cas = match (piped(&options.ca_cert), &options.ca_cert) {
+            (Some(previous), _) => previous.given_cas.clone(),
+            (None, input) => input.as_ref().map(Certificate::read).transpose()?.unwrap_or_default(),
+        };
+        let terraform = async {
+            if let Some(previous) = piped(&options.terraform) {
+                return previous.terraform.clone();
+            }
+            let input = options.terraform.clone();
+            off_thread(move || read_terraform(input)).await
+        };
+        let kubeconfig = async {
+            if let Some(previous) = piped(&options.kubeconfig) {
+                return previous.kubeconfig.clone();
+            }
+            if options.secret.is_some() || options.in_cluster {
+                return Source::Skipped("--in-cluster".to_owned());
+            }
+            let input = options.kubeconfig.clone();
+            off_thread(move || read_kubeconfig(input)).await
+        };
+        let (terraform, kubeconfig) = tokio::join!(terraform, kubeconfig);
+        let mut inputs = Self {
+            terraform,
+            kubeconfig,
+            given_cas,
+            secret: None,
+            pod: None,
+            notes: Vec::new(),
+            system_roots: OnceLock::new(),
+        };
+        if let Err(error) = inputs.read_from_kubernetes(options).await {
+            inputs.kubeconfig = Source::Failed(error);
+        }
+        Ok(inputs)
+    }
+
+    pub(super) fn failure(&self) -> Option<&Error> {
+        self.terraform.failure().or(self.kubeconfig.failure())
+    }
+
+    pub(super) fn system_roots(&self) -> &[Certificate] {
+        self.system_roots.get_or_init(system_roots)
+    }
+
+    async fn read_from_kubernetes(&mut self, options: &Options) -> Result<()> {
+        if let Some(name) = &options.secret {
+            match Held::read(name, &access(options)?, options.network.timeout()).await? {
+                Some(held) => return self.take_secret(name, held),
+                None if options.in_cluster => self.notes.push(format!(
+                    "Secret {name} does not exist: falling back to the pod's service account (--in-cluster)."
+                )),
+                None => {
+                    let remedy = "Check its name, or add --in-cluster to fall back. kopsan never creates it.";
+                    return Err(Error::new(format!("Secret {name}"), "not found", remedy));
+                }
+            }
+        }
+        if options.in_cluster {
+            let (address, cas) = service_account()?;
+            self.pod = Some(Entry::assumed("in-cluster", address, cas));
+        }
+        Ok(())
+    }
+
+    fn take_secret(&mut self, name: &SecretName, held: Held) -> Result<()> {
+        let document = Document::from_bytes(Origin::Secret(name.clone()), held.value()?)?;
+        self.kubeconfig = Source::Read(Kubeconfig::new(vec![Arc::new(document)]));
+        self.notes.extend(held.owner().map(|owner| {
+            format!("Warning: {owner} owns Secret {name}, and its controller may write the old value back.")
+        }));
+        self.secret = Some(held);
+        Ok(())
+    }
+}
+
+/// What reaches the Secret: `--kubeconfig`, else the pod's service account, else as kubectl.
+fn access(options: &Options) -> Result<Access> {
+    let in_a_pod = options.in_cluster || std::env::var_os("KUBERNETES_SERVICE_HOST").is_some();
+    let files = match &options.kubeconfig {
+        Some(Input::File(file)) => vec![file.clone()],
+        _ if in_a_pod && options.context.is_none() => return Ok(Access::ServiceAccount),
+        _ => Kubeconfig::default_paths(),
+    };
+    // Our own reading names the cause of a bad file, and the journal needs absolute paths.
+    let read = Kubeconfig::read(&files.into_iter().map(Input::File).collect::<Vec<_>>())?;
+    Ok(Access::Kubeconfig { files: read.files(), context: options.context.clone() })
+}
+
+fn read_terraform(named: Option<Input>) -> Source<Arc<Found>> {
+    let is_named = named.is_some();
+    let found = terraform::read(&named.unwrap_or(Input::File(".".into())));
+    match found.as_ref().map(|found| (found.state_error(), found.clusters.is_empty())) {
+        Ok((Some(error), is_empty)) if is_named || is_empty => {
+            Source::of(Err(error.clone()), is_named)
+        }
+        Ok((_, true)) if !is_named => {
+            Source::Skipped("no kops output in the current folder".to_owned())
+        }
+        _ => Source::of(found.map(Arc::new), is_named),
+    }
+}
+
+/// kubectl stops at a file that it cannot load, named or not. So does this.
+fn read_kubeconfig(named: Option<Input>) -> Source<Kubeconfig> {
+    let inputs: Vec<_> = match named {
+        Some(input) => vec![input],
+        None => Kubeconfig::default_paths().into_iter().map(Input::File).collect(),
+    };
+    if inputs.is_empty() {
+        return Source::Skipped("none found".to_owned());
+    }
+    Source::of(Kubeconfig::read(&inputs), true)
+}
+
+async fn off_thread<T: Send + 'static>(
+    work: impl FnOnce() -> Source<T> + Send + 'static,
+) -> Source<T> {
+    let broke =
+        |error| Source::Failed(Error::new("kopsan", error, "This is a bug: please report it."));
+    tokio::task::spawn_blocking(work).await.unwrap_or_else(broke)
+}

@@ -1,0 +1,123 @@
+//! Finds the API nodes for `--via`, and reads each one's certificate.
+
+use futures_util::future::join_all;
+use time::OffsetDateTime;
+
+use super::{Client, NodeState, Observation, Purpose, Round};
+use crate::error::{Error, Result};
+use crate::kube::{Access, Verified, api_nodes};
+use crate::kubeconfig::Origin;
+use crate::model::San;
+use crate::node::{Link, Node, NodeTarget, Transport};
+use crate::options::Via;
+
+const NAME_THEM: &str = "Name the nodes with --node.";
+
+impl Round {
+    pub(crate) fn link(&self) -> Link<'_> {
+        Link { aws: &self.aws, timeout: self.options.network.timeout() }
+    }
+
+    pub(super) async fn nodes(&self, seen: &Observation) -> Option<Result<Vec<NodeState>>> {
+        let via = self
+            .options
+            .via
+            .filter(|_| self.purpose == Purpose::Plan && seen.failure().is_none())?;
+        let read = |node: Node| async move {
+            let look = async {
+                let file = node.inspect(self.link()).await?;
+                let served = node.served(self.link(), file.port).await?;
+                Ok((file, served))
+            };
+            NodeState { seen: look.await, node }
+        };
+        Some(match Box::pin(self.find_nodes(seen, via)).await {
+            Ok(nodes) => Ok(join_all(nodes.into_iter().map(read)).await),
+            Err(error) => Err(error),
+        })
+    }
+
+    async fn find_nodes(&self, seen: &Observation, via: Via) -> Result<Vec<Node>> {
+        let transport = match via {
+            Via::Ssh => {
+                let absolute =
+                    |path| std::fs::canonicalize(path).map_err(|error| Error::io(path, &error));
+                Transport::Ssh {
+                    config: self.options.ssh_config.as_deref().map(absolute).transpose()?,
+                }
+            }
+            Via::Ssm => {
+                let known = self.options.region.as_deref().or(seen.records.region());
+                Transport::Ssm { region: self.region_or_default(known).await? }
+            }
+        };
+        let mut targets = self.options.nodes.clone();
+        if targets.is_empty() {
+            let found = match &transport {
+                Transport::Ssh { .. } => self.node_list(seen).await?,
+                Transport::Ssm { region } => {
+                    let balancer =
+                        seen.records.aws.read().and_then(|listing| listing.selection.one());
+                    let balancer = balancer.ok_or_else(|| {
+                        Error::new("--via ssm", "AWS shows no API load balancer", NAME_THEM)
+                    })?;
+                    self.aws.targets(region, balancer).await?
+                }
+            };
+            let parse = |name: &String| {
+                name.parse::<NodeTarget>().map_err(|why| Error::new("--via", why, NAME_THEM))
+            };
+            targets = found.iter().map(parse).collect::<Result<_>>()?;
+        }
+        let mut nodes = Vec::new();
+        for node in targets.into_iter().map(|target| Node { target, transport: transport.clone() })
+        {
+            if !nodes.contains(&node) {
+                nodes.push(node);
+            }
+        }
+        if nodes.is_empty() {
+            return Err(Error::new("--via", "no API node was found", NAME_THEM));
+        }
+        Ok(nodes)
+    }
+
+    async fn node_list(&self, seen: &Observation) -> Result<Vec<String>> {
+        let usable = |client: &Client| {
+            let access = match (&client.entry.origin, self.inputs.kubeconfig.read()) {
+                (Some(Origin::File(_)), Some(kubeconfig)) => Access::Kubeconfig {
+                    files: kubeconfig.files(),
+                    context: Some(client.entry.contexts.first()?.clone()),
+                },
+                _ if self.inputs.pod.is_some() => Access::ServiceAccount,
+                // What is piped in or kept in a Secret never gets to run its exec plugin.
+                _ => return None,
+            };
+            Some((access, verified(seen, client)?))
+        };
+        let (access, server) = seen.clients.iter().find_map(usable).ok_or_else(|| {
+            let cause =
+                "the node list needs a kubeconfig file with credentials, and an API that verifies";
+            Error::new("--via ssh", cause, NAME_THEM)
+        })?;
+        let hosts = api_nodes(&access, server, self.options.network.timeout()).await;
+        let hosts = hosts
+            .map_err(|error| Error { remedy: format!("{} {NAME_THEM}", error.remedy), ..error })?;
+        Ok(hosts.iter().map(ToString::to_string).collect())
+    }
+}
+
+/// An address and a name by which this client's credentials can be sent safely.
+fn verified(seen: &Observation, client: &Client) -> Option<Verified> {
+    let cas =
+        if client.entry.cas.is_empty() { seen.records.authority() } else { &client.entry.cas };
+    let now = OffsetDateTime::now_utc();
+    client.at_api.iter().chain(&client.probe).find_map(|probe| {
+        let chains = probe.chains();
+        let internal = seen.records.profile.internal_name();
+        let mut names =
+            [internal].into_iter().chain(chains.first()?.leaf.names.iter().filter_map(San::host));
+        let name = names.find(|name| chains.iter().all(|chain| chain.verifies(cas, name, now)))?;
+        Some(Verified { address: probe.target.address.clone(), name, cas: cas.to_vec() })
+    })
+}

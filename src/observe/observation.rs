@@ -1,0 +1,138 @@
+//! All that was seen of one cluster. Later stages are pure functions of it.
+
+use std::sync::Arc;
+
+use super::Records;
+use crate::error::{Error, Result};
+use crate::kubeconfig::Entry;
+use crate::model::ClusterName;
+use crate::node::{Inspection, Node};
+use crate::options::Options;
+use crate::pki::{Certificate, Chain};
+use crate::probe::Probe;
+
+#[derive(Debug)]
+pub(crate) struct Observation {
+    pub(crate) options: Arc<Options>,
+    pub(crate) records: Records,
+    /// Where the entries came from.
+    pub(crate) kubeconfig: Source<String>,
+    /// The cluster's kubeconfig entries; without any, the one that kops would export.
+    pub(crate) clients: Vec<Client>,
+    /// The load balancer (or `--endpoint`), on each port and through each proxy that matters.
+    pub(crate) api_probes: Vec<Arc<Probe>>,
+    /// Why nothing was probed.
+    pub(crate) silence: Option<&'static str>,
+    /// `None` without `--via`.
+    pub(crate) nodes: Option<Result<Vec<NodeState>>>,
+    pub(crate) notes: Vec<String>,
+}
+
+/// What came of reading one source. A skipped one never counts as passed.
+#[derive(Clone, Debug)]
+pub(crate) enum Source<T> {
+    Read(T),
+    Skipped(String),
+    Failed(Error),
+}
+
+/// A kubeconfig entry, and what a client that uses it would meet.
+#[derive(Debug)]
+pub(crate) struct Client {
+    pub(crate) entry: Entry,
+    pub(crate) trust: Trust,
+    pub(crate) probe: Option<Arc<Probe>>,
+    /// What it would meet at the API's address, by port in order of preference.
+    pub(crate) at_api: Vec<Arc<Probe>>,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) enum Trust {
+    /// The entry's own CAs, or the system's if it names none.
+    Roots(Vec<Certificate>),
+    /// `insecure-skip-tls-verify`.
+    Off,
+    /// Its CA is not known, so only names and dates can be judged.
+    Unknown,
+}
+
+#[derive(Debug)]
+pub(crate) struct NodeState {
+    pub(crate) node: Node,
+    /// Its certificate file, and the certificate that it serves.
+    pub(crate) seen: Result<(Inspection, Certificate)>,
+}
+
+impl Observation {
+    pub(crate) fn name(&self) -> &ClusterName {
+        &self.records.profile.cluster
+    }
+
+    /// The first source that had to be read and could not be.
+    pub(crate) fn failure(&self) -> Option<&Error> {
+        let Records { terraform, aws, store, .. } = &self.records;
+        terraform.failure().or(self.kubeconfig.failure()).or(store.failure()).or(aws.failure())
+    }
+
+    /// Why the nodes, or one of them, could not be read.
+    pub(crate) fn node_failure(&self) -> Option<&Error> {
+        match self.nodes.as_ref()? {
+            Ok(nodes) => nodes.iter().find_map(|node| node.seen.as_ref().err()),
+            Err(error) => Some(error),
+        }
+    }
+
+    pub(crate) fn probes(&self) -> impl Iterator<Item = &Probe> {
+        let own = self.clients.iter().filter_map(|client| client.probe.as_deref());
+        own.chain(self.api_probes.iter().map(Arc::as_ref))
+    }
+}
+
+impl<T> Source<T> {
+    /// A source that a flag names must be readable. Any other is skipped, with the reason.
+    pub(super) fn of(result: Result<T>, is_named: bool) -> Self {
+        match result {
+            Ok(value) => Self::Read(value),
+            Err(error) if is_named => Self::Failed(error),
+            Err(error) => Self::Skipped(error.to_string()),
+        }
+    }
+
+    pub(crate) fn read(&self) -> Option<&T> {
+        match self {
+            Self::Read(value) => Some(value),
+            _ => None,
+        }
+    }
+
+    pub(crate) fn failure(&self) -> Option<&Error> {
+        match self {
+            Self::Failed(error) => Some(error),
+            _ => None,
+        }
+    }
+
+    pub(crate) fn and_then<'a, U>(&'a self, then: impl FnOnce(&'a T) -> Source<U>) -> Source<U> {
+        match self {
+            Self::Read(value) => then(value),
+            Self::Skipped(reason) => Source::Skipped(reason.clone()),
+            Self::Failed(error) => Source::Failed(error.clone()),
+        }
+    }
+}
+
+impl Client {
+    /// The chains that it meets at its own address.
+    pub(crate) fn chains(&self) -> &[Chain] {
+        self.probe.as_deref().map_or(&[], Probe::chains)
+    }
+}
+
+impl Trust {
+    pub(crate) fn roots(&self) -> &[Certificate] {
+        match self {
+            Self::Roots(roots) => roots,
+            Self::Off | Self::Unknown => &[],
+        }
+    }
+}

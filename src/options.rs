@@ -1,0 +1,255 @@
+//! Everything that a run can be told. The doc comments here are the text of `--help`.
+
+use std::net::{IpAddr, SocketAddr};
+use std::path::PathBuf;
+use std::time::Duration;
+
+use clap::builder::{PathBufValueParser, TypedValueParser};
+use clap::{Args, ValueEnum};
+
+use crate::error::{Error, Result};
+use crate::files::Input;
+use crate::kube::SecretName;
+use crate::model::{ClusterName, Endpoint, FindingId, San};
+use crate::node::NodeTarget;
+use crate::probe::Resolver;
+use crate::store::Location;
+use crate::words::{list, quoted};
+
+const SOURCES: &str = "Sources";
+const JUDGING: &str = "Judging";
+const REPAIRS: &str = "Repairs (used by plan and fix)";
+
+#[derive(Args, Clone, Debug, Default)]
+pub(crate) struct Options {
+    /// kops cluster name [default: from Terraform, KOPS_CLUSTER_NAME or the current context]
+    pub(crate) cluster: Option<ClusterName>,
+
+    /// Every kops cluster in the kubeconfig, Terraform, the state store and the region
+    #[arg(long, help_heading = SOURCES)]
+    #[arg(conflicts_with_all = ["cluster", "context", "endpoint", "via", "secret", "in_cluster", "ca_cert", "ca_key"])]
+    pub(crate) all: bool,
+    /// Folder, .tf file, state file, or `terraform show -json` output; - for stdin [default: .]
+    #[arg(long, value_name = "PATH", value_parser = input(), help_heading = SOURCES)]
+    pub(crate) terraform: Option<Input>,
+    /// kops state store: s3://, file:// or a path [default: as kops finds it, else Terraform's]
+    #[arg(long, value_name = "URL", help_heading = SOURCES)]
+    pub(crate) state: Option<Location>,
+    /// Kubeconfig file; - filters stdin to stdout [default: as kubectl finds it]
+    #[arg(long, value_name = "FILE", value_parser = input(), help_heading = SOURCES)]
+    pub(crate) kubeconfig: Option<Input>,
+    /// Only the entry of this context
+    #[arg(long, value_name = "NAME", help_heading = SOURCES)]
+    pub(crate) context: Option<String>,
+    /// The kubeconfig is in this Secret, under the key `value`
+    #[arg(long = "kubeconfig-secret", value_name = "NS/NAME", conflicts_with = "offline", help_heading = SOURCES)]
+    pub(crate) secret: Option<SecretName>,
+    /// Check the cluster this pod runs in; with a Secret, only if that is absent
+    #[arg(long, help_heading = SOURCES)]
+    pub(crate) in_cluster: bool,
+    /// Use this address instead of a discovered load balancer
+    #[arg(long, value_name = "HOST[:PORT]", help_heading = SOURCES)]
+    pub(crate) endpoint: Option<Endpoint>,
+    /// The cluster's CA certificate, where there is no state store
+    #[arg(long, value_name = "FILE", value_parser = input(), help_heading = SOURCES)]
+    pub(crate) ca_cert: Option<Input>,
+    /// AWS region [default: Terraform's, else the AWS SDK's]
+    #[arg(long, value_parser = region, help_heading = SOURCES)]
+    pub(crate) region: Option<String>,
+    /// AWS profile
+    #[arg(long, help_heading = SOURCES)]
+    pub(crate) profile: Option<String>,
+    /// Make no AWS call, S3 included
+    #[arg(long, help_heading = SOURCES)]
+    pub(crate) no_aws: bool,
+    /// Use no network at all
+    #[arg(long, conflicts_with = "via", help_heading = SOURCES)]
+    pub(crate) offline: bool,
+    #[command(flatten, next_help_heading = SOURCES)]
+    pub(crate) network: Network,
+
+    /// One more name or IP that the certificate must carry; repeatable
+    #[arg(long = "san", value_name = "NAME", value_delimiter = ',', help_heading = JUDGING)]
+    pub(crate) sans: Vec<San>,
+    /// The kubeconfig must work without tls-server-name
+    #[arg(long, help_heading = JUDGING)]
+    pub(crate) no_tls_server_name: bool,
+    /// Count warnings as errors
+    #[arg(long, help_heading = JUDGING)]
+    pub(crate) strict: bool,
+    /// Count this finding as info; repeatable
+    #[arg(long, value_name = "ID", value_delimiter = ',', value_parser = finding, help_heading = JUDGING)]
+    pub(crate) allow: Vec<FindingId>,
+
+    /// Plan just this repair
+    #[arg(long, value_name = "REPAIR", help_heading = REPAIRS)]
+    pub(crate) only: Option<Repair>,
+    /// The CA's private key; - for stdin [default: from the state store]
+    #[arg(long, value_name = "FILE", value_parser = input(), help_heading = REPAIRS)]
+    pub(crate) ca_key: Option<Input>,
+    /// Install the certificate on the API nodes this way
+    #[arg(long, value_name = "HOW", help_heading = REPAIRS)]
+    pub(crate) via: Option<Via>,
+    /// An API node: [USER@]HOST or an instance id; repeatable [default: discover them]
+    #[arg(long = "node", value_name = "TARGET", value_delimiter = ',', requires = "via", help_heading = REPAIRS)]
+    pub(crate) nodes: Vec<NodeTarget>,
+    /// Configuration file for ssh
+    #[arg(long, value_name = "FILE", requires = "via", help_heading = REPAIRS)]
+    pub(crate) ssh_config: Option<PathBuf>,
+    /// Let API servers older than Kubernetes 1.17 be restarted, one at a time
+    #[arg(long, help_heading = REPAIRS)]
+    pub(crate) allow_restart: bool,
+    /// How long a node may take to serve its new certificate [default: 150s]
+    #[arg(long, value_name = "DURATION", value_parser = duration, help_heading = REPAIRS)]
+    pub(crate) reload_timeout: Option<Duration>,
+}
+
+#[derive(Args, Clone, Debug, Default)]
+pub(crate) struct Network {
+    /// Limit for one network step [default: 5s]
+    #[arg(long, value_name = "DURATION", value_parser = duration)]
+    timeout: Option<Duration>,
+    /// Resolve the API's names with this server, not the system resolver
+    #[arg(long, value_name = "IP[:PORT]", env = "KOPSAN_DNS_SERVER", value_parser = name_server)]
+    dns_server: Option<SocketAddr>,
+    /// Read this hosts file, not the system's
+    #[arg(long, value_name = "FILE", env = "KOPSAN_HOSTS_FILE")]
+    hosts_file: Option<PathBuf>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
+pub(crate) enum Repair {
+    Kubeconfig,
+    Cert,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
+pub(crate) enum Via {
+    Ssh,
+    Ssm,
+}
+
+/// Servers before Kubernetes 1.22 look at their certificate once a minute.
+pub(crate) const RELOAD_TIMEOUT: Duration = Duration::from_secs(150);
+
+impl Network {
+    pub(crate) fn timeout(&self) -> Duration {
+        self.timeout.unwrap_or(Duration::from_secs(5))
+    }
+
+    pub(crate) fn resolver(&self) -> Resolver {
+        Resolver { server: self.dns_server, hosts_file: self.hosts_file.clone() }
+    }
+}
+
+impl Options {
+    /// The combinations that clap cannot rule out.
+    pub(crate) fn validate(&self) -> Result<()> {
+        let usage = |flag, cause, remedy| Err(Error::new(flag, cause, remedy));
+        if self.piped().count() > 1 {
+            return usage("stdin", "can feed only one input", "Give the others as files.");
+        }
+        if self.via == Some(Via::Ssm) && self.no_aws {
+            return usage("--via ssm", "needs AWS", "Drop --no-aws, or use --via ssh.");
+        }
+        if self.via.is_some() && self.only == Some(Repair::Kubeconfig) {
+            return usage(
+                "--via",
+                "has nothing to do under --only kubeconfig",
+                "Drop one of them.",
+            );
+        }
+        if self.secret.is_some() && self.kubeconfig == Some(Input::Stdin) {
+            return usage("--kubeconfig -", "cannot be used to reach a Secret", "Name a file.");
+        }
+        if self.in_cluster
+            && self.secret.is_none()
+            && (self.kubeconfig.is_some() || self.context.is_some())
+        {
+            return usage("--in-cluster", "uses no kubeconfig", "Drop --kubeconfig and --context.");
+        }
+        Ok(())
+    }
+
+    /// The inputs that come from stdin.
+    pub(crate) fn piped(&self) -> impl Iterator<Item = &Input> {
+        let inputs = [&self.terraform, &self.kubeconfig, &self.ca_cert, &self.ca_key];
+        inputs.into_iter().flatten().filter(|input| **input == Input::Stdin)
+    }
+
+    /// The flag that rules AWS out, if one does.
+    pub(crate) fn aws_veto(&self) -> Option<&'static str> {
+        self.offline.then_some("--offline").or(self.no_aws.then_some("--no-aws"))
+    }
+
+    pub(crate) fn repairs(&self, repair: Repair) -> bool {
+        self.only.is_none_or(|only| only == repair)
+    }
+
+    /// A command that looks at `cluster` as this run does, for the user to run next.
+    pub(crate) fn command(&self, verb: &str, cluster: &ClusterName) -> String {
+        fn text(value: &Option<impl ToString>) -> Option<String> {
+            value.as_ref().map(ToString::to_string)
+        }
+        let path = |input: &Option<Input>| match input {
+            Some(Input::Stdin) => Some("-".to_owned()),
+            other => text(other),
+        };
+        let values = [
+            ("--terraform", path(&self.terraform)),
+            ("--state", text(&self.state)),
+            ("--kubeconfig", path(&self.kubeconfig)),
+            ("--context", text(&self.context)),
+            ("--kubeconfig-secret", text(&self.secret)),
+            ("--endpoint", text(&self.endpoint)),
+            ("--ca-cert", path(&self.ca_cert)),
+            ("--ca-key", path(&self.ca_key)),
+            ("--region", text(&self.region)),
+            ("--profile", text(&self.profile)),
+        ];
+        let values =
+            values.into_iter().chain(self.sans.iter().map(|san| ("--san", Some(san.to_string()))));
+        let switches = [
+            self.aws_veto(),
+            self.in_cluster.then_some("--in-cluster"),
+            self.no_tls_server_name.then_some("--no-tls-server-name"),
+        ];
+        let mut words = vec!["kopsan".to_owned(), verb.to_owned()];
+        words.extend((self.all || self.cluster.is_some()).then(|| cluster.to_string()));
+        words.extend(values.filter_map(|(flag, value)| Some(format!("{flag} {}", quoted(value?)))));
+        words.extend(switches.into_iter().flatten().map(str::to_owned));
+        words.join(" ")
+    }
+}
+
+pub(crate) fn input() -> impl TypedValueParser<Value = Input> {
+    PathBufValueParser::new().map(Input::from)
+}
+
+/// `90s`, `2m`, `1m30s`, or a bare number of seconds.
+pub(crate) fn duration(text: &str) -> Result<Duration, String> {
+    let text = text.trim();
+    let parsed = text.parse().map(Duration::from_secs).or_else(|_| humantime::parse_duration(text));
+    match parsed {
+        Ok(duration) if duration <= Duration::from_secs(365 * 86_400) => Ok(duration),
+        _ => Err("expected a duration of up to a year, such as 500ms, 30s or 10m".to_owned()),
+    }
+}
+
+fn region(text: &str) -> Result<String, String> {
+    let region = text.trim().to_ascii_lowercase();
+    let is_valid =
+        region.contains('-') && region.chars().all(|c| c.is_ascii_alphanumeric() || c == '-');
+    if is_valid { Ok(region) } else { Err("expected a region, such as us-east-1".to_owned()) }
+}
+
+fn finding(text: &str) -> Result<FindingId, String> {
+    let found =
+        FindingId::ALL.into_iter().find(|id| id.to_string().eq_ignore_ascii_case(text.trim()));
+    found.ok_or_else(|| format!("expected one of {}", list(FindingId::ALL)))
+}
+
+fn name_server(text: &str) -> Result<SocketAddr, String> {
+    let with_default_port = |_| text.parse::<IpAddr>().map(|ip| SocketAddr::new(ip, 53));
+    text.parse().or_else(with_default_port).map_err(|_| "expected IP or IP:PORT".to_owned())
+}

@@ -1,0 +1,56 @@
+//! The three repairs, as data.
+
+use crate::error::Result;
+use crate::kubeconfig::{Change, Origin};
+use crate::model::Digest;
+use crate::node::{Inspection, Node};
+use crate::pki::{Certificate, Successor};
+use crate::probe::Target;
+use crate::store::Location;
+
+#[derive(Debug)]
+pub(crate) enum Step {
+    Kubeconfig(KubeconfigEdit),
+    Store(StoreWrite),
+    Node(NodeInstall),
+}
+
+#[derive(Debug)]
+pub(crate) struct KubeconfigEdit {
+    pub(crate) origin: Origin,
+    pub(crate) change: Change,
+    /// Of the CAs that the entry will trust, wherever it keeps them.
+    pub(crate) trust: Digest,
+    /// A handshake has shown that the new values work.
+    pub(crate) is_verified: bool,
+    pub(crate) gate: Option<Box<Gate>>,
+}
+
+/// What must verify, once the nodes are repaired, before `tls-server-name` is removed.
+#[derive(Debug)]
+pub(crate) struct Gate {
+    pub(crate) target: Target,
+    pub(crate) cas: Vec<Certificate>,
+}
+
+#[derive(Debug)]
+pub(crate) struct StoreWrite {
+    pub(crate) keys: Location,
+    pub(crate) successor: Successor,
+}
+
+#[derive(Debug)]
+pub(crate) struct NodeInstall {
+    pub(crate) node: Node,
+    /// A node that could not be read stops the repair when its turn comes.
+    pub(crate) work: Result<Box<NodeWork>>,
+}
+
+#[derive(Debug)]
+pub(crate) struct NodeWork {
+    pub(crate) file: Inspection,
+    /// It changes nothing where an interrupted run left the right file, not yet served.
+    pub(crate) successor: Successor,
+    /// Before Kubernetes 1.17: the other servers, with their ports, which must be up meanwhile.
+    pub(crate) restart_beside: Option<Vec<(Node, u16)>>,
+}

@@ -1,0 +1,151 @@
+//! A TLS handshake that takes down the served chain, to be judged later by `pki`.
+//!
+//! The handshake's own signature is checked here, so a peer cannot show a certificate whose key
+//! it does not hold.
+
+use std::io;
+use std::sync::{Arc, LazyLock};
+
+use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
+use rustls::crypto::{CryptoProvider, aws_lc_rs};
+use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
+use rustls::{CertificateError, ClientConfig, DigitallySignedStruct, SignatureScheme};
+use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt};
+
+use crate::model::Host;
+use crate::pki::{Certificate, Chain, Hash, Scheme};
+
+pub(crate) trait Duplex: AsyncRead + AsyncWrite + Unpin + Send {}
+
+impl<T: AsyncRead + AsyncWrite + Unpin + Send> Duplex for T {}
+
+pub(crate) type Stream = Box<dyn Duplex>;
+
+const SCHEMES: [(SignatureScheme, Scheme); 10] = [
+    (SignatureScheme::RSA_PKCS1_SHA256, Scheme::RsaPkcs1(Hash::Sha256)),
+    (SignatureScheme::RSA_PKCS1_SHA384, Scheme::RsaPkcs1(Hash::Sha384)),
+    (SignatureScheme::RSA_PKCS1_SHA512, Scheme::RsaPkcs1(Hash::Sha512)),
+    (SignatureScheme::RSA_PSS_SHA256, Scheme::RsaPss(Hash::Sha256)),
+    (SignatureScheme::RSA_PSS_SHA384, Scheme::RsaPss(Hash::Sha384)),
+    (SignatureScheme::RSA_PSS_SHA512, Scheme::RsaPss(Hash::Sha512)),
+    (SignatureScheme::ECDSA_NISTP256_SHA256, Scheme::Ecdsa(Hash::Sha256)),
+    (SignatureScheme::ECDSA_NISTP384_SHA384, Scheme::Ecdsa(Hash::Sha384)),
+    (SignatureScheme::ECDSA_NISTP521_SHA512, Scheme::Ecdsa(Hash::Sha512)),
+    (SignatureScheme::ED25519, Scheme::Ed25519),
+];
+
+const SHORT_KEY: &str = "the server's RSA key is shorter than 2048 bits";
+
+/// The roots that a client uses when its kubeconfig names no CA.
+pub(crate) fn system_roots() -> Vec<Certificate> {
+    let found = rustls_native_certs::load_native_certs().certs;
+    found.iter().filter_map(|der| Certificate::from_der(der).ok()).collect()
+}
+
+/// Completes one handshake over a connection from `open`, and hangs up.
+pub(crate) async fn served_chain<F>(open: impl Fn() -> F, name: &Host) -> io::Result<Chain>
+where
+    F: Future<Output = io::Result<Stream>>,
+{
+    let (mut stream, chain) = match connect(open().await?, name, false).await {
+        // Go accepts RSA-1024. aws-lc checks such a key only with the padding of TLS 1.2.
+        Err(error) if error.to_string().contains(SHORT_KEY) => {
+            connect(open().await?, name, true).await?
+        }
+        result => result?,
+    };
+    let _ = stream.shutdown().await;
+    Ok(chain)
+}
+
+pub(super) async fn connect(
+    stream: Stream,
+    name: &Host,
+    short_key: bool,
+) -> io::Result<(Stream, Chain)> {
+    let failed = |error: io::Error| match error.kind() {
+        io::ErrorKind::UnexpectedEof => {
+            io::Error::other("it closed the connection during the TLS handshake")
+        }
+        kind => io::Error::new(kind, format!("the TLS handshake failed: {error}")),
+    };
+    let name = ServerName::try_from(name.to_string()).map_err(io::Error::other)?;
+    let connector =
+        tokio_rustls::TlsConnector::from(Arc::new(config(short_key).map_err(io::Error::other)?));
+    let stream = connector.connect(name, stream).await.map_err(failed)?;
+    let presented = stream.get_ref().1.peer_certificates().unwrap_or_default();
+    let certificates =
+        presented.iter().map(|der| Certificate::from_der(der)).collect::<Result<_, _>>();
+    let chain = Chain::new(certificates.map_err(io::Error::other)?);
+    Ok((Box::new(stream), chain.ok_or_else(|| io::Error::other("it presented no certificate"))?))
+}
+
+fn config(short_key: bool) -> Result<ClientConfig, rustls::Error> {
+    // Nothing secret is sent, so a post-quantum key share would only make the hello larger.
+    static PROVIDER: LazyLock<Arc<CryptoProvider>> = LazyLock::new(|| {
+        use aws_lc_rs::kx_group::{SECP256R1, SECP384R1, X25519};
+        Arc::new(CryptoProvider {
+            kx_groups: vec![X25519, SECP256R1, SECP384R1],
+            ..aws_lc_rs::default_provider()
+        })
+    });
+    let versions = if short_key { &[&rustls::version::TLS12] } else { rustls::ALL_VERSIONS };
+    let mut config = ClientConfig::builder_with_provider(Arc::clone(&PROVIDER))
+        .with_protocol_versions(versions)?
+        .dangerous()
+        .with_custom_certificate_verifier(Arc::new(KeyHolder { short_key }))
+        .with_no_client_auth();
+    config.resumption = rustls::client::Resumption::disabled();
+    Ok(config)
+}
+
+/// Accepts any chain from a peer that holds its leaf's key.
+#[derive(Debug)]
+struct KeyHolder {
+    short_key: bool,
+}
+
+impl ServerCertVerifier for KeyHolder {
+    fn verify_server_cert(
+        &self,
+        _: &CertificateDer<'_>,
+        _: &[CertificateDer<'_>],
+        _: &ServerName<'_>,
+        _: &[u8],
+        _: UnixTime,
+    ) -> Result<ServerCertVerified, rustls::Error> {
+        Ok(ServerCertVerified::assertion())
+    }
+
+    fn verify_tls12_signature(
+        &self,
+        message: &[u8],
+        leaf: &CertificateDer<'_>,
+        signed: &DigitallySignedStruct,
+    ) -> Result<HandshakeSignatureValid, rustls::Error> {
+        let leaf = Certificate::from_der(leaf).map_err(|_| CertificateError::BadEncoding)?;
+        let scheme = SCHEMES.iter().find(|(known, _)| *known == signed.scheme);
+        if scheme.is_some_and(|(_, scheme)| leaf.key.verifies(*scheme, message, signed.signature()))
+        {
+            Ok(HandshakeSignatureValid::assertion())
+        } else if leaf.key.is_short_rsa() {
+            Err(rustls::Error::General(SHORT_KEY.to_owned()))
+        } else {
+            Err(CertificateError::BadSignature.into())
+        }
+    }
+
+    fn verify_tls13_signature(
+        &self,
+        message: &[u8],
+        leaf: &CertificateDer<'_>,
+        signed: &DigitallySignedStruct,
+    ) -> Result<HandshakeSignatureValid, rustls::Error> {
+        self.verify_tls12_signature(message, leaf, signed)
+    }
+
+    fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {
+        let offered = if self.short_key { &SCHEMES[..1] } else { &SCHEMES[..] };
+        offered.iter().rev().map(|(scheme, _)| *scheme).collect()
+    }
+}

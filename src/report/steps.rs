@@ -1,0 +1,156 @@
+//! Puts steps into words: what each does, its diff, and how long it lasts.
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+
+use super::{Step, StepKind, StepStatus};
+use crate::apply::{Outcome, Undone};
+use crate::diagnose::Evidence;
+use crate::kubeconfig::Change;
+use crate::pki::{Certificate, Renewal, Successor};
+use crate::plan::{self, KubeconfigEdit, NodeInstall};
+use crate::words::{count, inert, list, moment, without_password};
+use crate::yaml::Value;
+
+pub(super) fn describe(
+    evidence: &Evidence<'_>,
+    step: &plan::Step,
+    outcome: Option<&Outcome>,
+) -> Step {
+    let mut step = match step {
+        plan::Step::Kubeconfig(edit) => kubeconfig(edit),
+        plan::Step::Store(write) => {
+            let target = write.keys.join("issued/master").to_string();
+            Step {
+                diff: names_diff(&write.successor),
+                lasts: Some("yes, though masters read it only at boot".to_owned()),
+                ..blank(
+                    StepKind::StoreCertificate,
+                    format!("Store a certificate for the same key in {target}"),
+                    target,
+                )
+            }
+        }
+        plan::Step::Node(install) => node(evidence, install),
+    };
+    (step.status, step.detail) = match outcome {
+        None => (StepStatus::Planned, None),
+        Some(Outcome::Done) => (StepStatus::Done, None),
+        Some(Outcome::Failed(error)) => (StepStatus::Failed, Some(error.to_string())),
+        Some(Outcome::Skipped) => {
+            (StepStatus::Skipped, Some("not touched, because an earlier step failed".to_owned()))
+        }
+    };
+    made_inert(step)
+}
+
+pub(super) fn describe_undone(undone: &Undone) -> Step {
+    made_inert(Step {
+        status: undone.status,
+        diff: undone.change.as_ref().map(fields_diff).unwrap_or_default(),
+        warning: undone.warning.map(str::to_owned),
+        detail: undone.detail.clone(),
+        ..blank(undone.kind, undone.summary.clone(), undone.target.clone())
+    })
+}
+
+fn kubeconfig(edit: &KubeconfigEdit) -> Step {
+    let only_some = match edit.change.after.tls_server_name.is_empty() {
+        true => "",
+        false => ", for clients that honour tls-server-name",
+    };
+    let when = if edit.gate.is_some() { ", once the name is served" } else { "" };
+    let summary = format!("Edit entry {:?} in {}{when}", edit.change.entry, edit.origin);
+    Step {
+        diff: fields_diff(&edit.change),
+        lasts: Some(format!("until the next kops export{only_some}")),
+        warning: (!edit.is_verified)
+            .then(|| "not verified: no handshake has shown that these values work".to_owned()),
+        ..blank(StepKind::EditKubeconfig, summary, edit.origin.to_string())
+    }
+}
+
+fn node(evidence: &Evidence<'_>, NodeInstall { node, work }: &NodeInstall) -> Step {
+    let step = |summary| blank(StepKind::InstallCertificate, summary, node.to_string());
+    let Ok(work) = work else {
+        let warning = Some("it could not be read, so the repair will stop here".to_owned());
+        return Step { warning, ..step(format!("Install a certificate on {node}")) };
+    };
+    let summary = match work.successor.changes_anything() {
+        true => format!("Install a certificate for the same key on {node}, as {}", work.file.path),
+        false => format!("Have {node} serve the certificate that is already in {}", work.file.path),
+    };
+    let restart = work.restart_beside.as_ref().map(|others| match others.len() {
+        0 => "it is the only API server, so the API will be down while it restarts".to_owned(),
+        others => format!(
+            "its API server restarts while {} up",
+            count(others, "other") + if others == 1 { " stays" } else { " stay" }
+        ),
+    });
+    let short = (work.successor.renewal == Some(Renewal::ThirtyDays))
+        .then(|| "replace this node soon: its other certificates expire too".to_owned());
+    let lasts = match evidence.records.profile.stores_certificate {
+        true => "until the node boots again and reads the stored certificate",
+        false => "until the node boots again and makes its own",
+    };
+    Step {
+        diff: names_diff(&work.successor),
+        lasts: Some(lasts.to_owned()),
+        warning: restart.or(short),
+        ..step(summary)
+    }
+}
+
+fn fields_diff(change: &Change) -> Vec<String> {
+    let line = |sign: char, key: &str, value: Value<'_>| {
+        let shown = match value {
+            Value::Text("") | Value::Bool(false) => return None,
+            Value::Bool(true) => "true".to_owned(),
+            Value::Text(data) if key.ends_with("-data") => {
+                let cas = Certificate::all_in(&BASE64_STANDARD.decode(data).unwrap_or_default());
+                format!("<{}>", list(cas.iter().map(|ca| format!("CA {:.16}", ca.fingerprint()))))
+            }
+            Value::Text(text) => without_password(text),
+        };
+        Some(format!("{sign} {key}: {shown}"))
+    };
+    change
+        .values()
+        .flat_map(|(key, old, new)| [line('-', key, old), line('+', key, new)])
+        .flatten()
+        .collect()
+}
+
+fn names_diff(successor: &Successor) -> Vec<String> {
+    let old = successor.predecessor.certificate();
+    let mut lines = vec![format!("  {}", list(&old.names))];
+    lines.extend(successor.added.iter().map(|name| format!("+ {name}")));
+    if let Some(renewal) = successor.renewal {
+        let by = if renewal == Renewal::ThirtyDays { "30 days" } else { "its original lifetime" };
+        lines.push(format!("- expires {}", moment(old.not_after)));
+        lines.push(format!("+ extended by {by}, never past the CA"));
+    }
+    lines
+}
+
+fn blank(kind: StepKind, summary: String, target: String) -> Step {
+    Step {
+        kind,
+        summary,
+        target,
+        status: StepStatus::Planned,
+        diff: Vec::new(),
+        lasts: None,
+        warning: None,
+        detail: None,
+    }
+}
+
+fn made_inert(step: Step) -> Step {
+    Step {
+        summary: inert(&step.summary),
+        target: inert(&step.target),
+        diff: step.diff.iter().map(|line| inert(line)).collect(),
+        detail: step.detail.as_deref().map(inert),
+        ..step
+    }
+}

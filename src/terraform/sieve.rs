@@ -1,0 +1,80 @@
+//! Collections that filter while they are deserialised, so that a large state is never in memory.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::marker::PhantomData;
+
+use serde::de::{Deserialize, Deserializer, MapAccess, SeqAccess, Visitor};
+
+/// Whether a parsed item is worth holding on to.
+pub(super) trait Keep {
+    fn keep(&self) -> bool;
+}
+
+/// A list that drops each unwanted item as soon as it is parsed.
+pub(super) struct Kept<T>(pub(super) Vec<T>);
+
+/// The same for a map.
+pub(super) struct KeptByName<T>(pub(super) BTreeMap<String, T>);
+
+impl<T> Default for Kept<T> {
+    fn default() -> Self {
+        Self(Vec::new())
+    }
+}
+
+impl<T> Default for KeptByName<T> {
+    fn default() -> Self {
+        Self(BTreeMap::new())
+    }
+}
+
+struct Sieve<C>(PhantomData<C>);
+
+impl<'de, T: Deserialize<'de> + Keep> Visitor<'de> for Sieve<Kept<T>> {
+    type Value = Kept<T>;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("a list")
+    }
+
+    fn visit_unit<E>(self) -> Result<Self::Value, E> {
+        Ok(Kept::default())
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<Self::Value, A::Error> {
+        let mut kept = Vec::new();
+        while let Some(item) = items.next_element::<T>()? {
+            kept.extend(item.keep().then_some(item));
+        }
+        Ok(Kept(kept))
+    }
+}
+
+impl<'de, T: Deserialize<'de> + Keep> Visitor<'de> for Sieve<KeptByName<T>> {
+    type Value = KeptByName<T>;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("a map")
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut entries: A) -> Result<Self::Value, A::Error> {
+        let mut kept = BTreeMap::new();
+        while let Some(entry) = entries.next_entry::<String, T>()? {
+            kept.extend(entry.1.keep().then_some(entry));
+        }
+        Ok(KeptByName(kept))
+    }
+}
+
+impl<'de, T: Deserialize<'de> + Keep> Deserialize<'de> for Kept<T> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_any(Sieve::<Self>(PhantomData))
+    }
+}
+
+impl<'de, T: Deserialize<'de> + Keep> Deserialize<'de> for KeptByName<T> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_map(Sieve::<Self>(PhantomData))
+    }
+}
