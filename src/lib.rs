@@ -49,6 +49,9 @@ mod progress;
 mod words;
 mod yaml;
 
+#[cfg(test)]
+mod mutation_tests;
+
 use std::path::PathBuf;
 use std::str::FromStr;
 

@@ -150,12 +150,19 @@ pub(super) struct Open {
 enum Sink {
     File {
         path: std::path::PathBuf,
-        stamp: fs::Metadata,
+        stamp: Stamp,
         _lock: Lock,
     },
     Secret(Box<Held>, Duration),
     /// It came from stdin, and the caller prints it.
     Memory,
+}
+
+/// A file's size and time of change.
+type Stamp = (u64, Option<std::time::SystemTime>);
+
+fn stamp(file: &fs::Metadata) -> Stamp {
+    (file.len(), file.modified().ok())
 }
 
 impl Open {
@@ -174,7 +181,7 @@ impl Open {
             ));
         }
         let lock = Lock::acquire(path).await?;
-        let stamp = metadata()?;
+        let stamp = stamp(&metadata()?);
         let bytes = Input::file(path).read(Limit::KUBECONFIG)?;
         let document = match known.filter(|known| *known.bytes() == *bytes) {
             Some(known) => Arc::clone(known),
@@ -209,8 +216,7 @@ impl Open {
                 let failed = |error: io::Error| Error::io(path, &error);
                 let staged = Staged::beside(path, &new.bytes(), 0o600).map_err(failed)?;
                 // An editor takes no lock.
-                let now = fs::metadata(&path).map_err(failed)?;
-                if (now.len(), now.modified().ok()) != (stamp.len(), stamp.modified().ok()) {
+                if self::stamp(&fs::metadata(&path).map_err(failed)?) != *stamp {
                     return Err(Error::stale(path.display()));
                 }
                 staged.replace().map_err(failed)

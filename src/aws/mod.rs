@@ -8,9 +8,12 @@ mod ssm;
 use std::sync::Arc;
 use std::time::Duration;
 
+use aws_config::profile::ProfileFileCredentialsProvider;
+use aws_config::provider_config::ProviderConfig;
 use aws_config::retry::RetryConfig;
 use aws_config::timeout::TimeoutConfig;
 use aws_config::{BehaviorVersion, Region, SdkConfig};
+use aws_sdk_s3::config::SharedCredentialsProvider;
 pub(crate) use s3::Bucket;
 
 use crate::error::{Error, Result};
@@ -64,13 +67,19 @@ impl Aws {
                     RetryConfig::standard().with_initial_backoff(Duration::from_millis(100)),
                 )
                 .timeout_config(TimeoutConfig::builder().operation_timeout(self.timeout).build());
-            if let Some(profile) = &self.profile {
-                loader = loader.profile_name(profile);
-            }
             if let Some(region) = region {
                 loader = loader.region(Region::new(region.to_owned()));
             }
-            loader.load().await
+            let Some(profile) = &self.profile else { return loader.load().await };
+            // The SDK's chain would prefer keys in the environment. As in the AWS CLI, the flag wins.
+            let config = loader.profile_name(profile).load().await;
+            let region = ProviderConfig::default().with_region(config.region().cloned());
+            let credentials =
+                ProfileFileCredentialsProvider::builder().configure(&region).profile_name(profile);
+            config
+                .into_builder()
+                .credentials_provider(SharedCredentialsProvider::new(credentials.build()))
+                .build()
         };
         self.configs.get(region.map(str::to_owned), Box::pin(load)).await
     }

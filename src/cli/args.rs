@@ -228,6 +228,7 @@ Exit codes:
 }
 
 #[derive(Debug, Args)]
+#[group(skip)]
 pub(super) struct Issue {
     /// The CA's certificate
     #[arg(long, value_name = "FILE", value_parser = input())]

@@ -63,7 +63,11 @@ pub(super) async fn fix(
             ));
         }
         _ => {
-            return Err(Error::new("stdin", "can feed only one input", "Give the others as files."));
+            return Err(Error::new(
+                "stdin",
+                "can feed only one input",
+                "Give the others as files.",
+            ));
         }
     }
     let saved = saved.map(|input| SavedPlan::read(&input).map(|plan| (plan, input))).transpose()?;

@@ -96,10 +96,10 @@ impl<'a> Evidence<'a> {
                 && client.chains().iter().all(|chain| self.accepts(client, chain));
         }
         let stored = self.records.stored().filter(|_| !is_terminated && entry.pins);
-        !self.is_unresolvable_offline(client)
-            && !self.is_stale(client)
-            && !(is_terminated && self.pins_the_cluster(client))
-            && stored.is_none_or(|stored| self.accepts(client, &stored.clone().into()))
+        let is_misdirected = self.is_unresolvable_offline(client)
+            || self.is_stale(client)
+            || (is_terminated && self.pins_the_cluster(client));
+        !is_misdirected && stored.is_none_or(|stored| self.accepts(client, &stored.clone().into()))
     }
 
     /// Whether every entry connects with verification on.

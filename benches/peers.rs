@@ -1,0 +1,194 @@
+//! Runs kopsan and its peer in turn, on loopback, and prints ratios of medians. Start it with `lab/bench`.
+
+#[allow(dead_code)]
+#[path = "../tests/lab/lab.rs"]
+mod lab;
+#[path = "../tests/support/mod.rs"]
+mod support;
+
+use std::fs::File;
+use std::io::{BufWriter, Write};
+use std::process::Command;
+use std::time::{Duration, Instant};
+
+use lab::{Lab, MOTO_LB};
+use support::pki::rsa_key;
+use support::{BROKEN, Cluster, Ran, base64, eventually, fleet, read, write};
+
+const FIX: &str = "fix --yes --no-aws";
+
+fn main() {
+    let Some(lab) = Lab::enter_with(&[]) else { return };
+    println!("{:<44} {:>10} {:>10} {:>7}  goal", "medians", "kopsan", "peer", "ratio");
+    let cluster = lab.cluster(&format!("{BROKEN}, kops: 1.25.4"));
+    lab.api_server(&cluster, &cluster.certificate(&cluster.scenario.stored));
+    lab.set("KOPS_STATE_STORE", &lab.text("store"));
+    cluster.write_terraform(&lab.path("work"));
+    repair(&lab, &cluster);
+    large_state(&lab, &cluster);
+    discovery(&lab, &cluster);
+
+    let world = fleet(200, Duration::from_millis(100));
+    let [all, one] = in_turn(
+        5,
+        &|| {},
+        [&|| time(world.command("check --all"), 2), &|| {
+            time(world.command("check c001.k8s.local"), 0)
+        }],
+    );
+    row("check, 200 clusters / one, 100 ms away", all, one, "ms", Some(15.0));
+}
+
+fn repair(lab: &Lab, cluster: &Cluster) {
+    let set_cluster = format!("config set-cluster demo.k8s.local --server=https://{MOTO_LB}");
+    let kubectl = lab.which("kubectl");
+    let reset = |cluster: &Cluster, kubeconfig: &str| {
+        let _ = std::fs::remove_dir_all(lab.path("store"));
+        cluster.store().iter().for_each(|(path, text)| write(lab.path("store").join(path), text));
+        write(lab.path("home/.kube/config"), kubeconfig);
+        // So that neither is charged for flushing what was just written.
+        lab.sh("sync");
+    };
+    let (ours, theirs) =
+        (|| time(lab.command(FIX), 0), || time(lab.program(&kubectl, &set_cluster), 0));
+    let small = cluster.kubeconfig();
+    let [kopsan, peer] = in_turn(31, &|| reset(cluster, &small), [&ours, &theirs]);
+    row("fix, one cluster / set-cluster", kopsan, peer, "ms", Some(0.5));
+
+    let old = lab.cluster(BROKEN);
+    old.write_terraform(&lab.path("old"));
+    let signing = || time(lab.command(&format!("{FIX} --terraform ~/old")), 0);
+    let [kopsan, peer] = in_turn(31, &|| reset(&old, &small), [&signing, &theirs]);
+    row("  the same, also storing a certificate", kopsan, peer, "ms", None);
+
+    let large = with_more_clusters(cluster, 9_999);
+    let [kopsan, peer] = in_turn(5, &|| reset(cluster, &large), [&ours, &theirs]);
+    row(
+        &format!("fix, 10,000 clusters ({} MB) / set-cluster", large.len() / 1_000_000),
+        kopsan,
+        peer,
+        "ms",
+        Some(0.1),
+    );
+    let (ours, theirs) = (|| memory(lab, &lab.binary, FIX), || memory(lab, &kubectl, &set_cluster));
+    let [kopsan, peer] = in_turn(3, &|| reset(cluster, &large), [&ours, &theirs]);
+    row("  peak memory", kopsan, peer, "MB", Some(0.25));
+    reset(cluster, &small);
+    lab.kopsan(FIX).exits(0);
+}
+
+/// Each with a CA, a context, and a user with a certificate and an RSA key, as kops exports them.
+fn with_more_clusters(cluster: &Cluster, more: usize) -> String {
+    let admin = cluster.ca.sign(&rsa_key(), |_| {});
+    let (ca, certificate, key) =
+        (base64(&cluster.ca.pem), base64(&admin.pem), base64(admin.key.serialize_pem()));
+    let each = |item: &dyn Fn(usize) -> String| (0..more).map(item).collect::<String>();
+    let clusters = each(&|n| {
+        format!(
+            "- cluster:\n    certificate-authority-data: {ca}\n    server: https://api.c{n}.example.com\n  name: c{n}.example.com\n"
+        )
+    });
+    let contexts = each(&|n| {
+        format!(
+            "- context:\n    cluster: c{n}.example.com\n    user: c{n}.example.com\n  name: c{n}.example.com\n"
+        )
+    });
+    let users = each(&|n| {
+        format!(
+            "- name: c{n}.example.com\n  user:\n    client-certificate-data: {certificate}\n    client-key-data: {key}\n"
+        )
+    });
+    (cluster.kubeconfig().replace("\nclusters:\n", &format!("\nclusters:\n{clusters}")))
+        .replace("\ncontexts:\n", &format!("\ncontexts:\n{contexts}"))
+        .replace("\nusers:\n", &format!("\nusers:\n{users}"))
+}
+
+fn large_state(lab: &Lab, cluster: &Cluster) {
+    let own = cluster.state(MOTO_LB)["resources"].to_string();
+    for megabytes in [20, 200] {
+        let mut file =
+            BufWriter::new(File::create(lab.path(&format!("{megabytes}.tfstate"))).unwrap());
+        write!(file, "{{\"version\": 4, \"resources\": [").unwrap();
+        for n in 0..megabytes * 1000 {
+            let rule = serde_json::json!({"from_port": 443, "cidr_blocks": ["10.0.0.0/8"], "description": "x".repeat(100)});
+            let attributes = serde_json::json!({"id": format!("sg-{n:017}"), "ingress": vec![rule; 5], "tags": {"Name": format!("group-{n:07}")}});
+            let resource = serde_json::json!({"mode": "managed", "type": "aws_security_group", "name": format!("g{n:07}"), "instances": [{"attributes": attributes}]});
+            writeln!(file, "{resource},").unwrap();
+        }
+        write!(file, "{}}}", &own[1..]).unwrap();
+    }
+    let words = |megabytes: u32| format!("check --offline --terraform ~/{megabytes}.tfstate");
+    let [large, small] = in_turn(
+        5,
+        &|| {},
+        [&|| time(lab.command(&words(200)), 0), &|| time(lab.command(&words(20)), 0)],
+    );
+    let size = lab.path("200.tfstate").metadata().unwrap().len() / 1_000_000;
+    row(&format!("state of {size} MB / a tenth of it"), large, small, "ms", Some(11.0));
+    row("  peak memory / 100 MB", memory(lab, &lab.binary, &words(200)), 100.0, "MB", Some(1.0));
+}
+
+fn discovery(lab: &Lab, cluster: &Cluster) {
+    lab.moto();
+    lab.create_load_balancer();
+    lab.upload_store(cluster);
+    std::fs::remove_file(lab.path("work/terraform.tfstate")).unwrap();
+    eventually("kubectl to work", || lab.kubectl("get --raw /version").code == 0);
+    let by_hand = format!(
+        "aws elb describe-load-balancers; aws elb describe-tags --load-balancer-names api-demo-k8s-local-7ig276
+         openssl s_client -connect {MOTO_LB}:443 </dev/null; kubectl get --raw /version"
+    );
+    let theirs = || {
+        let mut shell = lab.program("sh", "-ec");
+        shell.arg(&by_hand);
+        time(shell, 0)
+    };
+    for (label, store, goal) in [
+        ("check, live discovery / four commands", "~/store", Some(0.05)),
+        ("  the same, with the store on S3 too", "s3://kops-state", None),
+    ] {
+        let ours = || time(lab.command(&format!("check --region us-east-1 --state {store}")), 0);
+        let [kopsan, peer] = in_turn(11, &|| {}, [&ours, &theirs]);
+        row(label, kopsan, peer, "ms", goal);
+    }
+}
+
+/// The median of each measurement, taken alternately after one round that is thrown away.
+fn in_turn(rounds: usize, prepare: &dyn Fn(), measurements: [&dyn Fn() -> f64; 2]) -> [f64; 2] {
+    let mut results = [Vec::new(), Vec::new()];
+    for _ in 0..=rounds {
+        for (measure, results) in measurements.iter().zip(&mut results) {
+            prepare();
+            results.push(measure());
+        }
+    }
+    results.map(|mut results| {
+        results[1..].sort_by(f64::total_cmp);
+        results[1 + rounds / 2]
+    })
+}
+
+/// Milliseconds of wall time.
+fn time(mut command: Command, expected: i32) -> f64 {
+    let start = Instant::now();
+    let output = command.output().unwrap();
+    let elapsed = start.elapsed();
+    Ran::of(output).exits(expected);
+    elapsed.as_secs_f64() * 1000.0
+}
+
+/// Megabytes of peak resident memory.
+fn memory(lab: &Lab, program: &std::path::Path, words: &str) -> f64 {
+    lab.run("/usr/bin/time", &format!("-f %M -o ~/peak {} {words}", program.display())).exits(0);
+    read(lab.path("peak")).trim().parse::<f64>().unwrap() * 1024.0 / 1e6
+}
+
+fn row(label: &str, kopsan: f64, peer: f64, unit: &str, goal: Option<f64>) {
+    let ratio = kopsan / peer;
+    let verdict =
+        goal.map(|goal| format!("{goal} {}", if ratio <= goal { "met" } else { "MISSED" }));
+    println!(
+        "{label:<44} {kopsan:>7.1} {unit} {peer:>7.1} {unit} {ratio:>7.3}  {}",
+        verdict.unwrap_or_default()
+    );
+}

@@ -1,0 +1,47 @@
+# Copy to .github/workflows/. It stops a plan that would rename the API load balancer, and checks
+# the cluster after the apply. Set the variables KOPSAN_GIT_URL, AWS_ROLE and KOPS_STATE_STORE.
+name: cluster
+
+on:
+  pull_request:
+  push:
+    branches: [main]
+
+permissions:
+  contents: read
+  id-token: write
+
+env:
+  KOPS_STATE_STORE: ${{ vars.KOPS_STATE_STORE }}
+
+jobs:
+  terraform:
+    runs-on: ubuntu-latest
+    defaults:
+      run:
+        shell: bash
+    steps:
+      - uses: actions/checkout@v4
+      - uses: hashicorp/setup-terraform@v3
+        with:
+          terraform_wrapper: false
+      - uses: aws-actions/configure-aws-credentials@v4
+        with:
+          role-to-assume: ${{ vars.AWS_ROLE }}
+          aws-region: us-east-1
+      - name: Install kopsan
+        env:
+          KOPSAN_GIT_URL: ${{ vars.KOPSAN_GIT_URL }}
+        run: cargo install --locked --git "$KOPSAN_GIT_URL" kopsan
+      - name: Plan
+        run: |
+          terraform init -input=false
+          terraform plan -input=false -out=tf.plan
+      # For a planned migration, add: --allow lb-will-change
+      - name: Will the API keep its name?
+        run: terraform show -json tf.plan | kopsan check --terraform - --output github
+      - name: Apply, and check the cluster
+        if: github.event_name == 'push'
+        run: |
+          terraform apply -input=false tf.plan
+          kopsan check --wait 15m --strict --output github

@@ -1,0 +1,63 @@
+//! Prompts, colour and wrapping, in a pseudo-terminal of 80 columns.
+
+use std::io::{Read, Write};
+use std::process::Stdio;
+
+use crate::support::{LB, Ran, World, read, repository, write};
+
+/// Types `keys` once `prompt` has appeared.
+fn in_terminal(world: &World, words: &str, prompt: &str, keys: &str) -> Ran {
+    world.set("TERM", "xterm");
+    let line = format!("stty cols 80 rows 50; {} {words}", world.binary.display());
+    let mut child = world
+        .program("script", "--quiet --return /dev/null --command")
+        .arg(line)
+        .stdin(Stdio::piped())
+        .spawn()
+        .unwrap();
+    let (mut keyboard, mut screen, mut seen) =
+        (child.stdin.take().unwrap(), child.stdout.take().unwrap(), Vec::new());
+    while !String::from_utf8_lossy(&seen).contains(prompt) {
+        let mut byte = [0];
+        screen
+            .read_exact(&mut byte)
+            .unwrap_or_else(|_| panic!("no prompt in {}", String::from_utf8_lossy(&seen)));
+        seen.extend(byte);
+    }
+    keyboard.write_all(keys.as_bytes()).unwrap();
+    screen.read_to_end(&mut seen).unwrap();
+    Ran {
+        code: child.wait().unwrap().code().unwrap(),
+        stdout: String::from_utf8_lossy(&seen).into_owned(),
+        stderr: String::new(),
+    }
+}
+
+#[test]
+fn fix_asks_and_only_yes_is_consent() {
+    let world = World::broken("");
+    let files = world.files();
+    in_terminal(&world, "fix", "Type yes", "\n").exits(1).says("nothing was changed");
+    assert_eq!(world.files(), files);
+    in_terminal(&world, "fix", "Type yes", "yes\n")
+        .exits(0)
+        .says(&format!("\u{1b}[32m+ {LB}"))
+        .says("Looking at demo.k8s.local");
+    assert!(world.kubeconfig().contains(LB));
+}
+
+#[test]
+fn no_color_is_honoured_and_prose_fits_the_width() {
+    let world = World::broken("");
+    world.set("NO_COLOR", "1");
+    let ran = in_terminal(&world, "check 2>/dev/null", "", "").exits(2).never_says("\u{1b}");
+    assert!(ran.stdout.lines().all(|line| line.len() <= 80), "{ran}");
+}
+
+#[test]
+fn several_clusters_are_offered_as_a_choice() {
+    let world = World::new("");
+    write(world.path("state.json"), read(repository("fixtures/terraform/state-for-each.json")));
+    in_terminal(&world, "check --offline --terraform ../state.json", "second.k8s.local", "j\r")
+        .says("api-second-1.us-east-1");
+}

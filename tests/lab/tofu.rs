@@ -1,0 +1,92 @@
+//! The files in `examples/`, in the programs that they are for.
+
+use crate::lab::{self, Lab};
+use crate::support::{BROKEN, Sandbox, TOKEN, read, repository, write};
+
+#[test]
+fn the_module_repairs_during_an_apply_and_a_renaming_plan_is_stopped() {
+    let Some(lab) =
+        Lab::enter("tofu::the_module_repairs_during_an_apply_and_a_renaming_plan_is_stopped")
+    else {
+        return;
+    };
+    let cluster = lab.cluster(BROKEN);
+    lab.set("TF_CLI_ARGS", "-no-color");
+    lab.moto();
+    lab.upload_store(&cluster);
+    lab.api_server(&cluster, &cluster.certificate(&cluster.scenario.stored));
+    write(lab.path("work/kubernetes.tf"), read(repository("fixtures/templates/tofu.tf")));
+    write(lab.path("work/kopsan/main.tf"), read(repository("examples/terraform/main.tf")));
+    // The packages file their providers under Terraform's registry, and OpenTofu looks under its own.
+    let plugins = lab.which("tofu").parent().unwrap().join("../plugins/registry.terraform.io");
+    lab.sh(&format!(
+        "mkdir ../mirror; cp -rs {} ../mirror/registry.opentofu.org",
+        plugins.canonicalize().unwrap().display()
+    ));
+    lab.sh("tofu init -input=false -plugin-dir=../mirror");
+
+    lab.kubectl("get namespaces").exits(1).says("no such host");
+    lab.sh("tofu apply -input=false -auto-approve");
+    lab.kubectl("get namespaces").exits(0);
+    lab.json("check").finds(&["cert-not-served?", "san-missing?"]).exits(0);
+
+    let gate = |change: &str, flags: &str| {
+        let plan = lab.sh(&format!("tofu plan -input=false -out=tf.plan -var {change} >/dev/null; tofu show -json tf.plan")).stdout;
+        (
+            lab.piped("check --terraform - -o json", &plan),
+            lab.piped(&format!("check --terraform - {flags}"), &plan),
+        )
+    };
+    let (stopped, allowed) = gate("name=api-renamed", "--allow lb-will-change");
+    stopped.finds(&["cert-not-served?", "lb-will-change", "san-missing?"]).exits(2);
+    allowed.exits(0);
+    gate("idle_timeout=600", "").0.exits(0).never_says("lb-will-change");
+
+    // What the example's data source hands to Terraform's providers is enough for a client.
+    let example = read(repository("examples/providers.tf"));
+    let source = &example[example.find("data \"external\"").unwrap()
+        ..example.find("provider \"kubernetes\"").unwrap()];
+    write(
+        lab.path("client/main.tf"),
+        format!("{source}output \"api\" {{\n  value = data.external.api.result\n}}\n"),
+    );
+    let output = lab.sh("cd ../client; (tofu init -plugin-dir=../mirror && tofu apply -auto-approve) >&2; tofu output -json api");
+    let answer: serde_json::Value = serde_json::from_str(&output.stdout).unwrap();
+    let field = |name: &str| answer[name].as_str().unwrap();
+    write(lab.path("given.crt"), field("cluster_ca_certificate"));
+    let flags = format!(
+        "--server={} --tls-server-name={} --certificate-authority=~/given.crt",
+        field("host"),
+        field("tls_server_name")
+    );
+    lab.kubectl(&format!("--kubeconfig=/dev/null {flags} --token={TOKEN} get namespaces")).exits(0);
+
+    for policy in ["check", "repair"] {
+        let file = repository(&format!("examples/iam/{policy}.json"));
+        lab.sh(&format!(
+            "aws iam create-policy --policy-name {policy} --policy-document file://{}",
+            file.display()
+        ));
+    }
+}
+
+#[test]
+fn the_workflows_and_terraform_files_are_well_formed() {
+    let sandbox = Sandbox::new();
+    sandbox.set("PATH", &lab::path());
+    let file = |name| repository(name).display().to_string();
+    sandbox
+        .run(
+            "actionlint",
+            &format!(
+                "{} {}",
+                file("examples/github-actions.yml"),
+                file(".github/workflows/release.yml")
+            ),
+        )
+        .exits(0);
+    sandbox.run("tofu", &format!("fmt -check -diff -recursive {}", file("examples"))).exits(0);
+    let job: serde_json::Value =
+        serde_saphyr::from_str(&read(repository("examples/gitlab-ci.yml"))).unwrap();
+    assert_eq!(job["kopsan"]["artifacts"]["reports"]["junit"], "kopsan.xml");
+}

@@ -1,0 +1,347 @@
+//! A scriptable stand-in for ELB, STS and S3, with the limits of AWS that moto does not have.
+
+use std::collections::BTreeMap;
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::sync::{Arc, Mutex, MutexGuard};
+use std::time::Duration;
+
+use quick_xml::escape::escape;
+
+use super::http::{self, Request, Response};
+
+pub const ACCOUNT: &str = "111122223333";
+pub const BUCKET: &str = "kops-state";
+pub const VPC: &str = "vpc-0demo";
+
+#[derive(Clone, Debug)]
+pub struct Balancer {
+    pub name: String,
+    pub host: String,
+    pub is_network: bool,
+    pub tags: Vec<(String, String)>,
+    /// Port and protocol.
+    pub listeners: Vec<(u16, &'static str)>,
+    pub vpc: String,
+    pub instances: Vec<String>,
+}
+
+impl Balancer {
+    pub fn api(cluster: &str, host: &str, port: u16) -> Self {
+        Self {
+            name: host.split('.').next().unwrap().to_owned(),
+            host: host.to_owned(),
+            is_network: false,
+            tags: vec![
+                ("KubernetesCluster".into(), cluster.into()),
+                ("Name".into(), format!("api.{cluster}")),
+            ],
+            listeners: vec![(port, "TCP")],
+            vpc: VPC.to_owned(),
+            instances: Vec::new(),
+        }
+    }
+
+    pub fn tagged(mut self, key: &str, value: &str) -> Self {
+        self.tags.retain(|tag| tag.0 != key);
+        self.tags.push((key.into(), value.into()));
+        self
+    }
+}
+
+/// Answers a call in the stand-in's place, or changes the state just before it is answered.
+pub type Script = Box<dyn FnMut(&str, &Request, &mut State) -> Option<Response> + Send>;
+
+#[derive(Default)]
+pub struct State {
+    pub account: String,
+    pub balancers: Vec<Balancer>,
+    /// The objects of [`BUCKET`], the only bucket.
+    pub objects: BTreeMap<String, Vec<u8>>,
+    pub bucket_region: String,
+    pub has_default_encryption: bool,
+    pub page_size: usize,
+    pub delay: Duration,
+    /// Each call, by action. Those of the ELBv2 API end in `V2`.
+    pub calls: Vec<(String, Request)>,
+    script: Option<Script>,
+}
+
+#[derive(Clone)]
+pub struct FakeAws {
+    pub url: String,
+    state: Arc<Mutex<State>>,
+}
+
+impl FakeAws {
+    pub fn start() -> Self {
+        let state = Arc::new(Mutex::new(State {
+            account: ACCOUNT.into(),
+            page_size: 400,
+            ..State::default()
+        }));
+        let shared = Arc::clone(&state);
+        let port = http::serve(move |request| {
+            let delay = shared.lock().unwrap().delay;
+            std::thread::sleep(delay);
+            shared.lock().unwrap().answer(request)
+        });
+        Self { url: format!("http://127.0.0.1:{port}"), state }
+    }
+
+    pub fn state(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unwrap()
+    }
+
+    pub fn script(
+        &self,
+        script: impl FnMut(&str, &Request, &mut State) -> Option<Response> + Send + 'static,
+    ) {
+        self.state().script = Some(Box::new(script));
+    }
+
+    pub fn calls(&self, action: &str) -> Vec<Request> {
+        self.state()
+            .calls
+            .iter()
+            .filter(|call| call.0 == action)
+            .map(|call| call.1.clone())
+            .collect()
+    }
+}
+
+/// An error of the Query protocol, which ELB and STS speak.
+pub fn query_error(status: u16, code: &str) -> Response {
+    Response::new(
+        status,
+        format!(
+            "<ErrorResponse><Error><Code>{code}</Code><Message>no</Message></Error></ErrorResponse>"
+        ),
+    )
+}
+
+pub fn s3_error(status: u16, code: &str) -> Response {
+    Response::new(status, format!("<Error><Code>{code}</Code><Message>no</Message></Error>"))
+}
+
+/// The access key id and the region that a request was signed with.
+pub fn signature(request: &Request) -> (String, String) {
+    let scope: Vec<_> =
+        request.headers["authorization"].split("Credential=").nth(1).unwrap().split('/').collect();
+    (scope[0].to_owned(), scope[2].to_owned())
+}
+
+impl State {
+    fn answer(&mut self, request: &Request) -> Response {
+        let has = |key| request.form.contains_key(key);
+        let action = match (
+            request.form.get("Action"),
+            request.headers.get("x-amz-target"),
+            request.method.as_str(),
+        ) {
+            (Some(action), ..) if request.form["Version"] == "2015-12-01" => format!("{action}V2"),
+            (Some(action), ..) => action.clone(),
+            (_, Some(target), _) => target.rsplit('.').next().unwrap().to_owned(),
+            _ if has("location") => "GetBucketLocation".into(),
+            _ if has("encryption") => "GetBucketEncryption".into(),
+            _ if has("list-type") => "ListObjects".into(),
+            (.., "HEAD") => "HeadBucket".into(),
+            (.., "PUT") => "PutObject".into(),
+            (.., "DELETE") => "DeleteObject".into(),
+            _ => "GetObject".into(),
+        };
+        self.calls.push((action.clone(), request.clone()));
+        let mut script = self.script.take();
+        let scripted = script.as_mut().and_then(|script| script(&action, request, self));
+        self.script = script;
+        scripted.unwrap_or_else(|| {
+            if has("Action") { self.query(&action, request) } else { self.s3(&action, request) }
+        })
+    }
+
+    fn query(&self, action: &str, request: &Request) -> Response {
+        let is_network = action.ends_with("V2");
+        let all: Vec<_> =
+            self.balancers.iter().filter(|one| one.is_network == is_network).collect();
+        let named = |key: &str| {
+            all.iter()
+                .filter(|one| request.form.get(key) == Some(&one.name))
+                .copied()
+                .collect::<Vec<_>>()
+        };
+        let id_element = if is_network { "ResourceArn" } else { "LoadBalancerName" };
+        let action = action.trim_end_matches("V2");
+        let body = match action {
+            "GetCallerIdentity" => format!("<Account>{}</Account>", self.account),
+            "DescribeLoadBalancers" => {
+                let start = request.form.get("Marker").map_or(0, |marker| marker.parse().unwrap());
+                let end = all.len().min(start + self.page_size);
+                let marker = if end < all.len() {
+                    format!("<NextMarker>{end}</NextMarker>")
+                } else {
+                    String::new()
+                };
+                let list = if is_network { "LoadBalancers" } else { "LoadBalancerDescriptions" };
+                members(list, all[start..end].iter().map(|one| describe(one))) + &marker
+            }
+            "DescribeTags" => {
+                let ids: Vec<_> = request
+                    .form
+                    .iter()
+                    .filter(|(key, _)| key.contains(".member."))
+                    .map(|(_, id)| id)
+                    .collect();
+                let found: Vec<_> = all.iter().filter(|one| ids.contains(&&one.name)).collect();
+                if ids.len() > 20 {
+                    return query_error(400, "ValidationError");
+                } else if found.len() < ids.len() {
+                    return query_error(400, "LoadBalancerNotFound");
+                }
+                let tag = |(key, value): &(String, String)| {
+                    format!("<Key>{}</Key><Value>{}</Value>", escape(key), escape(value))
+                };
+                let tags = |one: &&&Balancer| {
+                    format!(
+                        "<{id_element}>{}</{id_element}>{}",
+                        one.name,
+                        members("Tags", one.tags.iter().map(tag))
+                    )
+                };
+                members("TagDescriptions", found.iter().map(tags))
+            }
+            "DescribeListeners" => {
+                let listeners = named("LoadBalancerArn").into_iter().flat_map(|one| &one.listeners);
+                members(
+                    "Listeners",
+                    listeners.map(|(port, protocol)| {
+                        format!("<Port>{port}</Port><Protocol>{protocol}</Protocol>")
+                    }),
+                )
+            }
+            "DescribeTargetGroups" => members(
+                "TargetGroups",
+                named("LoadBalancerArn")
+                    .iter()
+                    .map(|one| format!("<TargetGroupArn>{}</TargetGroupArn>", one.name)),
+            ),
+            "DescribeTargetHealth" => {
+                let ids = named("TargetGroupArn").into_iter().flat_map(|one| &one.instances);
+                members(
+                    "TargetHealthDescriptions",
+                    ids.map(|id| format!("<Target><Id>{id}</Id></Target>")),
+                )
+            }
+            _ => return query_error(400, "InvalidAction"),
+        };
+        Response::new(
+            200,
+            format!("<{action}Response><{action}Result>{body}</{action}Result></{action}Response>"),
+        )
+    }
+
+    fn s3(&mut self, action: &str, request: &Request) -> Response {
+        let (bucket, key) = request.path[1..].split_once('/').unwrap_or((&request.path[1..], ""));
+        let region = if self.bucket_region.is_empty() { "us-east-1" } else { &self.bucket_region };
+        let etag = self.objects.get(key).map(|bytes| {
+            let mut hasher = DefaultHasher::new();
+            bytes.hash(&mut hasher);
+            format!("\"{:x}\"", hasher.finish())
+        });
+        match action {
+            _ if bucket != BUCKET => s3_error(404, "NoSuchBucket"),
+            "GetBucketLocation" => Response::new(
+                200,
+                format!("<LocationConstraint>{}</LocationConstraint>", self.bucket_region),
+            ),
+            _ if signature(request).1 != region => {
+                Response::new(301, "").with("x-amz-bucket-region", region)
+            }
+            "HeadBucket" => Response::new(200, "").with("x-amz-bucket-region", region),
+            "GetBucketEncryption" if self.has_default_encryption => Response::new(
+                200,
+                "<ServerSideEncryptionConfiguration><Rule><ApplyServerSideEncryptionByDefault><SSEAlgorithm>aws:kms</SSEAlgorithm>\
+                 </ApplyServerSideEncryptionByDefault></Rule></ServerSideEncryptionConfiguration>",
+            ),
+            "GetBucketEncryption" => {
+                s3_error(404, "ServerSideEncryptionConfigurationNotFoundError")
+            }
+            "ListObjects" => self.list(request),
+            "GetObject" => match etag {
+                Some(etag) => Response::new(200, self.objects[key].clone()).with("ETag", &etag),
+                None => s3_error(404, "NoSuchKey"),
+            },
+            "PutObject" => {
+                let is_taken = request.headers.contains_key("if-none-match") && etag.is_some();
+                if is_taken
+                    || request
+                        .headers
+                        .get("if-match")
+                        .is_some_and(|wanted| Some(wanted) != etag.as_ref())
+                {
+                    return s3_error(412, "PreconditionFailed");
+                }
+                self.objects.insert(key.to_owned(), request.body.clone());
+                Response::new(200, "")
+            }
+            "DeleteObject" => {
+                self.objects.remove(key);
+                Response::new(204, "")
+            }
+            _ => s3_error(400, "InvalidRequest"),
+        }
+    }
+
+    fn list(&self, request: &Request) -> Response {
+        let prefix = request.form.get("prefix").cloned().unwrap_or_default();
+        let entry = |key: &String| match key[prefix.len()..]
+            .split_once('/')
+            .filter(|_| request.form.contains_key("delimiter"))
+        {
+            Some((folder, _)) => {
+                format!("<CommonPrefixes><Prefix>{prefix}{folder}/</Prefix></CommonPrefixes>")
+            }
+            None => format!("<Contents><Key>{key}</Key></Contents>"),
+        };
+        let mut entries: Vec<_> =
+            self.objects.keys().filter(|key| key.starts_with(&prefix)).map(entry).collect();
+        entries.dedup();
+        let start =
+            request.form.get("continuation-token").map_or(0, |token| token.parse().unwrap());
+        let end = entries.len().min(start + self.page_size);
+        let token = if end < entries.len() {
+            format!("<NextContinuationToken>{end}</NextContinuationToken>")
+        } else {
+            String::new()
+        };
+        Response::new(
+            200,
+            format!("<ListBucketResult>{}{token}</ListBucketResult>", entries[start..end].concat()),
+        )
+    }
+}
+
+fn describe(
+    Balancer { name, host, vpc, is_network, listeners, instances, .. }: &Balancer,
+) -> String {
+    if *is_network {
+        return format!(
+            "<LoadBalancerArn>{name}</LoadBalancerArn><DNSName>{host}</DNSName><Type>network</Type><VpcId>{vpc}</VpcId>"
+        );
+    }
+    let listener = |(port, protocol): &(u16, &str)| {
+        format!(
+            "<Listener><Protocol>{protocol}</Protocol><LoadBalancerPort>{port}</LoadBalancerPort><InstancePort>443</InstancePort></Listener>"
+        )
+    };
+    format!(
+        "<LoadBalancerName>{name}</LoadBalancerName><DNSName>{host}</DNSName><VPCId>{vpc}</VPCId>{}{}",
+        members("ListenerDescriptions", listeners.iter().map(listener)),
+        members("Instances", instances.iter().map(|id| format!("<InstanceId>{id}</InstanceId>"))),
+    )
+}
+
+fn members(list: &str, items: impl Iterator<Item = String>) -> String {
+    format!(
+        "<{list}>{}</{list}>",
+        items.map(|item| format!("<member>{item}</member>")).collect::<String>()
+    )
+}
