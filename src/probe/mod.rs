@@ -4,6 +4,7 @@
 
 mod dns;
 mod hosts;
+mod key_share;
 mod proxy;
 mod tls;
 

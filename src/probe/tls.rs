@@ -4,14 +4,14 @@
 //! it does not hold.
 
 use std::io;
-use std::sync::{Arc, LazyLock};
+use std::sync::Arc;
 
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
-use rustls::crypto::{CryptoProvider, aws_lc_rs};
 use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
 use rustls::{CertificateError, ClientConfig, DigitallySignedStruct, SignatureScheme};
 use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt};
 
+use super::key_share::PROVIDER;
 use crate::model::Host;
 use crate::pki::{Certificate, Chain, Hash, Scheme};
 
@@ -81,14 +81,6 @@ pub(super) async fn connect(
 }
 
 fn config(short_key: bool) -> Result<ClientConfig, rustls::Error> {
-    // Nothing secret is sent, so a post-quantum key share would only make the hello larger.
-    static PROVIDER: LazyLock<Arc<CryptoProvider>> = LazyLock::new(|| {
-        use aws_lc_rs::kx_group::{SECP256R1, SECP384R1, X25519};
-        Arc::new(CryptoProvider {
-            kx_groups: vec![X25519, SECP256R1, SECP384R1],
-            ..aws_lc_rs::default_provider()
-        })
-    });
     let versions = if short_key { &[&rustls::version::TLS12] } else { rustls::ALL_VERSIONS };
     let mut config = ClientConfig::builder_with_provider(Arc::clone(&PROVIDER))
         .with_protocol_versions(versions)?
