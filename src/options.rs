@@ -117,6 +117,33 @@ pub(crate) struct Network {
     hosts_file: Option<PathBuf>,
 }
 
+// The flags of `cert issue`.
+#[derive(Debug, Args)]
+#[group(skip)]
+pub(crate) struct Issue {
+    /// The CA's certificate
+    #[arg(long, value_name = "FILE", value_parser = input())]
+    pub(crate) ca_cert: Input,
+    /// The CA's private key; - for stdin
+    #[arg(long, value_name = "FILE", value_parser = input())]
+    pub(crate) ca_key: Input,
+    /// Reissue this certificate, for its own key
+    #[arg(long, value_name = "CERT", value_parser = input())]
+    pub(crate) from: Option<Input>,
+    /// Give it kops's default names for this cluster
+    #[arg(long, value_name = "NAME", required_unless_present = "from")]
+    pub(crate) cluster: Option<ClusterName>,
+    /// One more name or IP; repeatable
+    #[arg(long = "san", value_name = "NAME", value_delimiter = ',')]
+    pub(crate) sans: Vec<San>,
+    /// Where the certificate goes
+    #[arg(long, value_name = "FILE")]
+    pub(crate) out: PathBuf,
+    /// Where the new key goes, without --from. It must not exist yet
+    #[arg(long, value_name = "FILE", required_unless_present = "from", conflicts_with = "from")]
+    pub(crate) key_out: Option<PathBuf>,
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
 pub(crate) enum Repair {
     Kubeconfig,

@@ -11,9 +11,10 @@ use crate::error::Result;
 use crate::kubeconfig::{Document, Origin};
 use crate::observe::{Observation, Purpose, Survey};
 use crate::options::Options;
-use crate::plan::{self, Plan, SavedPlan, Step};
+use crate::plan::{self, Plan, Step};
 use crate::progress::Progress;
 use crate::report::{Report, Severity, build};
+use crate::saved_plan::SavedPlan;
 use crate::words::{count, list};
 
 /// One run of a command.
@@ -52,7 +53,9 @@ impl<'a> Run<'a> {
         let mut survey = self.survey(Purpose::Judge, None).await?;
         loop {
             let report = checked(&survey);
-            if !self.waits_for(unhealthy(&report)).await {
+            // Waiting does not mend a mistyped path.
+            let is_readable = survey.round.inputs.failure().is_none();
+            if !self.waits_for(unhealthy(&report).filter(|_| is_readable)).await {
                 return Ok(report);
             }
             survey = self.survey(Purpose::Judge, Some(&survey)).await?;

@@ -4,15 +4,16 @@
 //! compares. It holds values and digests and no wording, so it stays valid across releases.
 
 use std::collections::BTreeMap;
+use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Plan, Step};
 use crate::error::{Error, Result};
-use crate::files::{Encoding, Input, Limit};
+use crate::files::{Encoding, Input, Limit, Staged};
 use crate::model::Digest;
 use crate::observe::Observation;
 use crate::pki::{Renewal, Successor};
+use crate::plan::{Plan, Step};
 use crate::words::{list, without_password};
 use crate::yaml::Value;
 
@@ -68,6 +69,17 @@ impl SavedPlan {
             )));
         }
         serde_json::from_str(&text).map_err(unusable)
+    }
+
+    /// Replaces an earlier plan and nothing else, so that a slip cannot cost the kubeconfig.
+    pub(crate) fn write(&self, path: &Path) -> Result<()> {
+        let is_taken = std::fs::metadata(path).is_ok_and(|found| found.len() > 0);
+        if is_taken && Self::read(&Input::file(path)).is_err() {
+            let remedy = "Choose another name for --out.";
+            return Err(Error::new(path.display(), "exists and is not a kopsan plan", remedy));
+        }
+        let write = || Staged::beside(path, &serde_json::to_vec_pretty(self)?, 0o644)?.replace();
+        write().map_err(|error| Error::io(path, &error))
     }
 
     /// Refuses unless a `fresh` plan has the same steps.

@@ -3,6 +3,7 @@
 //! Each step rereads what it will change, records the way back in the journal, and then writes.
 //! A cluster's steps stop at the first that fails; other clusters go on.
 
+mod issue;
 mod journal;
 mod kubeconfig;
 mod node;
@@ -11,9 +12,9 @@ mod store;
 mod undo;
 
 use futures_util::{StreamExt, stream};
+pub(crate) use issue::issue;
 use journal::Journal;
 use signer::Signer;
-pub(crate) use signer::read_key;
 pub(crate) use undo::{Undo, Undone};
 
 use crate::error::Error;

@@ -51,7 +51,7 @@ impl<'a> Signer<'a> {
     }
 }
 
-pub(crate) fn read_key(input: &Input) -> Result<CaKey> {
+pub(super) fn read_key(input: &Input) -> Result<CaKey> {
     forbid_core_dumps();
     let pem = Zeroizing::new(Encoding::decode(input.read(Limit::SMALL)?, input)?.0);
     CaKey::from_pem(pem.as_bytes())

@@ -10,12 +10,11 @@ use super::node::Server;
 use crate::aws::Aws;
 use crate::error::{Error, Result};
 use crate::kubeconfig::Change;
-use crate::model::{ClusterName, Digest};
+use crate::model::{ClusterName, Digest, StepKind, StepStatus};
 use crate::node::Link;
 use crate::options::RELOAD_TIMEOUT;
 use crate::pki::{Certificate, Validity};
 use crate::progress::Progress;
-use crate::report::{StepKind, StepStatus};
 use crate::store::Store;
 
 /// The records to take back.

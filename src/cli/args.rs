@@ -6,8 +6,8 @@ use std::time::Duration;
 use clap::{Args, Parser, Subcommand, ValueEnum};
 
 use crate::files::Input;
-use crate::model::{ClusterName, San};
-use crate::options::{Network, Options, duration, input};
+use crate::model::ClusterName;
+use crate::options::{Issue, Network, Options, duration, input};
 
 /// Repairs the API certificate and kubeconfig of kops clusters that are applied with Terraform
 #[derive(Debug, Parser)]
@@ -225,32 +225,6 @@ Exit codes:
         #[command(flatten)]
         output: PlainOutput,
     },
-}
-
-#[derive(Debug, Args)]
-#[group(skip)]
-pub(super) struct Issue {
-    /// The CA's certificate
-    #[arg(long, value_name = "FILE", value_parser = input())]
-    pub(super) ca_cert: Input,
-    /// The CA's private key; - for stdin
-    #[arg(long, value_name = "FILE", value_parser = input())]
-    pub(super) ca_key: Input,
-    /// Reissue this certificate, for its own key
-    #[arg(long, value_name = "CERT", value_parser = input())]
-    pub(super) from: Option<Input>,
-    /// Give it kops's default names for this cluster
-    #[arg(long, value_name = "NAME", required_unless_present = "from")]
-    pub(super) cluster: Option<ClusterName>,
-    /// One more name or IP; repeatable
-    #[arg(long = "san", value_name = "NAME", value_delimiter = ',')]
-    pub(super) sans: Vec<San>,
-    /// Where the certificate goes
-    #[arg(long, value_name = "FILE")]
-    pub(super) out: PathBuf,
-    /// Where the new key goes, without --from. It must not exist yet
-    #[arg(long, value_name = "FILE", required_unless_present = "from", conflicts_with = "from")]
-    pub(super) key_out: Option<PathBuf>,
 }
 
 #[derive(Debug, Args)]

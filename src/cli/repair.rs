@@ -3,20 +3,19 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use console::Term;
-
 use super::args::Format;
 use super::terminal::Terminal;
 use crate::apply::Undo;
 use crate::error::{Error, Result};
-use crate::files::{Input, Staged};
+use crate::files::Input;
 use crate::model::ClusterName;
 use crate::options::Options;
 use crate::pipeline::Run;
-use crate::plan::SavedPlan;
 use crate::report::text::Occasion;
 use crate::report::{Report, build};
+use crate::saved_plan::SavedPlan;
 use crate::terraform;
+use crate::words::quoted;
 
 pub(super) async fn plan(
     options: Options,
@@ -26,23 +25,16 @@ pub(super) async fn plan(
     let is_fleet = options.all;
     let planned = Run::new(options, None, terminal)?.plan().await?;
     let report = planned.report();
-    if let Some(path) = out.filter(|_| report.exit_code() != 1 || is_fleet) {
-        // A slip of the hand must not cost the kubeconfig.
-        if std::fs::metadata(&path).is_ok_and(|found| found.len() > 0)
-            && SavedPlan::read(&Input::file(&path)).is_err()
-        {
-            return Err(Error::new(
-                path.display(),
-                "exists and is not a kopsan plan",
-                "Choose another name for --out.",
-            ));
-        }
-        let write = || {
-            Staged::beside(&path, &serde_json::to_vec_pretty(&planned.saved())?, 0o644)?.replace()
-        };
-        write().map_err(|error| Error::io(&path, &error))?;
+    if let Some(path) = out.as_ref().filter(|_| report.exit_code() != 1 || is_fleet) {
+        planned.saved().write(path)?;
     }
-    terminal.report(&report, Occasion::Plan)
+    let code = terminal.report(&report, Occasion::Plan)?;
+    if planned.has_steps() && terminal.format == Format::Text {
+        let saved =
+            out.map(|path| format!(" --plan {}", quoted(path.display()))).unwrap_or_default();
+        terminal.print(&format!("To apply, run `kopsan fix{saved}` with the same flags.\n"))?;
+    }
+    Ok(code)
 }
 
 pub(super) async fn fix(
@@ -88,7 +80,7 @@ pub(super) async fn fix(
         ),
     };
     if let Some(document) = planned.piped() {
-        terminal.write(&Term::stdout(), &document.bytes())?;
+        terminal.deliver(&document.bytes())?;
     }
     terminal.report(&report, occasion)
 }

@@ -59,10 +59,10 @@ impl Terminal {
     pub(super) fn preview(&self, report: &Report, will_ask: bool) -> Result<()> {
         match self.format {
             Format::Text => self.print(&(text(report, Occasion::Plan, self.look()) + "\n")),
-            _ if will_ask => self.write(
-                &Term::stderr(),
-                (text(report, Occasion::Plan, look(&Term::stderr())) + "\n").as_bytes(),
-            ),
+            _ if will_ask => {
+                let plan = text(report, Occasion::Plan, look(&Term::stderr())) + "\n";
+                self.write(&Term::stderr(), plan.as_bytes()).map_err(|error| unwritable(&error))
+            }
             _ => Ok(()),
         }
     }
@@ -89,20 +89,22 @@ impl Terminal {
     }
 
     pub(super) fn print(&self, text: &str) -> Result<()> {
-        self.write(&self.results, text.as_bytes())
-    }
-
-    pub(super) fn write(&self, mut to: &Term, bytes: &[u8]) -> Result<()> {
-        self.stop_spinner();
-        match to.write_all(bytes).and_then(|()| Term::flush(to)) {
+        match self.write(&self.results, text.as_bytes()) {
             // `kopsan check | head` has read all that it wants.
-            Err(error)
-                if error.kind() == io::ErrorKind::BrokenPipe && self.format == Format::Text =>
-            {
-                Ok(())
-            }
+            Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
             result => result.map_err(|error| unwritable(&error)),
         }
+    }
+
+    /// Writes to stdout what must not be lost, so a closed pipe is an error.
+    pub(super) fn deliver(&self, bytes: &[u8]) -> Result<()> {
+        self.write(&Term::stdout(), bytes).map_err(|error| unwritable(&error))
+    }
+
+    fn write(&self, mut to: &Term, bytes: &[u8]) -> io::Result<()> {
+        self.stop_spinner();
+        to.write_all(bytes)?;
+        Term::flush(to)
     }
 
     pub(super) fn can_ask(&self) -> bool {

@@ -1,6 +1,6 @@
 //! `watch`: a fresh check every interval, printed only where it differs from the last.
 
-use std::collections::HashMap;
+use std::collections::BTreeMap;
 use std::io;
 use std::time::Duration;
 
@@ -42,7 +42,7 @@ pub(super) async fn watch(options: Options, interval: Duration, terminal: &Termi
 
 #[derive(Default)]
 struct Seen {
-    clusters: HashMap<String, String>,
+    clusters: BTreeMap<String, String>,
     error: Option<String>,
 }
 
@@ -55,6 +55,16 @@ impl Seen {
         report.clusters.retain(|cluster| {
             before.clusters.get(&cluster.name) != self.clusters.get(&cluster.name)
         });
+        let gone = before
+            .clusters
+            .keys()
+            .filter(|name| self.error.is_none() && !self.clusters.contains_key(*name));
+        let notes = vec!["It is no longer watched: no source names it any more.".to_owned()];
+        report.clusters.extend(gone.map(|name| Cluster {
+            name: name.clone(),
+            notes: notes.clone(),
+            ..Cluster::default()
+        }));
         (!report.clusters.is_empty() || before.error != self.error).then_some(report)
     }
 }
@@ -89,9 +99,10 @@ fn print(changes: &Report, terminal: &Terminal) -> Result<()> {
             time: String,
         }
         let line = serde_json::to_string(&Line { report: changes, time }).unwrap_or_default();
-        return terminal.print(&(line + "\n"));
+        return terminal.deliver((line + "\n").as_bytes());
     }
-    terminal.print(&format!("--- {time}\n{}", text(changes, Occasion::Check, terminal.look())))?;
+    let text = text(changes, Occasion::Check, terminal.look());
+    terminal.deliver(format!("--- {time}\n{text}").as_bytes())?;
     terminal.errors(changes);
     Ok(())
 }

@@ -5,9 +5,11 @@ mod finding;
 mod host;
 mod load_balancer;
 mod san;
+mod step;
 
 pub(crate) use digest::{Digest, hex};
 pub use finding::{Finding, FindingId, Severity};
 pub(crate) use host::{Address, ClusterName, Endpoint, HTTPS_PORT, Host};
 pub(crate) use load_balancer::{Class, Listener, LoadBalancer, Tags};
 pub(crate) use san::San;
+pub use step::{StepKind, StepStatus};

@@ -6,8 +6,9 @@ use std::process::Stdio;
 use std::sync::Mutex;
 use std::time::Duration;
 
-use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
+use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::process::{Child, Command};
+use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
 
 use super::NodeTarget;
 use crate::error::{Error, Result};
@@ -42,13 +43,13 @@ impl<'a> Ssh<'a> {
                 // If ssh is already gone, what it printed says why.
                 let _ = stdin.write_all(script.as_bytes()).await;
             }
-            let (output, said) = tokio::join!(read(child.stdout.take()), read(child.stderr.take()));
-            match child.wait().await {
+            let complaints = Complaints::of(&mut child);
+            let (output, status) = tokio::join!(read(child.stdout.take()), child.wait());
+            match status {
                 Ok(status) if status.success() => Ok(output),
-                Ok(status) if said.trim().is_empty() => {
-                    Err(self.failed(&format!("ssh ended with {status}")))
+                Ok(status) => {
+                    Err(self.failed(&complaints.or(format!("ssh ended with {status}")).await))
                 }
-                Ok(_) => Err(self.failed(&said)),
                 Err(error) => Err(self.failed(&error.to_string())),
             }
         };
@@ -71,11 +72,11 @@ impl<'a> Ssh<'a> {
             Ok(Err(error)) => error.to_string(),
             Err(_) => "timed out".to_owned(),
         };
-        let mut last = children.into_inner().unwrap_or_default().pop();
-        let stderr = read(last.as_mut().and_then(|child| child.stderr.take()));
-        let said =
-            tokio::time::timeout(Duration::from_millis(500), stderr).await.unwrap_or_default();
-        Err(self.failed(&format!("no TLS handshake with its port {port}: {cause}\n{said}")))
+        let cause = match children.into_inner().unwrap_or_default().last_mut() {
+            Some(child) => Complaints::of(child).or(cause).await,
+            None => cause,
+        };
+        Err(self.failed(&format!("no TLS handshake with its port {port}: {cause}")))
     }
 
     fn spawn(&self, options: &[&str], remote: &[&str]) -> io::Result<Child> {
@@ -98,14 +99,42 @@ impl<'a> Ssh<'a> {
             .map_err(|error| io::Error::new(error.kind(), format!("ssh cannot be run: {error}")))
     }
 
-    fn failed(&self, said: &str) -> Error {
-        let lines: Vec<_> = said.lines().map(str::trim).filter(|line| !line.is_empty()).collect();
-        let cause = lines[lines.len().saturating_sub(3)..].join("; ");
+    fn failed(&self, cause: &str) -> Error {
         let remedy = format!(
             "Put that right and run again. `ssh {} sudo -n true` must work without a question.",
             self.target
         );
         Error::new(self.target, cause, remedy)
+    }
+}
+
+/// ssh's stderr, read in the background. Nobody waits for its end, since a `ControlPersist`
+/// master or a `ProxyCommand` may keep it open long after ssh has gone.
+struct Complaints(UnboundedReceiver<String>);
+
+impl Complaints {
+    fn of(child: &mut Child) -> Self {
+        let (sender, receiver) = unbounded_channel();
+        if let Some(stderr) = child.stderr.take() {
+            tokio::spawn(async move {
+                let mut lines = BufReader::new(stderr.take(1 << 20)).lines();
+                while let Ok(Some(line)) = lines.next_line().await {
+                    let _ = sender.send(line);
+                }
+            });
+        }
+        Self(receiver)
+    }
+
+    /// Its last few lines, if it has any.
+    async fn or(mut self, otherwise: String) -> String {
+        let mut lines = Vec::new();
+        while let Ok(Some(line)) =
+            tokio::time::timeout(Duration::from_millis(300), self.0.recv()).await
+        {
+            lines.extend(Some(line.trim().to_owned()).filter(|line| !line.is_empty()));
+        }
+        if lines.is_empty() { otherwise } else { lines[lines.len().saturating_sub(3)..].join("; ") }
     }
 }
 

@@ -85,7 +85,11 @@ impl Round {
         }
     }
 
-    pub(super) fn kubeconfig_source(&self, clients: &[Client]) -> Source<String> {
+    pub(super) fn kubeconfig_source(
+        &self,
+        name: &ClusterName,
+        clients: &[Client],
+    ) -> Source<String> {
         if self.inputs.pod.is_some() {
             return Source::Read("the pod's service account".to_owned());
         }
@@ -96,7 +100,8 @@ impl Round {
             let all = list(kubeconfig.documents().iter().map(|document| &document.origin));
             let is_named = self.options.kubeconfig.is_some()
                 || self.options.secret.is_some()
-                || self.context().is_some();
+                || self.context().is_some()
+                || kubeconfig.has_context(name.as_str());
             match origins.is_empty() {
                 false => Source::Read(list(&origins)),
                 true if is_named && !self.options.all => Source::Read(all),

@@ -66,7 +66,7 @@ impl Inputs {
         Ok(inputs)
     }
 
-    pub(super) fn failure(&self) -> Option<&Error> {
+    pub(crate) fn failure(&self) -> Option<&Error> {
         self.terraform.failure().or(self.kubeconfig.failure())
     }
 

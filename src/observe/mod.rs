@@ -118,7 +118,7 @@ impl Round {
             tokio::join!(through_the_api, self.warm_up(&named));
         let mut seen = Observation {
             options: Arc::clone(&self.options),
-            kubeconfig: self.kubeconfig_source(&clients),
+            kubeconfig: self.kubeconfig_source(&records.profile.cluster, &clients),
             silence: self.silence(),
             notes: self.inputs.notes.clone(),
             records,

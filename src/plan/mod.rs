@@ -5,11 +5,9 @@
 mod certificate;
 mod endpoint;
 mod kubeconfig;
-mod saved;
 mod step;
 
 pub(crate) use endpoint::connection;
-pub(crate) use saved::SavedPlan;
 pub(crate) use step::{Gate, KubeconfigEdit, NodeInstall, NodeWork, Step, StoreWrite};
 
 use crate::diagnose::{self, Evidence};

@@ -13,7 +13,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 pub use crate::diagnose::Standing;
-pub use crate::model::{Finding, FindingId, Severity};
+pub use crate::model::{Finding, FindingId, Severity, StepKind, StepStatus};
 pub(crate) use github::github;
 pub(crate) use junit::junit;
 
@@ -133,34 +133,6 @@ pub struct Step {
     pub detail: Option<String>,
 }
 
-/// The three repairs.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
-#[serde(rename_all = "kebab-case")]
-#[non_exhaustive]
-pub enum StepKind {
-    /// Changes a cluster entry.
-    EditKubeconfig,
-    /// Adds a certificate to the state store.
-    StoreCertificate,
-    /// Replaces a node's certificate.
-    InstallCertificate,
-}
-
-/// How far a step got.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
-#[serde(rename_all = "lowercase")]
-#[non_exhaustive]
-pub enum StepStatus {
-    /// It has not been tried.
-    Planned,
-    /// It succeeded.
-    Done,
-    /// It failed.
-    Failed,
-    /// It was passed over.
-    Skipped,
-}
-
 impl Report {
     pub(crate) fn new(clusters: Vec<Cluster>) -> Self {
         Self { version: 1, clusters, error: None }
@@ -199,17 +171,5 @@ impl Cluster {
 
     pub(crate) fn steps(&self, status: StepStatus) -> usize {
         self.steps.iter().filter(|step| step.status == status).count()
-    }
-}
-
-impl std::fmt::Display for StepKind {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        self.serialize(f)
-    }
-}
-
-impl std::fmt::Display for StepStatus {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        self.serialize(f)
     }
 }

@@ -214,7 +214,9 @@ impl Page {
     }
 
     fn verdict(&mut self, cluster: &Cluster) {
-        let (style, words) = verdict(cluster);
+        let (style, mut words) = verdict(cluster);
+        let Some(initial) = words.get_mut(..1) else { return };
+        initial.make_ascii_uppercase();
         let was_skipped = |name| {
             cluster
                 .sources
@@ -227,7 +229,7 @@ impl Page {
             ""
         };
         self.gap();
-        self.line("", &format!("{}{}.{caveat}", words[..1].to_uppercase(), &words[1..]), style);
+        self.line("", &format!("{words}.{caveat}"), style);
     }
 
     fn summary(&mut self, fleet: &[Cluster]) {

@@ -4,6 +4,8 @@ use std::path::{Path, PathBuf};
 
 use hcl_edit::expr::{Expression, ObjectKey};
 use hcl_edit::structure::{Body, Structure};
+use serde::Deserialize;
+use serde::de::IgnoredAny;
 use serde_json::{Map, Value};
 
 use super::resource::{Attributes, Backend, Contents, Module, Resource, objects};
@@ -29,11 +31,28 @@ const READ_TYPES: [&str; 8] = [
 pub(super) fn read(path: &Path, folder: &Path, contents: &mut Contents) -> Result<()> {
     let input = Input::file(path);
     let (text, _) = Encoding::decode(input.read(Limit::TERRAFORM_SOURCE)?, &input)?;
-    let is_json = path.extension().is_some_and(|extension| extension == "json");
-    let parsed = if is_json { parse_json(&text) } else { parse_hcl(&text) };
+    add(&input, &text, folder, contents)
+}
+
+/// Whether text is configuration rather than a state or a plan.
+pub(super) fn recognises(text: &str) -> bool {
+    #[derive(Deserialize)]
+    struct Top {
+        resource: Option<IgnoredAny>,
+    }
+    match text.trim_start().chars().next() {
+        Some('{') => serde_json::from_str::<Top>(text).is_ok_and(|top| top.resource.is_some()),
+        Some(first) => first.is_ascii_lowercase() || "#/".contains(first),
+        None => false,
+    }
+}
+
+pub(super) fn add(input: &Input, text: &str, folder: &Path, contents: &mut Contents) -> Result<()> {
+    let parsed =
+        if text.trim_start().starts_with('{') { parse_json(text) } else { parse_hcl(text) };
     let top = parsed.map_err(|cause| {
         Error::new(
-            &input,
+            input,
             cause,
             "Check it with `terraform validate`, or render it again with kops.",
         )
@@ -48,8 +67,7 @@ pub(super) fn read(path: &Path, folder: &Path, contents: &mut Contents) -> Resul
     let known = module.resources.len();
     take_resources(&top, module)?;
     take_settings(&top, module);
-    let is_kops_file =
-        path.file_name().is_some_and(|name| name.to_string_lossy().starts_with("kubernetes.tf"));
+    let is_kops_file = *input == Input::Stdin || input.to_string().contains("kubernetes.tf");
     if is_kops_file || module.resources.len() > known {
         let output = labelled(&top, "output").find(|(name, _)| *name == "cluster_name");
         let name = output.and_then(|(_, output)| literal(output, "value"));
@@ -171,14 +189,14 @@ fn convert(body: &Body) -> Map<String, Value> {
     for structure in body {
         match structure {
             Structure::Attribute(attribute) => {
-                add(&mut map, &attribute.key, value(&attribute.value))
+                collect(&mut map, &attribute.key, value(&attribute.value))
             }
             Structure::Block(block) => {
                 let nest = |inner: Value, label: &str| {
                     Value::Object(Map::from_iter([(label.to_owned(), inner)]))
                 };
                 let labels = block.labels.iter().rev().take(8).map(|label| label.as_str());
-                add(&mut map, &block.ident, labels.fold(convert(&block.body).into(), nest));
+                collect(&mut map, &block.ident, labels.fold(convert(&block.body).into(), nest));
             }
         }
     }
@@ -186,7 +204,7 @@ fn convert(body: &Body) -> Map<String, Value> {
 }
 
 /// A repeated name collects its values in a list.
-fn add(map: &mut Map<String, Value>, name: &str, value: Value) {
+fn collect(map: &mut Map<String, Value>, name: &str, value: Value) {
     let name = name.split(REPEAT).next().unwrap_or(name);
     match map.get_mut(name) {
         None => drop(map.insert(name.to_owned(), value)),
@@ -205,9 +223,9 @@ fn value(expression: &Expression) -> Value {
             let mut map = Map::new();
             for (key, item) in object {
                 match key {
-                    ObjectKey::Ident(name) => add(&mut map, name, value(item.expr())),
+                    ObjectKey::Ident(name) => collect(&mut map, name, value(item.expr())),
                     ObjectKey::Expression(name) => {
-                        add(&mut map, name.as_str().unwrap_or_default(), value(item.expr()));
+                        collect(&mut map, name.as_str().unwrap_or_default(), value(item.expr()));
                     }
                 }
             }

@@ -1,6 +1,6 @@
 //! Streams a state file (version 3 or 4) or the output of `terraform show -json`.
 
-use std::io::{BufRead, BufReader};
+use std::io::{BufRead, BufReader, Read, Take};
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use serde::Deserialize;
@@ -17,12 +17,23 @@ const FORMS: &str =
     "Pass a folder, a .tf file, a state file, or the output of `terraform show -json`.";
 
 pub(super) fn read(input: &Input, contents: &mut Contents) -> Result<()> {
-    let (mut bytes, _) = input.open(Limit::TERRAFORM)?;
+    stream(input, &[], input.open(Limit::TERRAFORM)?.0, contents)
+}
+
+/// `head` has already been read from `rest`.
+pub(super) fn stream(
+    input: &Input,
+    head: &[u8],
+    mut rest: Take<impl Read>,
+    contents: &mut Contents,
+) -> Result<()> {
     // Windows PowerShell redirects output as UTF-16.
-    let text =
-        DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(&mut bytes);
+    let text = DecodeReaderBytesBuilder::new()
+        .utf8_passthru(true)
+        .strip_bom(true)
+        .build(head.chain(&mut rest));
     let parsed = parse(BufReader::with_capacity(64 << 10, Guard::new(text)));
-    if bytes.limit() == 0 {
+    if rest.limit() == 0 {
         return Err(Limit::TERRAFORM.exceeded_by(input));
     }
     let file = parsed.map_err(|(cause, remedy)| Error::new(input, cause, remedy))?;
@@ -31,7 +42,7 @@ pub(super) fn read(input: &Input, contents: &mut Contents) -> Result<()> {
     Ok(())
 }
 
-fn parse(mut reader: BufReader<impl std::io::Read>) -> Result<File, (String, &'static str)> {
+fn parse(mut reader: BufReader<impl Read>) -> Result<File, (String, &'static str)> {
     let start = reader.fill_buf().map_err(|error| (error.to_string(), FORMS))?;
     if start.starts_with(b"PK\x03\x04") {
         let remedy = "Pipe it in as JSON: terraform show -json FILE | kopsan check --terraform -";

@@ -10,13 +10,14 @@ mod json;
 mod resource;
 mod sieve;
 
+use std::io::Read;
 use std::path::Path;
 
 pub(crate) use cluster::{Applied, Cluster, PlannedChange};
 use resource::Contents;
 
 use crate::error::{Error, Result};
-use crate::files::{Input, folder_of};
+use crate::files::{Encoding, Input, Limit, folder_of};
 use crate::model::ClusterName;
 
 /// What one Terraform input holds.
@@ -47,12 +48,26 @@ pub(crate) fn read(input: &Input) -> Result<Found> {
         Input::File(path) if is_configuration(path) => {
             config::read(path, folder_of(path), &mut contents)?;
         }
-        _ => json::read(input, &mut contents)?,
+        _ => by_content(input, &mut contents)?,
     }
     let clusters = cluster::all_in(&contents).map_err(|cause| {
         Error::new(input, cause, "Render it again with `kops update cluster --target=terraform`.")
     })?;
     Ok(Found { clusters, contents })
+}
+
+/// stdin, or a file whose name does not say what it is.
+fn by_content(input: &Input, contents: &mut Contents) -> Result<()> {
+    let (mut rest, _) = input.open(Limit::TERRAFORM)?;
+    let mut head = Vec::new();
+    let most = Limit::TERRAFORM_SOURCE.bytes();
+    (&mut rest).take(most).read_to_end(&mut head).map_err(|error| input.error(&error))?;
+    let text =
+        ((head.len() as u64) < most).then(|| Encoding::decode(head.clone(), input).ok()).flatten();
+    match text.filter(|(text, _)| config::recognises(text)) {
+        Some((text, _)) => config::add(input, &text, Path::new("."), contents),
+        None => json::stream(input, &head, rest, contents),
+    }
 }
 
 fn is_configuration(path: &Path) -> bool {

@@ -125,6 +125,11 @@ fn a_named_kubeconfig_must_have_the_cluster() {
     write(world.kubeconfig_path(), "# empty\n");
     world.json("check --kubeconfig ~/home/.kube/config").finds(&["kubeconfig-invalid"]);
     world.json("check").finds(&[]);
+    write(
+        world.kubeconfig_path(),
+        "contexts: [{name: demo.k8s.local, context: {cluster: deleted}}]",
+    );
+    world.json("check").finds(&["kubeconfig-invalid"]);
 }
 
 #[test]

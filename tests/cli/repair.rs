@@ -121,6 +121,7 @@ fn wait_outlasts_a_late_load_balancer_late_dns_and_booting_nodes() {
         world.reboot();
         crate::support::Ran::of(child.wait_with_output().unwrap()).exits(0).says("errors.");
     }
+    World::new("").kopsan("check --wait 1h --terraform typo").exits(1).never_says("Waiting");
     World::new("served: []").kopsan("check --wait 1s").exits(2).says("Waiting up to");
 }
 

@@ -20,6 +20,8 @@ fn configuration_gives_the_cluster_region_and_resource_but_no_host() {
         let cluster = check(name, "").says("declares aws_elb.api-demo-k8s-local").cluster();
         assert_eq!([&cluster["name"], &cluster["identity"]["region"]], ["demo.k8s.local", region]);
         assert!(cluster["endpoint"].is_null());
+        let piped = Sandbox::new().piped("check --offline --terraform - -o json", fixture(name));
+        assert_eq!(piped.cluster()["identity"], cluster["identity"]);
     }
 }
 
