@@ -31,6 +31,7 @@ pub fn main() -> ExitCode {
             return ExitCode::from(u8::from(usage.use_stderr()));
         }
     };
+    raise_open_file_limit();
     let terminal = Terminal::new(command.format(), command.filters_stdin());
     let answers_with_report = command.answers_with_report();
     let result = match tokio::runtime::Builder::new_current_thread().enable_all().build() {
@@ -51,6 +52,20 @@ pub fn main() -> ExitCode {
         }
         1
     }))
+}
+
+/// A fleet has four connections open to each address of 64 load balancers, which the usual soft
+/// limit of 256 or 1,024 would turn into false alarms. macOS accepts no more than this.
+fn raise_open_file_limit() {
+    #[cfg(unix)]
+    {
+        use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+        let limit = getrlimit(Resource::Nofile);
+        let wanted = limit.maximum.unwrap_or(u64::MAX).min(10_240);
+        if limit.current.is_some_and(|current| current < wanted) {
+            let _ = setrlimit(Resource::Nofile, Rlimit { current: Some(wanted), ..limit });
+        }
+    }
 }
 
 async fn run(command: Command, terminal: &Terminal) -> Result<u8> {

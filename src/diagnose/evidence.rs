@@ -140,6 +140,15 @@ impl<'a> Evidence<'a> {
                 || !client.chains().iter().any(is_a_gateways))
     }
 
+    /// The cluster's CAs by the state store or `--ca-cert`, else by the kubeconfig.
+    pub(crate) fn trusted_cas(&self) -> &'a [Certificate] {
+        let pinned = self.seen.clients.iter().find(|client| self.pins_the_cluster(client));
+        match (self.seen.records.authority(), pinned) {
+            ([], Some(client)) => &client.entry.cas,
+            (authority, _) => authority,
+        }
+    }
+
     /// The load balancer's name, where the certificate has to carry it.
     pub(crate) fn required_api_name(&self) -> Option<San> {
         let api = self.records.api.as_ref()?;

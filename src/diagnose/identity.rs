@@ -53,7 +53,11 @@ pub(crate) fn forbids_writes(evidence: &Evidence<'_>) -> Option<String> {
     });
     let mismatch =
         mismatched.map(|client| format!("{} and the cluster share no CA", subject(client)));
-    conflicts(evidence).into_iter().next().or(mismatch)
+    // With no load balancer that answers, the server is whatever the kubeconfig leads to.
+    let cas = evidence.trusted_cas();
+    let stranger = distrust(evidence, cas, evidence.served()).filter(|_| !cas.is_empty());
+    let stranger = stranger.map(|_| "the server and the cluster share no CA".to_owned());
+    conflicts(evidence).into_iter().next().or(mismatch).or(stranger)
 }
 
 fn conflicts(evidence: &Evidence<'_>) -> Vec<String> {

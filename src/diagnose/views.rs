@@ -115,12 +115,7 @@ fn server(evidence: &Evidence<'_>) -> View {
             None => (Unknown, "skipped: no address is known".to_owned()),
         };
     }
-    let pinned = evidence
-        .clients
-        .iter()
-        .find(|client| evidence.pins_the_cluster(client))
-        .map(|client| &client.entry.cas[..]);
-    let cas = Some(evidence.records.authority()).filter(|cas| !cas.is_empty()).or(pinned);
+    let cas = Some(evidence.trusted_cas()).filter(|cas| !cas.is_empty());
     if cas.is_some_and(|cas| served.iter().any(|chain| chain.path_to(cas, evidence.now).is_err())) {
         return (Behind, "certificate does not verify against the cluster's CA".to_owned());
     }

@@ -71,6 +71,7 @@ fn cases(cluster: &Cluster) -> Vec<Case> {
     cases.extend(
         cluster.refusals.iter().map(|refusal| case("refused", Some("failure"), refusal, "")),
     );
+    cases.extend(cluster.notes.iter().map(|note| case("note", None, note, "")));
     cases
 }
 

@@ -241,7 +241,7 @@ struct ChangeBody {
 }
 
 fn is_managed(mode: &Option<String>) -> bool {
-    mode.as_deref().is_none_or(|mode| mode == "managed")
+    mode.as_deref() != Some("data")
 }
 
 impl Keep for StateResource {

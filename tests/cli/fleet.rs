@@ -6,10 +6,16 @@ use std::time::Duration;
 use crate::support::aws::{Balancer, signature};
 use crate::support::{World, eventually, fleet, read, snapshot, write};
 
+#[cfg(unix)]
 #[test]
 fn two_hundred_clusters_are_judged_rightly_with_one_listing() {
     let world = fleet(200, Duration::from_millis(100));
-    let report = world.json("check --all --timeout 2m").exits(2).report();
+    // With the soft limit on open files that macOS has.
+    let script = format!(
+        "ulimit -S -n 256; exec '{}' check --all --timeout 2m -o json",
+        world.binary.display()
+    );
+    let report = world.run("sh", &format!("-c \"{script}\"")).exits(2).report();
     let clusters = report["clusters"].as_array().unwrap();
     assert_eq!(clusters.len(), 200);
     for (number, cluster) in clusters.iter().enumerate() {

@@ -56,6 +56,9 @@ fn send_credentials_or_run_an_exec_plugin() {
 
 #[test]
 fn go_by_name_alone() {
+    let without_balancer = "cluster: demo.example.com, server: public, resolves: [api.demo.example.com], class: absent, aws: []";
+    let world = World::new(&format!("{without_balancer}, served: [{{ca: other}}]"));
+    writes_nothing(&world, "--san more.example").exits(2).says("share no CA");
     writes_nothing(&World::broken("served: [{ca: other, lb: false}]"), "")
         .exits(2)
         .says("ca-mismatch");
