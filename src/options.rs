@@ -90,7 +90,7 @@ pub(crate) struct Options {
     /// Install the certificate on the API nodes this way
     #[arg(long, value_name = "HOW", help_heading = REPAIRS)]
     pub(crate) via: Option<Via>,
-    /// An API node: [USER@]HOST or an instance id; repeatable [default: discover them]
+    /// An API node: HOST, USER@HOST or an instance id; repeatable [default: discover them]
     #[arg(long = "node", value_name = "TARGET", value_delimiter = ',', requires = "via", help_heading = REPAIRS)]
     pub(crate) nodes: Vec<NodeTarget>,
     /// Configuration file for ssh

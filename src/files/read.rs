@@ -24,7 +24,7 @@ impl Input {
     /// The reader yields at most one byte past the limit. The size is 0 for a stream.
     pub(crate) fn open(&self, limit: Limit) -> Result<(io::Take<Box<dyn Read>>, u64)> {
         let (reader, size): (Box<dyn Read>, u64) = match self {
-            Self::Stdin => (Box::new(io::stdin()), 0),
+            Self::Stdin => (Box::new(io::stdin()), size_of_stdin().unwrap_or(0)),
             Self::File(path) => {
                 let file = File::open(path).map_err(|error| self.error(&error))?;
                 let size = file.metadata().map_err(|error| self.error(&error))?.len();
@@ -54,6 +54,14 @@ impl Input {
             Self::File(path) => Error::io(path, error),
         }
     }
+}
+
+/// Known where it is redirected from a file.
+fn size_of_stdin() -> Option<u64> {
+    #[cfg(unix)]
+    return rustix::fs::fstat(io::stdin()).ok()?.st_size.try_into().ok();
+    #[cfg(not(unix))]
+    None
 }
 
 impl From<PathBuf> for Input {

@@ -23,7 +23,10 @@ pub(crate) fn checked(evidence: &Evidence<'_>) -> Cluster {
         standing,
         detail: inert(&detail),
     };
-    let findings = diagnose::diagnose(evidence);
+    // Advice that is drawn from half of the input would mislead.
+    let is_halted =
+        evidence.records.terraform.failure().or(evidence.kubeconfig.failure()).is_some();
+    let findings = if is_halted { Vec::new() } else { diagnose::diagnose(evidence) };
     let error = evidence.failure().cloned().or_else(|| nothing_to_judge(evidence, &findings));
     Cluster {
         name: evidence.name().to_string(),

@@ -2,7 +2,9 @@
 
 use console::Style;
 
-use super::{Cluster, Finding, Report, Severity, SourceStatus, Standing, Step, StepStatus};
+use super::{
+    Cluster, Finding, Report, Severity, SourceStatus, Standing, Step, StepKind, StepStatus, View,
+};
 use crate::words::{count, list};
 
 /// What a report is the answer to.
@@ -125,7 +127,7 @@ impl Page {
             cluster.owed.as_ref().filter(|owed| !said.iter().any(|remedy| remedy.contains(*owed)))
         {
             self.gap();
-            self.line("", "Still owed to kops:", Style::new().bold());
+            self.line("", "Still to be done with kops:", Style::new().bold());
             self.remedy(owed);
         }
     }
@@ -229,7 +231,14 @@ impl Page {
             ""
         };
         self.gap();
-        self.line("", &format!("{words}.{caveat}"), style);
+        let is_edit =
+            |step: &Step| step.kind == StepKind::EditKubeconfig && step.status == StepStatus::Done;
+        let is_verified = |view: &View| view.name == "kubeconfig" && view.standing == Standing::Ok;
+        let is_repaired =
+            cluster.steps.iter().any(is_edit) && cluster.views.iter().any(is_verified);
+        let outcome =
+            if is_repaired { " The kubeconfig now reaches the API, verified." } else { caveat };
+        self.line("", &format!("{words}.{outcome}"), style);
     }
 
     fn summary(&mut self, fleet: &[Cluster]) {
@@ -278,7 +287,10 @@ fn verdict(cluster: &Cluster) -> (Style, String) {
     let counted = counted.into_iter().filter(|(number, ..)| *number > 0);
     let mut parts: Vec<_> = counted.map(|(number, noun, how)| count(number, noun) + how).collect();
     if cluster.error.is_some() {
-        parts.insert(0, "could not tell".to_owned());
+        parts.insert(
+            0,
+            if cluster.steps.is_empty() { "could not tell" } else { "incomplete" }.to_owned(),
+        );
     } else if cluster.findings(Severity::Error) == 0
         && cluster.exit_code() == 0
         && !cluster.views.is_empty()

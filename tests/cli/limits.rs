@@ -73,10 +73,13 @@ fn twenty_gigabytes_are_refused_unread() {
             .says(&format!("huge: larger than the {limit} limit"));
     }
     if cfg!(target_os = "linux") {
-        limited(&world, "fix --yes --kubeconfig - <huge")
+        limited(&world, "fix --yes --kubeconfig - </dev/zero")
             .exits(1)
             .says("stdin: larger than the 256 MiB limit");
-        limited(&world, "fix --yes --terraform - <huge").exits(1).says("stdin: has NUL bytes");
+        limited(&world, "fix --yes --terraform - <huge")
+            .exits(1)
+            .says("stdin: larger than the 1 GiB limit");
+        limited(&world, "fix --yes --terraform - </dev/zero").exits(1).says("stdin: has NUL bytes");
     }
     assert_eq!(world.files(), files);
 }

@@ -131,6 +131,7 @@ fn an_unreadable_state_fails_if_named_and_is_skipped_if_not() {
             .json("check --terraform .")
             .exits(1)
             .says("terraform.tfstate: is cut short")
+            .never_says("upgrade-blocked")
             .source("terraform"),
         "failed"
     );
