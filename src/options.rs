@@ -173,9 +173,7 @@ impl Options {
     /// The combinations that clap cannot rule out.
     pub(crate) fn validate(&self) -> Result<()> {
         let usage = |flag, cause, remedy| Err(Error::new(flag, cause, remedy));
-        if self.piped().count() > 1 {
-            return usage("stdin", "can feed only one input", "Give the others as files.");
-        }
+        Input::is_one_piped(self.inputs())?;
         if self.via == Some(Via::Ssm) && self.no_aws {
             return usage("--via ssm", "needs AWS", "Drop --no-aws, or use --via ssh.");
         }
@@ -198,10 +196,9 @@ impl Options {
         Ok(())
     }
 
-    /// The inputs that come from stdin.
-    pub(crate) fn piped(&self) -> impl Iterator<Item = &Input> {
-        let inputs = [&self.terraform, &self.kubeconfig, &self.ca_cert, &self.ca_key];
-        inputs.into_iter().flatten().filter(|input| **input == Input::Stdin)
+    /// The inputs that were given, each of which may be stdin.
+    pub(crate) fn inputs(&self) -> impl Iterator<Item = &Input> {
+        [&self.terraform, &self.kubeconfig, &self.ca_cert, &self.ca_key].into_iter().flatten()
     }
 
     /// The flag that rules AWS out, if one does.

@@ -9,7 +9,7 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 
 use crate::error::{Error, Result};
-use crate::files::{Encoding, Input, Limit, Staged};
+use crate::files::{Input, Versioned};
 use crate::model::Digest;
 use crate::observe::Observation;
 use crate::pki::{Renewal, Successor};
@@ -17,14 +17,16 @@ use crate::plan::{Plan, Step};
 use crate::words::{list, without_password};
 use crate::yaml::Value;
 
-const FORMAT: &str = "kopsan-plan";
-const VERSION: u32 = 1;
+const FORMAT: Versioned = Versioned {
+    kind: "plan",
+    version: 1,
+    mode: 0o644,
+    remedy: "Make a new one with `kopsan plan --out`.",
+};
 
 #[derive(Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct SavedPlan {
-    format: String,
-    version: u32,
     clusters: Vec<SavedCluster>,
 }
 
@@ -51,24 +53,11 @@ impl SavedPlan {
             name: seen.name().to_string(),
             steps: plan.steps.iter().map(SavedStep::of).collect(),
         };
-        Self { format: FORMAT.to_owned(), version: VERSION, clusters: plans.map(cluster).collect() }
+        Self { clusters: plans.map(cluster).collect() }
     }
 
     pub(crate) fn read(input: &Input) -> Result<Self> {
-        let (text, _) = Encoding::decode(input.read(Limit::SMALL)?, input)?;
-        let refuse =
-            |cause: String| Error::new(input, cause, "Make a new one with `kopsan plan --out`.");
-        let unusable = |error: serde_json::Error| {
-            refuse(format!("not a whole kopsan plan (line {})", error.line()))
-        };
-        let header: serde_json::Value = serde_json::from_str(&text).map_err(unusable)?;
-        if header["format"] == FORMAT && header["version"] != VERSION {
-            return Err(refuse(format!(
-                "has format version {}, and this kopsan reads {VERSION}",
-                header["version"]
-            )));
-        }
-        serde_json::from_str(&text).map_err(unusable)
+        FORMAT.read(input)
     }
 
     /// Replaces an earlier plan and nothing else, so that a slip cannot cost the kubeconfig.
@@ -78,8 +67,7 @@ impl SavedPlan {
             let remedy = "Choose another name for --out.";
             return Err(Error::new(path.display(), "exists and is not a kopsan plan", remedy));
         }
-        let write = || Staged::beside(path, &serde_json::to_vec_pretty(self)?, 0o644)?.replace();
-        write().map_err(|error| Error::io(path, &error))
+        FORMAT.write(path, self)
     }
 
     /// Refuses unless a `fresh` plan has the same steps.

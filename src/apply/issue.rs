@@ -17,14 +17,7 @@ use crate::pki::{
 
 /// Returns the certificate, and the names that were added.
 pub(crate) fn issue(issue: &Issue) -> Result<(Certificate, Vec<San>)> {
-    if [Some(&issue.ca_cert), Some(&issue.ca_key), issue.from.as_ref()]
-        .into_iter()
-        .filter(|input| *input == Some(&Input::Stdin))
-        .count()
-        > 1
-    {
-        return Err(Error::new("stdin", "can feed only one input", "Give the others as files."));
-    }
+    Input::is_one_piped([&issue.ca_cert, &issue.ca_key].into_iter().chain(&issue.from))?;
     let cas = Certificate::read(&issue.ca_cert)?;
     refuse_to_overwrite(issue)?;
     let old = issue

@@ -1,7 +1,7 @@
 //! The undo journal: one file for each `fix`, written before each change that it describes.
 //!
 //! It holds changed values, public certificates and how they were reached; never a credential.
-//! Users keep these files, so every later release must read every [`VERSION`].
+//! Users keep these files, so every later release must read every version of [`FORMAT`].
 
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use time::OffsetDateTime;
 
 use crate::error::{Error, Result};
-use crate::files::{Input, Limit, Staged, sync_folder};
+use crate::files::{Input, Versioned, sync_folder};
 use crate::kube::{Access, SecretName};
 use crate::kubeconfig::Change;
 use crate::model::Digest;
@@ -19,8 +19,12 @@ use crate::node::{Node, NodePath};
 use crate::store::Addition;
 use crate::yaml::Reversal;
 
-const FORMAT: &str = "kopsan-journal";
-const VERSION: u32 = 1;
+const FORMAT: Versioned = Versioned {
+    kind: "journal",
+    version: 1,
+    mode: 0o600,
+    remedy: "Move it away to reach earlier fixes.",
+};
 /// The file of a fix that failed or was killed. The run that finishes the job carries it on, so
 /// that one `undo` takes back the whole repair.
 const UNFINISHED: &str = ".unfinished.json";
@@ -91,8 +95,6 @@ impl Record {
 
 #[derive(Serialize, Deserialize)]
 struct Content {
-    format: String,
-    version: u32,
     records: Vec<Record>,
 }
 
@@ -117,44 +119,16 @@ impl Page {
     }
 
     pub(super) fn read(path: &Path) -> Result<Self> {
-        let bytes = Input::file(path).read(Limit::SMALL)?;
-        let damaged = |error| {
-            Error::new(
-                path.display(),
-                format!("not a whole kopsan journal: {error}"),
-                "Move it away to reach earlier fixes.",
-            )
-        };
-        let header: serde_json::Value = serde_json::from_slice(&bytes).map_err(damaged)?;
-        if header["format"] == FORMAT && header["version"] != VERSION {
-            let cause = format!(
-                "has format version {}, and this kopsan reads {VERSION}",
-                header["version"]
-            );
-            return Err(Error::new(
-                path.display(),
-                cause,
-                "Undo it with the kopsan that wrote it.",
-            ));
-        }
-        let Content { records, .. } = serde_json::from_slice(&bytes).map_err(damaged)?;
+        let Content { records } = FORMAT.read(&Input::file(path))?;
         Ok(Self { path: path.to_owned(), records })
     }
 
     /// With no record left, the file goes.
     pub(super) fn save(&self) -> Result<()> {
-        let write = || {
-            if self.records.is_empty() {
-                return fs::remove_file(&self.path);
-            }
-            let content = Content {
-                format: FORMAT.to_owned(),
-                version: VERSION,
-                records: self.records.clone(),
-            };
-            Staged::beside(&self.path, &serde_json::to_vec_pretty(&content)?, 0o600)?.replace()
-        };
-        write().map_err(|error| Error::io(&self.path, &error))
+        if self.records.is_empty() {
+            return fs::remove_file(&self.path).map_err(|error| Error::io(&self.path, &error));
+        }
+        FORMAT.write(&self.path, &Content { records: self.records.clone() })
     }
 }
 

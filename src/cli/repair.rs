@@ -44,23 +44,9 @@ pub(super) async fn fix(
     wait: Option<Duration>,
     terminal: &Terminal,
 ) -> Result<u8> {
-    match options.piped().count() + usize::from(saved == Some(Input::Stdin)) {
-        0 => {}
-        1 if yes => {}
-        1 => {
-            return Err(Error::new(
-                "stdin",
-                "feeds an input, so it cannot answer the question",
-                "Add --yes.",
-            ));
-        }
-        _ => {
-            return Err(Error::new(
-                "stdin",
-                "can feed only one input",
-                "Give the others as files.",
-            ));
-        }
+    if Input::is_one_piped(options.inputs().chain(&saved))? && !yes {
+        let cause = "feeds an input, so it cannot answer the question";
+        return Err(Error::new("stdin", cause, "Add --yes."));
     }
     let saved = saved.map(|input| SavedPlan::read(&input).map(|plan| (plan, input))).transpose()?;
     let mut run = Run::new(options, wait, terminal)?;

@@ -9,6 +9,7 @@ use time::OffsetDateTime;
 use super::args::Format;
 use super::terminal::Terminal;
 use crate::error::{Error, Result};
+use crate::files::Input;
 use crate::options::Options;
 use crate::pipeline::Run;
 use crate::progress::Silent;
@@ -18,7 +19,7 @@ use crate::words::moment;
 
 pub(super) async fn watch(options: Options, interval: Duration, terminal: &Terminal) -> Result<u8> {
     options.validate()?;
-    if options.piped().next().is_some() {
+    if Input::is_one_piped(options.inputs())? {
         return Err(Error::new("stdin", "cannot be read again for each round", "Name a file."));
     }
     let rounds = async {

@@ -19,6 +19,15 @@ impl Input {
         Self::File(path.to_owned())
     }
 
+    /// Whether stdin feeds one of `inputs`. It cannot feed two.
+    pub(crate) fn is_one_piped<'a>(inputs: impl IntoIterator<Item = &'a Self>) -> Result<bool> {
+        match inputs.into_iter().filter(|input| **input == Self::Stdin).count() {
+            0 => Ok(false),
+            1 => Ok(true),
+            _ => Err(Error::new("stdin", "can feed only one input", "Give the others as files.")),
+        }
+    }
+
     /// Opens the input, and refuses a file that is already known to be too large.
     ///
     /// The reader yields at most one byte past the limit. The size is 0 for a stream.

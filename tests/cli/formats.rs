@@ -1,6 +1,6 @@
 //! What users have stored keeps opening. `fixtures/formats` has each version, and is never edited.
 
-use crate::support::{Sandbox, read, repository, snapshot, write};
+use crate::support::{Sandbox, World, read, repository, snapshot, write};
 
 const FLAGS: &str =
     "demo.k8s.local --offline --state ~/store --kubeconfig ~/kubeconfig --endpoint lb.example";
@@ -71,4 +71,23 @@ fn a_later_version_is_refused_and_kept() {
     );
     sandbox.kopsan("undo --yes").exits(1).says("has format version 2");
     assert_eq!(snapshot(sandbox.path("home")).len(), 1);
+}
+
+#[test]
+fn a_file_too_large_to_open_again_is_never_written() {
+    let world = World::broken("");
+    // kops's name keeps its path when it moves, so both files would hold this.
+    let path = "x".repeat(17 << 20);
+    world.edit_kubeconfig(
+        "https://api.demo.k8s.local",
+        &format!("https://api.demo.k8s.local/{path}"),
+    );
+    let files = world.files();
+    for command in ["plan --out saved.json", "fix --yes"] {
+        let ran = world.kopsan(&format!("{command} --offline --only kubeconfig"));
+        assert!(ran.code == 1, "`{command}` exits {}", ran.code);
+        ran.says("would be larger than the 16 MiB limit");
+    }
+    assert!(world.files() == files && !world.path("work/saved.json").exists());
+    world.kopsan("undo --yes").says("Nothing to undo");
 }
