@@ -61,27 +61,31 @@ fn repair(lab: &Lab, cluster: &Cluster) {
     let [kopsan, peer] = in_turn(31, &|| reset(&old, &small), [&signing, &theirs]);
     row("  the same, also storing a certificate", kopsan, peer, "ms", None);
 
-    let large = with_more_clusters(cluster, 9_999);
-    let [kopsan, peer] = in_turn(5, &|| reset(cluster, &large), [&ours, &theirs]);
-    row(
-        &format!("fix, 10,000 clusters ({} MB) / set-cluster", large.len() / 1_000_000),
-        kopsan,
-        peer,
-        "ms",
-        Some(0.1),
-    );
-    let (ours, theirs) = (|| memory(lab, &lab.binary, FIX), || memory(lab, &kubectl, &set_cluster));
-    let [kopsan, peer] = in_turn(3, &|| reset(cluster, &large), [&ours, &theirs]);
-    row("  peak memory", kopsan, peer, "MB", Some(0.25));
+    let admin = cluster.ca.sign(&rsa_key(), |_| {});
+    let (certificate, key) = (base64(&admin.pem), base64(admin.key.serialize_pem()));
+    for (users, credentials) in [
+        (
+            "certificates",
+            format!("client-certificate-data: {certificate}\n    client-key-data: {key}"),
+        ),
+        ("tokens", format!("token: {}", "t".repeat(32))),
+    ] {
+        let large = with_more_clusters(cluster, 9_999, &credentials);
+        let [kopsan, peer] = in_turn(11, &|| reset(cluster, &large), [&ours, &theirs]);
+        let label = format!("fix, 10,000 with {users} ({} MB)", large.len() / 1_000_000);
+        row(&label, kopsan, peer, "ms", Some(0.1));
+        let (ours, theirs) =
+            (|| memory(lab, &lab.binary, FIX), || memory(lab, &kubectl, &set_cluster));
+        let [kopsan, peer] = in_turn(3, &|| reset(cluster, &large), [&ours, &theirs]);
+        row("  peak memory", kopsan, peer, "MB", Some(0.25));
+    }
     reset(cluster, &small);
     lab.kopsan(FIX).exits(0);
 }
 
-/// Each with a CA, a context, and a user with a certificate and an RSA key, as kops exports them.
-fn with_more_clusters(cluster: &Cluster, more: usize) -> String {
-    let admin = cluster.ca.sign(&rsa_key(), |_| {});
-    let (ca, certificate, key) =
-        (base64(&cluster.ca.pem), base64(&admin.pem), base64(admin.key.serialize_pem()));
+/// Each with a CA, a context, and a user with `credentials`.
+fn with_more_clusters(cluster: &Cluster, more: usize, credentials: &str) -> String {
+    let ca = base64(&cluster.ca.pem);
     let each = |item: &dyn Fn(usize) -> String| (0..more).map(item).collect::<String>();
     let clusters = each(&|n| {
         format!(
@@ -93,11 +97,7 @@ fn with_more_clusters(cluster: &Cluster, more: usize) -> String {
             "- context:\n    cluster: c{n}.example.com\n    user: c{n}.example.com\n  name: c{n}.example.com\n"
         )
     });
-    let users = each(&|n| {
-        format!(
-            "- name: c{n}.example.com\n  user:\n    client-certificate-data: {certificate}\n    client-key-data: {key}\n"
-        )
-    });
+    let users = each(&|n| format!("- name: c{n}.example.com\n  user:\n    {credentials}\n"));
     (cluster.kubeconfig().replace("\nclusters:\n", &format!("\nclusters:\n{clusters}")))
         .replace("\ncontexts:\n", &format!("\ncontexts:\n{contexts}"))
         .replace("\nusers:\n", &format!("\nusers:\n{users}"))

@@ -182,10 +182,10 @@ impl Open {
         }
         let lock = Lock::acquire(path).await?;
         let stamp = stamp(&metadata()?);
-        let bytes = Input::file(path).read(Limit::KUBECONFIG)?;
-        let document = match known.filter(|known| *known.bytes() == *bytes) {
-            Some(known) => Arc::clone(known),
-            None => Arc::new(Document::from_bytes(Origin::File(path.to_owned()), bytes)?),
+        let input = Input::file(path);
+        let document = match known {
+            Some(known) if input.holds(&known.bytes(), Limit::KUBECONFIG)? => Arc::clone(known),
+            _ => Arc::new(Document::read(&input)?),
         };
         Ok(Self { document, sink: Sink::File { path: path.to_owned(), stamp, _lock: lock } })
     }

@@ -2,7 +2,7 @@
 
 use std::fmt;
 use std::fs::File;
-use std::io::{self, Read};
+use std::io::{self, BufRead, Read};
 use std::path::{Path, PathBuf};
 
 use crate::error::{Error, Result};
@@ -55,6 +55,21 @@ impl Input {
             return Err(limit.exceeded_by(self));
         }
         Ok(bytes)
+    }
+
+    /// Whether its content is `expected`, without a second copy of that in memory.
+    pub(crate) fn holds(&self, expected: &[u8], limit: Limit) -> Result<bool> {
+        let mut reader = io::BufReader::with_capacity(256 << 10, self.open(limit)?.0);
+        let mut rest = expected;
+        loop {
+            let part = reader.fill_buf().map_err(|error| self.error(&error))?;
+            let length = part.len();
+            match rest.strip_prefix(part) {
+                Some(after) if length > 0 => rest = after,
+                after => return Ok(after.is_some_and(<[u8]>::is_empty)),
+            }
+            reader.consume(length);
+        }
     }
 
     pub(crate) fn error(&self, error: &io::Error) -> Error {

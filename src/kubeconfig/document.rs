@@ -153,9 +153,7 @@ impl Document {
 
     /// The repairable fields of the cluster entry called `name`.
     pub(crate) fn fields(&self, name: &str) -> Option<Fields> {
-        self.entries(Section::Clusters)
-            .find(|entry| entry.0 == name)
-            .map(|entry| Fields::of(entry.1))
+        self.body(Section::Clusters, name).map(Fields::of)
     }
 
     pub(super) fn root(&self) -> Option<Node<'_>> {
@@ -172,6 +170,12 @@ impl Document {
         section: Section,
     ) -> impl Iterator<Item = (&str, Option<Node<'_>>)> {
         self.items(section).map(move |item| (text(Some(item), "name"), item.get(section.keys().1)))
+    }
+
+    /// The body of the item called `name`, if there is such an item. It may have none.
+    pub(super) fn body(&self, section: Section, name: &str) -> Option<Option<Node<'_>>> {
+        let item = self.items(section).find(|item| text(Some(*item), "name") == name)?;
+        Some(item.get(section.keys().1))
     }
 
     /// Where a path written in this kubeconfig leads. A Secret's author may not name local files.
@@ -198,7 +202,7 @@ impl Document {
             if let Some(items) = root.get(list) {
                 expect(items, list, items.is_sequence(), "a list")?;
             }
-            let mut seen = HashMap::new();
+            let mut seen = HashMap::with_capacity(self.items(section).count());
             for item in self.items(section) {
                 expect(item, &format!("each of {list}"), item.is_mapping(), "a mapping")?;
                 check(item, "name", Type::Text)?;

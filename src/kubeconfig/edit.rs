@@ -86,7 +86,7 @@ impl Document {
     }
 
     fn cluster(&self, name: &str) -> Option<Node<'_>> {
-        self.entries(Section::Clusters).find(|entry| entry.0 == name)?.1
+        self.body(Section::Clusters, name)?
     }
 
     fn differs_only_by(&self, edited: &Self, changes: &[Change]) -> bool {

@@ -1,6 +1,6 @@
 //! The files that kubectl would merge, and the entries in them that belong to a cluster.
 
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeSet, HashSet};
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -188,16 +188,14 @@ impl Kubeconfig {
 
     fn entry(&self, cluster: &Cluster, mut contexts: Vec<&Context>) -> Option<Entry> {
         let document = self.documents.get(cluster.document)?;
-        let (_, body) =
-            document.entries(Section::Clusters).find(|entry| entry.0 == cluster.name)?;
+        let body = document.body(Section::Clusters, &cluster.name)?;
         let mut entry = Entry::read(document, &cluster.name, body);
         contexts.sort_by_key(|context| Some(context.name.as_str()) != self.current_context());
         entry.contexts = contexts.iter().map(|context| context.name.clone()).collect();
         let users: BTreeSet<_> = contexts.iter().map(|context| context.user.as_str()).collect();
         for name in users {
             let find = |document: &Arc<Document>| {
-                let (_, user) = document.entries(Section::Users).find(|user| user.0 == name)?;
-                entry.add_user(document, name, user);
+                entry.add_user(document, name, document.body(Section::Users, name)?);
                 Some(())
             };
             self.documents.iter().find_map(find);
@@ -211,9 +209,14 @@ fn winners(
     documents: &[Arc<Document>],
     section: Section,
 ) -> impl Iterator<Item = (usize, &str, Option<Node<'_>>)> {
-    let mut seen = HashMap::new();
+    let mut seen = HashSet::new();
     let all = documents.iter().enumerate().flat_map(move |(index, document)| {
         document.entries(section).map(move |(name, body)| (index, name, body))
     });
-    all.filter(move |(index, name, _)| *seen.entry(*name).or_insert(*index) == *index)
+    // Names are unique within a document, so those of the last, or only, one need no record.
+    all.filter(
+        move |&(index, name, _)| {
+            if index + 1 < documents.len() { seen.insert(name) } else { !seen.contains(name) }
+        },
+    )
 }

@@ -112,7 +112,29 @@ impl<'a> Node<'a> {
 
     /// Whether both mean the same.
     pub(crate) fn same(self, other: Node<'_>) -> bool {
-        self.same_but_for(other, &[])
+        self.is_written_as(other) || self.same_but_for(other, &[])
+    }
+
+    /// Whether both have the same nodes in the same order, and no alias. That holds for nearly all
+    /// of an edited file, and takes one pass to tell.
+    fn is_written_as(self, other: Node<'_>) -> bool {
+        let length = self.slot().next - self.index;
+        let agree = |offset| {
+            let this = Self { index: self.index + offset, ..self };
+            let that = Node { index: other.index + offset, ..other };
+            let (one, two) = (this.slot(), that.slot());
+            one.next - this.index == two.next - that.index
+                && match (one.kind, two.kind) {
+                    (
+                        Kind::Scalar { style: a, text: x, .. },
+                        Kind::Scalar { style: b, text: y, .. },
+                    ) => (a, x) == (b, y) && this.value() == that.value(),
+                    (Kind::Alias { .. }, _) => false,
+                    (a, b) => a == b,
+                }
+        };
+        // The first pair shows that `other` is as long, before any later one is looked at.
+        (0..length).all(agree)
     }
 
     /// Whether both mean the same, apart from some keys of this mapping itself.
