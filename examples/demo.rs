@@ -34,14 +34,10 @@ fn main() -> ExitCode {
         );
     };
 
-    println!(
-        "# `terraform apply` has just created demo.k8s.local, and kubectl says \"no such host\"."
-    );
+    println!("# `terraform apply` has just run, and kubectl says \"no such host\".");
     kopsan("check", 2);
     kopsan("fix --yes", 0);
-    println!(
-        "\n# kubectl works now. Later the master boots again, and loads the stored certificate."
-    );
+    println!("\n# kubectl works now. At its next boot the master loads the stored certificate.");
     world.reboot();
     kopsan("check --strict", 0);
     ExitCode::SUCCESS

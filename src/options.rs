@@ -156,7 +156,7 @@ pub(crate) enum Via {
     Ssm,
 }
 
-/// Servers before Kubernetes 1.22 look at their certificate once a minute.
+/// Older servers look at their certificate once a minute.
 pub(crate) const RELOAD_TIMEOUT: Duration = Duration::from_secs(150);
 
 impl Network {

@@ -63,6 +63,22 @@ fn an_entry_that_changes_after_the_plan_is_left_and_other_changes_are_kept() {
 }
 
 #[test]
+fn a_tail_that_is_added_or_cut_after_the_plan_stays_so() {
+    for (before, after) in [("", "# A tail.\n"), ("# A tail.\n", "")] {
+        let world = World::broken("");
+        let (path, text) = (world.kubeconfig_path(), world.kubeconfig());
+        write(&path, format!("{text}{before}"));
+        world.aws.script(move |_, _, _| {
+            write(&path, format!("{text}{after}"));
+            None
+        });
+        world.kopsan("fix --yes --only kubeconfig").exits(0);
+        assert!(world.kubeconfig().contains(LB));
+        assert_eq!(world.kubeconfig().contains("# A tail."), !after.is_empty());
+    }
+}
+
+#[test]
 fn a_lost_s3_race_leaves_the_winners_bundle_and_nothing_of_ours() {
     let world = World::broken("s3: true");
     let mut expected = world.store();
