@@ -34,7 +34,7 @@ fn in_terminal(world: &World, words: &str, prompt: &str, keys: &str) -> Ran {
 }
 
 #[test]
-fn fix_asks_and_only_yes_is_consent() {
+fn fix_and_undo_ask_and_only_yes_is_consent() {
     let world = World::broken("");
     let files = world.files();
     in_terminal(&world, "fix", "Type yes", "\n").exits(1).says("nothing was changed");
@@ -44,6 +44,12 @@ fn fix_asks_and_only_yes_is_consent() {
         .says(&format!("\u{1b}[32m+ {LB}"))
         .says("Looking at demo.k8s.local");
     assert!(world.kubeconfig().contains(LB));
+
+    let repaired = world.files();
+    in_terminal(&world, "undo", "Type yes", "no\n").exits(1).says("nothing was changed");
+    assert_eq!(world.files(), repaired);
+    in_terminal(&world, "undo", "Type yes", "yes\n").exits(0);
+    assert_eq!(world.files(), files);
 }
 
 #[test]
