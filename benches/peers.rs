@@ -44,7 +44,7 @@ fn repair(lab: &Lab, cluster: &Cluster) {
     let kubectl = lab.which("kubectl");
     let reset = |cluster: &Cluster, kubeconfig: &str| {
         let _ = std::fs::remove_dir_all(lab.path("store"));
-        cluster.store().iter().for_each(|(path, text)| write(lab.path("store").join(path), text));
+        cluster.write_store(&lab.path("store"));
         write(lab.path("home/.kube/config"), kubeconfig);
         // So that neither is charged for flushing what was just written.
         lab.sh("sync");

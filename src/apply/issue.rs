@@ -52,7 +52,7 @@ pub(crate) fn issue(issue: &Issue) -> Result<(Certificate, Vec<San>)> {
                 })?;
         let successor = Successor::new(
             predecessor,
-            &unique(issue.sans.clone()),
+            &San::unique(issue.sans.clone()),
             Renewal::OriginalLifetime,
             now,
         );
@@ -61,9 +61,8 @@ pub(crate) fn issue(issue: &Issue) -> Result<(Certificate, Vec<San>)> {
             .map_err(unsigned)?;
         (chain, successor.added, None)
     } else {
-        let names = unique(
-            issue.cluster.iter().flat_map(default_names).chain(issue.sans.clone()).collect(),
-        );
+        let names =
+            San::unique(issue.cluster.iter().flat_map(default_names).chain(issue.sans.clone()));
         let (certificate, pem) = issue_with_new_key(&names, ca, &key, now).map_err(unsigned)?;
         (vec![certificate], issue.sans.clone(), issue.key_out.as_deref().zip(Some(pem)))
     };
@@ -101,10 +100,4 @@ fn refuse_to_overwrite(issue: &Issue) -> Result<()> {
         return refuse(&issue.out, "exists and holds something other than a server's certificate");
     }
     Ok(())
-}
-
-fn unique(names: Vec<San>) -> Vec<San> {
-    let first =
-        |(index, name): (usize, &San)| (!names[..index].contains(name)).then(|| name.clone());
-    names.iter().enumerate().filter_map(first).collect()
 }

@@ -140,12 +140,12 @@ impl<'a> Evidence<'a> {
                 || !client.chains().iter().any(is_a_gateways))
     }
 
-    /// The cluster's CAs by the state store or `--ca-cert`, else by the kubeconfig.
-    pub(crate) fn trusted_cas(&self) -> &'a [Certificate] {
+    /// The cluster's CAs by the state store or `--ca-cert`, else by the kubeconfig, if any has them.
+    pub(crate) fn trusted_cas(&self) -> Option<&'a [Certificate]> {
         let pinned = self.seen.clients.iter().find(|client| self.pins_the_cluster(client));
         match (self.seen.records.authority(), pinned) {
-            ([], Some(client)) => &client.entry.cas,
-            (authority, _) => authority,
+            ([], pinned) => pinned.map(|client| &client.entry.cas[..]),
+            (authority, _) => Some(authority),
         }
     }
 
@@ -184,13 +184,7 @@ impl<'a> Evidence<'a> {
 
     /// The names that a successor must add if they are missing.
     pub(crate) fn wanted_names(&self) -> Vec<San> {
-        let mut names: Vec<_> = self.required_api_name().into_iter().collect();
-        for name in &self.options.sans {
-            if !names.contains(name) {
-                names.push(name.clone());
-            }
-        }
-        names
+        San::unique(self.required_api_name().into_iter().chain(self.options.sans.clone()))
     }
 
     /// An indented command line that takes this run's flags along.

@@ -54,8 +54,8 @@ pub(crate) fn forbids_writes(evidence: &Evidence<'_>) -> Option<String> {
     let mismatch =
         mismatched.map(|client| format!("{} and the cluster share no CA", subject(client)));
     // With no load balancer that answers, the server is whatever the kubeconfig leads to.
-    let cas = evidence.trusted_cas();
-    let stranger = distrust(evidence, cas, evidence.served()).filter(|_| !cas.is_empty());
+    let stranger =
+        evidence.trusted_cas().and_then(|cas| distrust(evidence, cas, evidence.served()));
     let stranger = stranger.map(|_| "the server and the cluster share no CA".to_owned());
     conflicts(evidence).into_iter().next().or(mismatch).or(stranger)
 }
@@ -126,7 +126,7 @@ fn places(evidence: &Evidence<'_>) -> Vec<String> {
     compare("Terraform's region is", region, "--region is", evidence.options.region.as_deref());
 
     // The same DNS name is the same load balancer, whatever else is recorded.
-    let in_state = records.in_state().and_then(|state| state.one().map(|one| one.host.clone()));
+    let in_state = records.host_in_state();
     let live = aws
         .and_then(|aws| aws.selection.one())
         .filter(|live| Some(&live.host) != in_state.as_ref());

@@ -73,7 +73,7 @@ fn terraform(evidence: &Evidence<'_>, cluster: &crate::terraform::Cluster) -> Vi
         (Applied::Unreadable(error), _) => (Unknown, format!("{declared}; state skipped: {error}")),
         _ => (Unknown, format!("{declared}; no state")),
     };
-    let recorded = records.in_state().and_then(|state| state.one().map(|one| one.host.clone()));
+    let recorded = records.host_in_state();
     if recorded.is_some()
         && records.aws.read().is_some()
         && recorded != records.load_balancer().map(|live| live.host)
@@ -115,7 +115,7 @@ fn server(evidence: &Evidence<'_>) -> View {
             None => (Unknown, "skipped: no address is known".to_owned()),
         };
     }
-    let cas = Some(evidence.trusted_cas()).filter(|cas| !cas.is_empty());
+    let cas = evidence.trusted_cas();
     if cas.is_some_and(|cas| served.iter().any(|chain| chain.path_to(cas, evidence.now).is_err())) {
         return (Behind, "certificate does not verify against the cluster's CA".to_owned());
     }

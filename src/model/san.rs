@@ -1,5 +1,6 @@
 //! Subject alternative names, matched by the rules of Go's `crypto/x509`.
 
+use std::collections::BTreeSet;
 use std::fmt;
 use std::net::IpAddr;
 use std::str::FromStr;
@@ -35,6 +36,12 @@ impl San {
             Self::Ip(ip) => Host::from(*ip),
         };
         self.matches(&host).then_some(host)
+    }
+
+    /// In their order, without repeats.
+    pub(crate) fn unique(names: impl IntoIterator<Item = Self>) -> Vec<Self> {
+        let mut seen = BTreeSet::new();
+        names.into_iter().filter(|name| seen.insert(name.clone())).collect()
     }
 
     /// Whether a certificate with `names` makes this one unnecessary.

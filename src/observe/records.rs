@@ -130,6 +130,10 @@ impl Records {
         }
     }
 
+    pub(crate) fn host_in_state(&self) -> Option<Host> {
+        Some(self.in_state()?.one()?.host.clone())
+    }
+
     /// The API load balancer. Where AWS was read, it is right.
     pub(crate) fn selection(&self) -> Option<Selection> {
         self.aws.read().map(|listing| listing.selection.clone()).or_else(|| self.in_state())

@@ -105,7 +105,7 @@ fn needs_successor(evidence: &Evidence<'_>, certificate: &Certificate) -> bool {
 
 fn successor(evidence: &Evidence<'_>, certificate: &Certificate) -> Result<Successor, String> {
     let records = &evidence.records;
-    let cas = Some(evidence.trusted_cas()).filter(|cas| !cas.is_empty());
+    let cas = evidence.trusted_cas();
     let cas = cas.ok_or("the cluster's CA is not known; pass --state or --ca-cert")?;
     let predecessor = Predecessor::verify(
         certificate,

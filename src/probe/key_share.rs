@@ -1,7 +1,7 @@
 //! The randomness of a probe's handshake, straight from the operating system.
 //!
 //! aws-lc's own generator takes about 40 ms to seed unless it was built without jitter entropy,
-//! which `cargo install --git` cannot be told. That is several times the rest of a run.
+//! and by default `cargo install --git` builds with it. That is several times the rest of a run.
 
 use std::sync::{Arc, LazyLock};
 

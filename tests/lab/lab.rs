@@ -107,7 +107,7 @@ impl Lab {
 
     /// Puts the cluster's state store into moto.
     pub fn upload_store(&self, cluster: &Cluster) {
-        cluster.store().iter().for_each(|(path, text)| write(self.path("store").join(path), text));
+        cluster.write_store(&self.path("store"));
         self.sh("aws s3 mb s3://kops-state; aws s3 sync --quiet ../store s3://kops-state");
         self.set("KOPS_STATE_STORE", "s3://kops-state");
     }

@@ -15,7 +15,7 @@ const INSTALL: &str = "install-certificate done";
 fn cluster(lab: &Lab, kops: &str) -> Cluster {
     let cluster = lab.cluster(&format!("{BROKEN}, kops: {kops}"));
     cluster.write_terraform(&lab.path("work"));
-    cluster.store().iter().for_each(|(path, text)| write(lab.path("store").join(path), text));
+    cluster.write_store(&lab.path("store"));
     lab.set("KOPS_STATE_STORE", &lab.text("store"));
     cluster
 }

@@ -175,6 +175,10 @@ impl Cluster {
         files.into_iter().map(|(path, text)| (format!("{}/{path}", self.name()), text)).collect()
     }
 
+    pub fn write_store(&self, folder: &Path) {
+        self.store().iter().for_each(|(path, text)| write(folder.join(path), text));
+    }
+
     /// `kubernetes.tf`, `data/` and the state.
     pub fn write_terraform(&self, folder: &Path) {
         let is_hcl1 = self.scenario.minor() < 18;

@@ -1,7 +1,7 @@
 //! Stands in for a load balancer with API servers behind it.
 
 use std::io::{Read, Write};
-use std::net::{TcpListener, TcpStream};
+use std::net::TcpStream;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
@@ -36,17 +36,16 @@ impl TlsServer {
     }
 
     pub fn on(address: &str, backends: &[Leaf]) -> Self {
-        let listener = TcpListener::bind(address).unwrap();
-        let server = Self { port: listener.local_addr().unwrap().port(), state: Arc::default() };
-        server.serve(backends);
-        let state = Arc::clone(&server.state);
-        std::thread::spawn(move || {
-            for stream in listener.incoming().flatten() {
-                let state = Arc::clone(&state);
-                std::thread::spawn(move || answer(stream, &state));
-            }
+        let state = Arc::new(Mutex::new(State {
+            backends: backends.iter().map(config).collect(),
+            ..State::default()
+        }));
+        let shared = Arc::clone(&state);
+        let port = super::http::listen(address, move |stream| {
+            answer(stream, &shared);
+            Ok(())
         });
-        server
+        Self { port, state }
     }
 
     pub fn serve(&self, backends: &[Leaf]) {
@@ -104,7 +103,6 @@ fn answer(stream: TcpStream, state: &Mutex<State>) -> Option<()> {
         (backend, state.delay)
     };
     std::thread::sleep(delay);
-    stream.set_nodelay(true).ok()?;
     let mut tls = StreamOwned::new(ServerConnection::new(backend).ok()?, stream);
     let mut request = [0; 4096];
     let length = tls.read(&mut request).ok().filter(|length| *length > 0)?;
