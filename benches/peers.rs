@@ -18,8 +18,13 @@ use support::{BROKEN, Cluster, Ran, base64, eventually, fleet, read, write};
 const FIX: &str = "fix --yes --no-aws";
 
 fn main() {
-    let Some(lab) = Lab::enter_with(&[]) else { return };
-    println!("{:<44} {:>10} {:>10} {:>7}  goal", "medians", "kopsan", "peer", "ratio");
+    let Some(lab) = Lab::enter_with(&[]) else {
+        return;
+    };
+    println!(
+        "{:<44} {:>10} {:>10} {:>7}  goal",
+        "medians", "kopsan", "peer", "ratio"
+    );
     let cluster = lab.cluster(&format!("{BROKEN}, kops: 1.25.4"));
     lab.api_server(&cluster, &cluster.certificate(&cluster.scenario.stored));
     lab.set("KOPS_STATE_STORE", &lab.text("store"));
@@ -36,7 +41,13 @@ fn main() {
             time(world.command("check c001.k8s.local"), 0)
         }],
     );
-    row("check, 200 clusters / one, 100 ms away", all, one, "ms", Some(15.0));
+    row(
+        "check, 200 clusters / one, 100 ms away",
+        all,
+        one,
+        "ms",
+        Some(15.0),
+    );
 }
 
 fn repair(lab: &Lab, cluster: &Cluster) {
@@ -49,17 +60,31 @@ fn repair(lab: &Lab, cluster: &Cluster) {
         // So that neither is charged for flushing what was just written.
         lab.sh("sync");
     };
-    let (ours, theirs) =
-        (|| time(lab.command(FIX), 0), || time(lab.program(&kubectl, &set_cluster), 0));
+    let (ours, theirs) = (
+        || time(lab.command(FIX), 0),
+        || time(lab.program(&kubectl, &set_cluster), 0),
+    );
     let small = cluster.kubeconfig();
     let [kopsan, peer] = in_turn(31, &|| reset(cluster, &small), [&ours, &theirs]);
-    row("fix, one cluster / set-cluster", kopsan, peer, "ms", Some(0.5));
+    row(
+        "fix, one cluster / set-cluster",
+        kopsan,
+        peer,
+        "ms",
+        Some(0.5),
+    );
 
     let old = lab.cluster(BROKEN);
     old.write_terraform(&lab.path("old"));
     let signing = || time(lab.command(&format!("{FIX} --terraform ~/old")), 0);
     let [kopsan, peer] = in_turn(31, &|| reset(&old, &small), [&signing, &theirs]);
-    row("  the same, also storing a certificate", kopsan, peer, "ms", None);
+    row(
+        "  the same, also storing a certificate",
+        kopsan,
+        peer,
+        "ms",
+        None,
+    );
 
     let admin = cluster.ca.sign(&rsa_key(), |_| {});
     let (certificate, key) = (base64(&admin.pem), base64(admin.key.serialize_pem()));
@@ -74,8 +99,10 @@ fn repair(lab: &Lab, cluster: &Cluster) {
         let [kopsan, peer] = in_turn(11, &|| reset(cluster, &large), [&ours, &theirs]);
         let label = format!("fix, 10,000 with {users} ({} MB)", large.len() / 1_000_000);
         row(&label, kopsan, peer, "ms", Some(0.1));
-        let (ours, theirs) =
-            (|| memory(lab, &lab.binary, FIX), || memory(lab, &kubectl, &set_cluster));
+        let (ours, theirs) = (
+            || memory(lab, &lab.binary, FIX),
+            || memory(lab, &kubectl, &set_cluster),
+        );
         let [kopsan, peer] = in_turn(3, &|| reset(cluster, &large), [&ours, &theirs]);
         row("  peak memory", kopsan, peer, "MB", Some(0.25));
     }
@@ -98,9 +125,11 @@ fn with_more_clusters(cluster: &Cluster, more: usize, credentials: &str) -> Stri
         )
     });
     let users = each(&|n| format!("- name: c{n}.example.com\n  user:\n    {credentials}\n"));
-    (cluster.kubeconfig().replace("\nclusters:\n", &format!("\nclusters:\n{clusters}")))
-        .replace("\ncontexts:\n", &format!("\ncontexts:\n{contexts}"))
-        .replace("\nusers:\n", &format!("\nusers:\n{users}"))
+    (cluster
+        .kubeconfig()
+        .replace("\nclusters:\n", &format!("\nclusters:\n{clusters}")))
+    .replace("\ncontexts:\n", &format!("\ncontexts:\n{contexts}"))
+    .replace("\nusers:\n", &format!("\nusers:\n{users}"))
 }
 
 fn large_state(lab: &Lab, cluster: &Cluster) {
@@ -121,11 +150,25 @@ fn large_state(lab: &Lab, cluster: &Cluster) {
     let [large, small] = in_turn(
         5,
         &|| {},
-        [&|| time(lab.command(&words(200)), 0), &|| time(lab.command(&words(20)), 0)],
+        [&|| time(lab.command(&words(200)), 0), &|| {
+            time(lab.command(&words(20)), 0)
+        }],
     );
     let size = lab.path("200.tfstate").metadata().unwrap().len() / 1_000_000;
-    row(&format!("state of {size} MB / a tenth of it"), large, small, "ms", Some(11.0));
-    row("  peak memory / 100 MB", memory(lab, &lab.binary, &words(200)), 100.0, "MB", Some(1.0));
+    row(
+        &format!("state of {size} MB / a tenth of it"),
+        large,
+        small,
+        "ms",
+        Some(11.0),
+    );
+    row(
+        "  peak memory / 100 MB",
+        memory(lab, &lab.binary, &words(200)),
+        100.0,
+        "MB",
+        Some(1.0),
+    );
 }
 
 fn discovery(lab: &Lab, cluster: &Cluster) {
@@ -133,7 +176,9 @@ fn discovery(lab: &Lab, cluster: &Cluster) {
     lab.create_load_balancer();
     lab.upload_store(cluster);
     std::fs::remove_file(lab.path("work/terraform.tfstate")).unwrap();
-    eventually("kubectl to work", || lab.kubectl("get --raw /version").code == 0);
+    eventually("kubectl to work", || {
+        lab.kubectl("get --raw /version").code == 0
+    });
     let by_hand = format!(
         "aws elb describe-load-balancers; aws elb describe-tags --load-balancer-names api-demo-k8s-local-7ig276
          openssl s_client -connect {MOTO_LB}:443 </dev/null; kubectl get --raw /version"
@@ -144,10 +189,23 @@ fn discovery(lab: &Lab, cluster: &Cluster) {
         time(shell, 0)
     };
     for (label, store, goal) in [
-        ("check, live discovery / four commands", "~/store", Some(0.05)),
-        ("  the same, with the store on S3 too", "s3://kops-state", None),
+        (
+            "check, live discovery / four commands",
+            "~/store",
+            Some(0.05),
+        ),
+        (
+            "  the same, with the store on S3 too",
+            "s3://kops-state",
+            None,
+        ),
     ] {
-        let ours = || time(lab.command(&format!("check --region us-east-1 --state {store}")), 0);
+        let ours = || {
+            time(
+                lab.command(&format!("check --region us-east-1 --state {store}")),
+                0,
+            )
+        };
         let [kopsan, peer] = in_turn(11, &|| {}, [&ours, &theirs]);
         row(label, kopsan, peer, "ms", goal);
     }
@@ -179,7 +237,11 @@ fn time(mut command: Command, expected: i32) -> f64 {
 
 /// Megabytes of peak resident memory.
 fn memory(lab: &Lab, program: &std::path::Path, words: &str) -> f64 {
-    lab.run("/usr/bin/time", &format!("-f %M -o ~/peak {} {words}", program.display())).exits(0);
+    lab.run(
+        "/usr/bin/time",
+        &format!("-f %M -o ~/peak {} {words}", program.display()),
+    )
+    .exits(0);
     read(lab.path("peak")).trim().parse::<f64>().unwrap() * 1024.0 / 1e6
 }
 

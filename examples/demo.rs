@@ -21,12 +21,17 @@ fn main() -> ExitCode {
     world.sandbox.binary = std::env::current_exe().expect("the demo can find itself");
     world.set(AS_KOPSAN, "1");
     for name in ["TERM", "NO_COLOR"] {
-        std::env::var(name).iter().for_each(|value| world.set(name, value));
+        std::env::var(name)
+            .iter()
+            .for_each(|value| world.set(name, value));
     }
     let kopsan = |words: &str, expected: i32| {
         println!("\n$ kopsan {words}");
-        let status =
-            world.command(words).stdout(Stdio::inherit()).stderr(Stdio::inherit()).status();
+        let status = world
+            .command(words)
+            .stdout(Stdio::inherit())
+            .stderr(Stdio::inherit())
+            .status();
         assert_eq!(
             status.expect("kopsan starts").code(),
             Some(expected),

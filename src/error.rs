@@ -23,7 +23,11 @@ impl Error {
     pub(crate) fn new(subject: impl Display, cause: impl Display, remedy: impl Display) -> Self {
         Self {
             subject: subject.to_string(),
-            cause: cause.to_string().trim_end().trim_end_matches('.').to_owned(),
+            cause: cause
+                .to_string()
+                .trim_end()
+                .trim_end_matches('.')
+                .to_owned(),
             remedy: remedy.to_string(),
         }
     }

@@ -122,12 +122,18 @@ impl Check {
     pub async fn run(self) -> Result<Report, Error> {
         match self.invalid {
             Some(error) => Err(error),
-            None => pipeline::Run::new(self.options, None, &progress::Silent)?.check().await,
+            None => {
+                pipeline::Run::new(self.options, None, &progress::Silent)?
+                    .check()
+                    .await
+            }
         }
     }
 
     fn parse<T: FromStr<Err = String>>(&mut self, what: &str, text: &str) -> Option<T> {
-        let parsed = text.parse().map_err(|cause| Error::new(what, cause, "Correct that value."));
+        let parsed = text
+            .parse()
+            .map_err(|cause| Error::new(what, cause, "Correct that value."));
         self.invalid = self.invalid.take().or(parsed.as_ref().err().cloned());
         parsed.ok()
     }

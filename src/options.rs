@@ -140,7 +140,12 @@ pub(crate) struct Issue {
     #[arg(long, value_name = "FILE")]
     pub(crate) out: PathBuf,
     /// Where the new key goes, without --from. It must not exist yet
-    #[arg(long, value_name = "FILE", required_unless_present = "from", conflicts_with = "from")]
+    #[arg(
+        long,
+        value_name = "FILE",
+        required_unless_present = "from",
+        conflicts_with = "from"
+    )]
     pub(crate) key_out: Option<PathBuf>,
 }
 
@@ -165,7 +170,10 @@ impl Network {
     }
 
     pub(crate) fn resolver(&self) -> Resolver {
-        Resolver { server: self.dns_server, hosts_file: self.hosts_file.clone() }
+        Resolver {
+            server: self.dns_server,
+            hosts_file: self.hosts_file.clone(),
+        }
     }
 }
 
@@ -185,25 +193,42 @@ impl Options {
             );
         }
         if self.secret.is_some() && self.kubeconfig == Some(Input::Stdin) {
-            return usage("--kubeconfig -", "cannot be used to reach a Secret", "Name a file.");
+            return usage(
+                "--kubeconfig -",
+                "cannot be used to reach a Secret",
+                "Name a file.",
+            );
         }
         if self.in_cluster
             && self.secret.is_none()
             && (self.kubeconfig.is_some() || self.context.is_some())
         {
-            return usage("--in-cluster", "uses no kubeconfig", "Drop --kubeconfig and --context.");
+            return usage(
+                "--in-cluster",
+                "uses no kubeconfig",
+                "Drop --kubeconfig and --context.",
+            );
         }
         Ok(())
     }
 
     /// The inputs that were given, each of which may be stdin.
     pub(crate) fn inputs(&self) -> impl Iterator<Item = &Input> {
-        [&self.terraform, &self.kubeconfig, &self.ca_cert, &self.ca_key].into_iter().flatten()
+        [
+            &self.terraform,
+            &self.kubeconfig,
+            &self.ca_cert,
+            &self.ca_key,
+        ]
+        .into_iter()
+        .flatten()
     }
 
     /// The flag that rules AWS out, if one does.
     pub(crate) fn aws_veto(&self) -> Option<&'static str> {
-        self.offline.then_some("--offline").or(self.no_aws.then_some("--no-aws"))
+        self.offline
+            .then_some("--offline")
+            .or(self.no_aws.then_some("--no-aws"))
     }
 
     pub(crate) fn repairs(&self, repair: Repair) -> bool {
@@ -231,8 +256,9 @@ impl Options {
             ("--region", text(&self.region)),
             ("--profile", text(&self.profile)),
         ];
-        let values =
-            values.into_iter().chain(self.sans.iter().map(|san| ("--san", Some(san.to_string()))));
+        let values = values
+            .into_iter()
+            .chain(self.sans.iter().map(|san| ("--san", Some(san.to_string()))));
         let switches = [
             self.aws_veto(),
             self.in_cluster.then_some("--in-cluster"),
@@ -253,7 +279,10 @@ pub(crate) fn input() -> impl TypedValueParser<Value = Input> {
 /// `90s`, `2m`, `1m30s`, or a bare number of seconds.
 pub(crate) fn duration(text: &str) -> Result<Duration, String> {
     let text = text.trim();
-    let parsed = text.parse().map(Duration::from_secs).or_else(|_| humantime::parse_duration(text));
+    let parsed = text
+        .parse()
+        .map(Duration::from_secs)
+        .or_else(|_| humantime::parse_duration(text));
     match parsed {
         Ok(duration) if duration <= Duration::from_secs(365 * 86_400) => Ok(duration),
         _ => Err("expected a duration of up to a year, such as 500ms, 30s or 10m".to_owned()),
@@ -262,18 +291,27 @@ pub(crate) fn duration(text: &str) -> Result<Duration, String> {
 
 fn region(text: &str) -> Result<String, String> {
     let region = text.trim().to_ascii_lowercase();
-    let is_valid =
-        region.contains('-') && region.chars().all(|c| c.is_ascii_alphanumeric() || c == '-');
-    if is_valid { Ok(region) } else { Err("expected a region, such as us-east-1".to_owned()) }
+    let is_valid = region.contains('-')
+        && region
+            .chars()
+            .all(|c| c.is_ascii_alphanumeric() || c == '-');
+    if is_valid {
+        Ok(region)
+    } else {
+        Err("expected a region, such as us-east-1".to_owned())
+    }
 }
 
 fn finding(text: &str) -> Result<FindingId, String> {
-    let found =
-        FindingId::ALL.into_iter().find(|id| id.to_string().eq_ignore_ascii_case(text.trim()));
+    let found = FindingId::ALL
+        .into_iter()
+        .find(|id| id.to_string().eq_ignore_ascii_case(text.trim()));
     found.ok_or_else(|| format!("expected one of {}", list(FindingId::ALL)))
 }
 
 fn name_server(text: &str) -> Result<SocketAddr, String> {
     let with_default_port = |_| text.parse::<IpAddr>().map(|ip| SocketAddr::new(ip, 53));
-    text.parse().or_else(with_default_port).map_err(|_| "expected IP or IP:PORT".to_owned())
+    text.parse()
+        .or_else(with_default_port)
+        .map_err(|_| "expected IP or IP:PORT".to_owned())
 }

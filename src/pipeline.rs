@@ -55,7 +55,10 @@ impl<'a> Run<'a> {
             let report = checked(&survey);
             // Waiting does not mend a mistyped path.
             let is_readable = survey.round.inputs.failure().is_none();
-            if !self.waits_for(unhealthy(&report).filter(|_| is_readable)).await {
+            if !self
+                .waits_for(unhealthy(&report).filter(|_| is_readable))
+                .await
+            {
                 return Ok(report);
             }
             survey = self.survey(Purpose::Judge, Some(&survey)).await?;
@@ -74,8 +77,11 @@ impl<'a> Run<'a> {
     pub(crate) async fn plan(&mut self) -> Result<Planned> {
         let survey = self.ready(Purpose::Plan).await?;
         let now = OffsetDateTime::now_utc();
-        let plans =
-            survey.clusters.iter().map(|seen| plan::plan(&Evidence { seen, now })).collect();
+        let plans = survey
+            .clusters
+            .iter()
+            .map(|seen| plan::plan(&Evidence { seen, now }))
+            .collect();
         Ok(Planned { survey, plans, now })
     }
 
@@ -94,7 +100,10 @@ impl<'a> Run<'a> {
         } else {
             after = Some(self.survey(Purpose::Judge, Some(survey)).await?);
         }
-        let has_failed = outcomes.iter().flatten().any(|outcome| *outcome != Outcome::Done);
+        let has_failed = outcomes
+            .iter()
+            .flatten()
+            .any(|outcome| *outcome != Outcome::Done);
         loop {
             let mut report = checked(after.as_ref().unwrap_or(survey));
             let waiting_for = unhealthy(&report)
@@ -116,16 +125,26 @@ impl<'a> Run<'a> {
     }
 
     async fn survey(&self, purpose: Purpose, previous: Option<&Survey>) -> Result<Survey> {
-        Box::pin(Survey::take(&self.options, purpose, previous, self.progress)).await
+        Box::pin(Survey::take(
+            &self.options,
+            purpose,
+            previous,
+            self.progress,
+        ))
+        .await
     }
 
     /// Sleeps, for longer each time, if there is something to wait for and time left to do it in.
     async fn waits_for(&mut self, what: Option<String>) -> bool {
-        let left =
-            self.deadline.and_then(|deadline| deadline.checked_duration_since(Instant::now()));
-        let Some((what, left)) = what.zip(left) else { return false };
+        let left = self
+            .deadline
+            .and_then(|deadline| deadline.checked_duration_since(Instant::now()));
+        let Some((what, left)) = what.zip(left) else {
+            return false;
+        };
         let shown = humantime::format_duration(Duration::from_secs(left.as_secs() + 1));
-        self.progress.say(&format!("Waiting up to {shown} more: {what}"));
+        self.progress
+            .say(&format!("Waiting up to {shown} more: {what}"));
         tokio::time::sleep(self.pause.min(left)).await;
         self.pause = (self.pause * 2).min(Duration::from_secs(15));
         true
@@ -139,10 +158,21 @@ impl Planned {
 
     pub(crate) fn report(&self) -> Report {
         let mut report = checked(&self.survey);
-        for ((cluster, seen), plan) in
-            report.clusters.iter_mut().zip(&self.survey.clusters).zip(&self.plans)
+        for ((cluster, seen), plan) in report
+            .clusters
+            .iter_mut()
+            .zip(&self.survey.clusters)
+            .zip(&self.plans)
         {
-            build::add_plan(cluster, &Evidence { seen, now: self.now }, plan, &[]);
+            build::add_plan(
+                cluster,
+                &Evidence {
+                    seen,
+                    now: self.now,
+                },
+                plan,
+                &[],
+            );
         }
         report
     }
@@ -153,26 +183,46 @@ impl Planned {
 
     /// The kubeconfig that came from stdin, with whatever repairs have been made.
     pub(crate) fn piped(&self) -> Option<&Document> {
-        self.survey.round.inputs.kubeconfig.read()?.document(&Origin::Stdin).map(AsRef::as_ref)
+        self.survey
+            .round
+            .inputs
+            .kubeconfig
+            .read()?
+            .document(&Origin::Stdin)
+            .map(AsRef::as_ref)
     }
 }
 
 fn checked(survey: &Survey) -> Report {
     let now = OffsetDateTime::now_utc();
     Report::new(
-        survey.clusters.iter().map(|seen| build::checked(&Evidence { seen, now })).collect(),
+        survey
+            .clusters
+            .iter()
+            .map(|seen| build::checked(&Evidence { seen, now }))
+            .collect(),
     )
 }
 
 fn unhealthy(report: &Report) -> Option<String> {
-    let failing: Vec<_> =
-        report.clusters.iter().filter(|cluster| cluster.exit_code() != 0).collect();
+    let failing: Vec<_> = report
+        .clusters
+        .iter()
+        .filter(|cluster| cluster.exit_code() != 0)
+        .collect();
     match failing.as_slice() {
         [] => None,
         [cluster] => {
-            let errors =
-                cluster.findings.iter().filter(|finding| finding.severity == Severity::Error);
-            Some(cluster.error.clone().unwrap_or_else(|| list(errors.map(|finding| finding.id))))
+            let errors = cluster
+                .findings
+                .iter()
+                .filter(|finding| finding.severity == Severity::Error);
+            Some(
+                cluster
+                    .error
+                    .clone()
+                    .unwrap_or_else(|| list(errors.map(|finding| finding.id))),
+            )
         }
         several => Some(format!("{} have errors", count(several.len(), "cluster"))),
     }
@@ -181,7 +231,10 @@ fn unhealthy(report: &Report) -> Option<String> {
 fn unready(survey: &Survey) -> Option<String> {
     let why = |seen: &Observation| {
         let records = &seen.records;
-        let evidence = Evidence { seen, now: OffsetDateTime::now_utc() };
+        let evidence = Evidence {
+            seen,
+            now: OffsetDateTime::now_utc(),
+        };
         match (&records.api, seen.node_failure()) {
             _ if seen.silence.is_some() => None,
             (_, Some(error)) => Some(format!("{}: {}", error.subject, error.cause)),

@@ -53,7 +53,9 @@ impl SavedPlan {
             name: seen.name().to_string(),
             steps: plan.steps.iter().map(SavedStep::of).collect(),
         };
-        Self { clusters: plans.map(cluster).collect() }
+        Self {
+            clusters: plans.map(cluster).collect(),
+        }
     }
 
     pub(crate) fn read(input: &Input) -> Result<Self> {
@@ -65,7 +67,11 @@ impl SavedPlan {
         let is_taken = std::fs::metadata(path).is_ok_and(|found| found.len() > 0);
         if is_taken && Self::read(&Input::file(path)).is_err() {
             let remedy = "Choose another name for --out.";
-            return Err(Error::new(path.display(), "exists and is not a kopsan plan", remedy));
+            return Err(Error::new(
+                path.display(),
+                "exists and is not a kopsan plan",
+                remedy,
+            ));
         }
         FORMAT.write(path, self)
     }
@@ -76,8 +82,12 @@ impl SavedPlan {
             return Ok(());
         }
         let names = |plan: &Self| list(plan.clusters.iter().map(|cluster| &cluster.name));
-        let steps =
-            |plan: &'_ Self| plan.clusters.iter().flat_map(|cluster| &cluster.steps).count();
+        let steps = |plan: &'_ Self| {
+            plan.clusters
+                .iter()
+                .flat_map(|cluster| &cluster.steps)
+                .count()
+        };
         let pairs = self
             .clusters
             .iter()
@@ -88,7 +98,10 @@ impl SavedPlan {
                 format!("is for {}, not {}", names(self), names(fresh))
             }
             Some((_, new)) => {
-                format!("is stale or was edited: the {} step for {} differs", new.kind, new.target)
+                format!(
+                    "is stale or was edited: the {} step for {} differs",
+                    new.kind, new.target
+                )
             }
             None => format!(
                 "is stale or was edited: it has {} steps, and now there are {}",
@@ -121,8 +134,11 @@ impl SavedStep {
                     (key.to_owned(), value)
                 }));
                 let old = &edit.change.before;
-                let (server, name, insecure) =
-                    (&old.server, &old.tls_server_name, old.insecure_skip_tls_verify);
+                let (server, name, insecure) = (
+                    &old.server,
+                    &old.tls_server_name,
+                    old.insecure_skip_tls_verify,
+                );
                 let expects = Digest::of(format!("{server}\n{name}\n{insecure}\n{}", edit.trust));
                 ("edit-kubeconfig", edit.origin.to_string(), Some(expects))
             }
@@ -138,13 +154,21 @@ impl SavedStep {
                 if let Ok(work) = &install.work {
                     changes.extend(successor(&work.successor));
                     changes.insert("path".to_owned(), work.file.path.to_string());
-                    changes.insert("restart".to_owned(), work.restart_beside.is_some().to_string());
+                    changes.insert(
+                        "restart".to_owned(),
+                        work.restart_beside.is_some().to_string(),
+                    );
                 }
                 let expects = install.work.as_ref().ok().map(|work| work.file.digest());
                 ("install-certificate", install.node.to_string(), expects)
             }
         };
-        Self { kind: kind.to_owned(), target, expects, changes }
+        Self {
+            kind: kind.to_owned(),
+            target,
+            expects,
+            changes,
+        }
     }
 }
 
@@ -155,6 +179,10 @@ fn successor(successor: &Successor) -> [(String, String); 3] {
         Some(Renewal::ThirtyDays) => "30-days",
     };
     let signer = successor.predecessor.signer().fingerprint().to_string();
-    [("add", list(&successor.added)), ("renew", renew.to_owned()), ("signer", signer)]
-        .map(|(key, value)| (key.to_owned(), value))
+    [
+        ("add", list(&successor.added)),
+        ("renew", renew.to_owned()),
+        ("signer", signer),
+    ]
+    .map(|(key, value)| (key.to_owned(), value))
 }

@@ -6,7 +6,11 @@ use time::OffsetDateTime;
 
 /// `a, b, c`.
 pub(crate) fn list<T: Display>(items: impl IntoIterator<Item = T>) -> String {
-    items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(", ")
+    items
+        .into_iter()
+        .map(|item| item.to_string())
+        .collect::<Vec<_>>()
+        .join(", ")
 }
 
 /// `1 step`, `2 steps`.
@@ -17,7 +21,13 @@ pub(crate) fn count(number: usize, noun: &str) -> String {
 /// RFC 3339, in UTC.
 pub(crate) fn moment(time: OffsetDateTime) -> String {
     let time = time.to_offset(time::UtcOffset::UTC);
-    format!("{}T{:02}:{:02}:{:02}Z", time.date(), time.hour(), time.minute(), time.second())
+    format!(
+        "{}T{:02}:{:02}:{:02}Z",
+        time.date(),
+        time.hour(),
+        time.minute(),
+        time.second()
+    )
 }
 
 /// One shell word, for a command that the user may paste.
@@ -39,7 +49,11 @@ pub(crate) fn inert(text: &str) -> String {
     }
     // GitHub's and Azure's runners obey these anywhere in a line, and `::` at its start.
     let line = line.replace("##[", "## [").replace("##vso[", "## vso[");
-    if line.trim_start().starts_with("::") { line.replacen("::", "\\::", 1) } else { line }
+    if line.trim_start().starts_with("::") {
+        line.replacen("::", "\\::", 1)
+    } else {
+        line
+    }
 }
 
 /// A URL with any user name and password masked.
@@ -57,13 +71,22 @@ mod tests {
 
     #[test]
     fn control_sequences_become_text() {
-        assert_eq!(inert("a\x1b[2J\n::error::b\u{202e}"), r"a\u{1b}[2J\n::error::b\u{202e}");
-        assert_eq!(inert("::add-mask::x ##[error]"), r"\::add-mask::x ## [error]");
+        assert_eq!(
+            inert("a\x1b[2J\n::error::b\u{202e}"),
+            r"a\u{1b}[2J\n::error::b\u{202e}"
+        );
+        assert_eq!(
+            inert("::add-mask::x ##[error]"),
+            r"\::add-mask::x ## [error]"
+        );
     }
 
     #[test]
     fn passwords_are_masked() {
-        assert_eq!(without_password("http://me:p@ss@proxy:3128"), "http://***@proxy:3128");
+        assert_eq!(
+            without_password("http://me:p@ss@proxy:3128"),
+            "http://***@proxy:3128"
+        );
         assert_eq!(without_password("https://host"), "https://host");
     }
 }

@@ -17,7 +17,11 @@ use crate::pki::{
 
 /// Returns the certificate, and the names that were added.
 pub(crate) fn issue(issue: &Issue) -> Result<(Certificate, Vec<San>)> {
-    Input::is_one_piped([&issue.ca_cert, &issue.ca_key].into_iter().chain(&issue.from))?;
+    Input::is_one_piped(
+        [&issue.ca_cert, &issue.ca_key]
+            .into_iter()
+            .chain(&issue.from),
+    )?;
     let cas = Certificate::read(&issue.ca_cert)?;
     refuse_to_overwrite(issue)?;
     let old = issue
@@ -29,7 +33,10 @@ pub(crate) fn issue(issue: &Issue) -> Result<(Certificate, Vec<San>)> {
     let ca = cas.iter().find(|ca| key.belongs_to(ca)).ok_or_else(|| {
         Error::new(
             &issue.ca_key,
-            format!("this key does not match the CA certificate in {}", issue.ca_cert),
+            format!(
+                "this key does not match the CA certificate in {}",
+                issue.ca_cert
+            ),
             "Pass that CA's own key.",
         )
     })?;
@@ -40,7 +47,10 @@ pub(crate) fn issue(issue: &Issue) -> Result<(Certificate, Vec<San>)> {
     };
 
     let (chain, added, new_key) = if let Some((from, mut chain)) = old {
-        let internal = issue.cluster.as_ref().map(|cluster| cluster.internal_name());
+        let internal = issue
+            .cluster
+            .as_ref()
+            .map(|cluster| cluster.internal_name());
         let predecessor =
             Predecessor::verify(&chain[0], std::slice::from_ref(ca), internal.as_ref(), now)
                 .map_err(|cause| {
@@ -61,23 +71,40 @@ pub(crate) fn issue(issue: &Issue) -> Result<(Certificate, Vec<San>)> {
             .map_err(unsigned)?;
         (chain, successor.added, None)
     } else {
-        let names =
-            San::unique(issue.cluster.iter().flat_map(default_names).chain(issue.sans.clone()));
+        let names = San::unique(
+            issue
+                .cluster
+                .iter()
+                .flat_map(default_names)
+                .chain(issue.sans.clone()),
+        );
         let (certificate, pem) = issue_with_new_key(&names, ca, &key, now).map_err(unsigned)?;
-        (vec![certificate], issue.sans.clone(), issue.key_out.as_deref().zip(Some(pem)))
+        (
+            vec![certificate],
+            issue.sans.clone(),
+            issue.key_out.as_deref().zip(Some(pem)),
+        )
     };
     let certificate = stage(&issue.out, &pem_of(&chain), 0o644)?;
     if let Some((path, pem)) = new_key {
-        stage(path, &pem, 0o600)?.create().map_err(|error| Error::io(path, &error))?;
+        stage(path, &pem, 0o600)?
+            .create()
+            .map_err(|error| Error::io(path, &error))?;
     }
-    certificate.replace().map_err(|error| Error::io(&issue.out, &error))?;
+    certificate
+        .replace()
+        .map_err(|error| Error::io(&issue.out, &error))?;
     Ok((chain[0].clone(), added))
 }
 
 /// `--out` may replace a server's certificate, and nothing else. No key is ever replaced.
 fn refuse_to_overwrite(issue: &Issue) -> Result<()> {
     let refuse = |path: &Path, cause| {
-        Err(Error::new(path.display(), cause, "Choose another name; nothing was written."))
+        Err(Error::new(
+            path.display(),
+            cause,
+            "Choose another name; nothing was written.",
+        ))
     };
     if let Some(key) = &issue.key_out {
         if fs::symlink_metadata(key).is_ok() {
@@ -92,12 +119,16 @@ fn refuse_to_overwrite(issue: &Issue) -> Result<()> {
     } else {
         Vec::new()
     });
-    let is_leaf =
-        Certificate::all_in(&existing).first().is_some_and(|first| first.is_ca != Some(true));
+    let is_leaf = Certificate::all_in(&existing)
+        .first()
+        .is_some_and(|first| first.is_ca != Some(true));
     if !existing.is_empty()
         && (!is_leaf || existing.windows(11).any(|words| words == b"PRIVATE KEY"))
     {
-        return refuse(&issue.out, "exists and holds something other than a server's certificate");
+        return refuse(
+            &issue.out,
+            "exists and holds something other than a server's certificate",
+        );
     }
     Ok(())
 }

@@ -84,9 +84,11 @@ pub(super) struct NodeRecord {
 impl Record {
     pub(super) fn clusters(&self) -> Vec<&str> {
         match self {
-            Self::EditKubeconfig(record) => {
-                record.changes.iter().map(|one| one.cluster.as_str()).collect()
-            }
+            Self::EditKubeconfig(record) => record
+                .changes
+                .iter()
+                .map(|one| one.cluster.as_str())
+                .collect(),
             Self::StoreCertificate(StoreRecord { cluster, .. })
             | Self::InstallCertificate(NodeRecord { cluster, .. }) => vec![cluster],
         }
@@ -120,7 +122,10 @@ impl Page {
 
     pub(super) fn read(path: &Path) -> Result<Self> {
         let Content { records } = FORMAT.read(&Input::file(path))?;
-        Ok(Self { path: path.to_owned(), records })
+        Ok(Self {
+            path: path.to_owned(),
+            records,
+        })
     }
 
     /// With no record left, the file goes.
@@ -128,7 +133,12 @@ impl Page {
         if self.records.is_empty() {
             return fs::remove_file(&self.path).map_err(|error| Error::io(&self.path, &error));
         }
-        FORMAT.write(&self.path, &Content { records: self.records.clone() })
+        FORMAT.write(
+            &self.path,
+            &Content {
+                records: self.records.clone(),
+            },
+        )
     }
 }
 
@@ -140,7 +150,10 @@ pub(super) struct Journal {
 
 impl Journal {
     pub(super) fn begin(clusters: Vec<String>) -> Self {
-        Self { clusters, page: Mutex::new(None) }
+        Self {
+            clusters,
+            page: Mutex::new(None),
+        }
     }
 
     /// Once this returns, the record survives a crash.
@@ -164,9 +177,16 @@ impl Journal {
     }
 
     pub(super) fn finish(self) {
-        if let Some(page) = self.page.into_inner().unwrap_or_else(PoisonError::into_inner) {
+        if let Some(page) = self
+            .page
+            .into_inner()
+            .unwrap_or_else(PoisonError::into_inner)
+        {
             // If this fails, the next fix of these clusters shares the page.
-            let _ = fs::rename(&page.path, page.path.with_extension("").with_extension("json"));
+            let _ = fs::rename(
+                &page.path,
+                page.path.with_extension("").with_extension("json"),
+            );
         }
     }
 
@@ -197,12 +217,19 @@ impl Journal {
         let carried = last
             .and_then(|last| Page::read(&last).ok())
             .filter(|page| is_ours(page) && fs::rename(&page.path, &path).is_ok());
-        Ok(Page { path, records: carried.map(|page| page.records).unwrap_or_default() })
+        Ok(Page {
+            path,
+            records: carried.map(|page| page.records).unwrap_or_default(),
+        })
     }
 }
 
 pub(super) fn folder() -> Result<PathBuf> {
-    let variable = |name| env::var_os(name).map(PathBuf::from).filter(|path| path.is_absolute());
+    let variable = |name| {
+        env::var_os(name)
+            .map(PathBuf::from)
+            .filter(|path| path.is_absolute())
+    };
     let state = variable("XDG_STATE_HOME")
         .or_else(|| variable("LOCALAPPDATA").filter(|_| cfg!(windows)))
         .or_else(|| Some(env::home_dir()?.join(".local").join("state")));
@@ -216,10 +243,17 @@ pub(super) fn folder() -> Result<PathBuf> {
 }
 
 fn create_private(folder: &Path) -> std::io::Result<()> {
-    let missing = folder.ancestors().take_while(|folder| !folder.exists()).count();
+    let missing = folder
+        .ancestors()
+        .take_while(|folder| !folder.exists())
+        .count();
     let mut builder = fs::DirBuilder::new();
     #[cfg(unix)]
     std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
     builder.recursive(true).create(folder)?;
-    folder.ancestors().skip(1).take(missing).try_for_each(sync_folder)
+    folder
+        .ancestors()
+        .skip(1)
+        .take(missing)
+        .try_for_each(sync_folder)
 }

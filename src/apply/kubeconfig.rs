@@ -23,20 +23,30 @@ pub(super) async fn apply_due(round: &mut Round, work: &mut [Work<'_>], journal:
     let mut due = Vec::new();
     for (index, one) in work.iter().enumerate() {
         // An edit behind a gate waits until it is the next step.
-        let edits = one
-            .due()
-            .iter()
-            .map_while(|step| if let Step::Kubeconfig(edit) = step { Some(edit) } else { None });
+        let edits = one.due().iter().map_while(|step| {
+            if let Step::Kubeconfig(edit) = step {
+                Some(edit)
+            } else {
+                None
+            }
+        });
         for edit in edits {
             let result = match &edit.gate {
                 Some(gate) => pass(round, gate).await.err().map(Err),
                 None => None,
             };
-            due.push(Due { index, cluster: one.seen.name().to_string(), edit, result });
+            due.push(Due {
+                index,
+                cluster: one.seen.name().to_string(),
+                edit,
+                result,
+            });
         }
     }
-    while let Some(origin) =
-        due.iter().find(|one| one.result.is_none()).map(|one| one.edit.origin.clone())
+    while let Some(origin) = due
+        .iter()
+        .find(|one| one.result.is_none())
+        .map(|one| one.edit.origin.clone())
     {
         let mut batch: Vec<_> = due
             .iter_mut()
@@ -62,15 +72,24 @@ struct Due<'a> {
 }
 
 async fn pass(round: &Round, Gate { target, cas }: &Gate) -> Result<()> {
-    let probe = round.prober.probe_afresh(target.clone(), cas, HANDSHAKES).await;
+    let probe = round
+        .prober
+        .probe_afresh(target.clone(), cas, HANDSHAKES)
+        .await;
     let (chains, now) = (probe.chains(), OffsetDateTime::now_utc());
     if !chains.is_empty()
-        && chains.iter().all(|chain| chain.verifies(cas, &target.server_name, now))
+        && chains
+            .iter()
+            .all(|chain| chain.verifies(cas, &target.server_name, now))
     {
         return Ok(());
     }
     let cause = "does not verify by its own name on every node yet, so tls-server-name stays";
-    Err(Error::new(&target.address, cause, "Repair all the nodes behind it, and run again."))
+    Err(Error::new(
+        &target.address,
+        cause,
+        "Repair all the nodes behind it, and run again.",
+    ))
 }
 
 /// An entry that has changed since the plan fails alone; the others are still written.
@@ -80,8 +99,14 @@ async fn write(
     batch: &mut [&mut Due<'_>],
     journal: &Journal,
 ) -> Result<()> {
-    let kubeconfig = round.inputs.kubeconfig.read().ok_or_else(|| Error::stale(origin))?;
-    let planned = kubeconfig.document(origin).ok_or_else(|| Error::stale(origin))?;
+    let kubeconfig = round
+        .inputs
+        .kubeconfig
+        .read()
+        .ok_or_else(|| Error::stale(origin))?;
+    let planned = kubeconfig
+        .document(origin)
+        .ok_or_else(|| Error::stale(origin))?;
     let timeout = round.options.network.timeout();
     let mut open = match (origin, &mut round.inputs.secret) {
         (Origin::File(path), _) => Open::file(path, Some(planned)).await?,
@@ -89,27 +114,45 @@ async fn write(
             document: Arc::clone(planned),
             sink: Sink::Secret(Box::new(held.clone()), timeout),
         },
-        _ => Open { document: Arc::clone(planned), sink: Sink::Memory },
+        _ => Open {
+            document: Arc::clone(planned),
+            sink: Sink::Memory,
+        },
     };
     let mut changes: Vec<ClusterChange> = Vec::new();
     for one in batch {
         let change = &one.edit.change;
-        let is_taken = changes.iter().any(|other| other.change.entry == change.entry);
+        let is_taken = changes
+            .iter()
+            .any(|other| other.change.entry == change.entry);
         if is_taken || open.document.fields(&change.entry).as_ref() != Some(&change.before) {
-            one.result = Some(Err(Error::stale(format!("entry {:?} in {origin}", change.entry))));
+            one.result = Some(Err(Error::stale(format!(
+                "entry {:?} in {origin}",
+                change.entry
+            ))));
         } else {
-            changes.push(ClusterChange { cluster: one.cluster.clone(), change: change.clone() });
+            changes.push(ClusterChange {
+                cluster: one.cluster.clone(),
+                change: change.clone(),
+            });
         }
     }
     if changes.is_empty() {
         return Ok(());
     }
-    let Edited { document, reversal } =
-        open.document.edit(&changes.iter().map(|one| one.change.clone()).collect::<Vec<_>>())?;
+    let Edited { document, reversal } = open.document.edit(
+        &changes
+            .iter()
+            .map(|one| one.change.clone())
+            .collect::<Vec<_>>(),
+    )?;
     let record = open.place().map(|place| {
         let changes = changes
             .into_iter()
-            .map(|one| ClusterChange { change: trimmed(one.change), ..one })
+            .map(|one| ClusterChange {
+                change: trimmed(one.change),
+                ..one
+            })
             .collect();
         Record::EditKubeconfig(KubeconfigRecord {
             place,
@@ -118,11 +161,16 @@ async fn write(
             reversal,
         })
     });
-    record.iter().try_for_each(|record| journal.record(record))?;
+    record
+        .iter()
+        .try_for_each(|record| journal.record(record))?;
     if let Err(error) = open.save(&document).await {
         // A Secret's update may have landed although its answer did not.
         let is_certain = matches!(origin, Origin::File(_)) || error == Error::stale(origin);
-        record.iter().filter(|_| is_certain).for_each(|record| journal.forget(record));
+        record
+            .iter()
+            .filter(|_| is_certain)
+            .for_each(|record| journal.forget(record));
         return Err(error);
     }
     round.inputs.kubeconfig = Source::Read(kubeconfig.with(&Arc::new(document)));
@@ -187,7 +235,14 @@ impl Open {
             Some(known) if input.holds(&known.bytes(), Limit::KUBECONFIG)? => Arc::clone(known),
             _ => Arc::new(Document::read(&input)?),
         };
-        Ok(Self { document, sink: Sink::File { path: path.to_owned(), stamp, _lock: lock } })
+        Ok(Self {
+            document,
+            sink: Sink::File {
+                path: path.to_owned(),
+                stamp,
+                _lock: lock,
+            },
+        })
     }
 
     pub(super) async fn secret(
@@ -195,17 +250,23 @@ impl Open {
         access: &Access,
         timeout: Duration,
     ) -> Result<Option<Self>> {
-        let Some(held) = Held::read(name, access, timeout).await? else { return Ok(None) };
+        let Some(held) = Held::read(name, access, timeout).await? else {
+            return Ok(None);
+        };
         let document = Document::from_bytes(Origin::Secret(name.clone()), held.value()?)?;
-        Ok(Some(Self { document: Arc::new(document), sink: Sink::Secret(Box::new(held), timeout) }))
+        Ok(Some(Self {
+            document: Arc::new(document),
+            sink: Sink::Secret(Box::new(held), timeout),
+        }))
     }
 
     fn place(&self) -> Option<Place> {
         match &self.sink {
             Sink::File { path, .. } => Some(Place::File(path.clone())),
-            Sink::Secret(held, _) => {
-                Some(Place::Secret { name: held.name.clone(), access: held.access.clone() })
-            }
+            Sink::Secret(held, _) => Some(Place::Secret {
+                name: held.name.clone(),
+                access: held.access.clone(),
+            }),
             Sink::Memory => None,
         }
     }

@@ -35,7 +35,10 @@ pub(crate) enum Outcome {
 /// Clears the locks that a killed run left, which would block kubectl as well.
 pub(crate) fn tidy(survey: &Survey) {
     let files = survey.round.inputs.kubeconfig.read().map(Kubeconfig::files);
-    files.iter().flatten().for_each(|file| Lock::clear_abandoned(file));
+    files
+        .iter()
+        .flatten()
+        .for_each(|file| Lock::clear_abandoned(file));
 }
 
 /// Applies one plan for each cluster of the survey, whose kubeconfig it keeps up to date.
@@ -45,22 +48,37 @@ pub(crate) async fn apply(
     progress: &dyn Progress,
 ) -> Vec<Vec<Outcome>> {
     let Survey { round, clusters } = survey;
-    let journal = Journal::begin(clusters.iter().map(|seen| seen.name().to_string()).collect());
+    let journal = Journal::begin(
+        clusters
+            .iter()
+            .map(|seen| seen.name().to_string())
+            .collect(),
+    );
     let mut work: Vec<_> = clusters
         .iter()
         .zip(plans)
-        .map(|(seen, plan)| Work { seen, steps: &plan.steps, outcomes: Vec::new() })
+        .map(|(seen, plan)| Work {
+            seen,
+            steps: &plan.steps,
+            outcomes: Vec::new(),
+        })
         .collect();
 
     progress.busy("Editing the kubeconfig");
     kubeconfig::apply_due(round, &mut work, &journal).await;
     let shared = &*round;
     stream::iter(&mut work)
-        .for_each_concurrent(FLEET, |work| Box::pin(work.certificates(shared, &journal, progress)))
+        .for_each_concurrent(FLEET, |work| {
+            Box::pin(work.certificates(shared, &journal, progress))
+        })
         .await;
     kubeconfig::apply_due(round, &mut work, &journal).await;
 
-    if work.iter().all(|work| work.outcomes.iter().all(|outcome| *outcome == Outcome::Done)) {
+    if work.iter().all(|work| {
+        work.outcomes
+            .iter()
+            .all(|outcome| *outcome == Outcome::Done)
+    }) {
         journal.finish();
     }
     let padded = |mut work: Work<'_>| {
@@ -80,8 +98,15 @@ struct Work<'a> {
 impl<'a> Work<'a> {
     /// The steps that are still to run.
     fn due(&self) -> &'a [Step] {
-        let has_failed = self.outcomes.iter().any(|outcome| *outcome != Outcome::Done);
-        if has_failed { &[] } else { &self.steps[self.outcomes.len()..] }
+        let has_failed = self
+            .outcomes
+            .iter()
+            .any(|outcome| *outcome != Outcome::Done);
+        if has_failed {
+            &[]
+        } else {
+            &self.steps[self.outcomes.len()..]
+        }
     }
 
     /// The CA key is wiped when this returns.
@@ -99,7 +124,8 @@ impl<'a> Work<'a> {
                 }
                 Some(Step::Kubeconfig(_)) | None => return,
             };
-            self.outcomes.push(result.map_or_else(Outcome::Failed, |()| Outcome::Done));
+            self.outcomes
+                .push(result.map_or_else(Outcome::Failed, |()| Outcome::Done));
         }
     }
 }
@@ -107,5 +133,9 @@ impl<'a> Work<'a> {
 /// The profile in effect, so that `undo` reaches the same account with no flag.
 fn aws_profile(round: &Round) -> Option<String> {
     let by_keys = std::env::var_os("AWS_ACCESS_KEY_ID").is_some();
-    round.options.profile.clone().or_else(|| std::env::var("AWS_PROFILE").ok().filter(|_| !by_keys))
+    round
+        .options
+        .profile
+        .clone()
+        .or_else(|| std::env::var("AWS_PROFILE").ok().filter(|_| !by_keys))
 }

@@ -24,10 +24,19 @@ pub(super) async fn install(
     let work = work.as_ref().map_err(Error::clone)?;
     let (file, link) = (&work.file, round.link());
     let patience = round.options.reload_timeout.unwrap_or(RELOAD_TIMEOUT);
-    let server = Server { node, link, file, restarts: work.restart_beside.is_some(), patience };
+    let server = Server {
+        node,
+        link,
+        file,
+        restarts: work.restart_beside.is_some(),
+        patience,
+    };
     for (other, port) in work.restart_beside.iter().flatten() {
         let remedy = format!("{node} was left alone: it may restart only while the others are up.");
-        other.served(link, *port).await.map_err(|error| Error { remedy, ..error })?;
+        other
+            .served(link, *port)
+            .await
+            .map_err(|error| Error { remedy, ..error })?;
     }
     if !work.successor.changes_anything() {
         return server.activate(&file.chain.leaf).await;
@@ -50,17 +59,25 @@ pub(super) async fn install(
     journal.record(&record)?;
 
     let installed = async {
-        node.replace(link, &file.path, &file.digest(), &content).await?;
+        node.replace(link, &file.path, &file.digest(), &content)
+            .await?;
         server.activate(&leaf).await
     };
-    let Err(error) = installed.await else { return Ok(()) };
+    let Err(error) = installed.await else {
+        return Ok(());
+    };
     // A dropped connection leaves it open whether the rename happened, so look.
     let rolled_back = async {
         if node.inspect(link).await?.content != content {
             return Ok::<_, Error>("Its certificate was not changed.");
         }
-        node.replace(link, &file.path, &Digest::of(&content), &file.content).await?;
-        if server.restarts && node.served(link, file.port).await.is_ok_and(|served| served == leaf)
+        node.replace(link, &file.path, &Digest::of(&content), &file.content)
+            .await?;
+        if server.restarts
+            && node
+                .served(link, file.port)
+                .await
+                .is_ok_and(|served| served == leaf)
         {
             server.activate(&file.chain.leaf).await?;
         }
@@ -75,7 +92,10 @@ pub(super) async fn install(
             "It may hold either certificate: `kopsan undo` restores the old one once it can be reached."
         }
     };
-    Err(Error { remedy: format!("{state} {}", error.remedy), ..error })
+    Err(Error {
+        remedy: format!("{state} {}", error.remedy),
+        ..error
+    })
 }
 
 /// A node's API server, whose certificate file has just been replaced.

@@ -16,13 +16,20 @@ pub(super) struct Signer<'a> {
 
 impl<'a> Signer<'a> {
     pub(super) fn new(round: &'a Round, seen: &'a Observation) -> Self {
-        Self { round, seen, key: None }
+        Self {
+            round,
+            seen,
+            key: None,
+        }
     }
 
     /// The key of `ca`. In mid-rotation, nodes of one cluster have different signers.
     pub(super) async fn key_of(&mut self, ca: &Certificate) -> Result<&CaKey> {
         let given = self.round.options.ca_key.as_ref();
-        let held = self.key.take().filter(|key| given.is_some() || key.belongs_to(ca));
+        let held = self
+            .key
+            .take()
+            .filter(|key| given.is_some() || key.belongs_to(ca));
         let key = match (held, given, self.seen.records.store.read()) {
             (Some(key), ..) => key,
             (None, Some(input), _) => read_key(input)?,
@@ -43,7 +50,10 @@ impl<'a> Signer<'a> {
         match given.filter(|_| !key.belongs_to(ca)) {
             Some(input) => Err(Error::new(
                 input,
-                format!("this key does not match the CA certificate ({})", ca.subject),
+                format!(
+                    "this key does not match the CA certificate ({})",
+                    ca.subject
+                ),
                 "Pass the key of the CA that signed the API server's certificate.",
             )),
             None => Ok(self.key.insert(key)),
@@ -63,6 +73,12 @@ fn forbid_core_dumps() {
     #[cfg(unix)]
     {
         use rustix::process::{Resource, Rlimit, setrlimit};
-        let _ = setrlimit(Resource::Core, Rlimit { current: Some(0), maximum: Some(0) });
+        let _ = setrlimit(
+            Resource::Core,
+            Rlimit {
+                current: Some(0),
+                maximum: Some(0),
+            },
+        );
     }
 }

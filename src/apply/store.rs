@@ -37,5 +37,7 @@ pub(super) async fn write(
     });
     journal.record(&record)?;
     // The record stays after a failure: part of the write may have landed.
-    issued.add(&addition, bundle.as_deref(), &journal::folder()?).await
+    issued
+        .add(&addition, bundle.as_deref(), &journal::folder()?)
+        .await
 }

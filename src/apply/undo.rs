@@ -53,17 +53,28 @@ impl Undo {
         for path in Page::paths()? {
             let page = Page::read(&path)?;
             let covers = |name: &ClusterName| {
-                page.records.iter().any(|record| record.clusters().contains(&name.as_str()))
+                page.records
+                    .iter()
+                    .any(|record| record.clusters().contains(&name.as_str()))
             };
             if named.or(here).is_none_or(covers) {
-                return Ok(Some(Self { page, only: named.map(ToString::to_string), timeout }));
+                return Ok(Some(Self {
+                    page,
+                    only: named.map(ToString::to_string),
+                    timeout,
+                }));
             }
         }
         Ok(None)
     }
 
     pub(crate) fn planned(&self) -> Vec<Undone> {
-        self.page.records.iter().rev().flat_map(|record| self.describe(record)).collect()
+        self.page
+            .records
+            .iter()
+            .rev()
+            .flat_map(|record| self.describe(record))
+            .collect()
     }
 
     pub(crate) async fn run(mut self, progress: &dyn Progress) -> Result<Vec<Undone>> {
@@ -78,9 +89,10 @@ impl Undo {
                 _ if is_stopped => Ok(vec![Some("an earlier step failed"); steps.len()]),
                 Record::EditKubeconfig(record) => self.kubeconfig(record).await,
                 Record::StoreCertificate(record) => self.store(record).await.map(|skip| vec![skip]),
-                Record::InstallCertificate(record) => {
-                    self.node(record, &mut is_stopped).await.map(|skip| vec![skip])
-                }
+                Record::InstallCertificate(record) => self
+                    .node(record, &mut is_stopped)
+                    .await
+                    .map(|skip| vec![skip]),
             };
             for (position, step) in steps.iter_mut().enumerate() {
                 (step.status, step.detail) = match result
@@ -90,8 +102,10 @@ impl Undo {
                     Ok(None) => (StepStatus::Done, None),
                     Ok(Some(why)) => (StepStatus::Skipped, Some(why.to_owned())),
                     Err(error) => {
-                        let forget =
-                            format!("If it is gone for good, delete {}.", self.page.path.display());
+                        let forget = format!(
+                            "If it is gone for good, delete {}.",
+                            self.page.path.display()
+                        );
                         (StepStatus::Failed, Some(format!("{error} {forget}")))
                     }
                 };
@@ -163,7 +177,9 @@ impl Undo {
                 };
                 changes.iter().map(edit).collect()
             }
-            Record::StoreCertificate(StoreRecord { cluster, addition, .. }) => {
+            Record::StoreCertificate(StoreRecord {
+                cluster, addition, ..
+            }) => {
                 let target = addition.keys.join("issued/master").to_string();
                 let summary = format!("Remove certificate {} from {target}", addition.id);
                 vec![step(
@@ -182,7 +198,11 @@ impl Undo {
                 restarts,
                 ..
             }) => {
-                let restart = if *restarts { ", and restart its API server" } else { "" };
+                let restart = if *restarts {
+                    ", and restart its API server"
+                } else {
+                    ""
+                };
                 let summary = format!("Restore {path} on {node}{restart}");
                 vec![step(
                     cluster,
@@ -198,13 +218,19 @@ impl Undo {
     }
 
     async fn kubeconfig(&self, record: &KubeconfigRecord) -> Result<Vec<Skip>> {
-        let ours: Vec<_> = record.changes.iter().filter(|one| self.covers(&one.cluster)).collect();
+        let ours: Vec<_> = record
+            .changes
+            .iter()
+            .filter(|one| self.covers(&one.cluster))
+            .collect();
         let open = match &record.place {
             Place::File(path) if !path.try_exists().unwrap_or(true) => None,
             Place::File(path) => Some(Open::file(path, None).await?),
             Place::Secret { name, access } => Open::secret(name, access, self.timeout).await?,
         };
-        let Some(mut open) = open else { return Ok(vec![Some("it no longer exists"); ours.len()]) };
+        let Some(mut open) = open else {
+            return Ok(vec![Some("it no longer exists"); ours.len()]);
+        };
         let document = std::sync::Arc::clone(&open.document);
         let mut reverts = Vec::new();
         let mut skips = Vec::new();
@@ -234,7 +260,10 @@ impl Undo {
         // Byte for byte where nothing else has changed; otherwise value by value.
         let exact = (reverts.len() == record.changes.len())
             .then(|| record.reversal.restore(&document.text, &record.before));
-        match exact.flatten().and_then(|text| document.with_text(text).ok()) {
+        match exact
+            .flatten()
+            .and_then(|text| document.with_text(text).ok())
+        {
             Some(original) => open.save(&original).await?,
             None if reverts.is_empty() => {}
             None => open.save(&document.edit(&reverts)?.document).await?,
@@ -256,9 +285,18 @@ impl Undo {
     /// A node that cannot be reached is passed over. One that fails once it is written stops all.
     async fn node(&self, record: &NodeRecord, is_stopped: &mut bool) -> Result<Skip> {
         let aws = Aws::new(record.profile.clone(), self.timeout);
-        let (node, link) = (&record.node, Link { aws: &aws, timeout: self.timeout });
+        let (node, link) = (
+            &record.node,
+            Link {
+                aws: &aws,
+                timeout: self.timeout,
+            },
+        );
         let file = node.inspect(link).await?;
-        let Some(leaf) = Certificate::all_in(record.before.as_bytes()).into_iter().next() else {
+        let Some(leaf) = Certificate::all_in(record.before.as_bytes())
+            .into_iter()
+            .next()
+        else {
             return Ok(ABSENT);
         };
         if file.content == record.before {
@@ -269,12 +307,21 @@ impl Undo {
                 "its certificate has changed since the fix, as after a reboot, so it was left alone",
             ));
         }
-        let server =
-            Server { node, link, file: &file, restarts: record.restarts, patience: RELOAD_TIMEOUT };
+        let server = Server {
+            node,
+            link,
+            file: &file,
+            restarts: record.restarts,
+            patience: RELOAD_TIMEOUT,
+        };
         let restored = async {
-            node.replace(link, &record.path, &record.after, &record.before).await?;
+            node.replace(link, &record.path, &record.after, &record.before)
+                .await?;
             server.activate(&leaf).await
         };
-        restored.await.map(|()| None).inspect_err(|_| *is_stopped = true)
+        restored
+            .await
+            .map(|()| None)
+            .inspect_err(|_| *is_stopped = true)
     }
 }

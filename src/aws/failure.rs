@@ -20,14 +20,20 @@ where
     E: ProvideErrorMetadata + std::error::Error + 'static,
 {
     fn from(error: SdkError<E>) -> Self {
-        let status = error.raw_response().map(|response| response.status().as_u16());
+        let status = error
+            .raw_response()
+            .map(|response| response.status().as_u16());
         let text = match (error.code(), &error) {
             (Some(code), _) => format!("{code}: {}", error.message().unwrap_or("no message")),
             (None, SdkError::TimeoutError(_)) => "timed out".to_owned(),
             (None, SdkError::ServiceError(_)) => format!("HTTP {}", status.unwrap_or_default()),
             (None, _) => causes(&error),
         };
-        Self { code: error.code().unwrap_or_default().to_owned(), status, text }
+        Self {
+            code: error.code().unwrap_or_default().to_owned(),
+            status,
+            text,
+        }
     }
 }
 
@@ -45,7 +51,11 @@ impl Failure {
         } else if says(&["expired", "sso"]) && !says(&["not authorized"]) {
             "The AWS credentials have expired or are not cached: renew them (aws sso login)."
                 .to_owned()
-        } else if says(&["invalidclienttokenid", "invalidaccesskeyid", "signaturedoesnotmatch"]) {
+        } else if says(&[
+            "invalidclienttokenid",
+            "invalidaccesskeyid",
+            "signaturedoesnotmatch",
+        ]) {
             "AWS does not accept these credentials: check them, or pass --profile.".to_owned()
         } else if says(&["accessdenied", "unauthorized"]) || self.status == Some(403) {
             format!("Access was denied: these credentials need {action}.")

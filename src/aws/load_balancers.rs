@@ -52,19 +52,28 @@ impl Aws {
         if balancer.class == Class::Network {
             let client = network::Client::new(&self.config(Some(region)).await);
             let groups = patiently(|| {
-                client.describe_target_groups().load_balancer_arn(&balancer.id).send()
+                client
+                    .describe_target_groups()
+                    .load_balancer_arn(&balancer.id)
+                    .send()
             });
             let groups = groups
                 .await
                 .map_err(|failure| explain(region, "DescribeTargetGroups", &failure))?;
-            for arn in groups.target_groups().iter().filter_map(|group| group.target_group_arn()) {
+            for arn in groups
+                .target_groups()
+                .iter()
+                .filter_map(|group| group.target_group_arn())
+            {
                 let health =
                     patiently(|| client.describe_target_health().target_group_arn(arn).send());
                 let health = health
                     .await
                     .map_err(|failure| explain(region, "DescribeTargetHealth", &failure))?;
-                let ids =
-                    health.target_health_descriptions().iter().filter_map(|one| one.target()?.id());
+                let ids = health
+                    .target_health_descriptions()
+                    .iter()
+                    .filter_map(|one| one.target()?.id());
                 targets.extend(ids.map(str::to_owned));
             }
         }
@@ -75,14 +84,20 @@ impl Aws {
 }
 
 fn explain(region: &str, action: &str, failure: &Failure) -> Error {
-    failure.explain(format!("AWS {region}"), &format!("elasticloadbalancing:{action}"))
+    failure.explain(
+        format!("AWS {region}"),
+        &format!("elasticloadbalancing:{action}"),
+    )
 }
 
 type Listing = Result<Vec<LoadBalancer>, (&'static str, Failure)>;
 
 async fn list_classic(client: &classic::Client) -> Listing {
     let describe = |one: &classic::types::LoadBalancerDescription| {
-        let listeners = one.listener_descriptions().iter().filter_map(|one| one.listener());
+        let listeners = one
+            .listener_descriptions()
+            .iter()
+            .filter_map(|one| one.listener());
         Some(LoadBalancer {
             id: one.load_balancer_name()?.to_owned(),
             host: one.dns_name()?.parse().ok()?,
@@ -93,19 +108,36 @@ async fn list_classic(client: &classic::Client) -> Listing {
                 .collect(),
             vpc: one.vpc_id().map(str::to_owned),
             failed: false,
-            instances: one.instances().iter().filter_map(|one| one.instance_id.clone()).collect(),
+            instances: one
+                .instances()
+                .iter()
+                .filter_map(|one| one.instance_id.clone())
+                .collect(),
         })
     };
     let page = |marker: Option<String>| async move {
-        let page = patiently(|| client.describe_load_balancers().set_marker(marker.clone()).send())
-            .await?;
+        let page = patiently(|| {
+            client
+                .describe_load_balancers()
+                .set_marker(marker.clone())
+                .send()
+        })
+        .await?;
         Ok((
-            page.load_balancer_descriptions().iter().filter_map(describe).collect(),
+            page.load_balancer_descriptions()
+                .iter()
+                .filter_map(describe)
+                .collect(),
             page.next_marker,
         ))
     };
     let tags = |names: Vec<String>| async move {
-        let call = || client.describe_tags().set_load_balancer_names(Some(names.clone())).send();
+        let call = || {
+            client
+                .describe_tags()
+                .set_load_balancer_names(Some(names.clone()))
+                .send()
+        };
         let tagged = |one: &classic::types::TagDescription| {
             let tags = one
                 .tags()
@@ -113,14 +145,20 @@ async fn list_classic(client: &classic::Client) -> Listing {
                 .map(|tag| (tag.key.clone(), tag.value.clone().unwrap_or_default()));
             Some((one.load_balancer_name.clone()?, tags.collect()))
         };
-        Ok(patiently(call).await?.tag_descriptions().iter().filter_map(tagged).collect())
+        Ok(patiently(call)
+            .await?
+            .tag_descriptions()
+            .iter()
+            .filter_map(tagged)
+            .collect())
     };
     list(page, tags).await
 }
 
 async fn list_network(client: &network::Client) -> Listing {
     let describe = |one: &network::types::LoadBalancer| {
-        one.r#type().filter(|kind| **kind == LoadBalancerTypeEnum::Network)?;
+        one.r#type()
+            .filter(|kind| **kind == LoadBalancerTypeEnum::Network)?;
         Some(LoadBalancer {
             id: one.load_balancer_arn()?.to_owned(),
             host: one.dns_name()?.parse().ok()?,
@@ -134,19 +172,40 @@ async fn list_network(client: &network::Client) -> Listing {
         })
     };
     let page = |marker: Option<String>| async move {
-        let page = patiently(|| client.describe_load_balancers().set_marker(marker.clone()).send())
-            .await?;
-        Ok((page.load_balancers().iter().filter_map(describe).collect(), page.next_marker))
+        let page = patiently(|| {
+            client
+                .describe_load_balancers()
+                .set_marker(marker.clone())
+                .send()
+        })
+        .await?;
+        Ok((
+            page.load_balancers().iter().filter_map(describe).collect(),
+            page.next_marker,
+        ))
     };
     let tags = |arns: Vec<String>| async move {
-        let call = || client.describe_tags().set_resource_arns(Some(arns.clone())).send();
+        let call = || {
+            client
+                .describe_tags()
+                .set_resource_arns(Some(arns.clone()))
+                .send()
+        };
         let tagged = |one: &network::types::TagDescription| {
             let tag = |tag: &network::types::Tag| {
                 Some((tag.key.clone()?, tag.value.clone().unwrap_or_default()))
             };
-            Some((one.resource_arn.clone()?, one.tags().iter().filter_map(tag).collect()))
+            Some((
+                one.resource_arn.clone()?,
+                one.tags().iter().filter_map(tag).collect(),
+            ))
         };
-        Ok(patiently(call).await?.tag_descriptions().iter().filter_map(tagged).collect())
+        Ok(patiently(call)
+            .await?
+            .tag_descriptions()
+            .iter()
+            .filter_map(tagged)
+            .collect())
     };
     list(page, tags).await
 }
@@ -161,8 +220,9 @@ where
     let mut marker = None;
     let mut markers = HashSet::new();
     loop {
-        let (found, next) =
-            page(marker).await.map_err(|failure| ("DescribeLoadBalancers", failure))?;
+        let (found, next) = page(marker)
+            .await
+            .map_err(|failure| ("DescribeLoadBalancers", failure))?;
         all.extend(found);
         marker = next.filter(|next| !next.is_empty() && markers.insert(next.clone()));
         if marker.is_none() {
@@ -188,11 +248,23 @@ where
         }
         Ok(found)
     };
-    let ids: Vec<Vec<_>> =
-        all.chunks(TAG_BATCH).map(|some| some.iter().map(|one| one.id.clone()).collect()).collect();
-    let batches = stream::iter(ids).map(batch).buffer_unordered(TAG_CALLS_AT_ONCE);
-    let found: Vec<_> = batches.try_concat().await.map_err(|failure| ("DescribeTags", failure))?;
+    let ids: Vec<Vec<_>> = all
+        .chunks(TAG_BATCH)
+        .map(|some| some.iter().map(|one| one.id.clone()).collect())
+        .collect();
+    let batches = stream::iter(ids)
+        .map(batch)
+        .buffer_unordered(TAG_CALLS_AT_ONCE);
+    let found: Vec<_> = batches
+        .try_concat()
+        .await
+        .map_err(|failure| ("DescribeTags", failure))?;
     let mut found: HashMap<_, _> = found.into_iter().collect();
-    let tagged = |one: LoadBalancer| Some(LoadBalancer { tags: found.remove(&one.id)?, ..one });
+    let tagged = |one: LoadBalancer| {
+        Some(LoadBalancer {
+            tags: found.remove(&one.id)?,
+            ..one
+        })
+    };
     Ok(all.into_iter().filter_map(tagged).collect())
 }

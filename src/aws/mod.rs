@@ -47,7 +47,11 @@ impl Aws {
     pub(crate) async fn default_region(&self) -> Result<String> {
         let region = self.config(None).await.region().map(Region::to_string);
         region.ok_or_else(|| {
-            Error::new("AWS", "no region is set", "Pass --region, or set AWS_REGION.")
+            Error::new(
+                "AWS",
+                "no region is set",
+                "Pass --region, or set AWS_REGION.",
+            )
         })
     }
 
@@ -66,21 +70,30 @@ impl Aws {
                 .retry_config(
                     RetryConfig::standard().with_initial_backoff(Duration::from_millis(100)),
                 )
-                .timeout_config(TimeoutConfig::builder().operation_timeout(self.timeout).build());
+                .timeout_config(
+                    TimeoutConfig::builder()
+                        .operation_timeout(self.timeout)
+                        .build(),
+                );
             if let Some(region) = region {
                 loader = loader.region(Region::new(region.to_owned()));
             }
-            let Some(profile) = &self.profile else { return loader.load().await };
+            let Some(profile) = &self.profile else {
+                return loader.load().await;
+            };
             // The SDK's chain would prefer keys in the environment. As in the AWS CLI, the flag wins.
             let config = loader.profile_name(profile).load().await;
             let region = ProviderConfig::default().with_region(config.region().cloned());
-            let credentials =
-                ProfileFileCredentialsProvider::builder().configure(&region).profile_name(profile);
+            let credentials = ProfileFileCredentialsProvider::builder()
+                .configure(&region)
+                .profile_name(profile);
             config
                 .into_builder()
                 .credentials_provider(SharedCredentialsProvider::new(credentials.build()))
                 .build()
         };
-        self.configs.get(region.map(str::to_owned), Box::pin(load)).await
+        self.configs
+            .get(region.map(str::to_owned), Box::pin(load))
+            .await
     }
 }

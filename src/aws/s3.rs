@@ -27,7 +27,11 @@ impl Aws {
                 Some(endpoint) => self.compatible_client(&endpoint).await?,
                 None => self.regional_client(name, region).await?,
             };
-            Ok(Bucket { client, name: name.to_owned(), timeout: self.timeout })
+            Ok(Bucket {
+                client,
+                name: name.to_owned(),
+                timeout: self.timeout,
+            })
         };
         self.buckets.get(name.to_owned(), Box::pin(open)).await
     }
@@ -37,10 +41,18 @@ impl Aws {
         let Some((id, secret)) = variable("S3_ACCESS_KEY_ID").zip(variable("S3_SECRET_ACCESS_KEY"))
         else {
             let remedy = "Set S3_ACCESS_KEY_ID and S3_SECRET_ACCESS_KEY, as kops requires.";
-            return Err(Error::new("S3_ENDPOINT", "is set without credentials", remedy));
+            return Err(Error::new(
+                "S3_ENDPOINT",
+                "is set without credentials",
+                remedy,
+            ));
         };
         let region = variable("S3_REGION").unwrap_or("us-east-1".into());
-        let scheme = if endpoint.contains("://") { "" } else { "https://" };
+        let scheme = if endpoint.contains("://") {
+            ""
+        } else {
+            "https://"
+        };
         let config = Builder::from(&self.config(Some(&region)).await)
             .endpoint_url(format!("{scheme}{endpoint}"))
             .credentials_provider(Credentials::new(id, secret, None, None, "S3_ENDPOINT"))
@@ -58,7 +70,11 @@ impl Aws {
             let builder = Builder::from(&config).region(Region::new(region.to_owned()));
             Client::from_conf(builder.force_path_style(is_custom).build())
         };
-        let first = client_in(config.region().map_or("us-east-1", |region| region.as_ref()));
+        let first = client_in(
+            config
+                .region()
+                .map_or("us-east-1", |region| region.as_ref()),
+        );
         let failure = match patiently(|| first.get_bucket_location().bucket(bucket).send()).await {
             Ok(answer) => {
                 return Ok(client_in(
@@ -79,7 +95,9 @@ impl Aws {
             Ok(answer) => answer.bucket_region,
             Err(error) => {
                 let headers = error.raw_response().map(|response| response.headers());
-                headers.and_then(|headers| headers.get("x-amz-bucket-region")).map(str::to_owned)
+                headers
+                    .and_then(|headers| headers.get("x-amz-bucket-region"))
+                    .map(str::to_owned)
             }
         };
         Ok(region.map_or(first, |region| client_in(&region)))
@@ -98,12 +116,19 @@ impl Bucket {
                 Err(failure) if failure.code == "NoSuchKey" => return Ok(None),
                 Err(failure) => return Err(failure.explain(self.url(key), "s3:GetObject")),
             };
-        if object.content_length.is_some_and(|length| length as u64 > Limit::SMALL.bytes()) {
+        if object
+            .content_length
+            .is_some_and(|length| length as u64 > Limit::SMALL.bytes())
+        {
             return Err(Limit::SMALL.exceeded_by(self.url(key)));
         }
         match tokio::time::timeout(self.timeout, object.body.collect()).await {
             Ok(Ok(body)) => Ok(Some((body.to_vec().into(), object.e_tag))),
-            _ => Err(Error::new(self.url(key), "the download broke off", "Run again.")),
+            _ => Err(Error::new(
+                self.url(key),
+                "the download broke off",
+                "Run again.",
+            )),
         }
     }
 
@@ -112,7 +137,11 @@ impl Bucket {
         let mut names = Vec::new();
         let mut token = None;
         loop {
-            let request = self.client.list_objects_v2().bucket(&self.name).prefix(prefix);
+            let request = self
+                .client
+                .list_objects_v2()
+                .bucket(&self.name)
+                .prefix(prefix);
             let request = request
                 .set_delimiter(folders.then(|| "/".into()))
                 .set_continuation_token(token.clone());
@@ -120,7 +149,11 @@ impl Bucket {
             let page =
                 page.map_err(|failure| failure.explain(self.url(prefix), "s3:ListBucket"))?;
             let keys: Vec<_> = match folders {
-                true => page.common_prefixes().iter().filter_map(|one| one.prefix()).collect(),
+                true => page
+                    .common_prefixes()
+                    .iter()
+                    .filter_map(|one| one.prefix())
+                    .collect(),
                 false => page.contents().iter().filter_map(|one| one.key()).collect(),
             };
             names.extend(keys.iter().filter_map(|key| {
@@ -136,7 +169,13 @@ impl Bucket {
     /// Creates an object, or replaces the one with that `etag`. It never overwrites another.
     pub(crate) async fn put(&self, key: &str, bytes: &[u8], etag: Option<&str>) -> Result<()> {
         // kops asks for AES256 unless the bucket has a default, which the header would override.
-        let rules = self.client.get_bucket_encryption().bucket(&self.name).send().await.ok();
+        let rules = self
+            .client
+            .get_bucket_encryption()
+            .bucket(&self.name)
+            .send()
+            .await
+            .ok();
         let rules = rules.and_then(|answer| answer.server_side_encryption_configuration);
         let has_default = rules.is_some_and(|rules| {
             rules
@@ -160,26 +199,43 @@ impl Bucket {
         };
         let mut result = patiently(put).await;
         // Two writes collided. The condition still guards a second try.
-        if result.as_ref().is_err_and(|failure| failure.status == Some(409)) {
+        if result
+            .as_ref()
+            .is_err_and(|failure| failure.status == Some(409))
+        {
             result = patiently(put).await;
         }
         let Err(failure) = result else { return Ok(()) };
         // A retry fails its condition when the first attempt landed and its answer was lost.
-        if self.get(key).await.is_ok_and(|found| found.is_some_and(|(stored, _)| *stored == bytes))
+        if self
+            .get(key)
+            .await
+            .is_ok_and(|found| found.is_some_and(|(stored, _)| *stored == bytes))
         {
             return Ok(());
         }
         Err(match failure {
-            Failure { status: Some(409 | 412), .. } => Error::stale(self.url(key)),
+            Failure {
+                status: Some(409 | 412),
+                ..
+            } => Error::stale(self.url(key)),
             failure if failure.code == "NoSuchKey" => Error::stale(self.url(key)),
             failure => failure.explain(self.url(key), "s3:PutObject"),
         })
     }
 
     pub(crate) async fn delete(&self, key: &str) -> Result<()> {
-        let result =
-            patiently(|| self.client.delete_object().bucket(&self.name).key(key).send()).await;
-        result.map(drop).map_err(|failure| failure.explain(self.url(key), "s3:DeleteObject"))
+        let result = patiently(|| {
+            self.client
+                .delete_object()
+                .bucket(&self.name)
+                .key(key)
+                .send()
+        })
+        .await;
+        result
+            .map(drop)
+            .map_err(|failure| failure.explain(self.url(key), "s3:DeleteObject"))
     }
 
     fn url(&self, key: &str) -> String {
@@ -188,5 +244,8 @@ impl Bucket {
 }
 
 fn variable(name: &str) -> Option<String> {
-    env::var(name).ok().map(|value| value.trim().to_owned()).filter(|value| !value.is_empty())
+    env::var(name)
+        .ok()
+        .map(|value| value.trim().to_owned())
+        .filter(|value| !value.is_empty())
 }

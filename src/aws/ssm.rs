@@ -35,19 +35,31 @@ impl Aws {
                 .send()
         };
         let agent = "Check that its SSM agent is online: aws ssm describe-instance-information.";
-        let sent = patiently(send).await.map_err(|failure| match failure.code.as_str() {
-            "InvalidInstanceId" => Error::new(instance, "SSM does not manage this instance", agent),
-            _ => failure.explain(instance, "ssm:SendCommand"),
-        })?;
-        let id = sent.command.and_then(|command| command.command_id).unwrap_or_default();
+        let sent = patiently(send)
+            .await
+            .map_err(|failure| match failure.code.as_str() {
+                "InvalidInstanceId" => {
+                    Error::new(instance, "SSM does not manage this instance", agent)
+                }
+                _ => failure.explain(instance, "ssm:SendCommand"),
+            })?;
+        let id = sent
+            .command
+            .and_then(|command| command.command_id)
+            .unwrap_or_default();
 
         let deadline = Instant::now() + limit;
         let mut pause = Duration::from_millis(100);
         while Instant::now() < deadline {
             tokio::time::sleep(pause).await;
             pause = (pause * 2).min(Duration::from_secs(1));
-            let ask =
-                || client.get_command_invocation().command_id(&id).instance_id(instance).send();
+            let ask = || {
+                client
+                    .get_command_invocation()
+                    .command_id(&id)
+                    .instance_id(instance)
+                    .send()
+            };
             let run = match patiently(ask).await {
                 Ok(run) => run,
                 // The invocation appears some time after the command is accepted.
@@ -72,8 +84,14 @@ impl Aws {
         }
         // Otherwise it might still run after we have reported that it did not.
         let _ = client.cancel_command().command_id(&id).send().await;
-        let cause =
-            format!("SSM command {id} timed out after {}", humantime::format_duration(limit));
-        Err(Error::new(instance, cause, format!("{agent} --timeout allows more time.")))
+        let cause = format!(
+            "SSM command {id} timed out after {}",
+            humantime::format_duration(limit)
+        );
+        Err(Error::new(
+            instance,
+            cause,
+            format!("{agent} --timeout allows more time."),
+        ))
     }
 }

@@ -47,7 +47,10 @@ pub(super) async fn inspect(source: &Path, network: &Network, terminal: &Termina
     let looks_like_a_file = [".crt", ".pem", ".cer", ".cert", ".der", ".key"]
         .iter()
         .any(|ending| text.ends_with(ending));
-    let server = text.parse::<Endpoint>().ok().filter(|_| !source.exists() && !looks_like_a_file);
+    let server = text
+        .parse::<Endpoint>()
+        .ok()
+        .filter(|_| !source.exists() && !looks_like_a_file);
     let certificates = match server {
         None => Certificate::read(&source.to_owned().into())?,
         Some(server) => {
@@ -57,16 +60,20 @@ pub(super) async fn inspect(source: &Path, network: &Network, terminal: &Termina
                 proxy: Proxy::from_environment(&address),
                 address,
             };
-            let roots =
-                if target.proxy.is_some() { crate::probe::system_roots() } else { Vec::new() };
+            let roots = if target.proxy.is_some() {
+                crate::probe::system_roots()
+            } else {
+                Vec::new()
+            };
             match &Prober::new(network.resolver(), network.timeout())
                 .probe(target, &roots)
                 .await
                 .outcome
             {
-                Outcome::Answered { chains, .. } => {
-                    chains.iter().flat_map(|chain| chain.certificates().cloned()).collect()
-                }
+                Outcome::Answered { chains, .. } => chains
+                    .iter()
+                    .flat_map(|chain| chain.certificates().cloned())
+                    .collect(),
                 Outcome::Unresolvable(why) => {
                     return Err(Error::new(
                         text,
@@ -88,7 +95,12 @@ pub(super) fn issue(issue: &Issue, terminal: &Terminal) -> Result<u8> {
     if issue.key_out.is_some() {
         terminal.remark("warning: ", Style::new().yellow().bold(), NEW_KEY);
     }
-    show(&issue.out.to_string_lossy(), &[certificate], &added, terminal)
+    show(
+        &issue.out.to_string_lossy(),
+        &[certificate],
+        &added,
+        terminal,
+    )
 }
 
 fn show(
@@ -97,8 +109,12 @@ fn show(
     added: &[San],
     terminal: &Terminal,
 ) -> Result<u8> {
-    let names =
-        |names: &[San]| names.iter().map(|name| inert(&name.to_string())).collect::<Vec<_>>();
+    let names = |names: &[San]| {
+        names
+            .iter()
+            .map(|name| inert(&name.to_string()))
+            .collect::<Vec<_>>()
+    };
     let describe = |certificate: &Certificate| Description {
         subject: inert(&certificate.subject),
         issuer: inert(&certificate.issuer),

@@ -11,7 +11,10 @@ use crate::error::{Error, Result};
 use crate::report::Report;
 
 pub(super) fn schema() -> schemars::Schema {
-    SchemaSettings::draft2020_12().for_serialize().into_generator().into_root_schema_for::<Report>()
+    SchemaSettings::draft2020_12()
+        .for_serialize()
+        .into_generator()
+        .into_root_schema_for::<Report>()
 }
 
 pub(super) fn completions(shell: clap_complete::Shell) -> String {

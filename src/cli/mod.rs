@@ -34,7 +34,10 @@ pub fn main() -> ExitCode {
     raise_open_file_limit();
     let terminal = Terminal::new(command.format(), command.filters_stdin());
     let answers_with_report = command.answers_with_report();
-    let result = match tokio::runtime::Builder::new_current_thread().enable_all().build() {
+    let result = match tokio::runtime::Builder::new_current_thread()
+        .enable_all()
+        .build()
+    {
         Ok(runtime) => {
             let result = runtime.block_on(run(command, &terminal));
             // A lookup that timed out may still be stuck in the system resolver.
@@ -63,7 +66,13 @@ fn raise_open_file_limit() {
         let limit = getrlimit(Resource::Nofile);
         let wanted = limit.maximum.unwrap_or(u64::MAX).min(10_240);
         if limit.current.is_some_and(|current| current < wanted) {
-            let _ = setrlimit(Resource::Nofile, Rlimit { current: Some(wanted), ..limit });
+            let _ = setrlimit(
+                Resource::Nofile,
+                Rlimit {
+                    current: Some(wanted),
+                    ..limit
+                },
+            );
         }
     }
 }
@@ -75,21 +84,38 @@ async fn run(command: Command, terminal: &Terminal) -> Result<u8> {
             terminal.report(&report, Occasion::Check)
         }
         Command::Plan { options, out, .. } => repair::plan(options, out, terminal).await,
-        Command::Fix { options, yes, plan, wait, .. } => {
-            repair::fix(options, yes, plan, wait.wait, terminal).await
-        }
-        Command::Undo { cluster, yes, network, .. } => {
-            repair::undo(cluster, yes, network.timeout(), terminal).await
-        }
-        Command::Watch { options, interval, .. } => watch::watch(options, interval, terminal).await,
+        Command::Fix {
+            options,
+            yes,
+            plan,
+            wait,
+            ..
+        } => repair::fix(options, yes, plan, wait.wait, terminal).await,
+        Command::Undo {
+            cluster,
+            yes,
+            network,
+            ..
+        } => repair::undo(cluster, yes, network.timeout(), terminal).await,
+        Command::Watch {
+            options, interval, ..
+        } => watch::watch(options, interval, terminal).await,
         Command::Endpoint { options, wait, .. } => {
             if options.all {
-                return Err(Error::new("--all", "endpoint answers for one cluster", "Name it."));
+                return Err(Error::new(
+                    "--all",
+                    "endpoint answers for one cluster",
+                    "Name it.",
+                ));
             }
-            let survey = Run::new(options, wait.wait, terminal)?.ready(Purpose::Judge).await?;
+            let survey = Run::new(options, wait.wait, terminal)?
+                .ready(Purpose::Judge)
+                .await?;
             for seen in &survey.clusters {
-                let connection =
-                    crate::plan::connection(&Evidence { seen, now: OffsetDateTime::now_utc() })?;
+                let connection = crate::plan::connection(&Evidence {
+                    seen,
+                    now: OffsetDateTime::now_utc(),
+                })?;
                 match terminal.format {
                     Format::Json => terminal.json(&connection)?,
                     _ => terminal.print(&format!("{}\n", connection.host))?,
@@ -97,9 +123,9 @@ async fn run(command: Command, terminal: &Terminal) -> Result<u8> {
             }
             Ok(0)
         }
-        Command::Cert(CertCommand::Inspect { source, network, .. }) => {
-            cert::inspect(&source, &network, terminal).await
-        }
+        Command::Cert(CertCommand::Inspect {
+            source, network, ..
+        }) => cert::inspect(&source, &network, terminal).await,
         Command::Cert(CertCommand::Issue { issue, .. }) => cert::issue(&issue, terminal),
         Command::Schema => terminal.json(&manual::schema()).map(|()| 0),
         Command::Completions { shell } => terminal.print(&manual::completions(shell)).map(|()| 0),

@@ -30,9 +30,12 @@ pub(super) async fn plan(
     }
     let code = terminal.report(&report, Occasion::Plan)?;
     if planned.has_steps() && terminal.format == Format::Text {
-        let saved =
-            out.map(|path| format!(" --plan {}", quoted(path.display()))).unwrap_or_default();
-        terminal.print(&format!("To apply, run `kopsan fix{saved}` with the same flags.\n"))?;
+        let saved = out
+            .map(|path| format!(" --plan {}", quoted(path.display())))
+            .unwrap_or_default();
+        terminal.print(&format!(
+            "To apply, run `kopsan fix{saved}` with the same flags.\n"
+        ))?;
     }
     Ok(code)
 }
@@ -48,7 +51,9 @@ pub(super) async fn fix(
         let cause = "feeds an input, so it cannot answer the question";
         return Err(Error::new("stdin", cause, "Add --yes."));
     }
-    let saved = saved.map(|input| SavedPlan::read(&input).map(|plan| (plan, input))).transpose()?;
+    let saved = saved
+        .map(|input| SavedPlan::read(&input).map(|plan| (plan, input)))
+        .transpose()?;
     let mut run = Run::new(options, wait, terminal)?;
     let mut planned = run.plan().await?;
     let has_steps = planned.has_steps();
@@ -62,7 +67,11 @@ pub(super) async fn fix(
         Some(stopped) => stopped,
         None => (
             run.fix(&mut planned).await?,
-            if has_steps { Occasion::Result } else { Occasion::Plan },
+            if has_steps {
+                Occasion::Result
+            } else {
+                Occasion::Plan
+            },
         ),
     };
     if let Some(document) = planned.piped() {
@@ -77,17 +86,33 @@ pub(super) async fn undo(
     timeout: Duration,
     terminal: &Terminal,
 ) -> Result<u8> {
-    let here =
-        terraform::read(&Input::File(".".into())).map(|found| found.clusters).unwrap_or_default();
-    let here = if let [only] = here.as_slice() { Some(&only.name) } else { None };
+    let here = terraform::read(&Input::File(".".into()))
+        .map(|found| found.clusters)
+        .unwrap_or_default();
+    let here = if let [only] = here.as_slice() {
+        Some(&only.name)
+    } else {
+        None
+    };
     let Some(undo) = Undo::last(cluster.as_ref(), here, timeout)? else {
-        let of = cluster.as_ref().or(here).map(|name| format!(" for {name}")).unwrap_or_default();
+        let of = cluster
+            .as_ref()
+            .or(here)
+            .map(|name| format!(" for {name}"))
+            .unwrap_or_default();
         return match terminal.format {
-            Format::Text => terminal.print(&format!("Nothing to undo{of}.\n")).map(|()| 0),
+            Format::Text => terminal
+                .print(&format!("Nothing to undo{of}.\n"))
+                .map(|()| 0),
             _ => terminal.report(&Report::new(Vec::new()), Occasion::Result),
         };
     };
-    match consent(build::undone(&undo.planned()), yes, "Take these back?", terminal)? {
+    match consent(
+        build::undone(&undo.planned()),
+        yes,
+        "Take these back?",
+        terminal,
+    )? {
         Some((report, occasion)) => terminal.report(&report, occasion),
         None => terminal.report(&build::undone(&undo.run(terminal).await?), Occasion::Result),
     }
@@ -102,7 +127,10 @@ fn consent(
 ) -> Result<Option<(Report, Occasion)>> {
     let refusal = |cause, remedy| Error::new("nothing was changed", cause, remedy);
     if !yes && !terminal.can_ask() {
-        let error = refusal("there is no terminal to ask on", "Add --yes to apply this plan.");
+        let error = refusal(
+            "there is no terminal to ask on",
+            "Add --yes to apply this plan.",
+        );
         return Ok(Some((plan.stopped_by(&error), Occasion::Plan)));
     }
     terminal.preview(&plan, !yes)?;
@@ -113,7 +141,10 @@ fn consent(
         plan.clusters.clear();
     }
     Ok(Some((
-        plan.stopped_by(&refusal("the answer was not yes", "Run it again when you are ready.")),
+        plan.stopped_by(&refusal(
+            "the answer was not yes",
+            "Run it again when you are ready.",
+        )),
         Occasion::Plan,
     )))
 }

@@ -28,7 +28,11 @@ pub(super) struct Terminal {
 
 impl Terminal {
     pub(super) fn new(format: Format, is_stdout_taken: bool) -> Self {
-        let results = if is_stdout_taken { Term::stderr() } else { Term::stdout() };
+        let results = if is_stdout_taken {
+            Term::stderr()
+        } else {
+            Term::stdout()
+        };
         Self {
             format,
             results,
@@ -61,14 +65,18 @@ impl Terminal {
             Format::Text => self.print(&(text(report, Occasion::Plan, self.look()) + "\n")),
             _ if will_ask => {
                 let plan = text(report, Occasion::Plan, look(&Term::stderr())) + "\n";
-                self.write(&Term::stderr(), plan.as_bytes()).map_err(|error| unwritable(&error))
+                self.write(&Term::stderr(), plan.as_bytes())
+                    .map_err(|error| unwritable(&error))
             }
             _ => Ok(()),
         }
     }
 
     pub(super) fn errors(&self, report: &Report) {
-        let of_clusters = report.clusters.iter().filter_map(|cluster| cluster.error.as_ref());
+        let of_clusters = report
+            .clusters
+            .iter()
+            .filter_map(|cluster| cluster.error.as_ref());
         let mut errors: Vec<_> = of_clusters.chain(&report.error).collect();
         errors.dedup();
         errors
@@ -98,7 +106,8 @@ impl Terminal {
 
     /// Writes to stdout what must not be lost, so a closed pipe is an error.
     pub(super) fn deliver(&self, bytes: &[u8]) -> Result<()> {
-        self.write(&Term::stdout(), bytes).map_err(|error| unwritable(&error))
+        self.write(&Term::stdout(), bytes)
+            .map_err(|error| unwritable(&error))
     }
 
     fn write(&self, mut to: &Term, bytes: &[u8]) -> io::Result<()> {
@@ -114,8 +123,10 @@ impl Terminal {
     /// Only a typed `yes` or `y` is consent.
     pub(super) fn confirm(&self, question: &str) -> bool {
         let mut answer = String::new();
-        let asked =
-            self.write(&Term::stderr(), format!("{question} Type yes to go on: ").as_bytes());
+        let asked = self.write(
+            &Term::stderr(),
+            format!("{question} Type yes to go on: ").as_bytes(),
+        );
         let agrees = asked.is_ok()
             && io::stdin().read_line(&mut answer).is_ok()
             && ["yes", "y"].contains(&&*answer.trim().to_lowercase());
@@ -124,7 +135,12 @@ impl Terminal {
     }
 
     fn stop_spinner(&self) {
-        if let Some(spinner) = self.spinner.lock().unwrap_or_else(PoisonError::into_inner).take() {
+        if let Some(spinner) = self
+            .spinner
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .take()
+        {
             spinner.finish_and_clear();
         }
     }
@@ -158,8 +174,10 @@ impl Progress for Terminal {
             return None;
         }
         self.stop_spinner();
-        let menu =
-            dialoguer::Select::new().with_prompt("Which cluster?").items(clusters).default(0);
+        let menu = dialoguer::Select::new()
+            .with_prompt("Which cluster?")
+            .items(clusters)
+            .default(0);
         clusters.get(menu.interact_opt().ok()??).cloned()
     }
 }

@@ -20,7 +20,11 @@ use crate::words::moment;
 pub(super) async fn watch(options: Options, interval: Duration, terminal: &Terminal) -> Result<u8> {
     options.validate()?;
     if Input::is_one_piped(options.inputs())? {
-        return Err(Error::new("stdin", "cannot be read again for each round", "Name a file."));
+        return Err(Error::new(
+            "stdin",
+            "cannot be read again for each round",
+            "Name a file.",
+        ));
     }
     let rounds = async {
         let mut last = Seen::default();
@@ -50,9 +54,18 @@ struct Seen {
 impl Seen {
     /// The part of a report that is news.
     fn changes(&mut self, mut report: Report) -> Option<Report> {
-        let now =
-            report.clusters.iter().map(|cluster| (cluster.name.clone(), state(cluster))).collect();
-        let before = std::mem::replace(self, Self { clusters: now, error: report.error.clone() });
+        let now = report
+            .clusters
+            .iter()
+            .map(|cluster| (cluster.name.clone(), state(cluster)))
+            .collect();
+        let before = std::mem::replace(
+            self,
+            Self {
+                clusters: now,
+                error: report.error.clone(),
+            },
+        );
         report.clusters.retain(|cluster| {
             before.clusters.get(&cluster.name) != self.clusters.get(&cluster.name)
         });
@@ -72,8 +85,11 @@ impl Seen {
 
 /// What counts as a change. Wording is left out, since it holds request ids and the like.
 fn state(cluster: &Cluster) -> String {
-    let findings: Vec<_> =
-        cluster.findings.iter().map(|finding| (finding.id, finding.severity)).collect();
+    let findings: Vec<_> = cluster
+        .findings
+        .iter()
+        .map(|finding| (finding.id, finding.severity))
+        .collect();
     let sources: Vec<_> = cluster.sources.iter().map(|source| source.status).collect();
     let views: Vec<_> = cluster.views.iter().map(|view| view.standing).collect();
     format!(
@@ -99,7 +115,11 @@ fn print(changes: &Report, terminal: &Terminal) -> Result<()> {
             report: &'a Report,
             time: String,
         }
-        let line = serde_json::to_string(&Line { report: changes, time }).unwrap_or_default();
+        let line = serde_json::to_string(&Line {
+            report: changes,
+            time,
+        })
+        .unwrap_or_default();
         return terminal.deliver((line + "\n").as_bytes());
     }
     let text = text(changes, Occasion::Check, terminal.look());
@@ -111,8 +131,10 @@ fn print(changes: &Report, terminal: &Terminal) -> Result<()> {
 #[cfg(unix)]
 async fn stop_signal() -> io::Result<()> {
     use tokio::signal::unix::{SignalKind, signal};
-    let (mut interrupt, mut terminate) =
-        (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
+    let (mut interrupt, mut terminate) = (
+        signal(SignalKind::interrupt())?,
+        signal(SignalKind::terminate())?,
+    );
     tokio::select! {
         _ = interrupt.recv() => Ok(()),
         _ = terminate.recv() => Ok(()),

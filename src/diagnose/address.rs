@@ -14,15 +14,23 @@ use crate::words::list;
 const NETWORK: &str = "This is the network, not the certificate: check security groups, any VPN or proxy, and that the control plane is up. Just after an apply, add --wait 10m.";
 
 pub(super) fn check(evidence: &Evidence<'_>, findings: &mut Findings) {
-    let has_entry = evidence.clients.iter().any(|client| client.entry.origin.is_some());
-    if let Some(source) =
-        evidence.kubeconfig.read().filter(|_| !has_entry && !evidence.options.in_cluster)
+    let has_entry = evidence
+        .clients
+        .iter()
+        .any(|client| client.entry.origin.is_some());
+    if let Some(source) = evidence
+        .kubeconfig
+        .read()
+        .filter(|_| !has_entry && !evidence.options.in_cluster)
     {
         let message = format!("{source} has no entry for {}", evidence.name());
         findings.error(
             KubeconfigInvalid,
             message,
-            format!("Pass --context, or export one:\n{}", evidence.export_command()),
+            format!(
+                "Pass --context, or export one:\n{}",
+                evidence.export_command()
+            ),
         );
     }
     for client in &evidence.clients {
@@ -34,12 +42,20 @@ pub(super) fn check(evidence: &Evidence<'_>, findings: &mut Findings) {
     }
     // An internal load balancer is out of reach by design for someone whose tunnel works.
     let is_needed = !evidence.kubeconfig_works() || evidence.options.endpoint.is_some();
-    let is_silent = evidence.api_probes.iter().all(|probe| probe.chains().is_empty());
+    let is_silent = evidence
+        .api_probes
+        .iter()
+        .all(|probe| probe.chains().is_empty());
     let is_said = |api: &Probe| {
-        evidence.clients.iter().any(|client| client.entry.address() == Some(&api.target.address))
+        evidence
+            .clients
+            .iter()
+            .any(|client| client.entry.address() == Some(&api.target.address))
     };
-    if let Some(probe) =
-        evidence.api_probes.last().filter(|probe| is_needed && is_silent && !is_said(probe))
+    if let Some(probe) = evidence
+        .api_probes
+        .last()
+        .filter(|probe| is_needed && is_silent && !is_said(probe))
         && let Outcome::Unresolvable(why) | Outcome::Unreachable(why) = &probe.outcome
     {
         findings.error(
@@ -55,7 +71,10 @@ fn entry(evidence: &Evidence<'_>, client: &Client, findings: &mut Findings) {
     for problem in &entry.problems {
         let remedy = match entry.server.is_none() && !entry.cas.is_empty() {
             true => evidence.repoint(client),
-            false => format!("Mend it, or export it again:\n{}", evidence.export_command()),
+            false => format!(
+                "Mend it, or export it again:\n{}",
+                evidence.export_command()
+            ),
         };
         findings.error(
             KubeconfigInvalid,
@@ -103,7 +122,11 @@ fn route(evidence: &Evidence<'_>, client: &Client, address: &Address, findings: 
         Some(Outcome::Unresolvable(why)) => unresolvable(why),
         Some(Outcome::Unreachable(why)) => {
             let api_answers = client.at_api.iter().any(|probe| !probe.chains().is_empty());
-            let remedy = if api_answers { evidence.repoint(client) } else { NETWORK.to_owned() };
+            let remedy = if api_answers {
+                evidence.repoint(client)
+            } else {
+                NETWORK.to_owned()
+            };
             findings.error(
                 EndpointUnreachable,
                 format!("{address} does not answer: {why}"),
@@ -118,8 +141,10 @@ fn route(evidence: &Evidence<'_>, client: &Client, address: &Address, findings: 
             .api_host()
             .map(|api| format!("; that is now {api}"))
             .unwrap_or_default();
-        let message =
-            format!("{} names {host}, which is not the API's load balancer{now}", subject(client));
+        let message = format!(
+            "{} names {host}, which is not the API's load balancer{now}",
+            subject(client)
+        );
         findings.raise(
             ServerStale,
             error_unless(evidence.connects(client), Severity::Warning),
@@ -127,12 +152,20 @@ fn route(evidence: &Evidence<'_>, client: &Client, address: &Address, findings: 
             evidence.repoint(client),
         );
     }
-    if let Some(line) = client.probe.as_ref().and_then(|probe| probe.hosts_line.as_ref()) {
+    if let Some(line) = client
+        .probe
+        .as_ref()
+        .and_then(|probe| probe.hosts_line.as_ref())
+    {
         let (file, number) = (line.file.display(), line.number);
         let message = format!(
             "{host} resolves through line {number} of {file}, and a load balancer's addresses change"
         );
-        let first = if is_the_api { String::new() } else { evidence.repoint(client) + "\n" };
+        let first = if is_the_api {
+            String::new()
+        } else {
+            evidence.repoint(client) + "\n"
+        };
         findings.raise(
             HostsOverride,
             Severity::Warning,
@@ -152,7 +185,11 @@ fn termination(
         return;
     }
     let works = evidence.connects(client);
-    let offered = client.chains().iter().flat_map(|chain| &chain.leaf.names).collect::<Vec<&San>>();
+    let offered = client
+        .chains()
+        .iter()
+        .flat_map(|chain| &chain.leaf.names)
+        .collect::<Vec<&San>>();
     let by_name = format!(
         "Use a name on that certificate{}, from an entry that pins no CA:\n{}",
         if offered.is_empty() {
@@ -160,7 +197,10 @@ fn termination(
         } else {
             format!(" (it claims {})", crate::words::inert(&list(offered)))
         },
-        evidence.command("fix", &format!("--endpoint {}", evidence.records.profile.public_name())),
+        evidence.command(
+            "fix",
+            &format!("--endpoint {}", evidence.records.profile.public_name())
+        ),
     );
     let remedy = match (
         works,
@@ -186,5 +226,10 @@ fn termination(
     let message = format!(
         "{address} answers with the load balancer's own (ACM) certificate, which reissuing cannot change"
     );
-    findings.raise(TlsTerminated, error_unless(works, Severity::Info), message, remedy);
+    findings.raise(
+        TlsTerminated,
+        error_unless(works, Severity::Info),
+        message,
+        remedy,
+    );
 }

@@ -47,7 +47,10 @@ impl<'a> Evidence<'a> {
     }
 
     pub(crate) fn meets_terminated(&self, client: &Client) -> bool {
-        client.entry.address().is_some_and(|address| self.is_terminated(address, client.chains()))
+        client
+            .entry
+            .address()
+            .is_some_and(|address| self.is_terminated(address, client.chains()))
     }
 
     /// The chains that API servers present at the API's address.
@@ -77,11 +80,14 @@ impl<'a> Evidence<'a> {
 
     /// Whether a client accepts a chain. It is kubectl's verdict.
     pub(crate) fn accepts(&self, client: &Client, chain: &Chain) -> bool {
-        client.entry.verified_name().is_some_and(|name| match &client.trust {
-            Trust::Roots(roots) => chain.verifies(roots, &name, self.now),
-            Trust::Unknown => chain.leaf.covers(&name) && chain.leaf.is_current(self.now),
-            Trust::Off => true,
-        })
+        client
+            .entry
+            .verified_name()
+            .is_some_and(|name| match &client.trust {
+                Trust::Roots(roots) => chain.verifies(roots, &name, self.now),
+                Trust::Unknown => chain.leaf.covers(&name) && chain.leaf.is_current(self.now),
+                Trust::Off => true,
+            })
     }
 
     /// Whether its requests get through, verified or not. Offline: whether nothing says otherwise.
@@ -93,9 +99,15 @@ impl<'a> Evidence<'a> {
         }
         if client.probe.is_some() {
             return !client.chains().is_empty()
-                && client.chains().iter().all(|chain| self.accepts(client, chain));
+                && client
+                    .chains()
+                    .iter()
+                    .all(|chain| self.accepts(client, chain));
         }
-        let stored = self.records.stored().filter(|_| !is_terminated && entry.pins);
+        let stored = self
+            .records
+            .stored()
+            .filter(|_| !is_terminated && entry.pins);
         let is_misdirected = self.is_unresolvable_offline(client)
             || self.is_stale(client)
             || (is_terminated && self.pins_the_cluster(client));
@@ -142,7 +154,11 @@ impl<'a> Evidence<'a> {
 
     /// The cluster's CAs by the state store or `--ca-cert`, else by the kubeconfig, if any has them.
     pub(crate) fn trusted_cas(&self) -> Option<&'a [Certificate]> {
-        let pinned = self.seen.clients.iter().find(|client| self.pins_the_cluster(client));
+        let pinned = self
+            .seen
+            .clients
+            .iter()
+            .find(|client| self.pins_the_cluster(client));
         match (self.seen.records.authority(), pinned) {
             ([], pinned) => pinned.map(|client| &client.entry.cas[..]),
             (authority, _) => Some(authority),
@@ -164,9 +180,9 @@ impl<'a> Evidence<'a> {
         // No client ever sees the API server's certificate through an ACM listener.
         let is_hidden = match self.api_probes.as_slice() {
             [] => self.is_terminated(&api.address, &[]),
-            probes => {
-                probes.iter().all(|probe| self.is_terminated(&probe.target.address, probe.chains()))
-            }
+            probes => probes
+                .iter()
+                .all(|probe| self.is_terminated(&probe.target.address, probe.chains())),
         };
         (is_required && !is_hidden).then(|| San::from(host))
     }
@@ -184,17 +200,27 @@ impl<'a> Evidence<'a> {
 
     /// The names that a successor must add if they are missing.
     pub(crate) fn wanted_names(&self) -> Vec<San> {
-        San::unique(self.required_api_name().into_iter().chain(self.options.sans.clone()))
+        San::unique(
+            self.required_api_name()
+                .into_iter()
+                .chain(self.options.sans.clone()),
+        )
     }
 
     /// An indented command line that takes this run's flags along.
     pub(crate) fn command(&self, verb: &str, more: &str) -> String {
-        format!("  {} {more}", self.options.command(verb, self.name())).trim_end().to_owned()
+        format!("  {} {more}", self.options.command(verb, self.name()))
+            .trim_end()
+            .to_owned()
     }
 
     /// How to get a fresh entry from kops.
     pub(crate) fn export_command(&self) -> String {
-        let admin = if self.records.profile.stores_certificate { "" } else { " --admin" };
+        let admin = if self.records.profile.stores_certificate {
+            ""
+        } else {
+            " --admin"
+        };
         format!("  kops export kubecfg --name {}{admin}", self.name())
     }
 
@@ -217,7 +243,10 @@ impl<'a> Evidence<'a> {
                 )
             }
             (_, Some(_)) if can_move || self.options.endpoint.is_some() => {
-                format!("Point it at the load balancer:\n{}", self.command("fix", ""))
+                format!(
+                    "Point it at the load balancer:\n{}",
+                    self.command("fix", "")
+                )
             }
             (_, Some(_)) => format!(
                 "It pins no CA, so say where it should point:\n{}",

@@ -11,7 +11,10 @@ const ROTATE: &str = "A CA cannot be renewed here: rotate it with kops, or expor
 pub(super) fn check(evidence: &Evidence<'_>, findings: &mut Findings) {
     let mut judge = |what: &str, certificate: &Certificate, remedy: &str| {
         let go = "x509: certificate has expired or is not yet valid";
-        let (start, end) = (moment(certificate.not_before), moment(certificate.not_after));
+        let (start, end) = (
+            moment(certificate.not_before),
+            moment(certificate.not_after),
+        );
         match certificate.validity(evidence.now) {
             Validity::Good => {}
             Validity::Expiring => findings.raise(
@@ -20,9 +23,11 @@ pub(super) fn check(evidence: &Evidence<'_>, findings: &mut Findings) {
                 format!("{what} expires at {end}"),
                 remedy,
             ),
-            Validity::Expired => {
-                findings.error(CertExpired, format!("{what} expired at {end} ({go})"), remedy)
-            }
+            Validity::Expired => findings.error(
+                CertExpired,
+                format!("{what} expired at {end} ({go})"),
+                remedy,
+            ),
             Validity::NotYet => {
                 findings.error(
                     CertExpired,
@@ -80,14 +85,22 @@ pub(super) fn check(evidence: &Evidence<'_>, findings: &mut Findings) {
                 judge(&format!("the CA certificate ({})", ca.subject), ca, ROTATE);
             }
         }
-        if let Some(ca) =
-            client.entry.cas.iter().max_by_key(|ca| ca.not_after).filter(|_| met.is_empty())
+        if let Some(ca) = client
+            .entry
+            .cas
+            .iter()
+            .max_by_key(|ca| ca.not_after)
+            .filter(|_| met.is_empty())
         {
             judge(&format!("the CA certificate ({})", ca.subject), ca, ROTATE);
         }
         for (user, certificate) in &client.entry.client_certificates {
             let remedy = format!("Get a new one:\n{}", evidence.export_command());
-            judge(&format!("the client certificate of user {user:?}"), certificate, &remedy);
+            judge(
+                &format!("the client certificate of user {user:?}"),
+                certificate,
+                &remedy,
+            );
         }
     }
 }

@@ -20,7 +20,11 @@ pub(super) fn check(evidence: &Evidence<'_>, findings: &mut Findings) {
         );
     }
     for client in &evidence.clients {
-        let own = if evidence.meets_terminated(client) { &[] } else { client.chains() };
+        let own = if evidence.meets_terminated(client) {
+            &[]
+        } else {
+            client.chains()
+        };
         let at_api = distrust_at_api(evidence, client);
         let Some(why) = distrust(evidence, client.trust.roots(), own)
             .filter(|_| matches!(client.trust, Trust::Roots(_)))
@@ -28,7 +32,11 @@ pub(super) fn check(evidence: &Evidence<'_>, findings: &mut Findings) {
         else {
             continue;
         };
-        let roots = if client.entry.pins { "the CA of" } else { "the system's roots, used by" };
+        let roots = if client.entry.pins {
+            "the CA of"
+        } else {
+            "the system's roots, used by"
+        };
         let message = format!(
             "the served certificate does not verify against {roots} {}: {why}",
             subject(client)
@@ -54,22 +62,34 @@ pub(crate) fn forbids_writes(evidence: &Evidence<'_>) -> Option<String> {
     let mismatch =
         mismatched.map(|client| format!("{} and the cluster share no CA", subject(client)));
     // With no load balancer that answers, the server is whatever the kubeconfig leads to.
-    let stranger =
-        evidence.trusted_cas().and_then(|cas| distrust(evidence, cas, evidence.served()));
+    let stranger = evidence
+        .trusted_cas()
+        .and_then(|cas| distrust(evidence, cas, evidence.served()));
     let stranger = stranger.map(|_| "the server and the cluster share no CA".to_owned());
-    conflicts(evidence).into_iter().next().or(mismatch).or(stranger)
+    conflicts(evidence)
+        .into_iter()
+        .next()
+        .or(mismatch)
+        .or(stranger)
 }
 
 fn conflicts(evidence: &Evidence<'_>) -> Vec<String> {
     let mut conflicts = places(evidence);
     let records = &evidence.records;
     let authority = records.authority();
-    let Some(ca) = authority.first() else { return conflicts };
+    let Some(ca) = authority.first() else {
+        return conflicts;
+    };
     let holder = records.store.read().filter(|view| !view.cas.is_empty());
-    let holder =
-        holder.map_or("--ca-cert".to_owned(), |view| format!("the state store {}", view.location));
-    let mut differs =
-        |what: &str| conflicts.push(format!("{what} has another CA than {holder} ({})", short(ca)));
+    let holder = holder.map_or("--ca-cert".to_owned(), |view| {
+        format!("the state store {}", view.location)
+    });
+    let mut differs = |what: &str| {
+        conflicts.push(format!(
+            "{what} has another CA than {holder} ({})",
+            short(ca)
+        ))
+    };
 
     let rendered = records.renders().map(|render| ("Terraform", &render.cas));
     for (what, cas) in rendered.chain([("--ca-cert", &records.given_cas)]) {
@@ -108,7 +128,10 @@ fn places(evidence: &Evidence<'_>) -> Vec<String> {
             conflicts.push(format!("{what} {one}, but {source} {other}"));
         }
     };
-    let in_store = records.store.read().and_then(|view| view.spec.as_ref()?.name.as_ref());
+    let in_store = records
+        .store
+        .read()
+        .and_then(|view| view.spec.as_ref()?.name.as_ref());
     compare(
         "the cluster is",
         Some(evidence.name().as_str()),
@@ -123,15 +146,26 @@ fn places(evidence: &Evidence<'_>) -> Vec<String> {
         aws.and_then(|aws| aws.account.as_deref()),
     );
     let region = terraform.and_then(|terraform| terraform.region.as_deref());
-    compare("Terraform's region is", region, "--region is", evidence.options.region.as_deref());
+    compare(
+        "Terraform's region is",
+        region,
+        "--region is",
+        evidence.options.region.as_deref(),
+    );
 
     // The same DNS name is the same load balancer, whatever else is recorded.
     let in_state = records.host_in_state();
     let live = aws
         .and_then(|aws| aws.selection.one())
         .filter(|live| Some(&live.host) != in_state.as_ref());
-    let in_spec = records.profile.spec.as_ref().and_then(|spec| spec.vpc.as_deref());
-    let vpc = terraform.and_then(|terraform| terraform.vpc.as_deref()).or(in_spec);
+    let in_spec = records
+        .profile
+        .spec
+        .as_ref()
+        .and_then(|spec| spec.vpc.as_deref());
+    let vpc = terraform
+        .and_then(|terraform| terraform.vpc.as_deref())
+        .or(in_spec);
     compare(
         "the cluster's VPC is",
         vpc,
@@ -163,7 +197,9 @@ fn distrust<'a>(
     roots: &[Certificate],
     chains: impl IntoIterator<Item = &'a Chain>,
 ) -> Option<Distrust> {
-    chains.into_iter().find_map(|chain| chain.path_to(roots, evidence.now).err())
+    chains
+        .into_iter()
+        .find_map(|chain| chain.path_to(roots, evidence.now).err())
 }
 
 fn short(ca: &Certificate) -> String {

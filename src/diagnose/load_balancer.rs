@@ -22,7 +22,10 @@ fn selection(evidence: &Evidence<'_>, findings: &mut Findings) {
         Some(aws) => format!(
             "AWS {}{}",
             aws.region,
-            aws.account.as_ref().map(|id| format!(" (account {id})")).unwrap_or_default()
+            aws.account
+                .as_ref()
+                .map(|id| format!(" (account {id})"))
+                .unwrap_or_default()
         ),
         None => "Terraform's state".to_owned(),
     };
@@ -32,7 +35,10 @@ fn selection(evidence: &Evidence<'_>, findings: &mut Findings) {
     let by_hand = evidence.command("fix", "--endpoint HOST");
     match records.selection() {
         Some(Selection::Several(all)) => {
-            let found = list(all.iter().map(|one| format!("{} ({})", one.host, one.class)));
+            let found = list(
+                all.iter()
+                    .map(|one| format!("{} ({})", one.host, one.class)),
+            );
             let remedy = format!(
                 "kopsan does not guess. Delete the one that is left over, or name the right one:\n{by_hand}"
             );
@@ -45,8 +51,10 @@ fn selection(evidence: &Evidence<'_>, findings: &mut Findings) {
         }
         Some(Selection::None(misses)) => {
             // A folder without a state file says little: a bastion shows that something is applied.
-            let lacks_file =
-                records.terraform.read().is_some_and(|t| matches!(t.applied, Applied::NoStateFile));
+            let lacks_file = records
+                .terraform
+                .read()
+                .is_some_and(|t| matches!(t.applied, Applied::NoStateFile));
             let is_unapplied = records.is_unapplied() && (misses.is_empty() || !lacks_file);
             let near = if misses.is_empty() {
                 String::new()
@@ -62,8 +70,10 @@ fn selection(evidence: &Evidence<'_>, findings: &mut Findings) {
                     "Check --region, --profile and --terraform, or name the API's address:\n{by_hand}"
                 ),
             };
-            let severity =
-                error_unless(works || records.declares_none() || is_unapplied, Severity::Info);
+            let severity = error_unless(
+                works || records.declares_none() || is_unapplied,
+                Severity::Info,
+            );
             findings.raise(
                 LbNotFound,
                 severity,
@@ -107,7 +117,12 @@ fn plan(evidence: &Evidence<'_>, findings: &mut Findings) {
         after.push("Replace the workers, which hold the load balancer's addresses.".to_owned());
     }
     let after = format!("After the apply, in order:\n{}", numbered(&after));
-    match evidence.records.terraform.read().and_then(|terraform| terraform.planned.as_ref()) {
+    match evidence
+        .records
+        .terraform
+        .read()
+        .and_then(|terraform| terraform.planned.as_ref())
+    {
         Some(PlannedChange::ChangesName(how)) => {
             let message = format!(
                 "the plan {how}, so the API's name will change and every kubeconfig and certificate will be behind"
@@ -130,26 +145,41 @@ fn plan(evidence: &Evidence<'_>, findings: &mut Findings) {
 
 fn upgrade(evidence: &Evidence<'_>, findings: &mut Findings) {
     let records = &evidence.records;
-    let class = records.load_balancer().map(|found| found.class).or(records.class());
-    let steps =
-        upgrade_steps(&records.profile, class.or(records.other_cloud().map(|_| Class::Network)));
+    let class = records
+        .load_balancer()
+        .map(|found| found.class)
+        .or(records.class());
+    let steps = upgrade_steps(
+        &records.profile,
+        class.or(records.other_cloud().map(|_| Class::Network)),
+    );
     if steps.is_empty() {
         return;
     }
-    let gossip =
-        if records.profile.spec.is_some() { "gossip" } else { "gossip (to judge by its name)" };
+    let gossip = if records.profile.spec.is_some() {
+        "gossip"
+    } else {
+        "gossip (to judge by its name)"
+    };
     let reasons = [
         records.profile.uses_gossip().then_some(gossip),
         (class == Some(Class::Classic)).then_some("a Classic load balancer"),
     ];
     let message = format!(
         "kops 1.37 refuses {}",
-        reasons.into_iter().flatten().collect::<Vec<_>>().join(" and ")
+        reasons
+            .into_iter()
+            .flatten()
+            .collect::<Vec<_>>()
+            .join(" and ")
     );
     findings.raise(UpgradeBlocked, Severity::Info, message, numbered(&steps));
 }
 
 fn numbered(steps: &[impl AsRef<str>]) -> String {
-    let lines = steps.iter().zip(1..).map(|(step, number)| format!("{number}. {}", step.as_ref()));
+    let lines = steps
+        .iter()
+        .zip(1..)
+        .map(|(step, number)| format!("{number}. {}", step.as_ref()));
     lines.collect::<Vec<_>>().join("\n")
 }

@@ -32,7 +32,9 @@ const CHECKS: [fn(&Evidence<'_>, &mut Findings); 6] = [
 /// The findings, gravest first, with `--strict` and `--allow` applied.
 pub(crate) fn diagnose(evidence: &Evidence<'_>) -> Vec<Finding> {
     let mut findings = Findings::default();
-    CHECKS.iter().for_each(|check| check(evidence, &mut findings));
+    CHECKS
+        .iter()
+        .for_each(|check| check(evidence, &mut findings));
     let Findings(mut findings) = findings;
     for finding in &mut findings {
         if evidence.options.allow.contains(&finding.id) {
@@ -58,9 +60,18 @@ impl Findings {
         remedy: impl Into<String>,
     ) {
         let message = message.into();
-        match self.0.iter_mut().find(|known| known.id == id && known.message == message) {
+        match self
+            .0
+            .iter_mut()
+            .find(|known| known.id == id && known.message == message)
+        {
             Some(known) => known.severity = known.severity.max(severity),
-            None => self.0.push(Finding { id, severity, message, remedy: remedy.into() }),
+            None => self.0.push(Finding {
+                id,
+                severity,
+                message,
+                remedy: remedy.into(),
+            }),
         }
     }
 

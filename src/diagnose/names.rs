@@ -18,8 +18,9 @@ pub(super) fn check(evidence: &Evidence<'_>, findings: &mut Findings) {
         _ => evidence.unserved(&wanted),
     };
     // Only the load balancer's name can be done without, and only by clients with tls-server-name.
-    let api_name =
-        evidence.required_api_name().filter(|name| !evidence.options.sans.contains(name));
+    let api_name = evidence
+        .required_api_name()
+        .filter(|name| !evidence.options.sans.contains(name));
     let mut is_tolerable = evidence.kubeconfig_works()
         && !evidence.options.no_tls_server_name
         && missing.iter().all(|name| Some(name) == api_name.as_ref());
@@ -33,7 +34,11 @@ pub(super) fn check(evidence: &Evidence<'_>, findings: &mut Findings) {
         disagreement(evidence, client, findings);
     }
 
-    let which = if is_served || stored.is_none() { "served" } else { "stored" };
+    let which = if is_served || stored.is_none() {
+        "served"
+    } else {
+        "stored"
+    };
     if !missing.is_empty() {
         let effect = match is_tolerable {
             true => "kubectl works by another name, but clients that ignore tls-server-name fail",
@@ -46,8 +51,9 @@ pub(super) fn check(evidence: &Evidence<'_>, findings: &mut Findings) {
             message,
             remedy(evidence, &missing, &wanted),
         );
-    } else if let Some(lost) =
-        stored.map(|stored| stored.lacks(&wanted)).filter(|lost| !lost.is_empty())
+    } else if let Some(lost) = stored
+        .map(|stored| stored.lacks(&wanted))
+        .filter(|lost| !lost.is_empty())
     {
         let message = format!(
             "the stored certificate lacks {}, so a master loses it at its next boot",
@@ -89,8 +95,11 @@ fn lacking_for(evidence: &Evidence<'_>, client: &Client) -> Vec<San> {
 }
 
 fn disagreement(evidence: &Evidence<'_>, client: &Client, findings: &mut Findings) {
-    let verdicts: Vec<_> =
-        client.chains().iter().map(|chain| evidence.accepts(client, chain)).collect();
+    let verdicts: Vec<_> = client
+        .chains()
+        .iter()
+        .map(|chain| evidence.accepts(client, chain))
+        .collect();
     if let Some(name) = client
         .entry
         .verified_name()
@@ -110,9 +119,14 @@ fn disagreement(evidence: &Evidence<'_>, client: &Client, findings: &mut Finding
 }
 
 fn remedy(evidence: &Evidence<'_>, missing: &[San], wanted: &[San]) -> String {
-    let can_be_stored =
-        evidence.records.stored().is_some_and(|stored| !stored.lacks(wanted).is_empty());
-    let is_editable = evidence.clients.iter().any(|client| client.entry.origin.is_some());
+    let can_be_stored = evidence
+        .records
+        .stored()
+        .is_some_and(|stored| !stored.lacks(wanted).is_empty());
+    let is_editable = evidence
+        .clients
+        .iter()
+        .any(|client| client.entry.origin.is_some());
     let helps_kubectl =
         is_editable && !evidence.kubeconfig_works() && !evidence.options.no_tls_server_name;
     let mut lines = Vec::new();
@@ -125,8 +139,10 @@ fn remedy(evidence: &Evidence<'_>, missing: &[San], wanted: &[San]) -> String {
         (false, false) => {}
     }
     lines.extend((can_be_stored || helps_kubectl).then(|| evidence.command("fix", "")));
-    let more =
-        missing.iter().filter(|name| !wanted.contains(name)).map(|name| format!(" --san {name}"));
+    let more = missing
+        .iter()
+        .filter(|name| !wanted.contains(name))
+        .map(|name| format!(" --san {name}"));
     lines.push("For every client, put one on the running nodes (or --via ssm):".to_owned());
     lines.push(evidence.command("fix", &format!("--via ssh{}", more.collect::<String>())));
     lines.join("\n")

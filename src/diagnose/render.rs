@@ -16,9 +16,16 @@ pub(super) fn check(evidence: &Evidence<'_>, findings: &mut Findings) {
             }
             _ => "was rendered before the load balancer existed: its node configuration lacks",
         };
-        let message =
-            format!("the control plane {which} {}, so the next boot will too", list(&api_name));
-        findings.raise(RenderStale, Severity::Warning, message, commands(evidence, stage).text());
+        let message = format!(
+            "the control plane {which} {}, so the next boot will too",
+            list(&api_name)
+        );
+        findings.raise(
+            RenderStale,
+            Severity::Warning,
+            message,
+            commands(evidence, stage).text(),
+        );
     }
 
     let waiting: Vec<_> = evidence
@@ -85,22 +92,35 @@ pub(super) fn behind(evidence: &Evidence<'_>, names: &[San]) -> Option<Stage> {
 /// Whether what a booting node reads has `names`. The store is what it reads, where there is one.
 pub(super) fn is_applied(evidence: &Evidence<'_>, names: &[San]) -> Option<bool> {
     let records = &evidence.records;
-    let in_store = records.store.read().and_then(|view| has(evidence, &view.render, names));
+    let in_store = records
+        .store
+        .read()
+        .and_then(|view| has(evidence, &view.render, names));
     let in_state = records
         .terraform
         .read()
         .and_then(|terraform| has(evidence, terraform.applied_render()?, names));
-    [in_store, in_state].into_iter().flatten().reduce(|one, other| one && other)
+    [in_store, in_state]
+        .into_iter()
+        .flatten()
+        .reduce(|one, other| one && other)
 }
 
 pub(super) fn has(evidence: &Evidence<'_>, render: &Render, names: &[San]) -> Option<bool> {
     let profile = &evidence.records.profile;
     let is_later = render.has_node_configs
-        || profile.version.as_ref().is_some_and(|version| version.minor >= 19);
+        || profile
+            .version
+            .as_ref()
+            .is_some_and(|version| version.minor >= 19);
     let mut given = render.api_names().filter(|_| is_later)?;
     given.extend(profile.default_names());
     // Up to 1.21 the names of the spec travel apart from user data.
-    let in_store = evidence.records.store.read().and_then(|view| view.render.spec.as_ref());
+    let in_store = evidence
+        .records
+        .store
+        .read()
+        .and_then(|view| view.render.spec.as_ref());
     given.extend(
         in_store
             .filter(|_| !render.has_node_configs)
@@ -122,12 +142,20 @@ fn is_delivered(evidence: &Evidence<'_>, name: &San) -> bool {
 fn own_names(evidence: &Evidence<'_>) -> Vec<San> {
     let records = &evidence.records;
     let mut kept = records.profile.default_names();
-    kept.extend(records.profile.spec.iter().flat_map(|spec| spec.additional_sans.clone()));
+    kept.extend(
+        records
+            .profile
+            .spec
+            .iter()
+            .flat_map(|spec| spec.additional_sans.clone()),
+    );
     let is_load_balancer = |host: &&crate::model::Host| {
         evidence.options.endpoint.is_none()
             || host.load_balancer_region().is_some()
             || records.other_cloud().is_some()
-            || records.load_balancer().is_some_and(|found| found.host == **host)
+            || records
+                .load_balancer()
+                .is_some_and(|found| found.host == **host)
     };
     let api = records
         .api_host()
@@ -150,7 +178,11 @@ fn commands<'a>(evidence: &'a Evidence<'_>, from: Stage) -> Owed<'a> {
     let records = &evidence.records;
     let terraform = records.terraform.read();
     let in_spec = |name: &San| {
-        records.profile.spec.as_ref().is_some_and(|spec| spec.additional_sans.contains(name))
+        records
+            .profile
+            .spec
+            .as_ref()
+            .is_some_and(|spec| spec.additional_sans.contains(name))
     };
     Owed {
         profile: &records.profile,
@@ -171,10 +203,16 @@ fn commands<'a>(evidence: &'a Evidence<'_>, from: Stage) -> Owed<'a> {
 
 fn workers(evidence: &Evidence<'_>, findings: &mut Findings) {
     let records = &evidence.records;
-    let Some((api, terraform)) = records.api_host().zip(records.terraform.read()) else { return };
+    let Some((api, terraform)) = records.api_host().zip(records.terraform.read()) else {
+        return;
+    };
     let fault = |render: &Render| {
         // Workers hold only IP addresses, but the control plane of the same render holds the name.
-        let mut balancers = render.api_names().into_iter().flatten().filter_map(|name| name.host());
+        let mut balancers = render
+            .api_names()
+            .into_iter()
+            .flatten()
+            .filter_map(|name| name.host());
         let earlier = balancers.find(|host| {
             host.load_balancer_region().is_some() && api.load_balancer_region().is_some()
         });
@@ -189,11 +227,20 @@ fn workers(evidence: &Evidence<'_>, findings: &mut Findings) {
         }
     };
     let is_rendered_right = !terraform.rendered.workers_have_address.is_empty();
-    let found = match (fault(&terraform.rendered), terraform.applied_render().and_then(fault)) {
+    let found = match (
+        fault(&terraform.rendered),
+        terraform.applied_render().and_then(fault),
+    ) {
         (Some(fault), _) => Some(("rendered", fault, Stage::Render)),
-        (None, Some(fault)) => {
-            Some(("applied", fault, if is_rendered_right { Stage::Apply } else { Stage::Render }))
-        }
+        (None, Some(fault)) => Some((
+            "applied",
+            fault,
+            if is_rendered_right {
+                Stage::Apply
+            } else {
+                Stage::Render
+            },
+        )),
         (None, None) => None,
     };
     if let Some((state, fault, stage)) = found.filter(|_| records.profile.workers_need_addresses())

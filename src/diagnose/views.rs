@@ -33,11 +33,20 @@ type View = (Standing, String);
 pub(crate) fn views(evidence: &Evidence<'_>) -> [(&'static str, View); 5] {
     let records = &evidence.records;
     [
-        ("terraform", of(&records.terraform, |cluster| terraform(evidence, cluster))),
-        ("aws", of(&records.aws, |listing| selected(&listing.selection))),
+        (
+            "terraform",
+            of(&records.terraform, |cluster| terraform(evidence, cluster)),
+        ),
+        (
+            "aws",
+            of(&records.aws, |listing| selected(&listing.selection)),
+        ),
         ("store", of(&records.store, |view| store(evidence, view))),
         ("server", server(evidence)),
-        ("kubeconfig", of(&evidence.kubeconfig, |_| kubeconfig(evidence))),
+        (
+            "kubeconfig",
+            of(&evidence.kubeconfig, |_| kubeconfig(evidence)),
+        ),
     ]
 }
 
@@ -67,9 +76,10 @@ fn terraform(evidence: &Evidence<'_>, cluster: &crate::terraform::Cluster) -> Vi
     let (mut standing, mut text) = match (&cluster.applied, records.in_state()) {
         (Applied::State { .. }, Some(selection)) => selected(&selection),
         (Applied::Nothing, _) => (Unknown, "nothing is applied yet".to_owned()),
-        (Applied::Remote(kind), _) => {
-            (Unknown, format!("{declared}; the state is in the {kind} backend"))
-        }
+        (Applied::Remote(kind), _) => (
+            Unknown,
+            format!("{declared}; the state is in the {kind} backend"),
+        ),
         (Applied::Unreadable(error), _) => (Unknown, format!("{declared}; state skipped: {error}")),
         _ => (Unknown, format!("{declared}; no state")),
     };
@@ -80,8 +90,11 @@ fn terraform(evidence: &Evidence<'_>, cluster: &crate::terraform::Cluster) -> Vi
     {
         standing = Behind;
     }
-    if has(evidence, &cluster.rendered, &Vec::from_iter(evidence.required_api_name()))
-        == Some(false)
+    if has(
+        evidence,
+        &cluster.rendered,
+        &Vec::from_iter(evidence.required_api_name()),
+    ) == Some(false)
     {
         standing = Behind;
         text.push_str("; rendered without that name");
@@ -95,9 +108,15 @@ fn store(evidence: &Evidence<'_>, view: &crate::store::View) -> View {
         return certificate(evidence, "certificate", stored.lacks(&wanted), &[stored]);
     }
     match has(evidence, &view.render, &wanted).or(is_applied(evidence, &wanted)) {
-        Some(false) => (Behind, format!("node configuration lacks {}", named(evidence, &wanted))),
+        Some(false) => (
+            Behind,
+            format!("node configuration lacks {}", named(evidence, &wanted)),
+        ),
         Some(true) => certificate(evidence, "node configuration", Vec::new(), &[]),
-        None => (Unknown, "holds no server certificate: each node makes its own".to_owned()),
+        None => (
+            Unknown,
+            "holds no server certificate: each node makes its own".to_owned(),
+        ),
     }
 }
 
@@ -107,21 +126,37 @@ fn server(evidence: &Evidence<'_>) -> View {
     }
     let served = evidence.served();
     if served.is_empty() {
-        return match evidence.probes().map(|probe| probe.chains().is_empty()).min() {
-            Some(false) => {
-                (Unknown, "something in front of it answers with its own certificate".to_owned())
-            }
+        return match evidence
+            .probes()
+            .map(|probe| probe.chains().is_empty())
+            .min()
+        {
+            Some(false) => (
+                Unknown,
+                "something in front of it answers with its own certificate".to_owned(),
+            ),
             Some(true) => (Unknown, "no answer".to_owned()),
             None => (Unknown, "skipped: no address is known".to_owned()),
         };
     }
     let cas = evidence.trusted_cas();
-    if cas.is_some_and(|cas| served.iter().any(|chain| chain.path_to(cas, evidence.now).is_err())) {
-        return (Behind, "certificate does not verify against the cluster's CA".to_owned());
+    if cas.is_some_and(|cas| {
+        served
+            .iter()
+            .any(|chain| chain.path_to(cas, evidence.now).is_err())
+    }) {
+        return (
+            Behind,
+            "certificate does not verify against the cluster's CA".to_owned(),
+        );
     }
     let leaves: Vec<_> = served.iter().map(|chain| &chain.leaf).collect();
-    let (standing, mut text) =
-        certificate(evidence, "certificate", evidence.unserved(&evidence.wanted_names()), &leaves);
+    let (standing, mut text) = certificate(
+        evidence,
+        "certificate",
+        evidence.unserved(&evidence.wanted_names()),
+        &leaves,
+    );
     if cas.is_none() {
         text.push_str("; not verified, since no CA is known");
     }
@@ -143,13 +178,22 @@ fn certificate(
 ) -> View {
     let wanted = evidence.wanted_names();
     if !missing.is_empty() {
-        (Behind, format!("{what} lacks {}", named(evidence, &missing)))
+        (
+            Behind,
+            format!("{what} lacks {}", named(evidence, &missing)),
+        )
     } else if leaves.iter().any(|leaf| !leaf.is_current(evidence.now)) {
         (Behind, format!("{what} is outside its validity period"))
     } else if !wanted.is_empty() {
-        (Standing::Ok, format!("{what} has {}", named(evidence, &wanted)))
+        (
+            Standing::Ok,
+            format!("{what} has {}", named(evidence, &wanted)),
+        )
     } else if evidence.records.api.is_none() && !evidence.records.declares_none() {
-        (Unknown, format!("{what} read, but no load balancer is known to compare it with"))
+        (
+            Unknown,
+            format!("{what} read, but no load balancer is known to compare it with"),
+        )
     } else {
         (Standing::Ok, format!("{what} needs no further name"))
     }
@@ -162,11 +206,13 @@ fn named(evidence: &Evidence<'_>, names: &[San]) -> String {
     } else {
         "the load balancer's name"
     };
-    list(
-        names.iter().map(|name| {
-            if Some(name) == api.as_ref() { short.to_owned() } else { name.to_string() }
-        }),
-    )
+    list(names.iter().map(|name| {
+        if Some(name) == api.as_ref() {
+            short.to_owned()
+        } else {
+            name.to_string()
+        }
+    }))
 }
 
 fn kubeconfig(evidence: &Evidence<'_>) -> View {
@@ -185,7 +231,11 @@ fn kubeconfig(evidence: &Evidence<'_>) -> View {
 }
 
 fn entry(evidence: &Evidence<'_>, client: &Client) -> View {
-    let Some(address) = client.entry.address().filter(|_| client.entry.problems.is_empty()) else {
+    let Some(address) = client
+        .entry
+        .address()
+        .filter(|_| client.entry.problems.is_empty())
+    else {
         return (Behind, "kubectl would refuse it".to_owned());
     };
     let probe = client.probe.as_deref();
@@ -207,5 +257,8 @@ fn entry(evidence: &Evidence<'_>, client: &Client) -> View {
             name => (Standing::Ok, format!(", verified as {name}")),
         },
     };
-    (standing, format!("{}{how}", address.url().trim_start_matches("https://")))
+    (
+        standing,
+        format!("{}{how}", address.url().trim_start_matches("https://")),
+    )
 }

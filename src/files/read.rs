@@ -21,10 +21,18 @@ impl Input {
 
     /// Whether stdin feeds one of `inputs`. It cannot feed two.
     pub(crate) fn is_one_piped<'a>(inputs: impl IntoIterator<Item = &'a Self>) -> Result<bool> {
-        match inputs.into_iter().filter(|input| **input == Self::Stdin).count() {
+        match inputs
+            .into_iter()
+            .filter(|input| **input == Self::Stdin)
+            .count()
+        {
             0 => Ok(false),
             1 => Ok(true),
-            _ => Err(Error::new("stdin", "can feed only one input", "Give the others as files.")),
+            _ => Err(Error::new(
+                "stdin",
+                "can feed only one input",
+                "Give the others as files.",
+            )),
         }
     }
 
@@ -50,7 +58,9 @@ impl Input {
         let (mut reader, size) = self.open(limit)?;
         // Room for any key from a stream, so that growing leaves no copy behind to wipe.
         let mut bytes = Vec::with_capacity((size as usize + 1).max(32 << 10));
-        reader.read_to_end(&mut bytes).map_err(|error| self.error(&error))?;
+        reader
+            .read_to_end(&mut bytes)
+            .map_err(|error| self.error(&error))?;
         if reader.limit() == 0 {
             return Err(limit.exceeded_by(self));
         }
@@ -90,7 +100,11 @@ fn size_of_stdin() -> Option<u64> {
 
 impl From<PathBuf> for Input {
     fn from(path: PathBuf) -> Self {
-        if path.as_os_str() == "-" { Self::Stdin } else { Self::File(path) }
+        if path.as_os_str() == "-" {
+            Self::Stdin
+        } else {
+            Self::File(path)
+        }
     }
 }
 
@@ -111,12 +125,24 @@ pub(crate) struct Limit {
 }
 
 impl Limit {
-    pub(crate) const KUBECONFIG: Self = Self { mebibytes: 256, kind: "a kubeconfig" };
-    pub(crate) const TERRAFORM: Self = Self { mebibytes: 1024, kind: "Terraform input" };
+    pub(crate) const KUBECONFIG: Self = Self {
+        mebibytes: 256,
+        kind: "a kubeconfig",
+    };
+    pub(crate) const TERRAFORM: Self = Self {
+        mebibytes: 1024,
+        kind: "Terraform input",
+    };
     /// HCL is parsed into a tree many times its size. kops writes well under 1 MiB.
-    pub(crate) const TERRAFORM_SOURCE: Self = Self { mebibytes: 16, kind: "one .tf file" };
+    pub(crate) const TERRAFORM_SOURCE: Self = Self {
+        mebibytes: 16,
+        kind: "one .tf file",
+    };
     /// Certificates, keys, specs, saved plans and journals.
-    pub(crate) const SMALL: Self = Self { mebibytes: 16, kind: "this kind of file" };
+    pub(crate) const SMALL: Self = Self {
+        mebibytes: 16,
+        kind: "this kind of file",
+    };
 
     pub(crate) fn bytes(self) -> u64 {
         self.mebibytes << 20

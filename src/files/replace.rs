@@ -29,10 +29,15 @@ impl Staged {
         mode: u32,
     ) -> io::Result<Self> {
         let destination = resolve(destination)?;
-        let mut file =
-            tempfile::Builder::new().prefix(&prefix(&destination)).tempfile_in(folder)?;
+        let mut file = tempfile::Builder::new()
+            .prefix(&prefix(&destination))
+            .tempfile_in(folder)?;
         file.as_file_mut().write_all(bytes)?;
-        inherit(file.as_file(), fs::metadata(&destination).ok().as_ref(), mode)?;
+        inherit(
+            file.as_file(),
+            fs::metadata(&destination).ok().as_ref(),
+            mode,
+        )?;
         file.as_file().sync_all()?;
         Ok(Self { file, destination })
     }
@@ -68,7 +73,12 @@ pub(crate) fn sync_folder(folder: &Path) -> io::Result<()> {
     }
     match File::open(folder)?.sync_all() {
         // Some network and container file systems cannot sync a folder.
-        Err(e) if matches!(e.kind(), io::ErrorKind::InvalidInput | io::ErrorKind::Unsupported) => {
+        Err(e)
+            if matches!(
+                e.kind(),
+                io::ErrorKind::InvalidInput | io::ErrorKind::Unsupported
+            ) =>
+        {
             Ok(())
         }
         result => result,
@@ -76,18 +86,28 @@ pub(crate) fn sync_folder(folder: &Path) -> io::Result<()> {
 }
 
 pub(crate) fn folder_of(path: &Path) -> &Path {
-    path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."))
+    path.parent()
+        .filter(|parent| !parent.as_os_str().is_empty())
+        .unwrap_or(Path::new("."))
 }
 
 /// How the names of all temporary files for `destination` begin.
 pub(crate) fn prefix(destination: &Path) -> String {
-    format!(".{}.kopsan-", destination.file_name().unwrap_or_default().to_string_lossy())
+    format!(
+        ".{}.kopsan-",
+        destination
+            .file_name()
+            .unwrap_or_default()
+            .to_string_lossy()
+    )
 }
 
 fn resolve(path: &Path) -> io::Result<PathBuf> {
     match fs::metadata(path) {
         Ok(found) if found.is_file() => fs::canonicalize(path),
-        Ok(_) => Err(io::Error::other("is not a regular file, so it cannot be replaced")),
+        Ok(_) => Err(io::Error::other(
+            "is not a regular file, so it cannot be replaced",
+        )),
         Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(path.to_owned()),
         Err(error) => Err(error),
     }

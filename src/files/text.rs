@@ -27,7 +27,11 @@ impl Encoding {
                 found
                     .decode_without_bom_handling_and_without_replacement(&bytes[mark..])
                     .map(Cow::into_owned),
-                if found == encoding_rs::UTF_16LE { Self::Utf16Le } else { Self::Utf16Be },
+                if found == encoding_rs::UTF_16LE {
+                    Self::Utf16Le
+                } else {
+                    Self::Utf16Be
+                },
             ),
         };
         let cause = match text {
@@ -35,7 +39,11 @@ impl Encoding {
             Some(_) => "has NUL bytes: it is binary, UTF-32, or UTF-16 without a byte order mark",
             None => "is not valid UTF-8: it is binary, or in an encoding such as Latin-1",
         };
-        Err(Error::new(subject, cause, "Check that it is the right file, and save it as UTF-8."))
+        Err(Error::new(
+            subject,
+            cause,
+            "Check that it is the right file, and save it as UTF-8.",
+        ))
     }
 
     pub(crate) fn encode(self, text: &str) -> Cow<'_, [u8]> {

@@ -28,15 +28,24 @@ struct Envelope<T> {
 
 impl Versioned {
     pub(crate) fn read<T: DeserializeOwned>(&self, input: &Input) -> Result<T> {
-        let Self { kind, version, remedy, .. } = self;
+        let Self {
+            kind,
+            version,
+            remedy,
+            ..
+        } = self;
         let (text, _) = Encoding::decode(input.read(Limit::SMALL)?, input)?;
         // The parser's message would quote a value, and this may be any file at all.
         let damaged = || Error::new(input, format!("not a whole kopsan {kind}"), remedy);
         let found = serde_json::from_str::<Envelope<serde_json::Value>>(&text).ok();
-        let found = found.filter(|found| found.format == self.format()).ok_or_else(damaged)?;
+        let found = found
+            .filter(|found| found.format == self.format())
+            .ok_or_else(damaged)?;
         if found.version != *version {
-            let cause =
-                format!("has format version {}, and this kopsan reads {version}", found.version);
+            let cause = format!(
+                "has format version {}, and this kopsan reads {version}",
+                found.version
+            );
             return Err(Error::new(input, cause, "Use the kopsan that wrote it."));
         }
         serde_json::from_value(found.content).map_err(|_| damaged())
@@ -45,14 +54,20 @@ impl Versioned {
     /// Refuses what [`Self::read`] would, so that whatever is stored opens again.
     pub(crate) fn write(&self, path: &Path, content: &impl Serialize) -> Result<()> {
         let failed = |error| Error::io(path, &error);
-        let whole = Envelope { format: self.format(), version: self.version, content };
+        let whole = Envelope {
+            format: self.format(),
+            version: self.version,
+            content,
+        };
         let bytes = serde_json::to_vec_pretty(&whole).map_err(|error| failed(error.into()))?;
         if bytes.len() as u64 > Limit::SMALL.bytes() {
             let Error { subject, cause, .. } = Limit::SMALL.exceeded_by(path.display());
             let remedy = "Repair fewer clusters at a time, or shorten the oversized value.";
             return Err(Error::new(subject, format!("would be {cause}"), remedy));
         }
-        Staged::beside(path, &bytes, self.mode).and_then(Staged::replace).map_err(failed)
+        Staged::beside(path, &bytes, self.mode)
+            .and_then(Staged::replace)
+            .map_err(failed)
     }
 
     fn format(&self) -> String {

@@ -31,8 +31,15 @@ pub(crate) struct Owed<'a> {
 impl Owed<'_> {
     /// Sentences, with the YAML and commands to copy indented below them.
     pub(crate) fn text(&self) -> String {
-        let state = self.store.as_ref().map(|store| format!(" --state {}", quoted(store)));
-        let target = format!("--name {}{}", self.profile.cluster, state.unwrap_or_default());
+        let state = self
+            .store
+            .as_ref()
+            .map(|store| format!(" --state {}", quoted(store)));
+        let target = format!(
+            "--name {}{}",
+            self.profile.cluster,
+            state.unwrap_or_default()
+        );
         let mut lines = Vec::new();
         let mut from = self.from;
         if !self.own_names.is_empty() {
@@ -52,7 +59,9 @@ impl Owed<'_> {
             (None, true) => "the kops that last updated it (1.18 or older)".to_owned(),
             (None, false) => "the kops version that last updated it".to_owned(),
         };
-        lines.push(format!("With {kops}, since a newer one would upgrade the cluster:"));
+        lines.push(format!(
+            "With {kops}, since a newer one would upgrade the cluster:"
+        ));
         if from <= Stage::Render {
             let out = quoted(self.folder.as_deref().unwrap_or("."));
             lines.push(format!(
@@ -63,13 +72,21 @@ impl Owed<'_> {
             lines.push("  terraform apply".to_owned());
         }
         // Before 1.28 additionalSans leaves user data as it is, so kops sees nothing to roll.
-        let is_hashed = self.profile.version.as_ref().is_some_and(|version| version.minor >= 28);
+        let is_hashed = self
+            .profile
+            .version
+            .as_ref()
+            .is_some_and(|version| version.minor >= 28);
         let force = self.forces_roll
             || self.profile.stores_certificate
             || (!self.own_names.is_empty() && !is_hashed);
         let force = if force { " --force" } else { "" };
         // A cluster whose workers never joined cannot pass validation between replacements.
-        let cloud_only = if self.rolls_workers { " --cloudonly" } else { "" };
+        let cloud_only = if self.rolls_workers {
+            " --cloudonly"
+        } else {
+            ""
+        };
         lines.push(format!(
             "  kops rolling-update cluster {target} {}{force}{cloud_only} --yes",
             self.groups()
@@ -79,7 +96,11 @@ impl Owed<'_> {
 
     fn groups(&self) -> String {
         let minor = self.profile.version.as_ref().map(|version| version.minor);
-        let groups = self.profile.spec.as_ref().map_or(&[][..], |spec| &spec.control_plane_groups);
+        let groups = self
+            .profile
+            .spec
+            .as_ref()
+            .map_or(&[][..], |spec| &spec.control_plane_groups);
         // The oldest versions select by name only.
         if self.profile.stores_certificate && minor.is_none_or(|m| m < 11) && !groups.is_empty() {
             return format!("--instance-group {}", quoted(groups.join(",")));
@@ -89,7 +110,11 @@ impl Owed<'_> {
             (false, Some(26..)) => "control-plane",
             (false, _) => "master",
         };
-        let extra = if self.has_api_server_role && !self.rolls_workers { ",apiserver" } else { "" };
+        let extra = if self.has_api_server_role && !self.rolls_workers {
+            ",apiserver"
+        } else {
+            ""
+        };
         format!("--instance-group-roles={roles}{extra}")
     }
 }
@@ -98,16 +123,41 @@ impl Owed<'_> {
 pub(crate) fn upgrade_steps(profile: &Profile, class: Option<Class>) -> Vec<&'static str> {
     let gossip = profile.uses_gossip();
     let needs_nlb = class == Some(Class::Classic) || (gossip && class.is_none());
-    let is_current = profile.version.as_ref().is_some_and(|version| version.minor >= 36);
+    let is_current = profile
+        .version
+        .as_ref()
+        .is_some_and(|version| version.minor >= 36);
     let steps = [
-        (!is_current, "Upgrade to kops 1.36, the last that can migrate it, and reconcile."),
-        (needs_nlb, "Set spec.api.loadBalancer.class to Network, if it is not so yet."),
-        (gossip, "Set spec.topology.dns.type to None. The cluster keeps its name."),
-        (true, "Run kops update cluster --target=terraform, then terraform apply."),
-        (needs_nlb, "Run kopsan fix: the new load balancer has a new name."),
-        (needs_nlb, "Render and apply once more, so that nodes learn the new address."),
+        (
+            !is_current,
+            "Upgrade to kops 1.36, the last that can migrate it, and reconcile.",
+        ),
+        (
+            needs_nlb,
+            "Set spec.api.loadBalancer.class to Network, if it is not so yet.",
+        ),
+        (
+            gossip,
+            "Set spec.topology.dns.type to None. The cluster keeps its name.",
+        ),
+        (
+            true,
+            "Run kops update cluster --target=terraform, then terraform apply.",
+        ),
+        (
+            needs_nlb,
+            "Run kopsan fix: the new load balancer has a new name.",
+        ),
+        (
+            needs_nlb,
+            "Render and apply once more, so that nodes learn the new address.",
+        ),
         (true, "Replace the nodes with kops rolling-update cluster."),
     ];
     let blocked = gossip || class == Some(Class::Classic);
-    steps.into_iter().filter(|(needed, _)| blocked && *needed).map(|(_, step)| step).collect()
+    steps
+        .into_iter()
+        .filter(|(needed, _)| blocked && *needed)
+        .map(|(_, step)| step)
+        .collect()
 }

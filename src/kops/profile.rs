@@ -49,7 +49,10 @@ impl Profile {
 
     /// Whether workers find the API only by addresses written into their user data.
     pub(crate) fn workers_need_addresses(&self) -> bool {
-        let Some(spec) = self.spec.as_ref().filter(|spec| spec.class == Some(Class::Network))
+        let Some(spec) = self
+            .spec
+            .as_ref()
+            .filter(|spec| spec.class == Some(Class::Network))
         else {
             return false;
         };
@@ -61,8 +64,13 @@ impl Profile {
 
     /// The name that every API server certificate of the cluster carries.
     pub(crate) fn internal_name(&self) -> Host {
-        let custom = self.spec.as_ref().and_then(|spec| spec.internal_name.clone());
-        custom.filter(|_| !self.is_at_least(26)).unwrap_or_else(|| self.cluster.internal_name())
+        let custom = self
+            .spec
+            .as_ref()
+            .and_then(|spec| spec.internal_name.clone());
+        custom
+            .filter(|_| !self.is_at_least(26))
+            .unwrap_or_else(|| self.cluster.internal_name())
     }
 
     pub(crate) fn public_name(&self) -> Host {
@@ -73,13 +81,22 @@ impl Profile {
     /// Whether kops itself would have written this host into a kubeconfig.
     pub(crate) fn is_kops_name(&self, host: &Host) -> bool {
         host.load_balancer_region().is_some()
-            || [self.cluster.public_name(), self.public_name(), self.internal_name()].contains(host)
+            || [
+                self.cluster.public_name(),
+                self.public_name(),
+                self.internal_name(),
+            ]
+            .contains(host)
     }
 
     /// The names that kops always puts on the certificate.
     pub(crate) fn default_names(&self) -> Vec<San> {
         let mut names = default_names(&self.cluster);
-        if self.is_at_least(26) && self.spec.as_ref().is_none_or(|spec| spec.public_name.is_none())
+        if self.is_at_least(26)
+            && self
+                .spec
+                .as_ref()
+                .is_none_or(|spec| spec.public_name.is_none())
         {
             names.retain(|name| !name.matches(&self.cluster.public_name()));
         } else {
@@ -92,9 +109,15 @@ impl Profile {
     /// The listeners that kops gives the load balancer.
     pub(crate) fn listeners(&self) -> Vec<Listener> {
         let acm = self.spec.as_ref().filter(|spec| spec.has_acm_certificate);
-        let mut listeners = vec![Listener { port: HTTPS_PORT, terminates_tls: acm.is_some() }];
+        let mut listeners = vec![Listener {
+            port: HTTPS_PORT,
+            terminates_tls: acm.is_some(),
+        }];
         if acm.is_some_and(|spec| spec.class == Some(Class::Network)) {
-            listeners.push(Listener { port: PASSTHROUGH_PORT, terminates_tls: false });
+            listeners.push(Listener {
+                port: PASSTHROUGH_PORT,
+                terminates_tls: false,
+            });
         }
         listeners
     }
@@ -103,8 +126,10 @@ impl Profile {
     /// told. `api` is the load balancer, where one passes TLS through.
     pub(crate) fn export(&self, api: Option<Address>) -> Option<(Address, Option<Host>)> {
         let is_known_old = self.stores_certificate || self.minor().is_some_and(|minor| minor < 26);
-        let private =
-            self.spec.as_ref().is_some_and(|s| s.dns == DnsType::Private && !s.is_internal);
+        let private = self
+            .spec
+            .as_ref()
+            .is_some_and(|s| s.dns == DnsType::Private && !s.is_internal);
         let names_load_balancer = self.cluster.is_gossip() || private || !is_known_old;
         let sets_server_name = match &self.version {
             Some(version) => (version.minor, version.patch) >= (26, 4),
@@ -115,7 +140,10 @@ impl Profile {
         let address = match api {
             Some(api) if names_load_balancer => api,
             None if names_load_balancer && !has_none => return None,
-            _ => Address { host: self.public_name(), port },
+            _ => Address {
+                host: self.public_name(),
+                port,
+            },
         };
         Some((address, sets_server_name.then(|| self.internal_name())))
     }
@@ -132,7 +160,10 @@ impl Profile {
 /// The names of an API server certificate under a default spec.
 pub(crate) fn default_names(cluster: &ClusterName) -> Vec<San> {
     let service = ["", ".default", ".default.svc", ".default.svc.cluster.local"];
-    let mut names = vec![San::from(&cluster.public_name()), San::from(&cluster.internal_name())];
+    let mut names = vec![
+        San::from(&cluster.public_name()),
+        San::from(&cluster.internal_name()),
+    ];
     names.extend(service.map(|suffix| San::Dns(format!("kubernetes{suffix}"))));
     names.extend([Ipv4Addr::new(100, 64, 0, 1), Ipv4Addr::LOCALHOST].map(|ip| San::Ip(ip.into())));
     names

@@ -66,12 +66,19 @@ impl Render {
             }
             StoreFile::ApiNodeConfig { role, .. } => {
                 let config: NodeConfig = from_yaml(text)?;
-                let api = config.api_server.and_then(|server| server.api).unwrap_or_default();
+                let api = config
+                    .api_server
+                    .and_then(|server| server.api)
+                    .unwrap_or_default();
                 let public = api.public_name.map(|name| vec![name]);
-                self.api_groups
-                    .push([config.additional, api.additional_sans, public].map(sans).concat());
-                let bundle =
-                    config.cas.and_then(|mut cas| cas.remove("kubernetes-ca").or(cas.remove("ca")));
+                self.api_groups.push(
+                    [config.additional, api.additional_sans, public]
+                        .map(sans)
+                        .concat(),
+                );
+                let bundle = config
+                    .cas
+                    .and_then(|mut cas| cas.remove("kubernetes-ca").or(cas.remove("ca")));
                 for ca in Certificate::all_in(bundle.unwrap_or_default().as_bytes()) {
                     if !self.cas.contains(&ca) {
                         self.cas.push(ca);
@@ -86,10 +93,16 @@ impl Render {
 
     /// Takes in a launch template's user data, unless it is not kops's or is compressed.
     pub(crate) fn add_user_data(&mut self, script: &str) {
-        let Some(boot) = BootConfig::within(script) else { return };
+        let Some(boot) = BootConfig::within(script) else {
+            return;
+        };
         let is_api = match &boot.role {
             Some(role) => is_api_role(role),
-            None => boot.tags.iter().flatten().any(|tag| tag == "_kubernetes_master"),
+            None => boot
+                .tags
+                .iter()
+                .flatten()
+                .any(|tag| tag == "_kubernetes_master"),
         };
         if !is_api {
             if boot.role.as_deref() == Some("Node") {
@@ -122,9 +135,15 @@ impl Render {
     /// The names, beyond kops's defaults, that every API node gets at its next boot. `None` if
     /// no API node's configuration is here.
     pub(crate) fn api_names(&self) -> Option<Vec<San>> {
-        let groups = if self.has_node_configs { &self.api_groups } else { &self.api_user_data };
+        let groups = if self.has_node_configs {
+            &self.api_groups
+        } else {
+            &self.api_user_data
+        };
         let (first, others) = groups.split_first()?;
-        let shared = first.iter().filter(|name| others.iter().all(|group| group.contains(name)));
+        let shared = first
+            .iter()
+            .filter(|name| others.iter().all(|group| group.contains(name)));
         let from_spec = self.spec.iter().flat_map(|spec| &spec.additional_sans);
         Some(shared.chain(from_spec).cloned().collect())
     }

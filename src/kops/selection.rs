@@ -61,7 +61,10 @@ pub(crate) fn select(
             _ if !is_tagged && !is_named && !tags.contains_key(&owner_tag) => continue,
             Some(tag) => format!("a Kubernetes Service or controller owns it, by its tag {tag}"),
             None if !is_named => {
-                format!("its Name tag is {:?}", tags.get("Name").map_or("", |name| name))
+                format!(
+                    "its Name tag is {:?}",
+                    tags.get("Name").map_or("", |name| name)
+                )
             }
             None if !is_tagged => "its KubernetesCluster tag is not this cluster's".to_owned(),
             None if balancer.failed => "AWS failed to provision it".to_owned(),
@@ -76,7 +79,9 @@ pub(crate) fn select(
     if matches.iter().any(|balancer| Some(balancer.class) == class) {
         matches.retain(|balancer| Some(balancer.class) == class);
     }
-    let networks = matches.iter().filter(|balancer| balancer.class == Class::Network);
+    let networks = matches
+        .iter()
+        .filter(|balancer| balancer.class == Class::Network);
     let newest = networks.filter_map(revision).max();
     matches.retain(|balancer| balancer.class == Class::Classic || revision(balancer) == newest);
     matches.sort_by(|a, b| a.host.cmp(&b.host));
@@ -93,9 +98,13 @@ fn is_named_api(tags: &Tags, cluster: &ClusterName) -> bool {
 }
 
 fn controller(tags: &Tags) -> Option<&String> {
-    tags.keys().find(|key| CONTROLLER_TAGS.iter().any(|prefix| key.starts_with(prefix)))
+    tags.keys()
+        .find(|key| CONTROLLER_TAGS.iter().any(|prefix| key.starts_with(prefix)))
 }
 
 fn revision(balancer: &LoadBalancer) -> Option<i64> {
-    balancer.tags.get("kops.k8s.io/revision").map_or(Some(0), |revision| revision.parse().ok())
+    balancer
+        .tags
+        .get("kops.k8s.io/revision")
+        .map_or(Some(0), |revision| revision.parse().ok())
 }

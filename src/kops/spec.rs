@@ -45,14 +45,24 @@ impl Spec {
             _ => (spec.config_base, spec.key_store),
         };
         let base = base.map(|base| format!("{}/", base.trim_end_matches('/')));
-        let dns = spec.topology.or(spec.networking.and_then(|networking| networking.topology));
+        let dns = spec
+            .topology
+            .or(spec.networking.and_then(|networking| networking.topology));
         let dns = dns.and_then(|topology| match topology.dns? {
             Either::Text(kind) => Some(kind),
             Either::Fields(dns) => dns.r#type,
         });
-        let zone = spec.subnets.into_iter().flatten().find_map(|subnet| subnet.zone);
-        let members =
-            spec.etcd_clusters.into_iter().flatten().take(1).flat_map(|etcd| etcd.etcd_members);
+        let zone = spec
+            .subnets
+            .into_iter()
+            .flatten()
+            .find_map(|subnet| subnet.zone);
+        let members = spec
+            .etcd_clusters
+            .into_iter()
+            .flatten()
+            .take(1)
+            .flat_map(|etcd| etcd.etcd_members);
         Ok(Self {
             name: metadata.and_then(|metadata| metadata.name?.parse().ok()),
             other_cloud: match spec.cloud_provider {
@@ -61,11 +71,15 @@ impl Spec {
                 None => None,
             }
             .filter(|cloud| cloud != "aws"),
-            class: balancer.as_ref().map(|balancer| match balancer.class.as_deref() {
-                Some("Network") => Class::Network,
-                _ => Class::Classic,
-            }),
-            is_internal: balancer.as_ref().is_some_and(|b| b.r#type.as_deref() == Some("Internal")),
+            class: balancer
+                .as_ref()
+                .map(|balancer| match balancer.class.as_deref() {
+                    Some("Network") => Class::Network,
+                    _ => Class::Classic,
+                }),
+            is_internal: balancer
+                .as_ref()
+                .is_some_and(|b| b.r#type.as_deref() == Some("Internal")),
             has_acm_certificate: balancer
                 .and_then(|b| b.ssl_certificate)
                 .is_some_and(|arn| !arn.is_empty()),
@@ -74,10 +88,15 @@ impl Spec {
                 Some("None") => DnsType::None,
                 _ => DnsType::Public,
             },
-            public_name: spec.master_public_name.or(api.public_name).and_then(|n| n.parse().ok()),
+            public_name: spec
+                .master_public_name
+                .or(api.public_name)
+                .and_then(|n| n.parse().ok()),
             internal_name: spec.master_internal_name.and_then(|name| name.parse().ok()),
             additional_sans: sans(spec.additional_sans.or(api.additional_sans)),
-            kubernetes: spec.kubernetes_version.and_then(|version| Version::parse(&version)),
+            kubernetes: spec
+                .kubernetes_version
+                .and_then(|version| Version::parse(&version)),
             region: zone.as_deref().and_then(region_of_zone),
             vpc: spec.network_id.filter(|id| !id.is_empty()),
             outside_key_store: keys
@@ -90,7 +109,9 @@ impl Spec {
     pub(crate) fn completed_by(self, completed: &Self) -> Self {
         Self {
             public_name: self.public_name.or_else(|| completed.public_name.clone()),
-            internal_name: self.internal_name.or_else(|| completed.internal_name.clone()),
+            internal_name: self
+                .internal_name
+                .or_else(|| completed.internal_name.clone()),
             outside_key_store: self
                 .outside_key_store
                 .or_else(|| completed.outside_key_store.clone()),
@@ -103,12 +124,18 @@ impl Spec {
 /// `us-east-1a` and the Local Zone `us-east-1-bos-1a` both lie in `us-east-1`.
 fn region_of_zone(zone: &str) -> Option<String> {
     let digit = zone.find(|c: char| c.is_ascii_digit())?;
-    let end = zone[digit..].find(|c: char| !c.is_ascii_digit()).map_or(zone.len(), |n| digit + n);
+    let end = zone[digit..]
+        .find(|c: char| !c.is_ascii_digit())
+        .map_or(zone.len(), |n| digit + n);
     Some(zone[..end].to_owned())
 }
 
 pub(super) fn sans(names: Option<Vec<String>>) -> Vec<San> {
-    names.iter().flatten().filter_map(|name| name.parse().ok()).collect()
+    names
+        .iter()
+        .flatten()
+        .filter_map(|name| name.parse().ok())
+        .collect()
 }
 
 /// Errors carry a position and no excerpt, since a spec may hold passwords.

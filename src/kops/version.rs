@@ -15,10 +15,16 @@ impl Version {
     /// Reads the version at the start of `text`, with or without a `v`.
     pub(crate) fn parse(text: &str) -> Option<Self> {
         let rest = text.trim().trim_start_matches('v').strip_prefix("1.")?;
-        let rest = rest.split(|c: char| !c.is_ascii_alphanumeric() && !".-".contains(c)).next()?;
+        let rest = rest
+            .split(|c: char| !c.is_ascii_alphanumeric() && !".-".contains(c))
+            .next()?;
         let (numbers, suffix) = rest.split_at(rest.find('-').unwrap_or(rest.len()));
         let (minor, patch) = numbers.split_once('.').unwrap_or((numbers, "0"));
-        Some(Self { minor: minor.parse().ok()?, patch: patch.parse().ok()?, suffix: suffix.into() })
+        Some(Self {
+            minor: minor.parse().ok()?,
+            patch: patch.parse().ok()?,
+            suffix: suffix.into(),
+        })
     }
 }
 

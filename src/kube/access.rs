@@ -17,12 +17,17 @@ use crate::pki::Certificate;
 #[serde(tag = "by", rename_all = "kebab-case")]
 pub(crate) enum Access {
     ServiceAccount,
-    Kubeconfig { files: Vec<PathBuf>, context: Option<String> },
+    Kubeconfig {
+        files: Vec<PathBuf>,
+        context: Option<String>,
+    },
 }
 
 impl Access {
     pub(super) async fn config(&self) -> Result<Config> {
-        let Self::Kubeconfig { files, context } = self else { return in_cluster() };
+        let Self::Kubeconfig { files, context } = self else {
+            return in_cluster();
+        };
         let mut merged = Kubeconfig::default();
         for file in files {
             // The parser's message would quote the file, credentials and all.
@@ -37,23 +42,35 @@ impl Access {
                 .and_then(|next| merged.merge(next))
                 .map_err(unusable)?;
         }
-        let options =
-            KubeConfigOptions { context: context.clone(), ..KubeConfigOptions::default() };
-        Config::from_custom_kubeconfig(merged, &options).await.map_err(|error| {
-            Error::new(
-                "the kubeconfig",
-                error,
-                "Name one that reaches the API with --kubeconfig and --context.",
-            )
-        })
+        let options = KubeConfigOptions {
+            context: context.clone(),
+            ..KubeConfigOptions::default()
+        };
+        Config::from_custom_kubeconfig(merged, &options)
+            .await
+            .map_err(|error| {
+                Error::new(
+                    "the kubeconfig",
+                    error,
+                    "Name one that reaches the API with --kubeconfig and --context.",
+                )
+            })
     }
 }
 
 /// The API's address and CA, as every pod is given them.
 pub(crate) fn service_account() -> Result<(Address, Vec<Certificate>)> {
     let config = in_cluster()?;
-    let endpoint: Endpoint = config.cluster_url.to_string().parse().map_err(outside_a_pod)?;
-    let cas = config.root_cert.iter().flatten().filter_map(|der| Certificate::from_der(der).ok());
+    let endpoint: Endpoint = config
+        .cluster_url
+        .to_string()
+        .parse()
+        .map_err(outside_a_pod)?;
+    let cas = config
+        .root_cert
+        .iter()
+        .flatten()
+        .filter_map(|der| Certificate::from_der(der).ok());
     Ok((endpoint.address(), cas.collect()))
 }
 
@@ -102,8 +119,15 @@ fn explain(subject: impl Display, error: &kube::Error) -> Error {
     match error {
         kube::Error::Api(status) if status.code == 409 => Error::stale(subject),
         kube::Error::Api(status) => {
-            let cause = format!("the Kubernetes API answered {}: {}", status.code, status.message);
-            Error::new(subject, cause, "Check the credentials and their RBAC rules.")
+            let cause = format!(
+                "the Kubernetes API answered {}: {}",
+                status.code, status.message
+            );
+            Error::new(
+                subject,
+                cause,
+                "Check the credentials and their RBAC rules.",
+            )
         }
         // The message would hold what the plugin printed.
         kube::Error::Auth(_) => Error::new(
@@ -111,8 +135,10 @@ fn explain(subject: impl Display, error: &kube::Error) -> Error {
             "no credentials could be had",
             "Check that kubectl works with this context.",
         ),
-        other => {
-            Error::new(subject, causes(other), "Check that the Kubernetes API can be reached.")
-        }
+        other => Error::new(
+            subject,
+            causes(other),
+            "Check that the Kubernetes API can be reached.",
+        ),
     }
 }

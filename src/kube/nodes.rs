@@ -36,8 +36,9 @@ pub(crate) async fn api_nodes(
 ) -> Result<Vec<Host>> {
     let url = server.address.url();
     let mut config = access.config().await?;
-    config.cluster_url =
-        url.parse().map_err(|error| Error::new(&url, error, "Name the nodes with --node."))?;
+    config.cluster_url = url
+        .parse()
+        .map_err(|error| Error::new(&url, error, "Name the nodes with --node."))?;
     config.tls_server_name = Some(server.name.to_string());
     config.root_cert = Some(server.cas.iter().map(|ca| ca.der.clone()).collect());
     config.root_cert_file = None;
@@ -46,8 +47,12 @@ pub(crate) async fn api_nodes(
     let mut hosts = Vec::new();
     for selector in SELECTORS {
         let subject = format!("the node list at {url}");
-        let nodes =
-            call(subject, timeout, api.list(&ListParams::default().labels(selector))).await?;
+        let nodes = call(
+            subject,
+            timeout,
+            api.list(&ListParams::default().labels(selector)),
+        )
+        .await?;
         hosts.extend(nodes.into_iter().filter_map(address));
     }
     hosts.sort();
@@ -58,5 +63,7 @@ pub(crate) async fn api_nodes(
 fn address(node: Node) -> Option<Host> {
     let addresses = node.status?.addresses?;
     let of_kind = |kind| addresses.iter().filter(move |one| one.type_ == kind);
-    of_kind("ExternalIP").chain(of_kind("InternalIP")).find_map(|one| one.address.parse().ok())
+    of_kind("ExternalIP")
+        .chain(of_kind("InternalIP"))
+        .find_map(|one| one.address.parse().ok())
 }

@@ -39,30 +39,47 @@ impl Held {
     ) -> Result<Option<Self>> {
         let api = Api::<Secret>::namespaced(client(access.config().await?)?, &name.namespace);
         let secret = call(format!("Secret {name}"), timeout, api.get_opt(&name.name)).await?;
-        Ok(secret.map(|secret| Self { name: name.clone(), access: access.clone(), api, secret }))
+        Ok(secret.map(|secret| Self {
+            name: name.clone(),
+            access: access.clone(),
+            api,
+            secret,
+        }))
     }
 
     pub(crate) fn value(&self) -> Result<Vec<u8>> {
         let value = self.secret.data.as_ref().and_then(|data| data.get(KEY));
         value.map(|bytes| bytes.0.clone()).ok_or_else(|| {
             let remedy = "Keep the kubeconfig under that key, as Cluster API does.";
-            Error::new(format!("Secret {}", self.name), format!("has no key {KEY:?}"), remedy)
+            Error::new(
+                format!("Secret {}", self.name),
+                format!("has no key {KEY:?}"),
+                remedy,
+            )
         })
     }
 
     /// The object that owns it, whose controller may write its own value back.
     pub(crate) fn owner(&self) -> Option<String> {
         let owners = self.secret.metadata.owner_references.as_deref()?;
-        let owner = owners.iter().find(|owner| owner.controller == Some(true)).or(owners.first())?;
+        let owner = owners
+            .iter()
+            .find(|owner| owner.controller == Some(true))
+            .or(owners.first())?;
         Some(format!("{} {}", owner.kind, owner.name))
     }
 
     /// The update carries the `resourceVersion` that was read.
     pub(crate) async fn write(&mut self, value: &[u8], timeout: Duration) -> Result<()> {
         let mut secret = self.secret.clone();
-        secret.data.get_or_insert_default().insert(KEY.to_owned(), ByteString(value.to_vec()));
-        let params =
-            PostParams { field_manager: Some("kopsan".to_owned()), ..PostParams::default() };
+        secret
+            .data
+            .get_or_insert_default()
+            .insert(KEY.to_owned(), ByteString(value.to_vec()));
+        let params = PostParams {
+            field_manager: Some("kopsan".to_owned()),
+            ..PostParams::default()
+        };
         let update = self.api.replace(&self.name.name, &params, &secret);
         self.secret = call(format!("Secret {}", self.name), timeout, update).await?;
         Ok(())
@@ -80,9 +97,10 @@ impl FromStr for SecretName {
                     .all(|c| c.is_ascii_lowercase() || c.is_ascii_digit() || ".-".contains(c))
         };
         match text.trim().split_once('/') {
-            Some((namespace, name)) if is_name(namespace) && is_name(name) => {
-                Ok(Self { namespace: namespace.to_owned(), name: name.to_owned() })
-            }
+            Some((namespace, name)) if is_name(namespace) && is_name(name) => Ok(Self {
+                namespace: namespace.to_owned(),
+                name: name.to_owned(),
+            }),
             _ => Err(format!("{text:?} is not NAMESPACE/NAME")),
         }
     }

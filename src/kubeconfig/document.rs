@@ -144,7 +144,12 @@ impl Document {
     }
 
     fn parse(origin: Origin, text: String, encoding: Encoding) -> Result<Self, String> {
-        Ok(Self { tree: Tree::parse(&text)?, origin, text, encoding })
+        Ok(Self {
+            tree: Tree::parse(&text)?,
+            origin,
+            text,
+            encoding,
+        })
     }
 
     pub(crate) fn bytes(&self) -> std::borrow::Cow<'_, [u8]> {
@@ -161,7 +166,10 @@ impl Document {
     }
 
     pub(super) fn items(&self, section: Section) -> impl Iterator<Item = Node<'_>> {
-        self.root().and_then(|root| root.get(section.keys().0)).into_iter().flat_map(Node::items)
+        self.root()
+            .and_then(|root| root.get(section.keys().0))
+            .into_iter()
+            .flat_map(Node::items)
     }
 
     /// Each name in a list, with its body.
@@ -169,12 +177,15 @@ impl Document {
         &self,
         section: Section,
     ) -> impl Iterator<Item = (&str, Option<Node<'_>>)> {
-        self.items(section).map(move |item| (text(Some(item), "name"), item.get(section.keys().1)))
+        self.items(section)
+            .map(move |item| (text(Some(item), "name"), item.get(section.keys().1)))
     }
 
     /// The body of the item called `name`, if there is such an item. It may have none.
     pub(super) fn body(&self, section: Section, name: &str) -> Option<Option<Node<'_>>> {
-        let item = self.items(section).find(|item| text(Some(*item), "name") == name)?;
+        let item = self
+            .items(section)
+            .find(|item| text(Some(*item), "name") == name)?;
         Some(item.get(section.keys().1))
     }
 
@@ -189,11 +200,18 @@ impl Document {
 
     /// kubectl refuses the whole file for these, whichever entry it was going to use.
     fn validate(&self) -> Result<(), String> {
-        let Some(root) = self.root().filter(|root| !root.is_null()) else { return Ok(()) };
+        let Some(root) = self.root().filter(|root| !root.is_null()) else {
+            return Ok(());
+        };
         expect(root, "the top level", root.is_mapping(), "a mapping")?;
         for (key, allowed) in [("kind", "Config"), ("apiVersion", "v1")] {
             if let Some(value) = root.get(key) {
-                expect(value, key, [Some(allowed), Some("")].contains(&value.value()), allowed)?;
+                expect(
+                    value,
+                    key,
+                    [Some(allowed), Some("")].contains(&value.value()),
+                    allowed,
+                )?;
             }
         }
         check(root, "current-context", Type::Text)?;
@@ -204,7 +222,12 @@ impl Document {
             }
             let mut seen = HashMap::with_capacity(self.items(section).count());
             for item in self.items(section) {
-                expect(item, &format!("each of {list}"), item.is_mapping(), "a mapping")?;
+                expect(
+                    item,
+                    &format!("each of {list}"),
+                    item.is_mapping(),
+                    "a mapping",
+                )?;
                 check(item, "name", Type::Text)?;
                 let name = text(Some(item), "name");
                 if let Some(first) = seen.insert(name, item) {
@@ -241,7 +264,9 @@ pub(super) fn decode_base64(text: &str) -> Option<Vec<u8>> {
 }
 
 fn check(mapping: Node<'_>, key: &str, kind: Type) -> Result<(), String> {
-    let Some(value) = mapping.get(key) else { return Ok(()) };
+    let Some(value) = mapping.get(key) else {
+        return Ok(());
+    };
     match (kind, value.scalar()) {
         (Type::Text, Some(Scalar::Text(_))) | (Type::Bool, Some(Scalar::Bool(_))) => Ok(()),
         (Type::Base64, Some(Scalar::Text(text))) if decode_base64(text).is_some() => Ok(()),

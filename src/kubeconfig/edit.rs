@@ -16,21 +16,32 @@ pub(crate) struct Change {
 
 impl Change {
     pub(crate) fn reversed(&self) -> Self {
-        Self { entry: self.entry.clone(), before: self.after.clone(), after: self.before.clone() }
+        Self {
+            entry: self.entry.clone(),
+            before: self.after.clone(),
+            after: self.before.clone(),
+        }
     }
 
     /// Each key that changes, with its old and its new value.
     pub(crate) fn values(&self) -> impl Iterator<Item = (&'static str, Value<'_>, Value<'_>)> {
         fn values(fields: &Fields) -> [(&'static str, Value<'_>); 4] {
             [
-                ("certificate-authority-data", Value::Text(&fields.certificate_authority_data)),
-                ("insecure-skip-tls-verify", Value::Bool(fields.insecure_skip_tls_verify)),
+                (
+                    "certificate-authority-data",
+                    Value::Text(&fields.certificate_authority_data),
+                ),
+                (
+                    "insecure-skip-tls-verify",
+                    Value::Bool(fields.insecure_skip_tls_verify),
+                ),
                 ("server", Value::Text(&fields.server)),
                 ("tls-server-name", Value::Text(&fields.tls_server_name)),
             ]
         }
         let both = values(&self.before).into_iter().zip(values(&self.after));
-        both.filter(|(old, new)| old != new).map(|((key, old), (_, new))| (key, old, new))
+        both.filter(|(old, new)| old != new)
+            .map(|((key, old), (_, new))| (key, old, new))
     }
 }
 
@@ -42,7 +53,9 @@ pub(crate) struct Edited {
 
 impl Document {
     pub(crate) fn edit(&self, changes: &[Change]) -> Result<Edited> {
-        if changes.iter().any(|change| self.fields(&change.entry).as_ref() != Some(&change.before))
+        if changes
+            .iter()
+            .any(|change| self.fields(&change.entry).as_ref() != Some(&change.before))
         {
             return Err(Error::stale(&self.origin));
         }
@@ -77,12 +90,18 @@ impl Document {
         }
         let unshared = self.spliced(yaml::detach(self.root()?, &touched))?;
         let Edited { document, reversal } = unshared.document.splice(changes)?;
-        Some(Edited { document, reversal: reversal.then(unshared.reversal) })
+        Some(Edited {
+            document,
+            reversal: reversal.then(unshared.reversal),
+        })
     }
 
     fn spliced(&self, splices: Vec<yaml::Splice>) -> Option<Edited> {
         let (text, reversal) = yaml::apply(&self.text, splices)?;
-        Some(Edited { document: self.with_text(text).ok()?, reversal })
+        Some(Edited {
+            document: self.with_text(text).ok()?,
+            reversal,
+        })
     }
 
     fn cluster(&self, name: &str) -> Option<Node<'_>> {
@@ -97,12 +116,20 @@ impl Document {
             };
             let keys: Vec<_> = change.values().map(|(key, ..)| key).collect();
             old.same_but_for(new, &["cluster"])
-                && old.get("cluster").zip(new.get("cluster")).is_some_and(|(old, new)| {
-                    old.same_but_for(new, &keys) && Fields::of(Some(new)) == change.after
-                })
+                && old
+                    .get("cluster")
+                    .zip(new.get("cluster"))
+                    .is_some_and(|(old, new)| {
+                        old.same_but_for(new, &keys) && Fields::of(Some(new)) == change.after
+                    })
         };
-        let (old, new) = (|| self.items(Section::Clusters), || edited.items(Section::Clusters));
-        self.root().zip(edited.root()).is_some_and(|(a, b)| a.same_but_for(b, &["clusters"]))
+        let (old, new) = (
+            || self.items(Section::Clusters),
+            || edited.items(Section::Clusters),
+        );
+        self.root()
+            .zip(edited.root())
+            .is_some_and(|(a, b)| a.same_but_for(b, &["clusters"]))
             && old().count() == new().count()
             && old().zip(new()).all(as_intended)
     }

@@ -43,7 +43,10 @@ fn fields() -> impl Strategy<Value = Fields> {
 /// The pairs of an entry, each in a style of its own.
 fn pairs(fields: &Fields, styles: &[usize], flow: bool) -> Vec<String> {
     let texts = [
-        ("certificate-authority-data", &fields.certificate_authority_data),
+        (
+            "certificate-authority-data",
+            &fields.certificate_authority_data,
+        ),
         ("server", &fields.server),
         ("tls-server-name", &fields.tls_server_name),
     ];
@@ -64,7 +67,10 @@ fn pairs(fields: &Fields, styles: &[usize], flow: bool) -> Vec<String> {
     };
     let mut pairs: Vec<_> = texts.into_iter().zip(styles).filter_map(pair).collect();
     if fields.insecure_skip_tls_verify {
-        pairs.insert(styles[3] % (pairs.len() + 1), "insecure-skip-tls-verify: true".into());
+        pairs.insert(
+            styles[3] % (pairs.len() + 1),
+            "insecure-skip-tls-verify: true".into(),
+        );
     }
     pairs
 }
@@ -153,8 +159,17 @@ fn only_the_bytes_of_the_changed_value_change() {
         };
         let document = Document::from_bytes(Origin::Stdin, with("https://old").into()).unwrap();
         let before = document.fields("a").unwrap();
-        let after = Fields { server: "https://new:8443".into(), ..before.clone() };
-        let edited = document.edit(&[Change { entry: "a".into(), before, after }]).unwrap();
+        let after = Fields {
+            server: "https://new:8443".into(),
+            ..before.clone()
+        };
+        let edited = document
+            .edit(&[Change {
+                entry: "a".into(),
+                before,
+                after,
+            }])
+            .unwrap();
         assert_eq!(edited.document.text, with("https://new:8443"));
     }
 }
@@ -163,9 +178,19 @@ fn only_the_bytes_of_the_changed_value_change() {
 fn a_block_scalar_that_ends_in_a_line_break_is_replaced_whole() {
     let text = "clusters:\n- name: a\n  cluster:\n    server: |\n      https://old\nkind: Config\n";
     let document = Document::from_bytes(Origin::Stdin, text.into()).unwrap();
-    let after = Fields { server: "https://new".into(), ..Fields::default() };
+    let after = Fields {
+        server: "https://new".into(),
+        ..Fields::default()
+    };
     let edited = document
-        .edit(&[Change { entry: "a".into(), before: document.fields("a").unwrap(), after }])
+        .edit(&[Change {
+            entry: "a".into(),
+            before: document.fields("a").unwrap(),
+            after,
+        }])
         .unwrap();
-    assert_eq!(edited.document.text, text.replace("|\n      https://old", "https://new"));
+    assert_eq!(
+        edited.document.text,
+        text.replace("|\n      https://old", "https://new")
+    );
 }

@@ -53,15 +53,26 @@ impl Server {
             return Err(format!("server {shown:?} is not an https:// URL"));
         }
         let (authority, path) = rest.split_at(rest.find(['/', '?', '#']).unwrap_or(rest.len()));
-        let authority = authority.rsplit('@').next().unwrap_or(authority).trim_end_matches(':');
-        let endpoint: Endpoint = authority.parse().map_err(|why| format!("in server, {why}"))?;
-        Ok(Self { address: endpoint.address(), path: path.to_owned() })
+        let authority = authority
+            .rsplit('@')
+            .next()
+            .unwrap_or(authority)
+            .trim_end_matches(':');
+        let endpoint: Endpoint = authority
+            .parse()
+            .map_err(|why| format!("in server, {why}"))?;
+        Ok(Self {
+            address: endpoint.address(),
+            path: path.to_owned(),
+        })
     }
 
     /// The host that was meant, even by a URL that kubectl cannot use.
     pub(crate) fn host_of(url: &str) -> Option<Host> {
         let rest = url.split_once("://").map_or(url, |(_, rest)| rest).trim();
-        Self::parse(&format!("https://{rest}")).ok().map(|server| server.address.host)
+        Self::parse(&format!("https://{rest}"))
+            .ok()
+            .map(|server| server.address.host)
     }
 }
 
@@ -70,8 +81,14 @@ impl Entry {
     pub(crate) fn assumed(name: &str, address: Address, cas: Vec<Certificate>) -> Self {
         Self {
             name: name.to_owned(),
-            fields: Fields { server: address.url(), ..Fields::default() },
-            server: Some(Server { address, path: String::new() }),
+            fields: Fields {
+                server: address.url(),
+                ..Fields::default()
+            },
+            server: Some(Server {
+                address,
+                path: String::new(),
+            }),
             pins: !cas.is_empty(),
             cas,
             ..Self::default()
@@ -100,7 +117,9 @@ impl Entry {
         entry.server = entry.noting(Server::parse(&entry.fields.server));
         if entry.server.is_some() && entry.verified_name().is_none() {
             let name = &entry.fields.tls_server_name;
-            entry.problems.push(format!("tls-server-name {name:?} is not a host name"));
+            entry
+                .problems
+                .push(format!("tls-server-name {name:?} is not a host name"));
         }
         entry.proxy = match text(cluster, "proxy-url") {
             "" => None,
@@ -111,11 +130,15 @@ impl Entry {
         if let Some(Some(pem)) = entry.noting(pem) {
             entry.cas = Certificate::all_in(&pem);
             if entry.cas.is_empty() {
-                entry.problems.push("its certificate authority holds no PEM certificate".into());
+                entry
+                    .problems
+                    .push("its certificate authority holds no PEM certificate".into());
             }
         }
         if entry.pins && entry.fields.insecure_skip_tls_verify {
-            entry.problems.push("it has both a CA and insecure-skip-tls-verify".into());
+            entry
+                .problems
+                .push("it has both a CA and insecure-skip-tls-verify".into());
         }
         entry
     }
@@ -123,7 +146,10 @@ impl Entry {
     /// An exec plugin is looked at, and never run.
     pub(super) fn add_user(&mut self, document: &Document, name: &str, user: Option<Node<'_>>) {
         let has = |key| !text(user, key).is_empty();
-        let mapping = |key| user.and_then(|user| user.get(key)).filter(|value| value.is_mapping());
+        let mapping = |key| {
+            user.and_then(|user| user.get(key))
+                .filter(|value| value.is_mapping())
+        };
         let exec = mapping("exec");
         let mut problems = Vec::new();
         let mut has_certificate = false;
@@ -145,8 +171,10 @@ impl Entry {
                         problems.push("it has a client certificate but no key".into())
                     }
                     (true, false) if !key_file.is_some_and(|file| file.is_file()) => {
-                        problems
-                            .push(format!("client-key {} is missing", text(user, "client-key")));
+                        problems.push(format!(
+                            "client-key {} is missing",
+                            text(user, "client-key")
+                        ));
                     }
                     _ => {}
                 }
@@ -155,15 +183,24 @@ impl Entry {
         if has("token") && (has("username") || has("password")) {
             problems.push("it has both a token and a user name or password".into());
         }
-        if exec.is_some() && ["command", "apiVersion"].iter().any(|key| text(exec, key).is_empty())
+        if exec.is_some()
+            && ["command", "apiVersion"]
+                .iter()
+                .any(|key| text(exec, key).is_empty())
         {
             problems.push("its exec plugin lacks a command or an apiVersion".into());
         }
-        self.problems.extend(problems.iter().map(|problem| format!("user {name:?}: {problem}")));
+        self.problems.extend(
+            problems
+                .iter()
+                .map(|problem| format!("user {name:?}: {problem}")),
+        );
 
         // kops's own plugin hands out client certificates.
-        let mut arguments =
-            exec.and_then(|exec| exec.get("args")).into_iter().flat_map(Node::items);
+        let mut arguments = exec
+            .and_then(|exec| exec.get("args"))
+            .into_iter()
+            .flat_map(Node::items);
         let is_kops_plugin = arguments.any(|argument| argument.value() == Some("kubectl-auth"));
         let has_other_way = ["token", "tokenFile", "username"].into_iter().any(has)
             || mapping("auth-provider").is_some();
@@ -189,7 +226,9 @@ fn material(
                 format!("{key} names a local file, which is never read for a Secret")
             })?;
             let bytes = Input::File(path).read(Limit::SMALL);
-            bytes.map(Some).map_err(|error| format!("{key} {}: {}", error.subject, error.cause))
+            bytes
+                .map(Some)
+                .map_err(|error| format!("{key} {}: {}", error.subject, error.cause))
         }
         _ => Err(format!("it has both {key} and {key}-data")),
     }

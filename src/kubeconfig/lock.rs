@@ -55,13 +55,22 @@ impl Lock {
         let path = lock_path(kubeconfig);
         remove_if_abandoned(&path).ok();
         let folder = folder_of(kubeconfig);
-        let mut marked =
-            tempfile::Builder::new().prefix(&prefix(kubeconfig)).tempfile_in(folder)?;
+        let mut marked = tempfile::Builder::new()
+            .prefix(&prefix(kubeconfig))
+            .tempfile_in(folder)?;
         // Without flock nobody could tell a live owner from a dead one, so name no machine.
-        let machine = if marked.as_file().try_lock().is_ok() { machine() } else { Vec::new() };
+        let machine = if marked.as_file().try_lock().is_ok() {
+            machine()
+        } else {
+            Vec::new()
+        };
         let unique = format!("pid {} {}", std::process::id(), marked.path().display());
-        marked
-            .write_all([vec![MARK.to_owned(), unique], machine].concat().join("\n").as_bytes())?;
+        marked.write_all(
+            [vec![MARK.to_owned(), unique], machine]
+                .concat()
+                .join("\n")
+                .as_bytes(),
+        )?;
         match marked.persist_noclobber(&path) {
             Ok(file) => {
                 sweep(folder, kubeconfig);
@@ -110,11 +119,18 @@ fn remove_if_abandoned(path: &Path) -> io::Result<bool> {
 /// Lines that identify this machine. Containers differ in host name, and share the kernel's boot id.
 fn machine() -> Vec<String> {
     #[cfg(unix)]
-    let host = Some(rustix::system::uname().nodename().to_string_lossy().into_owned());
+    let host = Some(
+        rustix::system::uname()
+            .nodename()
+            .to_string_lossy()
+            .into_owned(),
+    );
     #[cfg(not(unix))]
     let host = std::env::var("COMPUTERNAME").ok();
     let boot = fs::read_to_string("/proc/sys/kernel/random/boot_id").ok();
-    let facts =
-        [host.map(|host| format!("host {host}")), boot.map(|id| format!("boot {}", id.trim()))];
+    let facts = [
+        host.map(|host| format!("host {host}")),
+        boot.map(|id| format!("boot {}", id.trim())),
+    ];
     facts.into_iter().flatten().collect()
 }

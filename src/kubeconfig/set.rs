@@ -64,8 +64,14 @@ impl Kubeconfig {
             cluster: text(body, "cluster").to_owned(),
             user: text(body, "user").to_owned(),
         });
-        let index = Index { clusters: clusters.collect(), contexts: contexts.collect() };
-        Self { documents, index: Arc::new(index) }
+        let index = Index {
+            clusters: clusters.collect(),
+            contexts: contexts.collect(),
+        };
+        Self {
+            documents,
+            index: Arc::new(index),
+        }
     }
 
     /// The files that kubectl reads without `--kubeconfig`. Those that are missing are left out.
@@ -74,13 +80,23 @@ impl Kubeconfig {
             Some(list) => std::env::split_paths(&list).collect(),
             None => {
                 let variable = |name| std::env::var_os(name).map(PathBuf::from);
-                let drive = std::env::var("HOMEDRIVE").ok().zip(std::env::var("HOMEPATH").ok());
-                let windows = [drive.map(|(a, b)| PathBuf::from(a + &b)), variable("USERPROFILE")];
+                let drive = std::env::var("HOMEDRIVE")
+                    .ok()
+                    .zip(std::env::var("HOMEPATH").ok());
+                let windows = [
+                    drive.map(|(a, b)| PathBuf::from(a + &b)),
+                    variable("USERPROFILE"),
+                ];
                 let homes = [variable("HOME")]
                     .into_iter()
                     .chain(windows.into_iter().filter(|_| cfg!(windows)));
-                let files = homes.flatten().map(|home| home.join(".kube").join("config"));
-                files.filter(|file| file.exists()).take(1).collect::<Vec<_>>()
+                let files = homes
+                    .flatten()
+                    .map(|home| home.join(".kube").join("config"));
+                files
+                    .filter(|file| file.exists())
+                    .take(1)
+                    .collect::<Vec<_>>()
             }
         };
         let mut seen = HashSet::new();
@@ -89,7 +105,9 @@ impl Kubeconfig {
     }
 
     pub(crate) fn read(inputs: &[Input]) -> Result<Self> {
-        let documents = inputs.iter().map(|input| Document::read(input).map(Arc::new));
+        let documents = inputs
+            .iter()
+            .map(|input| Document::read(input).map(Arc::new));
         Ok(Self::new(documents.collect::<Result<_>>()?))
     }
 
@@ -107,18 +125,28 @@ impl Kubeconfig {
     }
 
     pub(crate) fn document(&self, origin: &Origin) -> Option<&Arc<Document>> {
-        self.documents.iter().find(|document| document.origin == *origin)
+        self.documents
+            .iter()
+            .find(|document| document.origin == *origin)
     }
 
     /// The same list, with a newer text for one of its members.
     pub(crate) fn with(&self, newer: &Arc<Document>) -> Self {
-        let pick =
-            |old: &Arc<Document>| Arc::clone(if old.origin == newer.origin { newer } else { old });
+        let pick = |old: &Arc<Document>| {
+            Arc::clone(if old.origin == newer.origin {
+                newer
+            } else {
+                old
+            })
+        };
         Self::new(self.documents.iter().map(pick).collect())
     }
 
     pub(crate) fn current_context(&self) -> Option<&str> {
-        let names = self.documents.iter().map(|document| text(document.root(), "current-context"));
+        let names = self
+            .documents
+            .iter()
+            .map(|document| text(document.root(), "current-context"));
         names.into_iter().find(|name| !name.is_empty())
     }
 
@@ -129,7 +157,11 @@ impl Kubeconfig {
     /// The kops cluster that a context stands for, whatever the user has renamed.
     pub(crate) fn cluster_of_context(&self, context: &str) -> Option<ClusterName> {
         let context = self.context(context)?;
-        let cluster = self.index.clusters.iter().find(|one| one.name == context.cluster);
+        let cluster = self
+            .index
+            .clusters
+            .iter()
+            .find(|one| one.name == context.cluster);
         let dotted = |name: &str| name.parse().ok().filter(|_| name.contains('.'));
         let by_host = || dotted(cluster?.host.as_ref()?.name()?.strip_prefix("api.")?);
         dotted(&context.cluster)
@@ -147,23 +179,39 @@ impl Kubeconfig {
                 .or_else(|| cluster.verified_as.clone())
                 .or_else(|| gossip(cluster.host.as_ref()?.name()?.strip_prefix("api.")?))
         };
-        let by_context =
-            self.index.contexts.iter().filter(|context| gossip(&context.cluster).is_none());
+        let by_context = self
+            .index
+            .contexts
+            .iter()
+            .filter(|context| gossip(&context.cluster).is_none());
         let by_context = by_context.filter_map(|context| gossip(&context.name));
-        self.index.clusters.iter().filter_map(of_entry).chain(by_context).collect()
+        self.index
+            .clusters
+            .iter()
+            .filter_map(of_entry)
+            .chain(by_context)
+            .collect()
     }
 
     /// The entry that one context leads to.
     pub(crate) fn entry_of_context(&self, name: &str) -> Option<Entry> {
         let context = self.context(name)?;
-        let cluster = self.index.clusters.iter().find(|one| one.name == context.cluster)?;
+        let cluster = self
+            .index
+            .clusters
+            .iter()
+            .find(|one| one.name == context.cluster)?;
         self.entry(cluster, vec![context])
     }
 
     /// The entries that are named after a cluster, or that lead to it.
     pub(crate) fn entries_of(&self, cluster: &ClusterName, api: Option<&Host>) -> Vec<Entry> {
         let is_named = |name: &str| name.eq_ignore_ascii_case(cluster.as_str());
-        let named_contexts = self.index.contexts.iter().filter(|context| is_named(&context.name));
+        let named_contexts = self
+            .index
+            .contexts
+            .iter()
+            .filter(|context| is_named(&context.name));
         let by_context: Vec<_> = named_contexts.map(|context| &context.cluster).collect();
         let public_name = cluster.public_name();
         let belongs = |one: &&Cluster| {
@@ -176,14 +224,26 @@ impl Kubeconfig {
                     || one.host.as_ref().is_some_and(leads_there))
         };
         let entry = |one: &Cluster| {
-            let contexts = self.index.contexts.iter().filter(|context| context.cluster == one.name);
+            let contexts = self
+                .index
+                .contexts
+                .iter()
+                .filter(|context| context.cluster == one.name);
             self.entry(one, contexts.collect())
         };
-        self.index.clusters.iter().filter(belongs).filter_map(entry).collect()
+        self.index
+            .clusters
+            .iter()
+            .filter(belongs)
+            .filter_map(entry)
+            .collect()
     }
 
     fn context(&self, name: &str) -> Option<&Context> {
-        self.index.contexts.iter().find(|context| context.name == name)
+        self.index
+            .contexts
+            .iter()
+            .find(|context| context.name == name)
     }
 
     fn entry(&self, cluster: &Cluster, mut contexts: Vec<&Context>) -> Option<Entry> {
@@ -191,8 +251,14 @@ impl Kubeconfig {
         let body = document.body(Section::Clusters, &cluster.name)?;
         let mut entry = Entry::read(document, &cluster.name, body);
         contexts.sort_by_key(|context| Some(context.name.as_str()) != self.current_context());
-        entry.contexts = contexts.iter().map(|context| context.name.clone()).collect();
-        let users: BTreeSet<_> = contexts.iter().map(|context| context.user.as_str()).collect();
+        entry.contexts = contexts
+            .iter()
+            .map(|context| context.name.clone())
+            .collect();
+        let users: BTreeSet<_> = contexts
+            .iter()
+            .map(|context| context.user.as_str())
+            .collect();
         for name in users {
             let find = |document: &Arc<Document>| {
                 entry.add_user(document, name, document.body(Section::Users, name)?);
@@ -210,13 +276,20 @@ fn winners(
     section: Section,
 ) -> impl Iterator<Item = (usize, &str, Option<Node<'_>>)> {
     let mut seen = HashSet::new();
-    let all = documents.iter().enumerate().flat_map(move |(index, document)| {
-        document.entries(section).map(move |(name, body)| (index, name, body))
-    });
+    let all = documents
+        .iter()
+        .enumerate()
+        .flat_map(move |(index, document)| {
+            document
+                .entries(section)
+                .map(move |(name, body)| (index, name, body))
+        });
     // Names are unique within a document, so those of the last, or only, one need no record.
-    all.filter(
-        move |&(index, name, _)| {
-            if index + 1 < documents.len() { seen.insert(name) } else { !seen.contains(name) }
-        },
-    )
+    all.filter(move |&(index, name, _)| {
+        if index + 1 < documents.len() {
+            seen.insert(name)
+        } else {
+            !seen.contains(name)
+        }
+    })
 }

@@ -21,7 +21,11 @@ impl TryFrom<String> for Digest {
 
     fn try_from(text: String) -> Result<Self, Self::Error> {
         let valid = text.len() == 64 && text.bytes().all(|b| b.is_ascii_hexdigit());
-        if valid { Ok(Self(text)) } else { Err("not a SHA-256 digest") }
+        if valid {
+            Ok(Self(text))
+        } else {
+            Err("not a SHA-256 digest")
+        }
     }
 }
 

@@ -70,7 +70,9 @@ impl FromStr for Host {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        let bare = text.strip_prefix('[').and_then(|rest| rest.strip_suffix(']'));
+        let bare = text
+            .strip_prefix('[')
+            .and_then(|rest| rest.strip_suffix(']'));
         if let Ok(ip) = bare.unwrap_or(text).parse::<IpAddr>() {
             return Ok(ip.into());
         }
@@ -78,7 +80,9 @@ impl FromStr for Host {
         let label = |label: &str| {
             (1..=63).contains(&label.len())
                 && !label.starts_with('-')
-                && label.bytes().all(|b| b.is_ascii_alphanumeric() || matches!(b, b'-' | b'_'))
+                && label
+                    .bytes()
+                    .all(|b| b.is_ascii_alphanumeric() || matches!(b, b'-' | b'_'))
         };
         let broken_ip = name.bytes().all(|b| b.is_ascii_digit() || b == b'.');
         if name.len() > 253 || broken_ip || !name.split('.').all(label) {
@@ -108,7 +112,10 @@ impl Address {
     /// The `https://` URL, without the default port.
     pub(crate) fn url(&self) -> String {
         let authority = self.to_string();
-        format!("https://{}", authority.strip_suffix(":443").unwrap_or(&authority))
+        format!(
+            "https://{}",
+            authority.strip_suffix(":443").unwrap_or(&authority)
+        )
     }
 }
 
@@ -130,7 +137,10 @@ pub(crate) struct Endpoint {
 
 impl Endpoint {
     pub(crate) fn address(&self) -> Address {
-        Address { host: self.host.clone(), port: self.port.unwrap_or(HTTPS_PORT) }
+        Address {
+            host: self.host.clone(),
+            port: self.port.unwrap_or(HTTPS_PORT),
+        }
     }
 }
 
@@ -153,7 +163,10 @@ impl FromStr for Endpoint {
             (Ok(host), _) => Ok(Self { host, port: None }),
             (Err(_), Some((host, port))) => match port.parse() {
                 Ok(0) | Err(_) => Err(format!("{port:?} is not a port from 1 to 65535")),
-                Ok(port) => Ok(Self { host: host.parse()?, port: Some(port) }),
+                Ok(port) => Ok(Self {
+                    host: host.parse()?,
+                    port: Some(port),
+                }),
             },
             (Err(error), None) => Err(error),
         }
@@ -162,7 +175,11 @@ impl FromStr for Endpoint {
 
 impl fmt::Display for Endpoint {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        if self.port.is_some() { self.address().fmt(f) } else { self.host.fmt(f) }
+        if self.port.is_some() {
+            self.address().fmt(f)
+        } else {
+            self.host.fmt(f)
+        }
     }
 }
 
@@ -187,7 +204,10 @@ impl ClusterName {
 
     /// The cluster whose default internal name this is.
     pub(crate) fn of_internal_name(name: &str) -> Option<Self> {
-        name.to_ascii_lowercase().strip_prefix("api.internal.")?.parse().ok()
+        name.to_ascii_lowercase()
+            .strip_prefix("api.internal.")?
+            .parse()
+            .ok()
     }
 
     pub(crate) fn is_gossip(&self) -> bool {
@@ -202,7 +222,9 @@ impl FromStr for ClusterName {
         match text.trim().parse() {
             // Leave room for "api.internal." in a 253-byte name.
             Ok(Host(Repr::Name(name))) if name.len() <= 240 => Ok(Self(name)),
-            _ => Err(format!("{text:?} is not a kops cluster name, such as demo.k8s.local")),
+            _ => Err(format!(
+                "{text:?} is not a kops cluster name, such as demo.k8s.local"
+            )),
         }
     }
 }
@@ -221,7 +243,10 @@ mod tests {
     fn endpoints_are_read_as_people_type_them() {
         for (typed, url) in [
             ("API.Example.COM.", "https://api.example.com"),
-            (" HTTPS://lb.example.com:8443/version?x ", "https://lb.example.com:8443"),
+            (
+                " HTTPS://lb.example.com:8443/version?x ",
+                "https://lb.example.com:8443",
+            ),
             ("lb.example.com:443/", "https://lb.example.com"),
             ("2001:DB8::1", "https://[2001:db8::1]"),
             ("[2001:db8::1]", "https://[2001:db8::1]"),
@@ -229,7 +254,17 @@ mod tests {
         ] {
             assert_eq!(typed.parse::<Endpoint>().unwrap().address().url(), url);
         }
-        for bad in ["", "a b", "*.a", "a..b", "-oX", "a:0", "a:70000", "10.0.0.256", "http://a"] {
+        for bad in [
+            "",
+            "a b",
+            "*.a",
+            "a..b",
+            "-oX",
+            "a:0",
+            "a:70000",
+            "10.0.0.256",
+            "http://a",
+        ] {
             assert!(bad.parse::<Endpoint>().is_err(), "{bad}");
         }
     }
@@ -237,13 +272,26 @@ mod tests {
     #[test]
     fn load_balancer_names_are_known_in_every_partition() {
         for (name, region) in [
-            ("internal-api-1.us-east-1.elb.amazonaws.com", Some("us-east-1")),
-            ("Api-0a1b.elb.us-gov-west-1.amazonaws.com", Some("us-gov-west-1")),
-            ("api-0a1b.elb.cn-north-1.amazonaws.com.cn", Some("cn-north-1")),
+            (
+                "internal-api-1.us-east-1.elb.amazonaws.com",
+                Some("us-east-1"),
+            ),
+            (
+                "Api-0a1b.elb.us-gov-west-1.amazonaws.com",
+                Some("us-gov-west-1"),
+            ),
+            (
+                "api-0a1b.elb.cn-north-1.amazonaws.com.cn",
+                Some("cn-north-1"),
+            ),
             ("ec2-1-2-3-4.compute-1.amazonaws.com", None),
             ("a.us-east-1.elb.amazonaws.com.example.org", None),
         ] {
-            assert_eq!(name.parse::<Host>().unwrap().load_balancer_region(), region, "{name}");
+            assert_eq!(
+                name.parse::<Host>().unwrap().load_balancer_region(),
+                region,
+                "{name}"
+            );
         }
     }
 }

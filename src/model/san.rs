@@ -20,9 +20,9 @@ impl San {
         match (self, host.name()) {
             (Self::Ip(ip), _) => host.ip() == Some(ip.to_canonical()),
             (Self::Dns(pattern), Some(name)) => match pattern.strip_prefix("*.") {
-                Some(parent) => {
-                    name.split_once('.').is_some_and(|(_, rest)| rest.eq_ignore_ascii_case(parent))
-                }
+                Some(parent) => name
+                    .split_once('.')
+                    .is_some_and(|(_, rest)| rest.eq_ignore_ascii_case(parent)),
                 None => pattern.eq_ignore_ascii_case(name),
             },
             (Self::Dns(_), None) => false,
@@ -41,19 +41,25 @@ impl San {
     /// In their order, without repeats.
     pub(crate) fn unique(names: impl IntoIterator<Item = Self>) -> Vec<Self> {
         let mut seen = BTreeSet::new();
-        names.into_iter().filter(|name| seen.insert(name.clone())).collect()
+        names
+            .into_iter()
+            .filter(|name| seen.insert(name.clone()))
+            .collect()
     }
 
     /// Whether a certificate with `names` makes this one unnecessary.
     pub(crate) fn is_among(&self, names: &[Self]) -> bool {
         let host = self.host();
-        names.iter().any(|name| name == self || host.as_ref().is_some_and(|h| name.matches(h)))
+        names
+            .iter()
+            .any(|name| name == self || host.as_ref().is_some_and(|h| name.matches(h)))
     }
 }
 
 impl From<&Host> for San {
     fn from(host: &Host) -> Self {
-        host.ip().map_or_else(|| Self::Dns(host.to_string()), Self::Ip)
+        host.ip()
+            .map_or_else(|| Self::Dns(host.to_string()), Self::Ip)
     }
 }
 

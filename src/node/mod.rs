@@ -51,7 +51,11 @@ impl Node {
     pub(crate) async fn inspect(&self, link: Link<'_>) -> Result<Inspection> {
         let output = self.run(link, &script::inspect(), Duration::ZERO).await?;
         Inspection::parse(&output).map_err(|cause| {
-            Error::new(self, cause, "Check that it is a kops control-plane or API server node.")
+            Error::new(
+                self,
+                cause,
+                "Check that it is a kops control-plane or API server node.",
+            )
         })
     }
 
@@ -64,11 +68,16 @@ impl Node {
                     .await
             }
             Transport::Ssm { .. } => {
-                let output = self.run(link, &script::served(port), Duration::ZERO).await?;
-                Certificate::all_in(output.as_bytes()).into_iter().next().ok_or_else(|| {
-                    let cause = format!("nothing completes a TLS handshake on its port {port}");
-                    Error::new(self, cause, "Check that kube-apiserver runs there.")
-                })
+                let output = self
+                    .run(link, &script::served(port), Duration::ZERO)
+                    .await?;
+                Certificate::all_in(output.as_bytes())
+                    .into_iter()
+                    .next()
+                    .ok_or_else(|| {
+                        let cause = format!("nothing completes a TLS handshake on its port {port}");
+                        Error::new(self, cause, "Check that kube-apiserver runs there.")
+                    })
             }
         }
     }
@@ -81,12 +90,20 @@ impl Node {
         expected: &Digest,
         content: &str,
     ) -> Result<()> {
-        self.run(link, &script::replace(path, expected, content), Duration::ZERO).await.map(drop)
+        self.run(
+            link,
+            &script::replace(path, expected, content),
+            Duration::ZERO,
+        )
+        .await
+        .map(drop)
     }
 
     /// Ends the API server that serves from `path`. The kubelet starts it again.
     pub(crate) async fn restart(&self, link: Link<'_>, path: &NodePath) -> Result<()> {
-        self.run(link, &script::restart(path), script::GRACE).await.map(drop)
+        self.run(link, &script::restart(path), script::GRACE)
+            .await
+            .map(drop)
     }
 
     async fn run(&self, link: Link<'_>, script: &str, extra: Duration) -> Result<String> {
@@ -97,7 +114,12 @@ impl Node {
             }
             Transport::Ssm { region } => {
                 link.aws
-                    .run_command(region, &self.target.0, script, link.timeout * SSM_STEPS + extra)
+                    .run_command(
+                        region,
+                        &self.target.0,
+                        script,
+                        link.timeout * SSM_STEPS + extra,
+                    )
                     .await
             }
         }
@@ -118,7 +140,9 @@ impl FromStr for NodeTarget {
         let bare = text.strip_prefix("ssh://").unwrap_or(text);
         let is_plain = |part: &str| {
             part.starts_with(|c: char| c.is_ascii_alphanumeric() || "_[:".contains(c))
-                && part.chars().all(|c| c.is_ascii_alphanumeric() || "._-:[]".contains(c))
+                && part
+                    .chars()
+                    .all(|c| c.is_ascii_alphanumeric() || "._-:[]".contains(c))
         };
         if bare.len() > 300 || !bare.splitn(2, '@').all(is_plain) {
             return Err(format!(
@@ -128,7 +152,11 @@ impl FromStr for NodeTarget {
         // ssh takes a port only in a URL, and brackets only there.
         let host = bare.rsplit('@').next().unwrap_or(bare);
         let needs_url = host.matches(':').count() == 1 || host.starts_with('[');
-        Ok(Self(if needs_url { format!("ssh://{bare}") } else { bare.to_owned() }))
+        Ok(Self(if needs_url {
+            format!("ssh://{bare}")
+        } else {
+            bare.to_owned()
+        }))
     }
 }
 

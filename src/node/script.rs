@@ -25,11 +25,15 @@ impl TryFrom<String> for NodePath {
     type Error = String;
 
     fn try_from(path: String) -> Result<Self, String> {
-        let is_plain = path.chars().all(|c| c.is_ascii_alphanumeric() || "/._-".contains(c));
+        let is_plain = path
+            .chars()
+            .all(|c| c.is_ascii_alphanumeric() || "/._-".contains(c));
         if path.starts_with('/') && is_plain && !path.contains("..") {
             return Ok(Self(path));
         }
-        Err(format!("the certificate's path {path:?} is not a plain absolute path"))
+        Err(format!(
+            "the certificate's path {path:?} is not a plain absolute path"
+        ))
     }
 }
 
@@ -54,7 +58,10 @@ impl Inspection {
         // A login script may print anything around these lines.
         let field = |name: &str| {
             let prefix = format!("kopsan-{name}=");
-            output.lines().find_map(|line| line.trim().strip_prefix(&prefix)).unwrap_or_default()
+            output
+                .lines()
+                .find_map(|line| line.trim().strip_prefix(&prefix))
+                .unwrap_or_default()
         };
         let path = NodePath::try_from(field("path").to_owned())?;
         let content = BASE64_STANDARD
@@ -78,9 +85,13 @@ impl Inspection {
 
     /// The file with another leaf. The rest of the chain stays as it is written.
     pub(crate) fn with_leaf(&self, pem: &str) -> String {
-        let (before, rest) =
-            self.content.split_once("-----BEGIN CERTIFICATE-----").unwrap_or_default();
-        let (_, after) = rest.split_once("-----END CERTIFICATE-----").unwrap_or_default();
+        let (before, rest) = self
+            .content
+            .split_once("-----BEGIN CERTIFICATE-----")
+            .unwrap_or_default();
+        let (_, after) = rest
+            .split_once("-----END CERTIFICATE-----")
+            .unwrap_or_default();
         format!("{before}{}{after}", pem.trim_end())
     }
 }

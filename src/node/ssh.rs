@@ -32,12 +32,17 @@ impl<'a> Ssh<'a> {
         config: Option<&'a Path>,
         connect_timeout: Duration,
     ) -> Self {
-        Self { target, config, connect_timeout }
+        Self {
+            target,
+            config,
+            connect_timeout,
+        }
     }
 
     pub(super) async fn run(&self, script: &str, limit: Duration) -> Result<String> {
-        let mut child =
-            self.spawn(&[], &[AS_ROOT]).map_err(|error| self.failed(&error.to_string()))?;
+        let mut child = self
+            .spawn(&[], &[AS_ROOT])
+            .map_err(|error| self.failed(&error.to_string()))?;
         let talk = async {
             if let Some(mut stdin) = child.stdin.take() {
                 // If ssh is already gone, what it printed says why.
@@ -53,7 +58,9 @@ impl<'a> Ssh<'a> {
                 Err(error) => Err(self.failed(&error.to_string())),
             }
         };
-        tokio::time::timeout(limit, talk).await.map_err(|_| self.failed("ssh timed out"))?
+        tokio::time::timeout(limit, talk)
+            .await
+            .map_err(|_| self.failed("ssh timed out"))?
     }
 
     /// Shakes hands with the node's loopback through `ssh -W`.
@@ -62,7 +69,10 @@ impl<'a> Ssh<'a> {
         let open = || async {
             let mut child = self.spawn(&["-W", &format!("127.0.0.1:{port}")], &[])?;
             let pipes = child.stdout.take().zip(child.stdin.take());
-            children.lock().map_err(|_| io::ErrorKind::Other)?.push(child);
+            children
+                .lock()
+                .map_err(|_| io::ErrorKind::Other)?
+                .push(child);
             let (output, input) = pipes.ok_or(io::ErrorKind::BrokenPipe)?;
             Ok(Box::new(tokio::io::join(output, input)) as Stream)
         };
@@ -86,8 +96,21 @@ impl<'a> Ssh<'a> {
         }
         let seconds = self.connect_timeout.as_secs().max(1);
         command
-            .args(["-T", "-a", "-x", "-o", "BatchMode=yes", "-o", "ClearAllForwardings=yes"])
-            .args(["-o", "RemoteCommand=none", "-o", &format!("ConnectTimeout={seconds}")])
+            .args([
+                "-T",
+                "-a",
+                "-x",
+                "-o",
+                "BatchMode=yes",
+                "-o",
+                "ClearAllForwardings=yes",
+            ])
+            .args([
+                "-o",
+                "RemoteCommand=none",
+                "-o",
+                &format!("ConnectTimeout={seconds}"),
+            ])
             .args(options)
             .args(["--", &self.target.0])
             .args(remote)
@@ -134,7 +157,11 @@ impl Complaints {
         {
             lines.extend(Some(line.trim().to_owned()).filter(|line| !line.is_empty()));
         }
-        if lines.is_empty() { otherwise } else { lines[lines.len().saturating_sub(3)..].join("; ") }
+        if lines.is_empty() {
+            otherwise
+        } else {
+            lines[lines.len().saturating_sub(3)..].join("; ")
+        }
     }
 }
 

@@ -35,7 +35,9 @@ impl Round {
     /// Starts the probes that [`Self::clients`] will ask for.
     pub(super) async fn warm_up(&self, entries: &[Entry]) {
         join_all(
-            entries.iter().map(|entry| async { self.own_probe(entry, &self.trust(entry)).await }),
+            entries
+                .iter()
+                .map(|entry| async { self.own_probe(entry, &self.trust(entry)).await }),
         )
         .await;
     }
@@ -50,10 +52,17 @@ impl Round {
             let trust = self.trust(&entry);
             let addresses = records.addresses_for(&entry);
             let at_api = join_all(
-                addresses.iter().map(|address| self.probe(&entry, address, trust.roots())),
+                addresses
+                    .iter()
+                    .map(|address| self.probe(&entry, address, trust.roots())),
             );
             let (probe, at_api) = tokio::join!(self.own_probe(&entry, &trust), at_api);
-            Client { probe, at_api: at_api.into_iter().flatten().collect(), entry, trust }
+            Client {
+                probe,
+                at_api: at_api.into_iter().flatten().collect(),
+                entry,
+                trust,
+            }
         };
         let clients = join_all(entries.into_iter().map(client)).await;
         let mut api_probes: Vec<Arc<Probe>> = Vec::new();
@@ -63,7 +72,10 @@ impl Round {
             }
         }
         if let Some(api) = records.api.as_ref().filter(|_| clients.is_empty()) {
-            api_probes.extend(self.probe(&Entry::default(), &api.address, records.cas()).await);
+            api_probes.extend(
+                self.probe(&Entry::default(), &api.address, records.cas())
+                    .await,
+            );
         }
         (clients, api_probes)
     }
@@ -74,10 +86,14 @@ impl Round {
             let changed = |client: &&mut Client| {
                 client.entry.name == entry.name && client.entry.fields != entry.fields
             };
-            let Some(client) = seen.clients.iter_mut().find(changed) else { continue };
+            let Some(client) = seen.clients.iter_mut().find(changed) else {
+                continue;
+            };
             client.trust = self.trust(&entry);
-            let target =
-                entry.address().filter(|_| self.silence().is_none()).map(|own| target(&entry, own));
+            let target = entry
+                .address()
+                .filter(|_| self.silence().is_none())
+                .map(|own| target(&entry, own));
             let probe =
                 target.map(|target| self.prober.probe_afresh(target, client.trust.roots(), 1));
             client.probe = OptionFuture::from(probe).await;
@@ -93,11 +109,17 @@ impl Round {
         if self.inputs.pod.is_some() {
             return Source::Read("the pod's service account".to_owned());
         }
-        let origins =
-            clients.iter().filter_map(|client| Some(client.entry.origin.as_ref()?.to_string()));
+        let origins = clients
+            .iter()
+            .filter_map(|client| Some(client.entry.origin.as_ref()?.to_string()));
         let origins: BTreeSet<_> = origins.collect();
         self.inputs.kubeconfig.and_then(|kubeconfig| {
-            let all = list(kubeconfig.documents().iter().map(|document| &document.origin));
+            let all = list(
+                kubeconfig
+                    .documents()
+                    .iter()
+                    .map(|document| &document.origin),
+            );
             let is_named = self.options.kubeconfig.is_some()
                 || self.options.secret.is_some()
                 || self.context().is_some()
@@ -140,11 +162,16 @@ impl Round {
 }
 
 fn target(entry: &Entry, address: &Address) -> Target {
-    let own_name = entry.verified_name().filter(|_| entry.address() == Some(address));
+    let own_name = entry
+        .verified_name()
+        .filter(|_| entry.address() == Some(address));
     Target {
         address: address.clone(),
         server_name: own_name.unwrap_or_else(|| address.host.clone()),
-        proxy: entry.proxy.clone().or_else(|| Proxy::from_environment(address)),
+        proxy: entry
+            .proxy
+            .clone()
+            .or_else(|| Proxy::from_environment(address)),
     }
 }
 
@@ -155,10 +182,20 @@ fn exported(records: &Records) -> Option<Entry> {
         return None;
     }
     let profile = &records.profile;
-    if let Some(api) = api.as_ref().filter(|api| records.terminates_tls_on(api.port)) {
+    if let Some(api) = api
+        .as_ref()
+        .filter(|api| records.terminates_tls_on(api.port))
+    {
         // kops leaves the CA out where ACM answers.
-        let address = Address { host: profile.public_name(), port: api.port };
-        return Some(Entry::assumed(profile.cluster.as_str(), address, Vec::new()));
+        let address = Address {
+            host: profile.public_name(),
+            port: api.port,
+        };
+        return Some(Entry::assumed(
+            profile.cluster.as_str(),
+            address,
+            Vec::new(),
+        ));
     }
     let (address, server_name) = profile.export(api)?;
     let mut entry = Entry::assumed(profile.cluster.as_str(), address, records.cas().to_vec());

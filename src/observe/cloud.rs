@@ -13,7 +13,11 @@ impl Round {
     pub(super) async fn records(&self, name: ClusterName) -> Records {
         let (terraform, name_conflict) = self.terraform_of(&name);
         let known = terraform.read();
-        let region = self.options.region.clone().or(known.and_then(|known| known.region.clone()));
+        let region = self
+            .options
+            .region
+            .clone()
+            .or(known.and_then(|known| known.region.clone()));
         // The plan shows the account, and Terraform's can be compared with it.
         let wants_account =
             self.purpose == Purpose::Plan || known.is_some_and(|known| known.account.is_some());
@@ -24,8 +28,13 @@ impl Round {
             }
             let region = self.region_or_default(region.as_deref()).await.ok()?;
             // The listing is only fetched here, beside the store. Choosing from it needs the spec.
-            let account =
-                async { if wants_account { self.aws.account(&region).await } else { None } };
+            let account = async {
+                if wants_account {
+                    self.aws.account(&region).await
+                } else {
+                    None
+                }
+            };
             tokio::join!(account, self.aws.load_balancers(&region)).0
         };
         let (store, account) = tokio::join!(self.store(&name, known, region.as_deref()), account);
@@ -58,7 +67,12 @@ impl Round {
     fn aws_veto(&self, other_cloud: Option<&str>) -> Option<String> {
         let needs_targets = self.options.via == Some(Via::Ssm) && self.options.nodes.is_empty();
         let replaced = (self.options.endpoint.is_some() && !needs_targets).then_some("--endpoint");
-        let flag = self.options.aws_veto().or(self.silence()).or(replaced).map(str::to_owned);
+        let flag = self
+            .options
+            .aws_veto()
+            .or(self.silence())
+            .or(replaced)
+            .map(str::to_owned);
         flag.or_else(|| Some(format!("the cluster runs on {}", other_cloud?)))
     }
 
@@ -70,9 +84,16 @@ impl Round {
     ) -> Result<Listing> {
         let cluster = &records.profile.cluster;
         let look = |region: String| async {
-            let selection =
-                kops::select(&self.aws.load_balancers(&region).await?, cluster, records.class());
-            Ok(Listing { region, account: account.clone(), selection })
+            let selection = kops::select(
+                &self.aws.load_balancers(&region).await?,
+                cluster,
+                records.class(),
+            );
+            Ok(Listing {
+                region,
+                account: account.clone(),
+                selection,
+            })
         };
         let mut listing = match self.region_or_default(region).await {
             Ok(region) => look(region).await,
@@ -85,8 +106,9 @@ impl Round {
                 .iter()
                 .find_map(|entry| Some(entry.address()?.host.load_balancer_region()?.to_owned()))
         };
-        let is_found =
-            listing.as_ref().is_ok_and(|found| !matches!(found.selection, Selection::None(_)));
+        let is_found = listing
+            .as_ref()
+            .is_ok_and(|found| !matches!(found.selection, Selection::None(_)));
         if !is_found
             && region.is_none()
             && let Some(own) = records
@@ -112,7 +134,9 @@ impl Round {
                 .await
                 .ok()
                 .filter(|all| !all.is_empty());
-            balancer.listeners = live.or(in_state.map(|one| one.listeners)).unwrap_or_default();
+            balancer.listeners = live
+                .or(in_state.map(|one| one.listeners))
+                .unwrap_or_default();
         }
         Ok(listing)
     }
@@ -123,13 +147,20 @@ impl Round {
     ) -> Source<Location> {
         let found =
             Location::configured().or(terraform.and_then(|terraform| terraform.store.clone()));
-        let location =
-            match (self.options.state.clone(), found.map(|text| text.parse::<Location>())) {
-                (Some(location), _) | (None, Some(Ok(location))) => location,
-                (None, Some(Err(why))) => return Source::Skipped(why),
-                (None, None) => return Source::Skipped("none is set: pass --state".to_owned()),
-            };
-        match self.options.aws_veto().or(self.silence()).filter(|_| location.is_remote()) {
+        let location = match (
+            self.options.state.clone(),
+            found.map(|text| text.parse::<Location>()),
+        ) {
+            (Some(location), _) | (None, Some(Ok(location))) => location,
+            (None, Some(Err(why))) => return Source::Skipped(why),
+            (None, None) => return Source::Skipped("none is set: pass --state".to_owned()),
+        };
+        match self
+            .options
+            .aws_veto()
+            .or(self.silence())
+            .filter(|_| location.is_remote())
+        {
             Some(reason) => Source::Skipped(format!("{reason}, and {location} is on S3")),
             None => Source::Read(location),
         }

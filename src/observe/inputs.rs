@@ -31,7 +31,11 @@ impl Inputs {
         let piped = |input: &Option<Input>| previous.filter(|_| *input == Some(Input::Stdin));
         let given_cas = match (piped(&options.ca_cert), &options.ca_cert) {
             (Some(previous), _) => previous.given_cas.clone(),
-            (None, input) => input.as_ref().map(Certificate::read).transpose()?.unwrap_or_default(),
+            (None, input) => input
+                .as_ref()
+                .map(Certificate::read)
+                .transpose()?
+                .unwrap_or_default(),
         };
         let terraform = async {
             if let Some(previous) = piped(&options.terraform) {
@@ -115,13 +119,19 @@ fn access(options: &Options) -> Result<Access> {
     };
     // Our own reading names the cause of a bad file, and the journal needs absolute paths.
     let read = Kubeconfig::read(&files.into_iter().map(Input::File).collect::<Vec<_>>())?;
-    Ok(Access::Kubeconfig { files: read.files(), context: options.context.clone() })
+    Ok(Access::Kubeconfig {
+        files: read.files(),
+        context: options.context.clone(),
+    })
 }
 
 fn read_terraform(named: Option<Input>) -> Source<Arc<Found>> {
     let is_named = named.is_some();
     let found = terraform::read(&named.unwrap_or(Input::File(".".into())));
-    match found.as_ref().map(|found| (found.state_error(), found.clusters.is_empty())) {
+    match found
+        .as_ref()
+        .map(|found| (found.state_error(), found.clusters.is_empty()))
+    {
         Ok((Some(error), is_empty)) if is_named || is_empty => {
             Source::of(Err(error.clone()), is_named)
         }
@@ -136,7 +146,10 @@ fn read_terraform(named: Option<Input>) -> Source<Arc<Found>> {
 fn read_kubeconfig(named: Option<Input>) -> Source<Kubeconfig> {
     let inputs: Vec<_> = match named {
         Some(input) => vec![input],
-        None => Kubeconfig::default_paths().into_iter().map(Input::File).collect(),
+        None => Kubeconfig::default_paths()
+            .into_iter()
+            .map(Input::File)
+            .collect(),
     };
     if inputs.is_empty() {
         return Source::Skipped("none found".to_owned());
@@ -147,7 +160,14 @@ fn read_kubeconfig(named: Option<Input>) -> Source<Kubeconfig> {
 async fn off_thread<T: Send + 'static>(
     work: impl FnOnce() -> Source<T> + Send + 'static,
 ) -> Source<T> {
-    let broke =
-        |error| Source::Failed(Error::new("kopsan", error, "This is a bug: please report it."));
-    tokio::task::spawn_blocking(work).await.unwrap_or_else(broke)
+    let broke = |error| {
+        Source::Failed(Error::new(
+            "kopsan",
+            error,
+            "This is a bug: please report it.",
+        ))
+    };
+    tokio::task::spawn_blocking(work)
+        .await
+        .unwrap_or_else(broke)
 }

@@ -67,9 +67,11 @@ impl Survey {
             purpose,
         };
         let names = match previous {
-            Some(survey) if !options.all => {
-                survey.clusters.iter().map(|seen| seen.name().clone()).collect()
-            }
+            Some(survey) if !options.all => survey
+                .clusters
+                .iter()
+                .map(|seen| seen.name().clone())
+                .collect(),
             _ => round.names(progress).await?,
         };
         progress.busy(&match names.as_slice() {

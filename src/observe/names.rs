@@ -29,10 +29,15 @@ impl Round {
         if let Some(name) = &self.options.cluster {
             return Ok(vec![name.clone()]);
         }
-        let in_terraform: Vec<_> =
-            self.terraform_clusters().iter().map(|one| one.name.clone()).collect();
-        if let Some(failure) =
-            self.inputs.failure().filter(|_| in_terraform.len() != 1 || self.options.all)
+        let in_terraform: Vec<_> = self
+            .terraform_clusters()
+            .iter()
+            .map(|one| one.name.clone())
+            .collect();
+        if let Some(failure) = self
+            .inputs
+            .failure()
+            .filter(|_| in_terraform.len() != 1 || self.options.all)
         {
             let elsewhere = kubeconfig
                 .and_then(|all| all.cluster_of_context(self.context().or(all.current_context())?));
@@ -57,10 +62,15 @@ impl Round {
                 None if self.inputs.pod.is_some() => {
                     self.name_of_this_pods_cluster().await.into_iter().collect()
                 }
-                None => kubeconfig.iter().flat_map(|all| all.kops_clusters()).collect(),
+                None => kubeconfig
+                    .iter()
+                    .flat_map(|all| all.kops_clusters())
+                    .collect(),
             }
         } else {
-            let meant = [in_environment(), of_context(self.context())].into_iter().flatten();
+            let meant = [in_environment(), of_context(self.context())]
+                .into_iter()
+                .flatten();
             meant
                 .into_iter()
                 .find(|name| in_terraform.contains(name))
@@ -80,19 +90,25 @@ impl Round {
                 Err(Error::new("no cluster", cause, remedy))
             }
             [_] => Ok(candidates),
-            several => progress.choose(several).map(|name| vec![name]).ok_or_else(|| {
-                Error::new(
-                    "several clusters",
-                    format!("it could be {}", list(several)),
-                    "Name one, or pass --all.",
-                )
-            }),
+            several => progress
+                .choose(several)
+                .map(|name| vec![name])
+                .ok_or_else(|| {
+                    Error::new(
+                        "several clusters",
+                        format!("it could be {}", list(several)),
+                        "Name one, or pass --all.",
+                    )
+                }),
         }
     }
 
     /// `--context`, unless it only says how to reach a Secret.
     pub(super) fn context(&self) -> Option<&str> {
-        self.options.context.as_deref().filter(|_| self.options.secret.is_none())
+        self.options
+            .context
+            .as_deref()
+            .filter(|_| self.options.secret.is_none())
     }
 
     /// Terraform's view of one cluster, and any disagreement about which cluster is meant.
@@ -113,10 +129,17 @@ impl Round {
                 return Source::Read(cluster);
             }
             let others = list(found.clusters.iter().map(|one| &one.name));
-            match self.options.terraform.as_ref().filter(|_| !self.options.all) {
-                Some(input) if found.clusters.is_empty() => {
-                    Source::Failed(Error::new(input, "holds no kops cluster", "Check the path."))
-                }
+            match self
+                .options
+                .terraform
+                .as_ref()
+                .filter(|_| !self.options.all)
+            {
+                Some(input) if found.clusters.is_empty() => Source::Failed(Error::new(
+                    input,
+                    "holds no kops cluster",
+                    "Check the path.",
+                )),
                 named => {
                     conflict = named.map(|input| format!("{input} describes {others}, not {name}"));
                     Source::Skipped(format!("it describes other clusters: {others}"))
@@ -127,30 +150,57 @@ impl Round {
     }
 
     fn terraform_clusters(&self) -> &[terraform::Cluster] {
-        self.inputs.terraform.read().map_or(&[], |found| &found.clusters)
+        self.inputs
+            .terraform
+            .read()
+            .map_or(&[], |found| &found.clusters)
     }
 
     /// As for one cluster, a source that no flag names may be unreadable; each cluster reports it.
     async fn fleet(&self, in_terraform: Vec<ClusterName>) -> Result<Vec<ClusterName>> {
         let first = self.terraform_clusters().first();
-        let region =
-            self.options.region.clone().or(first.and_then(|cluster| cluster.region.clone()));
+        let region = self
+            .options
+            .region
+            .clone()
+            .or(first.and_then(|cluster| cluster.region.clone()));
         let in_store = async {
-            let Source::Read(location) = self.store_location(first) else { return Ok(Vec::new()) };
+            let Source::Read(location) = self.store_location(first) else {
+                return Ok(Vec::new());
+            };
             let store = Store::open(&location, self.aws(), region.as_deref()).await?;
-            Ok(store.cluster_folders().await?.iter().filter_map(|name| name.parse().ok()).collect())
+            Ok(store
+                .cluster_folders()
+                .await?
+                .iter()
+                .filter_map(|name| name.parse().ok())
+                .collect())
         };
         let in_region = async {
-            let Some(aws) = self.aws() else { return Ok(Vec::new()) };
-            let all = aws.load_balancers(&self.region_or_default(region.as_deref()).await?).await?;
-            Ok(all.iter().filter_map(|balancer| kops::api_cluster_of(&balancer.tags)).collect())
+            let Some(aws) = self.aws() else {
+                return Ok(Vec::new());
+            };
+            let all = aws
+                .load_balancers(&self.region_or_default(region.as_deref()).await?)
+                .await?;
+            Ok(all
+                .iter()
+                .filter_map(|balancer| kops::api_cluster_of(&balancer.tags))
+                .collect())
         };
         let (in_store, in_region) = tokio::join!(in_store, in_region);
         let mut names: BTreeSet<_> = in_terraform.into_iter().collect();
-        names.extend(self.inputs.kubeconfig.read().iter().flat_map(|all| all.kops_clusters()));
-        for (found, is_named) in
-            [(in_store, self.options.state.is_some()), (in_region, self.is_aws_named())]
-        {
+        names.extend(
+            self.inputs
+                .kubeconfig
+                .read()
+                .iter()
+                .flat_map(|all| all.kops_clusters()),
+        );
+        for (found, is_named) in [
+            (in_store, self.options.state.is_some()),
+            (in_region, self.is_aws_named()),
+        ] {
             match Source::of(found, is_named) {
                 Source::Read(found) => names.extend(found),
                 Source::Skipped(_) => {}

@@ -15,7 +15,10 @@ const NAME_THEM: &str = "Name the nodes with --node.";
 
 impl Round {
     pub(crate) fn link(&self) -> Link<'_> {
-        Link { aws: &self.aws, timeout: self.options.network.timeout() }
+        Link {
+            aws: &self.aws,
+            timeout: self.options.network.timeout(),
+        }
     }
 
     pub(super) async fn nodes(&self, seen: &Observation) -> Option<Result<Vec<NodeState>>> {
@@ -29,7 +32,10 @@ impl Round {
                 let served = node.served(self.link(), file.port).await?;
                 Ok((file, served))
             };
-            NodeState { seen: look.await, node }
+            NodeState {
+                seen: look.await,
+                node,
+            }
         };
         Some(match Box::pin(self.find_nodes(seen, via)).await {
             Ok(nodes) => Ok(join_all(nodes.into_iter().map(read)).await),
@@ -43,12 +49,19 @@ impl Round {
                 let absolute =
                     |path| std::fs::canonicalize(path).map_err(|error| Error::io(path, &error));
                 Transport::Ssh {
-                    config: self.options.ssh_config.as_deref().map(absolute).transpose()?,
+                    config: self
+                        .options
+                        .ssh_config
+                        .as_deref()
+                        .map(absolute)
+                        .transpose()?,
                 }
             }
             Via::Ssm => {
                 let known = self.options.region.as_deref().or(seen.records.region());
-                Transport::Ssm { region: self.region_or_default(known).await? }
+                Transport::Ssm {
+                    region: self.region_or_default(known).await?,
+                }
             }
         };
         let mut targets = self.options.nodes.clone();
@@ -56,8 +69,11 @@ impl Round {
             let found = match &transport {
                 Transport::Ssh { .. } => self.node_list(seen).await?,
                 Transport::Ssm { region } => {
-                    let balancer =
-                        seen.records.aws.read().and_then(|listing| listing.selection.one());
+                    let balancer = seen
+                        .records
+                        .aws
+                        .read()
+                        .and_then(|listing| listing.selection.one());
                     let balancer = balancer.ok_or_else(|| {
                         Error::new("--via ssm", "AWS shows no API load balancer", NAME_THEM)
                     })?;
@@ -65,13 +81,16 @@ impl Round {
                 }
             };
             let parse = |name: &String| {
-                name.parse::<NodeTarget>().map_err(|why| Error::new("--via", why, NAME_THEM))
+                name.parse::<NodeTarget>()
+                    .map_err(|why| Error::new("--via", why, NAME_THEM))
             };
             targets = found.iter().map(parse).collect::<Result<_>>()?;
         }
         let mut nodes = Vec::new();
-        for node in targets.into_iter().map(|target| Node { target, transport: transport.clone() })
-        {
+        for node in targets.into_iter().map(|target| Node {
+            target,
+            transport: transport.clone(),
+        }) {
             if !nodes.contains(&node) {
                 nodes.push(node);
             }
@@ -101,23 +120,33 @@ impl Round {
             Error::new("--via ssh", cause, NAME_THEM)
         })?;
         let hosts = api_nodes(&access, server, self.options.network.timeout()).await;
-        let hosts = hosts
-            .map_err(|error| Error { remedy: format!("{} {NAME_THEM}", error.remedy), ..error })?;
+        let hosts = hosts.map_err(|error| Error {
+            remedy: format!("{} {NAME_THEM}", error.remedy),
+            ..error
+        })?;
         Ok(hosts.iter().map(ToString::to_string).collect())
     }
 }
 
 /// An address and a name by which this client's credentials can be sent safely.
 fn verified(seen: &Observation, client: &Client) -> Option<Verified> {
-    let cas =
-        if client.entry.cas.is_empty() { seen.records.authority() } else { &client.entry.cas };
+    let cas = if client.entry.cas.is_empty() {
+        seen.records.authority()
+    } else {
+        &client.entry.cas
+    };
     let now = OffsetDateTime::now_utc();
     client.at_api.iter().chain(&client.probe).find_map(|probe| {
         let chains = probe.chains();
         let internal = seen.records.profile.internal_name();
-        let mut names =
-            [internal].into_iter().chain(chains.first()?.leaf.names.iter().filter_map(San::host));
+        let mut names = [internal]
+            .into_iter()
+            .chain(chains.first()?.leaf.names.iter().filter_map(San::host));
         let name = names.find(|name| chains.iter().all(|chain| chain.verifies(cas, name, now)))?;
-        Some(Verified { address: probe.target.address.clone(), name, cas: cas.to_vec() })
+        Some(Verified {
+            address: probe.target.address.clone(),
+            name,
+            cas: cas.to_vec(),
+        })
     })
 }

@@ -70,8 +70,17 @@ impl Observation {
 
     /// The first source that had to be read and could not be.
     pub(crate) fn failure(&self) -> Option<&Error> {
-        let Records { terraform, aws, store, .. } = &self.records;
-        terraform.failure().or(self.kubeconfig.failure()).or(store.failure()).or(aws.failure())
+        let Records {
+            terraform,
+            aws,
+            store,
+            ..
+        } = &self.records;
+        terraform
+            .failure()
+            .or(self.kubeconfig.failure())
+            .or(store.failure())
+            .or(aws.failure())
     }
 
     /// Why the nodes, or one of them, could not be read.
@@ -83,7 +92,10 @@ impl Observation {
     }
 
     pub(crate) fn probes(&self) -> impl Iterator<Item = &Probe> {
-        let own = self.clients.iter().filter_map(|client| client.probe.as_deref());
+        let own = self
+            .clients
+            .iter()
+            .filter_map(|client| client.probe.as_deref());
         own.chain(self.api_probes.iter().map(Arc::as_ref))
     }
 }

@@ -50,7 +50,12 @@ impl Records {
         given_cas: Vec<Certificate>,
     ) -> Self {
         let mut records = Self {
-            profile: Profile { cluster, version: None, spec: None, stores_certificate: false },
+            profile: Profile {
+                cluster,
+                version: None,
+                spec: None,
+                stores_certificate: false,
+            },
             aws: Source::Skipped(String::new()),
             name_conflict: None,
             api: None,
@@ -59,7 +64,10 @@ impl Records {
             given_cas,
         };
         // An upgraded cluster keeps its older files, so the newest marker decides.
-        let version = records.renders().filter_map(|render| render.version.clone()).max();
+        let version = records
+            .renders()
+            .filter_map(|render| render.version.clone())
+            .max();
         let is_old = version.as_ref().is_none_or(|version| version.minor < 19)
             && !records.renders().any(|render| render.has_node_configs);
         let view = records.store.read();
@@ -78,17 +86,26 @@ impl Records {
     /// Settles the API's address, once AWS has been read or skipped.
     pub(super) fn locate(&mut self, aws: Source<Listing>, endpoint: Option<&Endpoint>) {
         self.aws = aws;
-        let discovered =
-            self.selection().and_then(|selection| selection.one().map(|one| one.host.clone()));
-        let host = endpoint.map(|endpoint| endpoint.host.clone()).or(discovered.clone());
+        let discovered = self
+            .selection()
+            .and_then(|selection| selection.one().map(|one| one.host.clone()));
+        let host = endpoint
+            .map(|endpoint| endpoint.host.clone())
+            .or(discovered.clone());
         self.api = host.map(|host| {
             let fixed = endpoint.and_then(|endpoint| endpoint.port);
             let is_load_balancer =
                 discovered.as_ref() == Some(&host) || host.load_balancer_region().is_some();
-            let usual =
-                self.passthrough_port().or(self.listeners().first().map(|listener| listener.port));
-            let port = fixed.or(usual.filter(|_| is_load_balancer)).unwrap_or(HTTPS_PORT);
-            Api { address: Address { host, port }, is_port_fixed: fixed.is_some() }
+            let usual = self
+                .passthrough_port()
+                .or(self.listeners().first().map(|listener| listener.port));
+            let port = fixed
+                .or(usual.filter(|_| is_load_balancer))
+                .unwrap_or(HTTPS_PORT);
+            Api {
+                address: Address { host, port },
+                is_port_fixed: fixed.is_some(),
+            }
         });
     }
 
@@ -97,34 +114,53 @@ impl Records {
         let terraform = self.terraform.read();
         let rendered = terraform.map(|terraform| &terraform.rendered);
         let applied = terraform.and_then(terraform::Cluster::applied_render);
-        rendered.into_iter().chain(applied).chain(self.store.read().map(|view| &view.render))
+        rendered
+            .into_iter()
+            .chain(applied)
+            .chain(self.store.read().map(|view| &view.render))
     }
 
     /// The class that the cluster asks for.
     pub(crate) fn class(&self) -> Option<Class> {
-        let declared = self.terraform.read().and_then(|terraform| terraform.declared.as_ref());
+        let declared = self
+            .terraform
+            .read()
+            .and_then(|terraform| terraform.declared.as_ref());
         let in_state = || match &self.terraform.read()?.applied {
             Applied::State { load_balancers, .. } => {
-                kops::select(load_balancers, &self.profile.cluster, None).one().map(|one| one.class)
+                kops::select(load_balancers, &self.profile.cluster, None)
+                    .one()
+                    .map(|one| one.class)
             }
             _ => None,
         };
         let in_spec = self.profile.spec.as_ref().and_then(|spec| spec.class);
-        in_spec.or(declared.map(|declared| declared.class)).or_else(in_state)
+        in_spec
+            .or(declared.map(|declared| declared.class))
+            .or_else(in_state)
     }
 
     pub(crate) fn other_cloud(&self) -> Option<&str> {
-        let in_spec = self.profile.spec.as_ref().and_then(|spec| spec.other_cloud.as_deref());
-        self.terraform.read().and_then(|terraform| terraform.other_cloud.as_deref()).or(in_spec)
+        let in_spec = self
+            .profile
+            .spec
+            .as_ref()
+            .and_then(|spec| spec.other_cloud.as_deref());
+        self.terraform
+            .read()
+            .and_then(|terraform| terraform.other_cloud.as_deref())
+            .or(in_spec)
     }
 
     /// The API load balancer by Terraform's state, if that was read.
     pub(crate) fn in_state(&self) -> Option<Selection> {
         match &self.terraform.read()?.applied {
             _ if self.other_cloud().is_some() => None,
-            Applied::State { load_balancers, .. } => {
-                Some(kops::select(load_balancers, &self.profile.cluster, self.class()))
-            }
+            Applied::State { load_balancers, .. } => Some(kops::select(
+                load_balancers,
+                &self.profile.cluster,
+                self.class(),
+            )),
             Applied::Nothing => Some(Selection::None(Vec::new())),
             _ => None,
         }
@@ -136,7 +172,10 @@ impl Records {
 
     /// The API load balancer. Where AWS was read, it is right.
     pub(crate) fn selection(&self) -> Option<Selection> {
-        self.aws.read().map(|listing| listing.selection.clone()).or_else(|| self.in_state())
+        self.aws
+            .read()
+            .map(|listing| listing.selection.clone())
+            .or_else(|| self.in_state())
     }
 
     pub(crate) fn load_balancer(&self) -> Option<LoadBalancer> {
@@ -145,14 +184,22 @@ impl Records {
 
     /// The API's listeners as found, else as declared, else as kops would make them.
     pub(crate) fn listeners(&self) -> Vec<Listener> {
-        let declared = self.terraform.read().and_then(|terraform| terraform.declared.as_ref());
+        let declared = self
+            .terraform
+            .read()
+            .and_then(|terraform| terraform.declared.as_ref());
         let found = self.load_balancer().map(|balancer| balancer.listeners);
-        let known =
-            [found, declared.map(|declared| declared.listeners.clone())].into_iter().flatten();
+        let known = [found, declared.map(|declared| declared.listeners.clone())]
+            .into_iter()
+            .flatten();
         let of_the_api = |mut all: Vec<Listener>| {
             all.retain(|listener| !OTHER_PORTS.contains(&listener.port));
             all.sort_by_key(|listener| {
-                (listener.port != HTTPS_PORT, listener.port != 8443, listener.port)
+                (
+                    listener.port != HTTPS_PORT,
+                    listener.port != 8443,
+                    listener.port,
+                )
             });
             all
         };
@@ -170,16 +217,23 @@ impl Records {
     }
 
     pub(crate) fn has_acm(&self) -> bool {
-        self.listeners().iter().any(|listener| listener.terminates_tls)
+        self.listeners()
+            .iter()
+            .any(|listener| listener.terminates_tls)
     }
 
     pub(crate) fn terminates_tls_on(&self, port: u16) -> bool {
-        self.listeners().contains(&Listener { port, terminates_tls: true })
+        self.listeners().contains(&Listener {
+            port,
+            terminates_tls: true,
+        })
     }
 
     /// Where an entry could reach the API, best first. A port that works is kept.
     pub(crate) fn addresses_for(&self, entry: &Entry) -> Vec<Address> {
-        let Some(api) = &self.api else { return Vec::new() };
+        let Some(api) = &self.api else {
+            return Vec::new();
+        };
         let mut ports = Vec::new();
         if !api.is_port_fixed {
             let is_worth_keeping = |own: &&Address| {
@@ -193,7 +247,13 @@ impl Records {
         }
         ports.push(api.address.port);
         ports.dedup();
-        ports.into_iter().map(|port| Address { host: api.address.host.clone(), port }).collect()
+        ports
+            .into_iter()
+            .map(|port| Address {
+                host: api.address.host.clone(),
+                port,
+            })
+            .collect()
     }
 
     pub(crate) fn api_host(&self) -> Option<&Host> {
@@ -202,7 +262,11 @@ impl Records {
 
     /// The cluster's CAs by the state store or `--ca-cert`. A cluster is its CA.
     pub(crate) fn authority(&self) -> &[Certificate] {
-        let stored = self.store.read().map(|view| &view.cas).filter(|cas| !cas.is_empty());
+        let stored = self
+            .store
+            .read()
+            .map(|view| &view.cas)
+            .filter(|cas| !cas.is_empty());
         stored.unwrap_or(&self.given_cas)
     }
 
@@ -217,25 +281,38 @@ impl Records {
 
     /// The certificate that masters load at boot, up to kops 1.18.
     pub(crate) fn stored(&self) -> Option<&Certificate> {
-        self.store.read()?.stored.as_ref().filter(|_| self.profile.stores_certificate)
+        self.store
+            .read()?
+            .stored
+            .as_ref()
+            .filter(|_| self.profile.stores_certificate)
     }
 
     pub(crate) fn region(&self) -> Option<&str> {
         let in_terraform = || self.terraform.read()?.region.as_deref();
-        self.aws.read().map(|listing| listing.region.as_str()).or_else(in_terraform)
+        self.aws
+            .read()
+            .map(|listing| listing.region.as_str())
+            .or_else(in_terraform)
     }
 
     /// Whether Terraform shows that the cluster has yet to be created.
     pub(crate) fn is_unapplied(&self) -> bool {
         self.terraform.read().is_some_and(|terraform| {
             matches!(terraform.applied, Applied::Nothing | Applied::NoStateFile)
-                || matches!(terraform.planned, Some(terraform::PlannedChange::CreatesFirst(_)))
+                || matches!(
+                    terraform.planned,
+                    Some(terraform::PlannedChange::CreatesFirst(_))
+                )
         })
     }
 
     /// Whether the spec or the configuration shows that there is to be no API load balancer.
     pub(crate) fn declares_none(&self) -> bool {
-        let configured = self.terraform.read().filter(|terraform| terraform.folder.is_some());
+        let configured = self
+            .terraform
+            .read()
+            .filter(|terraform| terraform.folder.is_some());
         self.class().is_none() && (self.profile.spec.is_some() || configured.is_some())
     }
 }

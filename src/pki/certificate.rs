@@ -80,7 +80,11 @@ impl Certificate {
     pub(crate) fn all_in(pem: &[u8]) -> Vec<Self> {
         let blocks = CertificateDer::pem_slice_iter(pem);
         // The iterator need not advance after an error, so bound it by the most blocks possible.
-        blocks.take(pem.len() / 32).flatten().filter_map(|der| Self::from_der(&der).ok()).collect()
+        blocks
+            .take(pem.len() / 32)
+            .flatten()
+            .filter_map(|der| Self::from_der(&der).ok())
+            .collect()
     }
 
     /// Reads a PEM or DER file that must hold at least one certificate.
@@ -107,7 +111,11 @@ impl Certificate {
 
     /// Those of `wanted` that it does not carry.
     pub(crate) fn lacks(&self, wanted: &[San]) -> Vec<San> {
-        wanted.iter().filter(|name| !name.is_among(&self.names)).cloned().collect()
+        wanted
+            .iter()
+            .filter(|name| !name.is_among(&self.names))
+            .cloned()
+            .collect()
     }
 
     /// Whether it bears the name that marks an API server's own certificate.
@@ -161,7 +169,9 @@ impl PartialEq for Certificate {
 
 /// Whether two bundles have a CA in common.
 pub(crate) fn share_authority(these: &[Certificate], those: &[Certificate]) -> bool {
-    these.iter().any(|one| those.iter().any(|other| one.is_same_authority(other)))
+    these
+        .iter()
+        .any(|one| those.iter().any(|other| one.is_same_authority(other)))
 }
 
 pub(crate) fn pem_of<'a>(certificates: impl IntoIterator<Item = &'a Certificate>) -> String {
@@ -234,7 +244,10 @@ impl Fields {
                         GeneralName::IPAddress(bytes) => Some(Subtree::Ip(bytes.to_vec())),
                         _ => None,
                     };
-                    list.iter().flatten().filter_map(|tree| subtree(&tree.base)).collect()
+                    list.iter()
+                        .flatten()
+                        .filter_map(|tree| subtree(&tree.base))
+                        .collect()
                 };
                 self.permitted = subtrees(&constraints.permitted_subtrees);
                 self.excluded = subtrees(&constraints.excluded_subtrees);

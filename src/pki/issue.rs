@@ -50,9 +50,10 @@ impl Predecessor {
             .path_to(cas, now)
             .map_err(|why| format!("no CA that the cluster trusts signed it ({why})"))?;
         match path.as_slice() {
-            [_, signer] if signer.is_current(now) => {
-                Ok(Self { certificate: certificate.clone(), signer: signer.clone() })
-            }
+            [_, signer] if signer.is_current(now) => Ok(Self {
+                certificate: certificate.clone(),
+                signer: signer.clone(),
+            }),
             [_, _] => Err("its CA is outside its validity period and must be rotated".into()),
             _ => Err("no CA that the cluster trusts signed it".into()),
         }
@@ -114,7 +115,10 @@ impl Successor {
         serial: &[u8],
         now: OffsetDateTime,
     ) -> Result<Certificate, String> {
-        let Predecessor { certificate: old, signer } = &self.predecessor;
+        let Predecessor {
+            certificate: old,
+            signer,
+        } = &self.predecessor;
         let not_after = match self.renewal {
             None => old.not_after,
             Some(renewal) => {
@@ -122,7 +126,9 @@ impl Successor {
                     Renewal::OriginalLifetime => old.lifetime(),
                     Renewal::ThirtyDays => Duration::days(30),
                 };
-                now.max(old.not_after).saturating_add(more).min(signer.not_after)
+                now.max(old.not_after)
+                    .saturating_add(more)
+                    .min(signer.not_after)
             }
         };
         let mut params = server_params(&[old.names.as_slice(), &self.added].concat(), serial, now)?;
@@ -178,7 +184,9 @@ impl CaKey {
         match Chain::from(new.clone()).path_to(std::slice::from_ref(ca), now) {
             Ok(path) if path.iter().all(|one| one.is_current(now)) => Ok(new),
             Ok(_) => Err("the new certificate or its CA is outside its validity period".into()),
-            Err(why) => Err(format!("the new certificate does not verify against the CA ({why})")),
+            Err(why) => Err(format!(
+                "the new certificate does not verify against the CA ({why})"
+            )),
         }
     }
 }
@@ -201,8 +209,13 @@ pub(crate) fn issue_with_new_key(
         .map_err(|error| format!("no key could be made ({error})"))?;
     let mut params = server_params(names, &random_serial()?, now)?;
     params.not_after = (now + NEW_LIFETIME).min(ca.not_after);
-    params.distinguished_name.push(DnType::CommonName, "kubernetes-master");
-    Ok((key.sign(params, &*pair, ca, now)?, Zeroizing::new(pair.serialize_pem())))
+    params
+        .distinguished_name
+        .push(DnType::CommonName, "kubernetes-master");
+    Ok((
+        key.sign(params, &*pair, ca, now)?,
+        Zeroizing::new(pair.serialize_pem()),
+    ))
 }
 
 pub(crate) fn random_serial() -> Result<[u8; 16], String> {
@@ -221,7 +234,10 @@ fn server_params(
     params.serial_number = Some(rcgen::SerialNumber::from_slice(serial));
     params.not_before = now - BACKDATING;
     params.is_ca = IsCa::ExplicitNoCa;
-    params.key_usages = vec![KeyUsagePurpose::DigitalSignature, KeyUsagePurpose::KeyEncipherment];
+    params.key_usages = vec![
+        KeyUsagePurpose::DigitalSignature,
+        KeyUsagePurpose::KeyEncipherment,
+    ];
     params.extended_key_usages = vec![ExtendedKeyUsagePurpose::ServerAuth];
     for name in names {
         params.subject_alt_names.push(match name {
@@ -236,26 +252,44 @@ fn server_params(
 fn carry_over(old: &Certificate, params: &mut CertificateParams) -> Result<(), String> {
     params.distinguished_name = subject_of(old)?;
     let (_, x509) = x509_parser::parse_x509_certificate(&old.der).map_err(|e| e.to_string())?;
-    let extension = x509.subject_alternative_name().map_err(|error| error.to_string())?;
-    for name in extension.iter().flat_map(|extension| &extension.value.general_names) {
+    let extension = x509
+        .subject_alternative_name()
+        .map_err(|error| error.to_string())?;
+    for name in extension
+        .iter()
+        .flat_map(|extension| &extension.value.general_names)
+    {
         params.subject_alt_names.push(match name {
             GeneralName::DNSName(_) | GeneralName::IPAddress(_) => continue,
             GeneralName::RFC822Name(address) => SanType::Rfc822Name(ascii(address)?),
             GeneralName::URI(uri) => SanType::URI(ascii(uri)?),
-            other => return Err(format!("the old certificate's name {other} cannot be copied")),
+            other => {
+                return Err(format!(
+                    "the old certificate's name {other} cannot be copied"
+                ));
+            }
         });
     }
     Ok(())
 }
 
 fn subject_of(certificate: &Certificate) -> Result<DistinguishedName, String> {
-    let unsupported = || format!("the name {:?} cannot be reproduced exactly", certificate.subject);
+    let unsupported = || {
+        format!(
+            "the name {:?} cannot be reproduced exactly",
+            certificate.subject
+        )
+    };
     let (_, x509) =
         x509_parser::parse_x509_certificate(&certificate.der).map_err(|_| unsupported())?;
     let mut subject = DistinguishedName::new();
     for part in x509.subject().iter() {
         let attribute = part.iter().next().ok_or_else(unsupported)?;
-        let oid: Vec<u64> = attribute.attr_type().iter().ok_or_else(unsupported)?.collect();
+        let oid: Vec<u64> = attribute
+            .attr_type()
+            .iter()
+            .ok_or_else(unsupported)?
+            .collect();
         let text = attribute.as_str().map_err(|_| unsupported())?;
         let value = match attribute.attr_value().header.tag() {
             Tag::PrintableString => {
@@ -270,5 +304,6 @@ fn subject_of(certificate: &Certificate) -> Result<DistinguishedName, String> {
 }
 
 fn ascii(text: &str) -> Result<rcgen::string::Ia5String, String> {
-    text.try_into().map_err(|_| format!("{text:?} is not ASCII"))
+    text.try_into()
+        .map_err(|_| format!("{text:?} is not ASCII"))
 }

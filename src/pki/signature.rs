@@ -41,19 +41,27 @@ enum Kind {
 
 impl PublicKey {
     pub(super) fn new(info: &SubjectPublicKeyInfo<'_>) -> Self {
-        let curve = info.algorithm.parameters.as_ref().and_then(|any| any.as_oid().ok());
+        let curve = info
+            .algorithm
+            .parameters
+            .as_ref()
+            .and_then(|any| any.as_oid().ok());
         let oid = curve.as_ref().unwrap_or(&info.algorithm.algorithm);
         let kind = match (oid.to_id_string().as_str(), info.parsed()) {
-            (_, Ok(x509_parser::public_key::PublicKey::RSA(key))) => {
-                Kind::Rsa { bits: key.modulus.iter().skip_while(|byte| **byte == 0).count() * 8 }
-            }
+            (_, Ok(x509_parser::public_key::PublicKey::RSA(key))) => Kind::Rsa {
+                bits: key.modulus.iter().skip_while(|byte| **byte == 0).count() * 8,
+            },
             ("1.2.840.10045.3.1.7", _) => Kind::P256,
             ("1.3.132.0.34", _) => Kind::P384,
             ("1.3.132.0.35", _) => Kind::P521,
             ("1.3.101.112", _) => Kind::Ed25519,
             _ => Kind::Other,
         };
-        Self { der: info.raw.to_vec(), raw: info.subject_public_key.data.to_vec(), kind }
+        Self {
+            der: info.raw.to_vec(),
+            raw: info.subject_public_key.data.to_vec(),
+            kind,
+        }
     }
 
     /// An RSA key too short for aws-lc to check PSS signatures with.
@@ -86,7 +94,9 @@ impl PublicKey {
             (Kind::Ed25519, Scheme::Ed25519) => &lc::ED25519,
             _ => return false,
         };
-        UnparsedPublicKey::new(algorithm, &self.raw).verify(message, signature).is_ok()
+        UnparsedPublicKey::new(algorithm, &self.raw)
+            .verify(message, signature)
+            .is_ok()
     }
 }
 

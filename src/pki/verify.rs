@@ -45,7 +45,10 @@ pub(crate) enum Distrust {
 impl Chain {
     pub(crate) fn new(certificates: Vec<Certificate>) -> Option<Self> {
         let mut certificates = certificates.into_iter();
-        Some(Self { leaf: certificates.next()?, rest: certificates.collect() })
+        Some(Self {
+            leaf: certificates.next()?,
+            rest: certificates.collect(),
+        })
     }
 
     pub(crate) fn certificates(&self) -> impl Iterator<Item = &Certificate> {
@@ -76,21 +79,33 @@ impl Chain {
         };
         search.extend(&mut path);
         let quality = |path: &Vec<Certificate>| {
-            (path.iter().all(|one| one.is_current(now)), path.iter().map(|one| one.not_after).min())
+            (
+                path.iter().all(|one| one.is_current(now)),
+                path.iter().map(|one| one.not_after).min(),
+            )
         };
-        search.found.into_iter().max_by_key(quality).ok_or(search.nearest)
+        search
+            .found
+            .into_iter()
+            .max_by_key(quality)
+            .ok_or(search.nearest)
     }
 
     /// Whether kubectl, trusting `roots`, accepts this chain for `name`.
     pub(crate) fn verifies(&self, roots: &[Certificate], name: &Host, now: OffsetDateTime) -> bool {
         self.leaf.covers(name)
-            && self.path_to(roots, now).is_ok_and(|path| path.iter().all(|c| c.is_current(now)))
+            && self
+                .path_to(roots, now)
+                .is_ok_and(|path| path.iter().all(|c| c.is_current(now)))
     }
 }
 
 impl From<Certificate> for Chain {
     fn from(leaf: Certificate) -> Self {
-        Self { leaf, rest: Vec::new() }
+        Self {
+            leaf,
+            rest: Vec::new(),
+        }
     }
 }
 
@@ -105,11 +120,15 @@ struct Search<'a> {
 
 impl Search<'_> {
     fn extend(&mut self, path: &mut Vec<Certificate>) {
-        let Some(child) = path.last().cloned() else { return };
+        let Some(child) = path.last().cloned() else {
+            return;
+        };
         let roots = self.roots.iter().map(|root| (root, true));
         for (parent, is_root) in roots.chain(self.intermediates.iter().map(|one| (one, false))) {
             if parent.raw_subject != child.raw_issuer
-                || path.iter().any(|one| one.is_same_authority(parent) && one.names == parent.names)
+                || path
+                    .iter()
+                    .any(|one| one.is_same_authority(parent) && one.names == parent.names)
                 || self.checks_left == 0
             {
                 continue;
@@ -141,7 +160,10 @@ fn link(
 ) -> Result<(), Distrust> {
     let signature = &child.signature;
     let scheme = signature.scheme.ok_or(Distrust::InsecureAlgorithm)?;
-    if !parent.key.verifies(scheme, &signature.signed, &signature.value) {
+    if !parent
+        .key
+        .verifies(scheme, &signature.signed, &signature.value)
+    {
         return Err(Distrust::UnknownAuthority);
     }
     if has_negative_serial(parent) {
@@ -151,10 +173,17 @@ fn link(
     if !parent.is_ca.unwrap_or(is_root && !parent.is_v3) || !parent.may_sign_certificates {
         return Err(Distrust::NotACa);
     }
-    if parent.path_length.is_some_and(|most| path.len() - 1 > most as usize) {
+    if parent
+        .path_length
+        .is_some_and(|most| path.len() - 1 > most as usize)
+    {
         return Err(Distrust::PathTooLong);
     }
-    if !path.iter().flat_map(|one| &one.names).all(|name| permits(parent, name)) {
+    if !path
+        .iter()
+        .flat_map(|one| &one.names)
+        .all(|name| permits(parent, name))
+    {
         return Err(Distrust::NameNotPermitted);
     }
     usable(parent)
@@ -172,30 +201,46 @@ fn usable(certificate: &Certificate) -> Result<(), Distrust> {
 
 /// Go refuses these from 1.23, which is kubectl 1.32.
 fn has_negative_serial(certificate: &Certificate) -> bool {
-    certificate.serial.first().is_some_and(|byte| byte & 0x80 != 0)
+    certificate
+        .serial
+        .first()
+        .is_some_and(|byte| byte & 0x80 != 0)
 }
 
 fn permits(ca: &Certificate, name: &San) -> bool {
-    let mut permitted = ca.permitted.iter().filter_map(|tree| contains(tree, name)).peekable();
+    let mut permitted = ca
+        .permitted
+        .iter()
+        .filter_map(|tree| contains(tree, name))
+        .peekable();
     (permitted.peek().is_none() || permitted.any(|inside| inside))
-        && !ca.excluded.iter().any(|tree| contains(tree, name) == Some(true))
+        && !ca
+            .excluded
+            .iter()
+            .any(|tree| contains(tree, name) == Some(true))
 }
 
 /// `None` where the constraint is about another kind of name.
 fn contains(tree: &Subtree, name: &San) -> Option<bool> {
     match (tree, name) {
-        (Subtree::Dns(domain), San::Dns(name)) => {
-            Some(name.to_ascii_lowercase().strip_suffix(domain).is_some_and(|front| {
-                front.is_empty() || front.ends_with('.') || !domain.starts_with(|c| c != '.')
-            }))
-        }
+        (Subtree::Dns(domain), San::Dns(name)) => Some(
+            name.to_ascii_lowercase()
+                .strip_suffix(domain)
+                .is_some_and(|front| {
+                    front.is_empty() || front.ends_with('.') || !domain.starts_with(|c| c != '.')
+                }),
+        ),
         (Subtree::Ip(bytes), San::Ip(ip)) => {
             let ip = match ip {
                 IpAddr::V4(ip) => ip.octets().to_vec(),
                 IpAddr::V6(ip) => ip.octets().to_vec(),
             };
             let (network, mask) = bytes.split_at(bytes.len() / 2);
-            let inside = ip.iter().zip(network).zip(mask).all(|((a, b), m)| a & m == b & m);
+            let inside = ip
+                .iter()
+                .zip(network)
+                .zip(mask)
+                .all(|((a, b), m)| a & m == b & m);
             Some(network.len() == ip.len() && inside)
         }
         _ => None,

@@ -26,30 +26,44 @@ pub(super) fn store(evidence: &Evidence<'_>, plan: &mut Plan) {
     if !needs_successor(evidence, stored) {
         return;
     }
-    let successor = view.unpaired.clone().map_or_else(|| successor(evidence, stored), Err);
+    let successor = view
+        .unpaired
+        .clone()
+        .map_or_else(|| successor(evidence, stored), Err);
     match successor {
         Ok(successor) if !successor.changes_anything() => {}
-        Ok(successor) => {
-            plan.steps.push(Step::Store(StoreWrite { keys: view.keys.clone(), successor }))
-        }
-        Err(why) => plan.refusals.push(format!("The stored certificate is not reissued: {why}.")),
+        Ok(successor) => plan.steps.push(Step::Store(StoreWrite {
+            keys: view.keys.clone(),
+            successor,
+        })),
+        Err(why) => plan
+            .refusals
+            .push(format!("The stored certificate is not reissued: {why}.")),
     }
 }
 
 pub(super) fn nodes(evidence: &Evidence<'_>, plan: &mut Plan) {
-    let Some(Ok(nodes)) = &evidence.nodes else { return };
+    let Some(Ok(nodes)) = &evidence.nodes else {
+        return;
+    };
     for NodeState { node, seen } in nodes {
-        let work =
-            match seen.as_ref().map(|(file, served)| work(evidence, nodes, node, file, served)) {
-                Ok(Ok(None)) => continue,
-                Ok(Ok(Some(work))) => Ok(Box::new(work)),
-                Err(unreadable) => Err(unreadable.clone()),
-                Ok(Err(why)) => {
-                    plan.refusals.push(format!("No certificate is installed on {node}: {why}."));
-                    continue;
-                }
-            };
-        plan.steps.push(Step::Node(NodeInstall { node: node.clone(), work }));
+        let work = match seen
+            .as_ref()
+            .map(|(file, served)| work(evidence, nodes, node, file, served))
+        {
+            Ok(Ok(None)) => continue,
+            Ok(Ok(Some(work))) => Ok(Box::new(work)),
+            Err(unreadable) => Err(unreadable.clone()),
+            Ok(Err(why)) => {
+                plan.refusals
+                    .push(format!("No certificate is installed on {node}: {why}."));
+                continue;
+            }
+        };
+        plan.steps.push(Step::Node(NodeInstall {
+            node: node.clone(),
+            work,
+        }));
     }
 }
 
@@ -74,33 +88,49 @@ fn work(
     if !successor.changes_anything() && served == leaf {
         return Ok(None);
     }
-    let in_spec = evidence.records.profile.spec.as_ref().and_then(|spec| spec.kubernetes.as_ref());
-    let restart_beside =
-        match file.kubernetes.as_ref().or(in_spec).filter(|version| version.minor < RELOADS_FROM) {
-            None => None,
-            Some(version) if !evidence.options.allow_restart => {
-                return Err(format!(
-                    "Kubernetes {version} reads it only at start, which needs --allow-restart"
-                ));
-            }
-            Some(_) => {
-                let others = all.iter().filter(|other| other.node != *node);
-                let healthy = |other: &NodeState| match &other.seen {
-                    Ok((file, _)) => Ok((other.node.clone(), file.port)),
-                    Err(_) => Err(format!(
-                        "it must restart, and {} is not known to be healthy",
-                        other.node
-                    )),
-                };
-                Some(others.map(healthy).collect::<Result<_, _>>()?)
-            }
-        };
-    Ok(Some(NodeWork { file: file.clone(), successor, restart_beside }))
+    let in_spec = evidence
+        .records
+        .profile
+        .spec
+        .as_ref()
+        .and_then(|spec| spec.kubernetes.as_ref());
+    let restart_beside = match file
+        .kubernetes
+        .as_ref()
+        .or(in_spec)
+        .filter(|version| version.minor < RELOADS_FROM)
+    {
+        None => None,
+        Some(version) if !evidence.options.allow_restart => {
+            return Err(format!(
+                "Kubernetes {version} reads it only at start, which needs --allow-restart"
+            ));
+        }
+        Some(_) => {
+            let others = all.iter().filter(|other| other.node != *node);
+            let healthy = |other: &NodeState| match &other.seen {
+                Ok((file, _)) => Ok((other.node.clone(), file.port)),
+                Err(_) => Err(format!(
+                    "it must restart, and {} is not known to be healthy",
+                    other.node
+                )),
+            };
+            Some(others.map(healthy).collect::<Result<_, _>>()?)
+        }
+    };
+    Ok(Some(NodeWork {
+        file: file.clone(),
+        successor,
+        restart_beside,
+    }))
 }
 
 fn needs_successor(evidence: &Evidence<'_>, certificate: &Certificate) -> bool {
     !certificate.lacks(&evidence.wanted_names()).is_empty()
-        || matches!(certificate.validity(evidence.now), Validity::Expiring | Validity::Expired)
+        || matches!(
+            certificate.validity(evidence.now),
+            Validity::Expiring | Validity::Expired
+        )
 }
 
 fn successor(evidence: &Evidence<'_>, certificate: &Certificate) -> Result<Successor, String> {

@@ -24,8 +24,13 @@ pub(crate) struct Connection {
 
 pub(crate) fn connection(evidence: &Evidence<'_>) -> Result<Connection> {
     let records = &evidence.records;
-    let refuse =
-        |cause: &str| Error::new(evidence.name(), cause, "`kopsan check` shows where it looked.");
+    let refuse = |cause: &str| {
+        Error::new(
+            evidence.name(),
+            cause,
+            "`kopsan check` shows where it looked.",
+        )
+    };
     if let Some(error) = evidence.failure() {
         return Err(error.clone());
     }
@@ -42,7 +47,10 @@ pub(crate) fn connection(evidence: &Evidence<'_>) -> Result<Connection> {
     for client in &evidence.clients {
         let repair = Repair::new(evidence, client);
         let own = client.entry.address().filter(|_| evidence.connects(client));
-        let own = own.map(|own| Place { address: own.clone(), probe: client.probe.as_deref() });
+        let own = own.map(|own| Place {
+            address: own.clone(),
+            probe: client.probe.as_deref(),
+        });
         let (place, name) = match (repair.at_api().ok().filter(|_| repair.is_ours), own) {
             (Some(place), _) => {
                 let name = repair.server_name(&place, None, true);
@@ -54,19 +62,42 @@ pub(crate) fn connection(evidence: &Evidence<'_>) -> Result<Connection> {
             _ => continue,
         };
         let name = name.map(|name| name.to_string());
-        let fields =
-            Fields { tls_server_name: name.clone().unwrap_or_default(), ..Fields::default() };
-        return Ok(answer(&place.address, name, repair.cas, repair.verifies(&place, &fields)));
+        let fields = Fields {
+            tls_server_name: name.clone().unwrap_or_default(),
+            ..Fields::default()
+        };
+        return Ok(answer(
+            &place.address,
+            name,
+            repair.cas,
+            repair.verifies(&place, &fields),
+        ));
     }
-    let api =
-        &records.api.as_ref().ok_or_else(|| refuse("no address of its API is known"))?.address;
+    let api = &records
+        .api
+        .as_ref()
+        .ok_or_else(|| refuse("no address of its API is known"))?
+        .address;
     if records.terminates_tls_on(api.port) {
         let host = if evidence.options.endpoint.is_some() {
             api.host.clone()
         } else {
             records.profile.public_name()
         };
-        return Ok(answer(&Address { host, port: api.port }, None, &[], false));
+        return Ok(answer(
+            &Address {
+                host,
+                port: api.port,
+            },
+            None,
+            &[],
+            false,
+        ));
     }
-    Ok(answer(api, Some(records.profile.internal_name().to_string()), records.cas(), false))
+    Ok(answer(
+        api,
+        Some(records.profile.internal_name().to_string()),
+        records.cas(),
+        false,
+    ))
 }

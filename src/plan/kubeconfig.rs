@@ -19,7 +19,9 @@ pub(super) fn edits(
     let (mut first, mut last) = (Vec::new(), Vec::new());
     for client in &evidence.clients {
         let entry = &client.entry;
-        let Some(origin) = &entry.origin else { continue };
+        let Some(origin) = &entry.origin else {
+            continue;
+        };
         let repair = Repair::new(evidence, client);
         let mut leave =
             |why: &str| notes.push(format!("Entry {:?} is left as it is: {why}.", entry.name));
@@ -40,10 +42,21 @@ pub(super) fn edits(
             let will_be_served =
                 installs && San::from(&place.address.host).is_among(&evidence.wanted_names());
             if let Some(probe) = place.probe.filter(|_| will_be_served) {
-                let target =
-                    Target { server_name: place.address.host.clone(), ..probe.target.clone() };
-                let gate = Gate { target, cas: repair.cas.to_vec() };
-                bare = Some((Fields { tls_server_name: String::new(), ..fields.clone() }, gate));
+                let target = Target {
+                    server_name: place.address.host.clone(),
+                    ..probe.target.clone()
+                };
+                let gate = Gate {
+                    target,
+                    cas: repair.cas.to_vec(),
+                };
+                bare = Some((
+                    Fields {
+                        tls_server_name: String::new(),
+                        ..fields.clone()
+                    },
+                    gate,
+                ));
             } else if entry.fields.tls_server_name.is_empty() && evidence.connects(client) {
                 leave("it would need tls-server-name until the load balancer's name is served");
                 continue;
@@ -54,7 +67,11 @@ pub(super) fn edits(
         let edit = |before: &Fields, after: Fields, gate: Option<Gate>| KubeconfigEdit {
             origin: origin.clone(),
             is_verified: gate.is_some() || repair.verifies(&place, &after),
-            change: Change { entry: entry.name.clone(), before: before.clone(), after },
+            change: Change {
+                entry: entry.name.clone(),
+                before: before.clone(),
+                after,
+            },
             trust: Digest::of(pem_of(repair.cas)),
             gate: gate.map(Box::new),
         };
@@ -91,9 +108,19 @@ impl<'a> Repair<'a> {
         let entry = &client.entry;
         if entry.fields.insecure_skip_tls_verify && !entry.pins {
             let cas = evidence.records.cas();
-            return Self { evidence, client, cas, is_ours: !cas.is_empty() };
+            return Self {
+                evidence,
+                client,
+                cas,
+                is_ours: !cas.is_empty(),
+            };
         }
-        Self { evidence, client, cas: &entry.cas, is_ours: evidence.pins_the_cluster(client) }
+        Self {
+            evidence,
+            client,
+            cas: &entry.cas,
+            is_ours: evidence.pins_the_cluster(client),
+        }
     }
 
     /// Where it should point: nowhere new, or an error that says why it cannot be moved.
@@ -116,16 +143,19 @@ impl<'a> Repair<'a> {
                 }
             };
         }
-        let own = client
-            .entry
-            .address()
-            .map(|own| Place { address: own.clone(), probe: client.probe.as_deref() });
+        let own = client.entry.address().map(|own| Place {
+            address: own.clone(),
+            probe: client.probe.as_deref(),
+        });
         let reaching = own.filter(|own| match own.probe {
             Some(_) => self.is_signed(own),
             None => !evidence.is_unresolvable_offline(client) && !evidence.meets_terminated(client),
         });
         let leans = evidence.is_stale(client)
-            || client.probe.as_ref().is_some_and(|probe| probe.hosts_line.is_some());
+            || client
+                .probe
+                .as_ref()
+                .is_some_and(|probe| probe.hosts_line.is_some());
         if reaching.is_some() && !leans && !is_told {
             return Ok(reaching);
         }
@@ -165,15 +195,24 @@ impl<'a> Repair<'a> {
         }
         let is_plausible = |place: &Place<'_>| {
             own == Some(&place.address)
-                || records.listeners().iter().any(|listener| listener.port == place.address.port)
+                || records
+                    .listeners()
+                    .iter()
+                    .any(|listener| listener.port == place.address.port)
         };
         let best = places
             .iter()
             .position(|place| self.is_signed(place))
             .or_else(|| places.iter().position(is_plausible));
-        match best.or(places.len().checked_sub(1)).map(|best| places.swap_remove(best)) {
+        match best
+            .or(places.len().checked_sub(1))
+            .map(|best| places.swap_remove(best))
+        {
             Some(place) if place.chains().is_empty() || self.is_signed(&place) => Ok(place),
-            Some(place) => Err(format!("{} serves a certificate of another CA", place.address)),
+            Some(place) => Err(format!(
+                "{} serves a certificate of another CA",
+                place.address
+            )),
             None => Err(format!(
                 "the load balancer answers with an ACM certificate, so use a name on it (--endpoint {}) from an entry that pins no CA",
                 records.profile.public_name()
@@ -183,10 +222,22 @@ impl<'a> Repair<'a> {
 
     fn places(&self) -> Vec<Place<'a>> {
         let place = |address| {
-            let probe = self.client.at_api.iter().find(|probe| probe.target.address == address);
-            Place { address, probe: probe.map(AsRef::as_ref) }
+            let probe = self
+                .client
+                .at_api
+                .iter()
+                .find(|probe| probe.target.address == address);
+            Place {
+                address,
+                probe: probe.map(AsRef::as_ref),
+            }
         };
-        self.evidence.records.addresses_for(&self.client.entry).into_iter().map(place).collect()
+        self.evidence
+            .records
+            .addresses_for(&self.client.entry)
+            .into_iter()
+            .map(place)
+            .collect()
     }
 
     fn fields(&self, place: &Place<'_>) -> Fields {
@@ -253,16 +304,28 @@ impl<'a> Repair<'a> {
             return working.filter(|_| !self.evidence.options.no_tls_server_name);
         }
         // These chains are signed by the cluster's CA, so their names are the cluster's word.
-        let on_certificate =
-            first.leaf.names.iter().filter_map(San::host).filter(|name| name.name().is_some());
+        let on_certificate = first
+            .leaf
+            .names
+            .iter()
+            .filter_map(San::host)
+            .filter(|name| name.name().is_some());
         working
-            .or_else(|| [internal].into_iter().chain(on_certificate).find(is_carried))
+            .or_else(|| {
+                [internal]
+                    .into_iter()
+                    .chain(on_certificate)
+                    .find(is_carried)
+            })
             .or(current)
     }
 
     fn is_signed(&self, place: &Place<'_>) -> bool {
         !place.chains().is_empty()
-            && place.chains().iter().all(|chain| chain.path_to(self.cas, self.evidence.now).is_ok())
+            && place
+                .chains()
+                .iter()
+                .all(|chain| chain.path_to(self.cas, self.evidence.now).is_ok())
     }
 
     fn verifies_as_is(&self, place: &Place<'_>) -> bool {
@@ -270,9 +333,19 @@ impl<'a> Repair<'a> {
     }
 
     pub(super) fn verifies(&self, place: &Place<'_>, fields: &Fields) -> bool {
-        let name = fields.tls_server_name.parse().unwrap_or_else(|_| place.address.host.clone());
-        let roots = if self.is_ours { self.cas } else { self.client.trust.roots() };
+        let name = fields
+            .tls_server_name
+            .parse()
+            .unwrap_or_else(|_| place.address.host.clone());
+        let roots = if self.is_ours {
+            self.cas
+        } else {
+            self.client.trust.roots()
+        };
         !place.chains().is_empty()
-            && place.chains().iter().all(|chain| chain.verifies(roots, &name, self.evidence.now))
+            && place
+                .chains()
+                .iter()
+                .all(|chain| chain.verifies(roots, &name, self.evidence.now))
     }
 }

@@ -30,7 +30,8 @@ pub(crate) fn plan(evidence: &Evidence<'_>) -> Plan {
         return plan;
     }
     if let Some(reason) = diagnose::forbids_writes(evidence) {
-        plan.refusals.push(format!("Nothing is written, because {reason}."));
+        plan.refusals
+            .push(format!("Nothing is written, because {reason}."));
         return plan;
     }
     if evidence.options.repairs(Repair::Cert) {
@@ -49,7 +50,8 @@ pub(crate) fn plan(evidence: &Evidence<'_>) -> Plan {
     plan.owed = diagnose::owed(evidence, is_unserved && is_delivered && !installs);
     if evidence.options.repairs(Repair::Kubeconfig) {
         let (first, last) = kubeconfig::edits(evidence, installs, &mut plan.notes);
-        plan.steps.splice(..0, first.into_iter().map(Step::Kubeconfig));
+        plan.steps
+            .splice(..0, first.into_iter().map(Step::Kubeconfig));
         plan.steps.extend(last.into_iter().map(Step::Kubeconfig));
     }
     plan

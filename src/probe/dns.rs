@@ -31,10 +31,15 @@ pub(super) struct Answer {
 impl Resolver {
     pub(super) async fn resolve(&self, host: &Host, timeout: Duration) -> Result<Answer, String> {
         let Some(name) = host.name() else {
-            return Ok(Answer { ips: host.ip().into_iter().collect(), hosts_line: None });
+            return Ok(Answer {
+                ips: host.ip().into_iter().collect(),
+                hosts_line: None,
+            });
         };
-        let lines =
-            hosts::lines_for(&self.hosts_file.clone().unwrap_or_else(hosts::system_file), name);
+        let lines = hosts::lines_for(
+            &self.hosts_file.clone().unwrap_or_else(hosts::system_file),
+            name,
+        );
         let is_own = self.server.is_some() || self.hosts_file.is_some();
         let mut ips: Vec<_> = if is_own && !lines.is_empty() {
             lines.iter().map(|line| line.ip).collect()
@@ -54,12 +59,18 @@ impl Resolver {
         }
         let is_override =
             |line: &HostsLine| !line.is_managed && !host.is_loopback() && ips.contains(&line.ip);
-        Ok(Answer { hosts_line: lines.into_iter().find(is_override), ips })
+        Ok(Answer {
+            hosts_line: lines.into_iter().find(is_override),
+            ips,
+        })
     }
 
     async fn explain(&self, name: &str, timeout: Duration) -> String {
         match self.ask_servers(name, timeout).await {
-            Ok(ips) => format!("the system resolver fails, although DNS answers {}", list(ips)),
+            Ok(ips) => format!(
+                "the system resolver fails, although DNS answers {}",
+                list(ips)
+            ),
             Err(why) => why,
         }
     }
@@ -69,7 +80,9 @@ impl Resolver {
             None => TokioResolver::builder_tokio().map_err(|_| "no name server is configured")?,
             Some(server) => {
                 let mut connections = vec![ConnectionConfig::udp(), ConnectionConfig::tcp()];
-                connections.iter_mut().for_each(|connection| connection.port = server.port());
+                connections
+                    .iter_mut()
+                    .for_each(|connection| connection.port = server.port());
                 let servers = vec![NameServerConfig::new(server.ip(), true, connections)];
                 let config = ResolverConfig::from_parts(None, Vec::new(), servers);
                 TokioResolver::builder_with_config(config, TokioRuntimeProvider::default())

@@ -32,7 +32,12 @@ pub(super) fn lines_for(file: &Path, name: &str) -> Vec<HostsLine> {
         if let Some(Ok(ip)) = words.next().map(str::parse)
             && words.any(|word| word.trim_end_matches('.').eq_ignore_ascii_case(name))
         {
-            found.push(HostsLine { file: file.to_owned(), number: index + 1, ip, is_managed });
+            found.push(HostsLine {
+                file: file.to_owned(),
+                number: index + 1,
+                ip,
+                is_managed,
+            });
         }
     }
     found

@@ -54,9 +54,13 @@ struct Share {
 
 impl ActiveKeyExchange for Share {
     fn complete(self: Box<Self>, peer: &[u8]) -> Result<SharedSecret, Error> {
-        let (peer, invalid) =
-            (UnparsedPublicKey::new(&X25519, peer), PeerMisbehaved::InvalidKeyShare);
-        agreement::agree(&self.private, peer, invalid.into(), |secret| Ok(secret.into()))
+        let (peer, invalid) = (
+            UnparsedPublicKey::new(&X25519, peer),
+            PeerMisbehaved::InvalidKeyShare,
+        );
+        agreement::agree(&self.private, peer, invalid.into(), |secret| {
+            Ok(secret.into())
+        })
     }
 
     fn pub_key(&self) -> &[u8] {

@@ -72,12 +72,18 @@ pub(crate) struct Prober {
 
 impl Prober {
     pub(crate) fn new(resolver: Resolver, timeout: Duration) -> Self {
-        Self { resolver, timeout, done: Memo::default() }
+        Self {
+            resolver,
+            timeout,
+            done: Memo::default(),
+        }
     }
 
     /// `roots` are what an `https://` proxy must verify against before it is told anything.
     pub(crate) async fn probe(&self, target: Target, roots: &[Certificate]) -> Arc<Probe> {
-        self.done.get(target.clone(), self.probe_afresh(target, roots, HANDSHAKES)).await
+        self.done
+            .get(target.clone(), self.probe_afresh(target, roots, HANDSHAKES))
+            .await
     }
 
     pub(crate) async fn probe_afresh(
@@ -87,22 +93,35 @@ impl Prober {
         handshakes: usize,
     ) -> Arc<Probe> {
         // Behind a proxy it is the proxy that resolves the name.
-        let first_hop = target.proxy.as_ref().map_or(&target.address, |proxy| &proxy.address);
-        let (hosts_line, outcome) =
-            match (self.resolver.resolve(&first_hop.host, self.timeout).await, &target.proxy) {
-                (Err(why), None) => (None, Outcome::Unresolvable(why)),
-                (Err(why), Some(proxy)) => {
-                    (None, Outcome::Unreachable(format!("proxy {proxy} does not resolve: {why}")))
-                }
-                (Ok(answer), _) => {
-                    let ips = answer.ips.iter().take(MAX_ADDRESSES);
-                    let sockets =
-                        ips.flat_map(|ip| vec![SocketAddr::new(*ip, first_hop.port); handshakes]);
-                    let outcome = self.shake_hands(&target, roots, sockets.collect()).await;
-                    (answer.hosts_line.filter(|_| target.proxy.is_none()), outcome)
-                }
-            };
-        Arc::new(Probe { target, hosts_line, outcome })
+        let first_hop = target
+            .proxy
+            .as_ref()
+            .map_or(&target.address, |proxy| &proxy.address);
+        let (hosts_line, outcome) = match (
+            self.resolver.resolve(&first_hop.host, self.timeout).await,
+            &target.proxy,
+        ) {
+            (Err(why), None) => (None, Outcome::Unresolvable(why)),
+            (Err(why), Some(proxy)) => (
+                None,
+                Outcome::Unreachable(format!("proxy {proxy} does not resolve: {why}")),
+            ),
+            (Ok(answer), _) => {
+                let ips = answer.ips.iter().take(MAX_ADDRESSES);
+                let sockets =
+                    ips.flat_map(|ip| vec![SocketAddr::new(*ip, first_hop.port); handshakes]);
+                let outcome = self.shake_hands(&target, roots, sockets.collect()).await;
+                (
+                    answer.hosts_line.filter(|_| target.proxy.is_none()),
+                    outcome,
+                )
+            }
+        };
+        Arc::new(Probe {
+            target,
+            hosts_line,
+            outcome,
+        })
     }
 
     async fn shake_hands(
@@ -124,9 +143,10 @@ impl Prober {
                 .await
             {
                 Ok(result) => result.map_err(|error| error.to_string()),
-                Err(_) => {
-                    Err(format!("timed out after {}", humantime::format_duration(self.timeout)))
-                }
+                Err(_) => Err(format!(
+                    "timed out after {}",
+                    humantime::format_duration(self.timeout)
+                )),
             }
         };
         let results = join_all(sockets.iter().copied().map(attempt)).await;
@@ -134,10 +154,16 @@ impl Prober {
         chains.sort_by(|a, b| a.leaf.der.cmp(&b.leaf.der));
         chains.dedup();
         let answered = |socket: &SocketAddr| {
-            sockets.iter().zip(&results).any(|(s, r)| s == socket && r.is_ok())
+            sockets
+                .iter()
+                .zip(&results)
+                .any(|(s, r)| s == socket && r.is_ok())
         };
-        let mut silent: Vec<_> =
-            sockets.iter().copied().filter(|socket| !answered(socket)).collect();
+        let mut silent: Vec<_> = sockets
+            .iter()
+            .copied()
+            .filter(|socket| !answered(socket))
+            .collect();
         silent.dedup();
         match results.into_iter().find_map(Result::err) {
             Some(why) if chains.is_empty() => Outcome::Unreachable(why),

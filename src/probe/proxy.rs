@@ -43,7 +43,11 @@ impl Proxy {
             return None;
         }
         let url = url.replacen("socks5h://", "socks5://", 1);
-        if url.contains("://") { url.parse().ok() } else { format!("http://{url}").parse().ok() }
+        if url.contains("://") {
+            url.parse().ok()
+        } else {
+            format!("http://{url}").parse().ok()
+        }
     }
 
     /// Turns a connection to the proxy into one to `to`.
@@ -82,8 +86,10 @@ impl Proxy {
                 BASE64_STANDARD.encode(format!("{user}:{password}"))
             )
         });
-        let request =
-            format!("CONNECT {to} HTTP/1.1\r\nHost: {to}\r\n{}\r\n", login.collect::<String>());
+        let request = format!(
+            "CONNECT {to} HTTP/1.1\r\nHost: {to}\r\n{}\r\n",
+            login.collect::<String>()
+        );
         stream.write_all(request.as_bytes()).await?;
         stream.flush().await?;
         // One byte at a time, so that nothing of the handshake is consumed.
@@ -94,7 +100,9 @@ impl Proxy {
         let head = String::from_utf8_lossy(&head);
         match head.lines().next().and_then(|line| line.split_once(' ')) {
             Some((_, status)) if status.starts_with("200") => Ok(stream),
-            other => Err(refused(&other.map_or("not an HTTP answer", |(_, status)| status))),
+            other => Err(refused(
+                &other.map_or("not an HTTP answer", |(_, status)| status),
+            )),
         }
     }
 }
@@ -106,8 +114,13 @@ fn excepts(rule: &str, address: &Address) -> bool {
         return address.host.ip().is_some_and(|ip| network.contains(&ip));
     }
     let below = rule.strip_prefix("*.").or(rule.strip_prefix('.'));
-    let Ok(Endpoint { host, port }) = below.unwrap_or(rule).parse() else { return rule == "*" };
-    let is_below = address.host.name().is_some_and(|name| name.ends_with(&format!(".{host}")));
+    let Ok(Endpoint { host, port }) = below.unwrap_or(rule).parse() else {
+        return rule == "*";
+    };
+    let is_below = address
+        .host
+        .name()
+        .is_some_and(|name| name.ends_with(&format!(".{host}")));
     (is_below || (below.is_none() && host == address.host))
         && port.is_none_or(|port| port == address.port)
 }
@@ -125,10 +138,17 @@ impl FromStr for Proxy {
             _ => return Err("must start with http://, https:// or socks5://".to_owned()),
         };
         let decode = |text| percent_decode_str(text).decode_utf8_lossy().into_owned();
-        let host = url.host_str().unwrap_or_default().parse().map_err(|_| "has no valid host")?;
+        let host = url
+            .host_str()
+            .unwrap_or_default()
+            .parse()
+            .map_err(|_| "has no valid host")?;
         Ok(Self {
             scheme,
-            address: Address { host, port: url.port().unwrap_or(port) },
+            address: Address {
+                host,
+                port: url.port().unwrap_or(port),
+            },
             login: (!url.username().is_empty())
                 .then(|| (decode(url.username()), decode(url.password().unwrap_or("")))),
         })

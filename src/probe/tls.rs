@@ -22,15 +22,42 @@ impl<T: AsyncRead + AsyncWrite + Unpin + Send> Duplex for T {}
 pub(crate) type Stream = Box<dyn Duplex>;
 
 const SCHEMES: [(SignatureScheme, Scheme); 10] = [
-    (SignatureScheme::RSA_PKCS1_SHA256, Scheme::RsaPkcs1(Hash::Sha256)),
-    (SignatureScheme::RSA_PKCS1_SHA384, Scheme::RsaPkcs1(Hash::Sha384)),
-    (SignatureScheme::RSA_PKCS1_SHA512, Scheme::RsaPkcs1(Hash::Sha512)),
-    (SignatureScheme::RSA_PSS_SHA256, Scheme::RsaPss(Hash::Sha256)),
-    (SignatureScheme::RSA_PSS_SHA384, Scheme::RsaPss(Hash::Sha384)),
-    (SignatureScheme::RSA_PSS_SHA512, Scheme::RsaPss(Hash::Sha512)),
-    (SignatureScheme::ECDSA_NISTP256_SHA256, Scheme::Ecdsa(Hash::Sha256)),
-    (SignatureScheme::ECDSA_NISTP384_SHA384, Scheme::Ecdsa(Hash::Sha384)),
-    (SignatureScheme::ECDSA_NISTP521_SHA512, Scheme::Ecdsa(Hash::Sha512)),
+    (
+        SignatureScheme::RSA_PKCS1_SHA256,
+        Scheme::RsaPkcs1(Hash::Sha256),
+    ),
+    (
+        SignatureScheme::RSA_PKCS1_SHA384,
+        Scheme::RsaPkcs1(Hash::Sha384),
+    ),
+    (
+        SignatureScheme::RSA_PKCS1_SHA512,
+        Scheme::RsaPkcs1(Hash::Sha512),
+    ),
+    (
+        SignatureScheme::RSA_PSS_SHA256,
+        Scheme::RsaPss(Hash::Sha256),
+    ),
+    (
+        SignatureScheme::RSA_PSS_SHA384,
+        Scheme::RsaPss(Hash::Sha384),
+    ),
+    (
+        SignatureScheme::RSA_PSS_SHA512,
+        Scheme::RsaPss(Hash::Sha512),
+    ),
+    (
+        SignatureScheme::ECDSA_NISTP256_SHA256,
+        Scheme::Ecdsa(Hash::Sha256),
+    ),
+    (
+        SignatureScheme::ECDSA_NISTP384_SHA384,
+        Scheme::Ecdsa(Hash::Sha384),
+    ),
+    (
+        SignatureScheme::ECDSA_NISTP521_SHA512,
+        Scheme::Ecdsa(Hash::Sha512),
+    ),
     (SignatureScheme::ED25519, Scheme::Ed25519),
 ];
 
@@ -39,7 +66,10 @@ const SHORT_KEY: &str = "the server's RSA key is shorter than 2048 bits";
 /// The roots that a client uses when its kubeconfig names no CA.
 pub(crate) fn system_roots() -> Vec<Certificate> {
     let found = rustls_native_certs::load_native_certs().certs;
-    found.iter().filter_map(|der| Certificate::from_der(der).ok()).collect()
+    found
+        .iter()
+        .filter_map(|der| Certificate::from_der(der).ok())
+        .collect()
 }
 
 /// Completes one handshake over a connection from `open`, and hangs up.
@@ -74,14 +104,23 @@ pub(super) async fn connect(
         tokio_rustls::TlsConnector::from(Arc::new(config(short_key).map_err(io::Error::other)?));
     let stream = connector.connect(name, stream).await.map_err(failed)?;
     let presented = stream.get_ref().1.peer_certificates().unwrap_or_default();
-    let certificates =
-        presented.iter().map(|der| Certificate::from_der(der)).collect::<Result<_, _>>();
+    let certificates = presented
+        .iter()
+        .map(|der| Certificate::from_der(der))
+        .collect::<Result<_, _>>();
     let chain = Chain::new(certificates.map_err(io::Error::other)?);
-    Ok((Box::new(stream), chain.ok_or_else(|| io::Error::other("it presented no certificate"))?))
+    Ok((
+        Box::new(stream),
+        chain.ok_or_else(|| io::Error::other("it presented no certificate"))?,
+    ))
 }
 
 fn config(short_key: bool) -> Result<ClientConfig, rustls::Error> {
-    let versions = if short_key { &[&rustls::version::TLS12] } else { rustls::ALL_VERSIONS };
+    let versions = if short_key {
+        &[&rustls::version::TLS12]
+    } else {
+        rustls::ALL_VERSIONS
+    };
     let mut config = ClientConfig::builder_with_provider(Arc::clone(&PROVIDER))
         .with_protocol_versions(versions)?
         .dangerous()
@@ -137,7 +176,11 @@ impl ServerCertVerifier for KeyHolder {
     }
 
     fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {
-        let offered = if self.short_key { &SCHEMES[..1] } else { &SCHEMES[..] };
+        let offered = if self.short_key {
+            &SCHEMES[..1]
+        } else {
+            &SCHEMES[..]
+        };
         offered.iter().rev().map(|(scheme, _)| *scheme).collect()
     }
 }

@@ -24,10 +24,21 @@ pub(crate) fn checked(evidence: &Evidence<'_>) -> Cluster {
         detail: inert(&detail),
     };
     // Advice that is drawn from half of the input would mislead.
-    let is_halted =
-        evidence.records.terraform.failure().or(evidence.kubeconfig.failure()).is_some();
-    let findings = if is_halted { Vec::new() } else { diagnose::diagnose(evidence) };
-    let error = evidence.failure().cloned().or_else(|| nothing_to_judge(evidence, &findings));
+    let is_halted = evidence
+        .records
+        .terraform
+        .failure()
+        .or(evidence.kubeconfig.failure())
+        .is_some();
+    let findings = if is_halted {
+        Vec::new()
+    } else {
+        diagnose::diagnose(evidence)
+    };
+    let error = evidence
+        .failure()
+        .cloned()
+        .or_else(|| nothing_to_judge(evidence, &findings));
     Cluster {
         name: evidence.name().to_string(),
         endpoint: evidence.records.api_host().map(ToString::to_string),
@@ -59,18 +70,37 @@ pub(crate) fn add_plan(
     let describe = |(index, step)| steps::describe(planned_on, step, outcomes.get(index));
     cluster.steps = plan.steps.iter().enumerate().map(describe).collect();
     cluster.refusals = plan.refusals.iter().map(|refusal| inert(refusal)).collect();
-    cluster.notes.extend(plan.notes.iter().map(|note| inert(note)));
-    cluster.owed = plan.owed.as_deref().map(inert_lines).or(cluster.owed.take());
-    cluster.identity.account = cluster.identity.account.take().or(identity(planned_on).account);
-    let is_said = cluster.steps.iter().any(|step| step.status == super::StepStatus::Failed);
+    cluster
+        .notes
+        .extend(plan.notes.iter().map(|note| inert(note)));
+    cluster.owed = plan
+        .owed
+        .as_deref()
+        .map(inert_lines)
+        .or(cluster.owed.take());
+    cluster.identity.account = cluster
+        .identity
+        .account
+        .take()
+        .or(identity(planned_on).account);
+    let is_said = cluster
+        .steps
+        .iter()
+        .any(|step| step.status == super::StepStatus::Failed);
     let node_failure = planned_on.node_failure().filter(|_| !is_said);
-    cluster.error = cluster.error.take().or(node_failure.map(|error| inert(&error.to_string())));
+    cluster.error = cluster
+        .error
+        .take()
+        .or(node_failure.map(|error| inert(&error.to_string())));
     // A name that was wanted and may not be added is no longer a matter of time.
     let is_refused = |finding: &&mut Finding| {
         finding.id == FindingId::SanMissing && finding.severity == Severity::Warning
     };
-    for finding in
-        cluster.findings.iter_mut().filter(is_refused).filter(|_| !plan.refusals.is_empty())
+    for finding in cluster
+        .findings
+        .iter_mut()
+        .filter(is_refused)
+        .filter(|_| !plan.refusals.is_empty())
     {
         finding.severity = Severity::Error;
     }
@@ -80,10 +110,16 @@ pub(crate) fn undone(undone: &[Undone]) -> Report {
     let mut clusters: Vec<Cluster> = Vec::new();
     for one in undone {
         let name = inert(&one.cluster);
-        let index = clusters.iter().position(|cluster| cluster.name == name).unwrap_or_else(|| {
-            clusters.push(Cluster { name, ..Cluster::default() });
-            clusters.len() - 1
-        });
+        let index = clusters
+            .iter()
+            .position(|cluster| cluster.name == name)
+            .unwrap_or_else(|| {
+                clusters.push(Cluster {
+                    name,
+                    ..Cluster::default()
+                });
+                clusters.len() - 1
+            });
         clusters[index].steps.push(steps::describe_undone(one));
     }
     clusters.sort_by(|a, b| a.name.cmp(&b.name));
@@ -92,14 +128,23 @@ pub(crate) fn undone(undone: &[Undone]) -> Report {
 
 impl Report {
     pub(crate) fn stopped_by(self, error: &Error) -> Self {
-        Self { error: Some(inert(&error.to_string())), ..self }
+        Self {
+            error: Some(inert(&error.to_string())),
+            ..self
+        }
     }
 }
 
 /// With no address and no entry, an empty list of findings would read as a pass.
 fn nothing_to_judge(evidence: &Evidence<'_>, findings: &[Finding]) -> Option<Error> {
-    let is_told = findings.iter().any(|finding| finding.id != FindingId::UpgradeBlocked)
-        || evidence.records.terraform.read().is_some_and(|terraform| terraform.planned.is_some());
+    let is_told = findings
+        .iter()
+        .any(|finding| finding.id != FindingId::UpgradeBlocked)
+        || evidence
+            .records
+            .terraform
+            .read()
+            .is_some_and(|terraform| terraform.planned.is_some());
     let has_entry = evidence
         .clients
         .iter()
@@ -113,7 +158,11 @@ fn nothing_to_judge(evidence: &Evidence<'_>, findings: &[Finding]) -> Option<Err
         };
         let cause =
             format!("could not tell, with no load balancer{why} and no kubeconfig entry to judge");
-        Error::new(evidence.name(), cause, "Pass Terraform's state, --endpoint or --kubeconfig.")
+        Error::new(
+            evidence.name(),
+            cause,
+            "Pass Terraform's state, --endpoint or --kubeconfig.",
+        )
     })
 }
 
@@ -135,12 +184,26 @@ fn hint(evidence: &Evidence<'_>) -> Option<String> {
 fn identity(evidence: &Evidence<'_>) -> Identity {
     let records = &evidence.records;
     let account = records.aws.read().and_then(|aws| aws.account.as_ref());
-    let pinned = || evidence.clients.iter().find_map(|client| client.entry.cas.first());
+    let pinned = || {
+        evidence
+            .clients
+            .iter()
+            .find_map(|client| client.entry.cas.first())
+    };
     Identity {
-        account: account.or_else(|| records.terraform.read()?.account.as_ref()).map(|id| inert(id)),
+        account: account
+            .or_else(|| records.terraform.read()?.account.as_ref())
+            .map(|id| inert(id)),
         region: records.region().map(inert),
-        store: records.store.read().map(|view| inert(&view.location.to_string())),
-        ca_sha256: records.cas().first().or_else(pinned).map(|ca| ca.fingerprint().to_string()),
+        store: records
+            .store
+            .read()
+            .map(|view| inert(&view.location.to_string())),
+        ca_sha256: records
+            .cas()
+            .first()
+            .or_else(pinned)
+            .map(|ca| ca.fingerprint().to_string()),
         kops_version: records.profile.version.as_ref().map(ToString::to_string),
     }
 }
@@ -149,16 +212,26 @@ fn sources(evidence: &Evidence<'_>) -> Vec<Source> {
     use observe::Source::{Failed, Read, Skipped};
     let records = &evidence.records;
     let (dns, server) = network(evidence);
-    let terraform = records.terraform.and_then(|cluster| match &cluster.applied {
-        Applied::Unreadable(error) => {
-            Skipped(format!("read {} only: {error}", list(&cluster.files)))
-        }
-        _ => Read(list(&cluster.files)),
-    });
+    let terraform = records
+        .terraform
+        .and_then(|cluster| match &cluster.applied {
+            Applied::Unreadable(error) => {
+                Skipped(format!("read {} only: {error}", list(&cluster.files)))
+            }
+            _ => Read(list(&cluster.files)),
+        });
     let all = [
         ("terraform", terraform),
-        ("aws", records.aws.and_then(|listing| Read(listing.region.clone()))),
-        ("store", records.store.and_then(|view| Read(view.location.to_string()))),
+        (
+            "aws",
+            records.aws.and_then(|listing| Read(listing.region.clone())),
+        ),
+        (
+            "store",
+            records
+                .store
+                .and_then(|view| Read(view.location.to_string())),
+        ),
         ("dns", dns),
         ("server", server),
         ("kubeconfig", evidence.kubeconfig.clone()),
@@ -169,7 +242,11 @@ fn sources(evidence: &Evidence<'_>) -> Vec<Source> {
             Skipped(reason) => (SourceStatus::Skipped, reason),
             Failed(error) => (SourceStatus::Failed, error.to_string()),
         };
-        Source { name: name.to_owned(), status, detail: inert(&detail) }
+        Source {
+            name: name.to_owned(),
+            status,
+            detail: inert(&detail),
+        }
     };
     all.into_iter().map(source).collect()
 }
@@ -193,10 +270,18 @@ fn network(evidence: &Evidence<'_>) -> (observe::Source<String>, observe::Source
     }));
     let answered = probes.iter().filter(|probe| !probe.chains().is_empty());
     let server = list(answered.map(|probe| {
-        format!("{} at {}", count(probe.chains().len(), "certificate"), probe.target.address)
+        format!(
+            "{} at {}",
+            count(probe.chains().len(), "certificate"),
+            probe.target.address
+        )
     }));
     let or_skipped = |detail: String, reason: &str| {
-        if detail.is_empty() { Skipped(reason.to_owned()) } else { Read(detail) }
+        if detail.is_empty() {
+            Skipped(reason.to_owned())
+        } else {
+            Read(detail)
+        }
     };
     (
         or_skipped(dns, "an IP address or a proxy needs no lookup"),

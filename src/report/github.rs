@@ -3,23 +3,38 @@
 use super::{Report, Severity, SourceStatus, StepStatus};
 
 pub(crate) fn github(report: &Report) -> String {
-    let mut lines =
-        Vec::from_iter(report.error.iter().map(|error| command("error", "kopsan", error)));
+    let mut lines = Vec::from_iter(
+        report
+            .error
+            .iter()
+            .map(|error| command("error", "kopsan", error)),
+    );
     for cluster in &report.clusters {
         let mut add = |level, what: &dyn std::fmt::Display, text: &str| {
             lines.push(command(level, &format!("{} {what}", cluster.name), text));
         };
-        cluster.error.iter().for_each(|error| add("error", &"could not tell", error));
+        cluster
+            .error
+            .iter()
+            .for_each(|error| add("error", &"could not tell", error));
         for finding in &cluster.findings {
             let level = match finding.severity {
                 Severity::Error => "error",
                 Severity::Warning => "warning",
                 Severity::Info => "notice",
             };
-            add(level, &finding.id, &format!("{}\n{}", finding.message, finding.remedy));
+            add(
+                level,
+                &finding.id,
+                &format!("{}\n{}", finding.message, finding.remedy),
+            );
         }
         for step in &cluster.steps {
-            let level = if step.status == StepStatus::Failed { "error" } else { "notice" };
+            let level = if step.status == StepStatus::Failed {
+                "error"
+            } else {
+                "notice"
+            };
             let text = [&step.summary]
                 .into_iter()
                 .chain(&step.diff)
@@ -31,11 +46,21 @@ pub(crate) fn github(report: &Report) -> String {
                 &text.cloned().collect::<Vec<_>>().join("\n"),
             );
         }
-        cluster.refusals.iter().for_each(|refusal| add("error", &"refused", refusal));
-        cluster.notes.iter().for_each(|note| add("notice", &"note", note));
-        let unread = cluster.sources.iter().filter(|source| source.status == SourceStatus::Skipped);
-        let unread: Vec<_> =
-            unread.map(|source| format!("{}: {}", source.name, source.detail)).collect();
+        cluster
+            .refusals
+            .iter()
+            .for_each(|refusal| add("error", &"refused", refusal));
+        cluster
+            .notes
+            .iter()
+            .for_each(|note| add("notice", &"note", note));
+        let unread = cluster
+            .sources
+            .iter()
+            .filter(|source| source.status == SourceStatus::Skipped);
+        let unread: Vec<_> = unread
+            .map(|source| format!("{}: {}", source.name, source.detail))
+            .collect();
         if !unread.is_empty() {
             add("notice", &"skipped", &unread.join("\n"));
         }
@@ -44,7 +69,11 @@ pub(crate) fn github(report: &Report) -> String {
 }
 
 fn command(level: &str, title: &str, message: &str) -> String {
-    let escape = |text: &str| text.replace('%', "%25").replace('\r', "%0D").replace('\n', "%0A");
+    let escape = |text: &str| {
+        text.replace('%', "%25")
+            .replace('\r', "%0D")
+            .replace('\n', "%0A")
+    };
     let title = escape(title).replace(':', "%3A").replace(',', "%2C");
     format!("::{level} title={title}::{}\n", escape(message))
 }

@@ -12,10 +12,16 @@ struct Case {
 }
 
 pub(crate) fn junit(report: &Report) -> String {
-    let mut suites: Vec<_> =
-        report.clusters.iter().map(|cluster| (cluster.name.as_str(), cases(cluster))).collect();
+    let mut suites: Vec<_> = report
+        .clusters
+        .iter()
+        .map(|cluster| (cluster.name.as_str(), cases(cluster)))
+        .collect();
     suites.extend(
-        report.error.iter().map(|error| ("kopsan", vec![case("run", Some("error"), error, "")])),
+        report
+            .error
+            .iter()
+            .map(|error| ("kopsan", vec![case("run", Some("error"), error, "")])),
     );
     let mut xml = format!(
         "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites name=\"kopsan\" {}>\n",
@@ -24,11 +30,19 @@ pub(crate) fn junit(report: &Report) -> String {
     for (suite, cases) in &suites {
         let suite = escape(*suite);
         xml += &format!("  <testsuite name=\"{suite}\" {}>\n", totals(cases.iter()));
-        for Case { name, verdict, output } in cases {
+        for Case {
+            name,
+            verdict,
+            output,
+        } in cases
+        {
             let output = escape(output);
             let body = match verdict {
                 Some((element, message)) => {
-                    format!("<{element} message=\"{}\">{output}</{element}>", escape(message))
+                    format!(
+                        "<{element} message=\"{}\">{output}</{element}>",
+                        escape(message)
+                    )
                 }
                 None => format!("<system-out>{output}</system-out>"),
             };
@@ -43,11 +57,20 @@ pub(crate) fn junit(report: &Report) -> String {
 }
 
 fn cases(cluster: &Cluster) -> Vec<Case> {
-    let mut cases =
-        Vec::from_iter(cluster.error.iter().map(|error| case("run", Some("error"), error, "")));
+    let mut cases = Vec::from_iter(
+        cluster
+            .error
+            .iter()
+            .map(|error| case("run", Some("error"), error, "")),
+    );
     cases.extend(cluster.sources.iter().map(|source| {
         let element = (source.status != SourceStatus::Read).then_some("skipped");
-        case(&format!("read {}", source.name), element, &source.detail, "")
+        case(
+            &format!("read {}", source.name),
+            element,
+            &source.detail,
+            "",
+        )
     }));
     cases.extend(cluster.findings.iter().map(|finding| {
         let element = (finding.severity == Severity::Error).then_some("failure");
@@ -65,13 +88,32 @@ fn cases(cluster: &Cluster) -> Vec<Case> {
             StepStatus::Failed => Some("error"),
             StepStatus::Skipped => Some("skipped"),
         };
-        let more = step.diff.iter().chain(&step.detail).cloned().collect::<Vec<_>>().join("\n");
-        case(&step.kind.to_string(), element, &format!("{}: {}", step.status, step.summary), &more)
+        let more = step
+            .diff
+            .iter()
+            .chain(&step.detail)
+            .cloned()
+            .collect::<Vec<_>>()
+            .join("\n");
+        case(
+            &step.kind.to_string(),
+            element,
+            &format!("{}: {}", step.status, step.summary),
+            &more,
+        )
     }));
     cases.extend(
-        cluster.refusals.iter().map(|refusal| case("refused", Some("failure"), refusal, "")),
+        cluster
+            .refusals
+            .iter()
+            .map(|refusal| case("refused", Some("failure"), refusal, "")),
     );
-    cases.extend(cluster.notes.iter().map(|note| case("note", None, note, "")));
+    cases.extend(
+        cluster
+            .notes
+            .iter()
+            .map(|note| case("note", None, note, "")),
+    );
     cases
 }
 
@@ -87,7 +129,11 @@ fn totals<'a>(cases: impl Iterator<Item = &'a Case> + Clone) -> String {
     let with = |wanted| {
         cases
             .clone()
-            .filter(|case| case.verdict.as_ref().is_some_and(|(element, _)| *element == wanted))
+            .filter(|case| {
+                case.verdict
+                    .as_ref()
+                    .is_some_and(|(element, _)| *element == wanted)
+            })
             .count()
     };
     let (failures, errors, skipped) = (with("failure"), with("error"), with("skipped"));

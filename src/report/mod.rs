@@ -135,7 +135,11 @@ pub struct Step {
 
 impl Report {
     pub(crate) fn new(clusters: Vec<Cluster>) -> Self {
-        Self { version: 1, clusters, error: None }
+        Self {
+            version: 1,
+            clusters,
+            error: None,
+        }
     }
 
     /// The command's exit code: 1 if kopsan could not tell or a step failed, 2 for error findings
@@ -166,10 +170,16 @@ impl Cluster {
     }
 
     pub(crate) fn findings(&self, severity: Severity) -> usize {
-        self.findings.iter().filter(|finding| finding.severity == severity).count()
+        self.findings
+            .iter()
+            .filter(|finding| finding.severity == severity)
+            .count()
     }
 
     pub(crate) fn steps(&self, status: StepStatus) -> usize {
-        self.steps.iter().filter(|step| step.status == status).count()
+        self.steps
+            .iter()
+            .filter(|step| step.status == status)
+            .count()
     }
 }

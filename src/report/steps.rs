@@ -36,9 +36,10 @@ pub(super) fn describe(
         None => (StepStatus::Planned, None),
         Some(Outcome::Done) => (StepStatus::Done, None),
         Some(Outcome::Failed(error)) => (StepStatus::Failed, Some(error.to_string())),
-        Some(Outcome::Skipped) => {
-            (StepStatus::Skipped, Some("not touched, because an earlier step failed".to_owned()))
-        }
+        Some(Outcome::Skipped) => (
+            StepStatus::Skipped,
+            Some("not touched, because an earlier step failed".to_owned()),
+        ),
     };
     made_inert(step)
 }
@@ -58,8 +59,15 @@ fn kubeconfig(edit: &KubeconfigEdit) -> Step {
         true => "",
         false => ", for clients that honour tls-server-name",
     };
-    let when = if edit.gate.is_some() { ", once the name is served" } else { "" };
-    let summary = format!("Edit entry {:?} in {}{when}", edit.change.entry, edit.origin);
+    let when = if edit.gate.is_some() {
+        ", once the name is served"
+    } else {
+        ""
+    };
+    let summary = format!(
+        "Edit entry {:?} in {}{when}",
+        edit.change.entry, edit.origin
+    );
     Step {
         diff: fields_diff(&edit.change),
         lasts: Some(format!("until the next kops export{only_some}")),
@@ -73,19 +81,31 @@ fn node(evidence: &Evidence<'_>, NodeInstall { node, work }: &NodeInstall) -> St
     let step = |summary| blank(StepKind::InstallCertificate, summary, node.to_string());
     let Ok(work) = work else {
         let warning = Some("it could not be read, so the repair will stop here".to_owned());
-        return Step { warning, ..step(format!("Install a certificate on {node}")) };
+        return Step {
+            warning,
+            ..step(format!("Install a certificate on {node}"))
+        };
     };
     let summary = match work.successor.changes_anything() {
-        true => format!("Install a certificate for the same key on {node}, as {}", work.file.path),
-        false => format!("Have {node} serve the certificate that is already in {}", work.file.path),
-    };
-    let restart = work.restart_beside.as_ref().map(|others| match others.len() {
-        0 => "it is the only API server, so the API will be down while it restarts".to_owned(),
-        others => format!(
-            "its API server restarts while {} up",
-            count(others, "other") + if others == 1 { " stays" } else { " stay" }
+        true => format!(
+            "Install a certificate for the same key on {node}, as {}",
+            work.file.path
         ),
-    });
+        false => format!(
+            "Have {node} serve the certificate that is already in {}",
+            work.file.path
+        ),
+    };
+    let restart = work
+        .restart_beside
+        .as_ref()
+        .map(|others| match others.len() {
+            0 => "it is the only API server, so the API will be down while it restarts".to_owned(),
+            others => format!(
+                "its API server restarts while {} up",
+                count(others, "other") + if others == 1 { " stays" } else { " stay" }
+            ),
+        });
     let short = (work.successor.renewal == Some(Renewal::ThirtyDays))
         .then(|| "replace this node soon: its other certificates expire too".to_owned());
     let lasts = match evidence.records.profile.stores_certificate {
@@ -107,7 +127,10 @@ fn fields_diff(change: &Change) -> Vec<String> {
             Value::Bool(true) => "true".to_owned(),
             Value::Text(data) if key.ends_with("-data") => {
                 let cas = Certificate::all_in(&BASE64_STANDARD.decode(data).unwrap_or_default());
-                format!("<{}>", list(cas.iter().map(|ca| format!("CA {:.16}", ca.fingerprint()))))
+                format!(
+                    "<{}>",
+                    list(cas.iter().map(|ca| format!("CA {:.16}", ca.fingerprint())))
+                )
             }
             Value::Text(text) => without_password(text),
         };
@@ -125,7 +148,11 @@ fn names_diff(successor: &Successor) -> Vec<String> {
     let mut lines = vec![format!("  {}", list(&old.names))];
     lines.extend(successor.added.iter().map(|name| format!("+ {name}")));
     if let Some(renewal) = successor.renewal {
-        let by = if renewal == Renewal::ThirtyDays { "30 days" } else { "its original lifetime" };
+        let by = if renewal == Renewal::ThirtyDays {
+            "30 days"
+        } else {
+            "its original lifetime"
+        };
         lines.push(format!("- expires {}", moment(old.not_after)));
         lines.push(format!("+ extended by {by}, never past the CA"));
     }

@@ -29,7 +29,11 @@ pub(crate) fn text(report: &Report, occasion: Occasion, look: Look) -> String {
     let is_quiet = |cluster: &&Cluster| {
         cluster.exit_code() == 0 && cluster.findings(Severity::Warning) + cluster.steps.len() == 0
     };
-    for cluster in report.clusters.iter().filter(|cluster| !is_fleet || !is_quiet(cluster)) {
+    for cluster in report
+        .clusters
+        .iter()
+        .filter(|cluster| !is_fleet || !is_quiet(cluster))
+    {
         page.cluster(cluster, occasion, is_fleet);
         if is_fleet {
             page.gap();
@@ -50,7 +54,10 @@ pub(crate) struct Page {
 
 impl Page {
     pub(crate) fn new(look: Look) -> Self {
-        Self { text: String::new(), look }
+        Self {
+            text: String::new(),
+            look,
+        }
     }
 
     pub(crate) fn finish(self) -> String {
@@ -58,19 +65,28 @@ impl Page {
     }
 
     pub(crate) fn paint(&self, style: Style, text: &str) -> String {
-        style.force_styling(self.look.colour).apply_to(text).to_string()
+        style
+            .force_styling(self.look.colour)
+            .apply_to(text)
+            .to_string()
     }
 
     /// `lead`, then `body` wrapped to the terminal and hanging below itself. Names stay whole.
     pub(crate) fn line(&mut self, lead: &str, body: &str, style: Style) {
         let indent = console::measure_text_width(lead);
-        let width =
-            self.look.width.map_or(usize::MAX / 2, |width| width.saturating_sub(indent).max(20));
+        let width = self
+            .look
+            .width
+            .map_or(usize::MAX / 2, |width| width.saturating_sub(indent).max(20));
         let options = textwrap::Options::new(width)
             .break_words(false)
             .word_splitter(textwrap::WordSplitter::NoHyphenation);
         for (index, part) in textwrap::wrap(body, options).iter().enumerate() {
-            let lead = if index == 0 { lead.to_owned() } else { " ".repeat(indent) };
+            let lead = if index == 0 {
+                lead.to_owned()
+            } else {
+                " ".repeat(indent)
+            };
             self.text += &format!("{lead}{}\n", self.paint(style.clone(), part));
         }
     }
@@ -97,7 +113,11 @@ impl Page {
                 Standing::Behind => ("behind", Style::new().red().bold()),
                 Standing::Unknown => ("-", Style::new().dim()),
             };
-            let lead = format!("  {:<10} {} ", view.name, self.paint(style, &format!("{word:<6}")));
+            let lead = format!(
+                "  {:<10} {} ",
+                view.name,
+                self.paint(style, &format!("{word:<6}"))
+            );
             self.line(&lead, &view.detail, Style::new());
         }
         // The plan is the remedy.
@@ -123,8 +143,10 @@ impl Page {
                 self.line(&self.paint(style.clone(), word), line, Style::new());
             }
         }
-        if let Some(owed) =
-            cluster.owed.as_ref().filter(|owed| !said.iter().any(|remedy| remedy.contains(*owed)))
+        if let Some(owed) = cluster
+            .owed
+            .as_ref()
+            .filter(|owed| !said.iter().any(|remedy| remedy.contains(*owed)))
         {
             self.gap();
             self.line("", "Still to be done with kops:", Style::new().bold());
@@ -135,11 +157,20 @@ impl Page {
     fn identity(&mut self, cluster: &Cluster) {
         let identity = &cluster.identity;
         let parts = [
-            identity.kops_version.as_ref().map(|version| format!("kops {version}")),
-            identity.account.as_ref().map(|account| format!("account {account}")),
+            identity
+                .kops_version
+                .as_ref()
+                .map(|version| format!("kops {version}")),
+            identity
+                .account
+                .as_ref()
+                .map(|account| format!("account {account}")),
             identity.region.clone(),
             identity.ca_sha256.as_ref().map(|ca| format!("CA {ca:.16}")),
-            identity.store.as_ref().map(|store| format!("store {store}")),
+            identity
+                .store
+                .as_ref()
+                .map(|store| format!("store {store}")),
         ];
         let parts = list(parts.into_iter().flatten());
         if !parts.is_empty() {
@@ -196,10 +227,16 @@ impl Page {
                     self.line("     ", &format!("Lasts: {lasts}."), Style::new().dim())
                 });
                 step.warning.iter().for_each(|warning| {
-                    self.line("     ", &format!("Warning: {warning}."), Style::new().yellow())
+                    self.line(
+                        "     ",
+                        &format!("Warning: {warning}."),
+                        Style::new().yellow(),
+                    )
                 });
             }
-            step.detail.iter().for_each(|detail| self.line("     ", detail, Style::new()));
+            step.detail
+                .iter()
+                .for_each(|detail| self.line("     ", detail, Style::new()));
         }
     }
 
@@ -217,7 +254,9 @@ impl Page {
 
     fn verdict(&mut self, cluster: &Cluster) {
         let (style, mut words) = verdict(cluster);
-        let Some(initial) = words.get_mut(..1) else { return };
+        let Some(initial) = words.get_mut(..1) else {
+            return;
+        };
         initial.make_ascii_uppercase();
         let was_skipped = |name| {
             cluster
@@ -236,15 +275,26 @@ impl Page {
         let is_verified = |view: &View| view.name == "kubeconfig" && view.standing == Standing::Ok;
         let is_repaired =
             cluster.steps.iter().any(is_edit) && cluster.views.iter().any(is_verified);
-        let outcome =
-            if is_repaired { " The kubeconfig now reaches the API, verified." } else { caveat };
+        let outcome = if is_repaired {
+            " The kubeconfig now reaches the API, verified."
+        } else {
+            caveat
+        };
         self.line("", &format!("{words}.{outcome}"), style);
     }
 
     fn summary(&mut self, fleet: &[Cluster]) {
-        let width =
-            fleet.iter().map(|cluster| cluster.name.len()).max().unwrap_or(0).max("CLUSTER".len());
-        self.line("", &format!("{:<width$}  RESULT", "CLUSTER"), Style::new().bold());
+        let width = fleet
+            .iter()
+            .map(|cluster| cluster.name.len())
+            .max()
+            .unwrap_or(0)
+            .max("CLUSTER".len());
+        self.line(
+            "",
+            &format!("{:<width$}  RESULT", "CLUSTER"),
+            Style::new().bold(),
+        );
         for cluster in fleet {
             let (style, words) = verdict(cluster);
             let mut ids: Vec<_> = cluster
@@ -254,10 +304,23 @@ impl Page {
                 .map(|one| one.id)
                 .collect();
             ids.dedup();
-            let ids = if ids.is_empty() { String::new() } else { format!(": {}", list(ids)) };
-            self.line(&format!("{:<width$}  ", cluster.name), &format!("{words}{ids}"), style);
+            let ids = if ids.is_empty() {
+                String::new()
+            } else {
+                format!(": {}", list(ids))
+            };
+            self.line(
+                &format!("{:<width$}  ", cluster.name),
+                &format!("{words}{ids}"),
+                style,
+            );
         }
-        let with = |code| fleet.iter().filter(|cluster| cluster.exit_code() == code).count();
+        let with = |code| {
+            fleet
+                .iter()
+                .filter(|cluster| cluster.exit_code() == code)
+                .count()
+        };
         self.gap();
         let total = count(fleet.len(), "cluster");
         self.line(
@@ -285,11 +348,18 @@ fn verdict(cluster: &Cluster) -> (Style, String) {
         (warnings, "warning", ""),
     ];
     let counted = counted.into_iter().filter(|(number, ..)| *number > 0);
-    let mut parts: Vec<_> = counted.map(|(number, noun, how)| count(number, noun) + how).collect();
+    let mut parts: Vec<_> = counted
+        .map(|(number, noun, how)| count(number, noun) + how)
+        .collect();
     if cluster.error.is_some() {
         parts.insert(
             0,
-            if cluster.steps.is_empty() { "could not tell" } else { "incomplete" }.to_owned(),
+            if cluster.steps.is_empty() {
+                "could not tell"
+            } else {
+                "incomplete"
+            }
+            .to_owned(),
         );
     } else if cluster.findings(Severity::Error) == 0
         && cluster.exit_code() == 0

@@ -34,7 +34,11 @@ impl Object {
 
     pub(super) fn damaged(&self, cause: impl std::fmt::Display) -> Error {
         let remedy = "Restore it from a backup or from the bucket's version history.";
-        Error::new(&self.location, format!("not as kops writes it: {cause}"), remedy)
+        Error::new(
+            &self.location,
+            format!("not as kops writes it: {cause}"),
+            remedy,
+        )
     }
 }
 
@@ -59,11 +63,17 @@ impl Store {
                 None
             }
         };
-        Ok(Self { location: location.clone(), bucket })
+        Ok(Self {
+            location: location.clone(),
+            bucket,
+        })
     }
 
     pub(crate) fn within(&self, folder: &str) -> Self {
-        Self { location: self.location.join(folder), bucket: self.bucket.clone() }
+        Self {
+            location: self.location.join(folder),
+            bucket: self.bucket.clone(),
+        }
     }
 
     pub(super) async fn get(&self, name: &str) -> Result<Option<Object>> {
@@ -73,7 +83,11 @@ impl Store {
             Place::Path(path) if !path.try_exists().unwrap_or(true) => None,
             Place::Path(path) => Some((Input::file(path).read(Limit::SMALL)?.into(), None)),
         };
-        Ok(found.map(|(bytes, etag)| Object { bytes, etag, location }))
+        Ok(found.map(|(bytes, etag)| Object {
+            bytes,
+            etag,
+            location,
+        }))
     }
 
     /// Every file below `folder`, by its path from there.
@@ -102,7 +116,11 @@ impl Store {
             Ok::<_, Error>(self.get(&format!("{name}/config")).await?.map(|_| name))
         };
 
-        let found: Vec<_> = stream::iter(names).map(with_config).buffered(64).try_collect().await?;
+        let found: Vec<_> = stream::iter(names)
+            .map(with_config)
+            .buffered(64)
+            .try_collect()
+            .await?;
         Ok(found.into_iter().flatten().collect())
     }
 
@@ -121,7 +139,11 @@ impl Store {
         let path = match self.place(&location) {
             Place::Key(bucket, key) => {
                 return bucket
-                    .put(key, bytes, old.map(|old| old.etag.as_deref().unwrap_or("*")))
+                    .put(
+                        key,
+                        bytes,
+                        old.map(|old| old.etag.as_deref().unwrap_or("*")),
+                    )
                     .await;
             }
             Place::Path(path) => path,
@@ -138,9 +160,13 @@ impl Store {
             }
         };
         // From <store>/<cluster>/pki/issued/master/<file> up to <store>, unless keyStore is elsewhere.
-        let outside = path
-            .ancestors()
-            .nth(if path.ancestors().nth(3).is_some_and(|p| p.ends_with("pki")) { 5 } else { 3 });
+        let outside = path.ancestors().nth(
+            if path.ancestors().nth(3).is_some_and(|p| p.ends_with("pki")) {
+                5
+            } else {
+                3
+            },
+        );
         let result = match (attempt(scratch), outside) {
             (Err(error), Some(outside)) if error.kind() == ErrorKind::CrossesDevices => {
                 sweep(outside, path);
@@ -191,7 +217,9 @@ fn walk(folder: &Path, depth: usize) -> io::Result<Vec<String>> {
             files.push(name);
         } else if depth > 1 {
             files.extend(
-                walk(&entry.path(), depth - 1)?.iter().map(|file| format!("{name}/{file}")),
+                walk(&entry.path(), depth - 1)?
+                    .iter()
+                    .map(|file| format!("{name}/{file}")),
             );
         }
     }

@@ -64,9 +64,17 @@ impl Issued {
                 .flatten()
                 .collect(),
         };
-        let Some((id, primary)) = certificates.last_key_value() else { return Ok(None) };
+        let Some((id, primary)) = certificates.last_key_value() else {
+            return Ok(None);
+        };
         let (highest, primary) = (loose.iter().fold(id, Ord::max).clone(), primary.clone());
-        Ok(Some(Self { store, certificates, primary, highest, bundle }))
+        Ok(Some(Self {
+            store,
+            certificates,
+            primary,
+            highest,
+            bundle,
+        }))
     }
 
     /// The primary first.
@@ -79,17 +87,26 @@ impl Issued {
     /// kops picks the certificate and the key separately, and a mismatch stops every master at
     /// boot. Only the names under `private/master` are listed: no server key is read.
     pub(crate) async fn unpaired(&self, keys: &Store) -> Result<Option<String>> {
-        let Some(id) = ids(&keys.list("private/master").await?, ".key").into_iter().max() else {
+        let Some(id) = ids(&keys.list("private/master").await?, ".key")
+            .into_iter()
+            .max()
+        else {
             return Ok(Some("pki/private/master lists no key file".to_owned()));
         };
         let certificate = match self.certificates.get(&id) {
             Some(certificate) => Some(certificate.clone()),
-            None => loose_file(&self.store, &id).await?.map(|(_, certificate)| certificate),
+            None => loose_file(&self.store, &id)
+                .await?
+                .map(|(_, certificate)| certificate),
         };
         Ok(match certificate {
             Some(certificate) if certificate.key == self.primary.key => None,
-            Some(_) => Some(format!("the primary certificate is not for the newest key, {id}")),
-            None => Some(format!("the newest key in pki/private/master, {id}, has no certificate")),
+            Some(_) => Some(format!(
+                "the primary certificate is not for the newest key, {id}"
+            )),
+            None => Some(format!(
+                "the newest key in pki/private/master, {id}, has no certificate"
+            )),
         })
     }
 
@@ -111,7 +128,13 @@ impl Issued {
         let certificate = pem_of([&successor.sign(key, &id.serial(), now).map_err(refuse)?]);
         let edit = |bundle: &Bundle| {
             let (text, reversal) = bundle.with(&id, &certificate)?;
-            Ok((BundleEdit { before: Digest::of(&*bundle.object.bytes), reversal }, text))
+            Ok((
+                BundleEdit {
+                    before: Digest::of(&*bundle.object.bytes),
+                    reversal,
+                },
+                text,
+            ))
         };
         let (bundle, text) = self.bundle.as_ref().map(edit).transpose()?.unzip();
         let predecessor = pem_of([&self.primary]);
@@ -135,9 +158,16 @@ impl Issued {
         scratch: &Path,
     ) -> Result<()> {
         let file = format!("{}.crt", addition.id);
-        self.store.put(&file, addition.certificate.as_bytes(), None, scratch).await?;
-        let Some((old, new)) = self.bundle.as_ref().zip(bundle) else { return Ok(()) };
-        let result = self.store.put(BUNDLE, new.as_bytes(), Some(&old.object), scratch).await;
+        self.store
+            .put(&file, addition.certificate.as_bytes(), None, scratch)
+            .await?;
+        let Some((old, new)) = self.bundle.as_ref().zip(bundle) else {
+            return Ok(());
+        };
+        let result = self
+            .store
+            .put(BUNDLE, new.as_bytes(), Some(&old.object), scratch)
+            .await;
         if result.is_err() {
             // Left there, it could outrank what the winner of the race wrote.
             let _ = self.store.delete(&file).await;
@@ -155,15 +185,20 @@ impl Addition {
         let stale = || Error::stale(&issued.store.location);
         let file = format!("{id}.crt");
         let loose = issued.store.get(&file).await?;
-        if loose.as_ref().is_some_and(|loose| *loose.bytes != self.certificate.as_bytes()) {
+        if loose
+            .as_ref()
+            .is_some_and(|loose| *loose.bytes != self.certificate.as_bytes())
+        {
             return Err(stale());
         }
         let counts = issued.certificates.contains_key(&id);
         match (&issued.bundle, &self.bundle) {
             _ if !counts => {}
             (Some(bundle), Some(edit)) => {
-                let original =
-                    edit.reversal.restore(bundle.object.text()?, &edit.before).ok_or_else(stale)?;
+                let original = edit
+                    .reversal
+                    .restore(bundle.object.text()?, &edit.before)
+                    .ok_or_else(stale)?;
                 issued
                     .store
                     .put(BUNDLE, original.as_bytes(), Some(&bundle.object), scratch)
@@ -180,11 +215,19 @@ impl Addition {
 }
 
 fn ids(files: &[String], extension: &str) -> Vec<Id> {
-    files.iter().filter_map(|file| Id::parse(file.strip_suffix(extension)?)).collect()
+    files
+        .iter()
+        .filter_map(|file| Id::parse(file.strip_suffix(extension)?))
+        .collect()
 }
 
 async fn loose_file(folder: &Store, id: &Id) -> Result<Option<(Id, Certificate)>> {
-    let Some(file) = folder.get(&format!("{id}.crt")).await? else { return Ok(None) };
+    let Some(file) = folder.get(&format!("{id}.crt")).await? else {
+        return Ok(None);
+    };
     let certificate = Certificate::all_in(&file.bytes).into_iter().next();
-    Ok(Some((id.clone(), certificate.ok_or_else(|| file.damaged("it holds no PEM certificate"))?)))
+    Ok(Some((
+        id.clone(),
+        certificate.ok_or_else(|| file.damaged("it holds no PEM certificate"))?,
+    )))
 }

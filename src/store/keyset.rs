@@ -25,7 +25,9 @@ pub(super) struct Id(BigUint);
 impl Id {
     pub(super) fn parse(text: &str) -> Option<Self> {
         let is_decimal = text.len() <= 64 && text.bytes().all(|byte| byte.is_ascii_digit());
-        BigUint::parse_bytes(text.as_bytes(), 10).filter(|_| is_decimal).map(Self)
+        BigUint::parse_bytes(text.as_bytes(), 10)
+            .filter(|_| is_decimal)
+            .map(Self)
     }
 
     /// As kops makes one: the time in nanoseconds, then 32 random bits. A wholly random id would
@@ -61,7 +63,9 @@ pub(super) struct Item<'a> {
 
 impl Bundle {
     pub(super) async fn read(store: &Store, folder: &str) -> Result<Option<Self>> {
-        let Some(object) = store.get(&format!("{folder}/{BUNDLE}")).await? else { return Ok(None) };
+        let Some(object) = store.get(&format!("{folder}/{BUNDLE}")).await? else {
+            return Ok(None);
+        };
         let tree = Tree::parse(object.text()?).map_err(|cause| object.damaged(cause))?;
         let bundle = Self { object, tree };
         if bundle.spec("keys").is_some_and(Node::is_sequence) {
@@ -71,18 +75,31 @@ impl Bundle {
     }
 
     fn spec(&self, key: &str) -> Option<Node<'_>> {
-        self.tree.root(self.object.text().ok()?)?.get("spec")?.get(key)
+        self.tree
+            .root(self.object.text().ok()?)?
+            .get("spec")?
+            .get(key)
     }
 
     /// The items with a numeric id, the primary first.
     pub(super) fn items(&self) -> Vec<Item<'_>> {
         let item = |node: Node<'_>| Id::parse(node.get("id")?.value()?);
         let nodes = self.spec("keys").into_iter().flat_map(Node::items);
-        let mut items: Vec<_> =
-            nodes.filter_map(|node| Some(Item { id: item(node)?, node })).collect();
+        let mut items: Vec<_> = nodes
+            .filter_map(|node| {
+                Some(Item {
+                    id: item(node)?,
+                    node,
+                })
+            })
+            .collect();
         let primary = self.spec("primaryId").and_then(|id| Id::parse(id.value()?));
         items.sort_by_key(|item| {
-            (item.is_trusted(), Some(&item.id) == primary.as_ref(), item.id.clone())
+            (
+                item.is_trusted(),
+                Some(&item.id) == primary.as_ref(),
+                item.id.clone(),
+            )
         });
         items.reverse();
         items
@@ -91,7 +108,9 @@ impl Bundle {
     pub(super) fn certificates(&self) -> Result<BTreeMap<Id, Certificate>> {
         let parse = |item: Item<'_>| match item.certificate() {
             Some(certificate) => Ok((item.id, certificate)),
-            None => Err(self.object.damaged(format!("item {} holds no certificate", item.id))),
+            None => Err(self
+                .object
+                .damaged(format!("item {} holds no certificate", item.id))),
         };
         self.items().into_iter().map(parse).collect()
     }
@@ -113,13 +132,20 @@ impl Bundle {
                 && added.get("publicMaterial")?.value()? == material;
             is_right.then_some((text, reversal))
         };
-        append().ok_or_else(|| self.object.damaged("an item cannot be added to its list of keys"))
+        append().ok_or_else(|| {
+            self.object
+                .damaged("an item cannot be added to its list of keys")
+        })
     }
 }
 
 impl Item<'_> {
     fn field(&self, key: &str) -> Option<&str> {
-        self.node.get(key).filter(|value| !value.is_null())?.value().filter(|text| !text.is_empty())
+        self.node
+            .get(key)
+            .filter(|value| !value.is_null())?
+            .value()
+            .filter(|text| !text.is_empty())
     }
 
     pub(super) fn is_trusted(&self) -> bool {
@@ -140,7 +166,9 @@ impl Item<'_> {
         let mut pem = Zeroizing::new(Vec::with_capacity(material.len() + 4));
         let decoded = BASE64_STANDARD.decode_vec(material, &mut pem);
         Some(
-            decoded.map_err(|_| "it is not base64".to_owned()).and_then(|()| CaKey::from_pem(&pem)),
+            decoded
+                .map_err(|_| "it is not base64".to_owned())
+                .and_then(|()| CaKey::from_pem(&pem)),
         )
     }
 }
@@ -155,7 +183,10 @@ pub(crate) async fn ca_key(keys: &Store, ca: &Certificate) -> Result<CaKey> {
     let mut try_key = |key: Result<CaKey, String>| match key {
         Ok(key) if key.belongs_to(ca) => Some(key),
         Ok(_) => {
-            cause = format!("the CA key there does not match the CA certificate ({})", ca.subject);
+            cause = format!(
+                "the CA key there does not match the CA certificate ({})",
+                ca.subject
+            );
             None
         }
         Err(why) => {
@@ -168,17 +199,30 @@ pub(crate) async fn ca_key(keys: &Store, ca: &Certificate) -> Result<CaKey> {
             continue;
         };
         let items = bundle.items();
-        let is_this_ca =
-            |item: &&Item<'_>| item.certificate().is_some_and(|own| own.is_same_authority(ca));
-        if items.iter().find(is_this_ca).is_some_and(|item| !item.is_trusted()) {
-            return Err(refuse("the CA that signed the certificate has been distrusted"));
+        let is_this_ca = |item: &&Item<'_>| {
+            item.certificate()
+                .is_some_and(|own| own.is_same_authority(ca))
+        };
+        if items
+            .iter()
+            .find(is_this_ca)
+            .is_some_and(|item| !item.is_trusted())
+        {
+            return Err(refuse(
+                "the CA that signed the certificate has been distrusted",
+            ));
         }
         let trusted = items.iter().filter(|item| item.is_trusted());
         if let Some(key) = trusted.filter_map(Item::key).find_map(&mut try_key) {
             return Ok(key);
         }
     }
-    for name in keys.list("private/ca").await?.iter().filter(|name| name.ends_with(".key")) {
+    for name in keys
+        .list("private/ca")
+        .await?
+        .iter()
+        .filter(|name| name.ends_with(".key"))
+    {
         let file = keys.get(&format!("private/ca/{name}")).await?;
         if let Some(key) = file.and_then(|file| try_key(CaKey::from_pem(&file.bytes))) {
             return Ok(key);

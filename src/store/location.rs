@@ -24,10 +24,21 @@ impl Location {
             let text = fs::read_to_string(env::home_dir()?.join(name)).ok()?;
             let tree = Tree::parse(&text).ok()?;
             let root = tree.root(&text)?;
-            Some(root.get("kops_state_store").or(root.get("KOPS_STATE_STORE"))?.value()?.to_owned())
+            Some(
+                root.get("kops_state_store")
+                    .or(root.get("KOPS_STATE_STORE"))?
+                    .value()?
+                    .to_owned(),
+            )
         };
-        let from_environment = env::var("KOPS_STATE_STORE").ok().filter(|store| !store.is_empty());
-        from_environment.or_else(|| [".kops.yaml", ".kops/config"].into_iter().find_map(from_file))
+        let from_environment = env::var("KOPS_STATE_STORE")
+            .ok()
+            .filter(|store| !store.is_empty());
+        from_environment.or_else(|| {
+            [".kops.yaml", ".kops/config"]
+                .into_iter()
+                .find_map(from_file)
+        })
     }
 
     pub(crate) fn is_remote(&self) -> bool {
@@ -73,7 +84,9 @@ impl FromStr for Location {
                     prefix: prefix.trim_matches('/').to_owned(),
                 })
             }
-            _ => Err(format!("{text} is neither on S3 nor a folder, which are what kopsan reads")),
+            _ => Err(format!(
+                "{text} is neither on S3 nor a folder, which are what kopsan reads"
+            )),
         }
     }
 }

@@ -54,11 +54,18 @@ impl View {
             (Some(config), Some(completed)) => Some(config.completed_by(completed)),
             (config, completed) => config.or(completed.clone()),
         };
-        let keys = match spec.as_ref().and_then(|spec| spec.outside_key_store.as_ref()) {
+        let keys = match spec
+            .as_ref()
+            .and_then(|spec| spec.outside_key_store.as_ref())
+        {
             None => base.within("pki"),
             Some(outside) => {
                 let refuse = |cause| {
-                    Error::new("spec.keyStore", cause, "Pass --ca-cert and --ca-key instead.")
+                    Error::new(
+                        "spec.keyStore",
+                        cause,
+                        "Pass --ca-cert and --ca-key instead.",
+                    )
                 };
                 Store::open(&outside.parse().map_err(refuse)?, aws, region).await?
             }
@@ -71,8 +78,12 @@ impl View {
                 tokio::try_join!(Issued::read(&keys, "issued/ca"), Issued::master(&keys))?;
             cas = ca.map(Issued::into_certificates).unwrap_or_default();
             // In kops 1.19 and 1.20 `master` is only the service-account key.
-            master =
-                issued.filter(|_| render.version.as_ref().is_none_or(|version| version.minor < 19));
+            master = issued.filter(|_| {
+                render
+                    .version
+                    .as_ref()
+                    .is_none_or(|version| version.minor < 19)
+            });
         }
         let mut keyless = Vec::new();
         if cas.is_empty() || (render.has_node_configs && reach == Reach::Signers) {
@@ -81,9 +92,15 @@ impl View {
                 else {
                     continue;
                 };
-                let trusted: Vec<_> =
-                    bundle.items().into_iter().filter(|item| item.is_trusted()).collect();
-                cas = trusted.iter().filter_map(|item| item.certificate()).collect();
+                let trusted: Vec<_> = bundle
+                    .items()
+                    .into_iter()
+                    .filter(|item| item.is_trusted())
+                    .collect();
+                cas = trusted
+                    .iter()
+                    .filter_map(|item| item.certificate())
+                    .collect();
                 keyless = trusted
                     .iter()
                     .filter(|item| !item.has_key())
@@ -115,8 +132,12 @@ impl View {
 }
 
 async fn spec(base: &Store, name: &str) -> Result<Option<Spec>> {
-    let Some(file) = base.get(name).await? else { return Ok(None) };
-    Spec::parse(file.text()?).map(Some).map_err(|cause| file.damaged(cause))
+    let Some(file) = base.get(name).await? else {
+        return Ok(None);
+    };
+    Spec::parse(file.text()?)
+        .map(Some)
+        .map_err(|cause| file.damaged(cause))
 }
 
 async fn render(base: &Store) -> Result<Render> {
@@ -126,14 +147,24 @@ async fn render(base: &Store) -> Result<Render> {
         base.list("igconfig"),
     )?;
     let mut render = Render::default();
-    let mut files = vec![(StoreFile::Version, version), (StoreFile::CompletedSpec, completed)];
-    let keys: Vec<_> = configs.iter().map(|path| format!("/igconfig/{path}")).collect();
-    let mut api: Vec<_> =
-        keys.iter().filter_map(|key| Some((&key[1..], StoreFile::of_key(key)?.1))).collect();
+    let mut files = vec![
+        (StoreFile::Version, version),
+        (StoreFile::CompletedSpec, completed),
+    ];
+    let keys: Vec<_> = configs
+        .iter()
+        .map(|path| format!("/igconfig/{path}"))
+        .collect();
+    let mut api: Vec<_> = keys
+        .iter()
+        .filter_map(|key| Some((&key[1..], StoreFile::of_key(key)?.1)))
+        .collect();
     if api.len() > 1 {
         // kops leaves behind the files of deleted groups, and of the role that it renamed in 1.26.
         let groups = base.list("instancegroup").await?;
-        let is_renamed = keys.iter().any(|key| key.starts_with("/igconfig/control-plane/"));
+        let is_renamed = keys
+            .iter()
+            .any(|key| key.starts_with("/igconfig/control-plane/"));
         api.retain(|(_, file)| match file {
             StoreFile::ApiNodeConfig { role, group } => {
                 !(is_renamed && *role == "master")
@@ -146,7 +177,9 @@ async fn render(base: &Store) -> Result<Render> {
     files.extend(api.iter().map(|(_, file)| *file).zip(contents));
     for (kind, file) in files {
         if let Some(file) = file {
-            render.add(kind, file.text()?).map_err(|cause| file.damaged(cause))?;
+            render
+                .add(kind, file.text()?)
+                .map_err(|cause| file.damaged(cause))?;
         }
     }
     if render.spec.is_none() {

@@ -10,8 +10,14 @@ use crate::error::Error;
 use crate::kops::{self, Render, StoreFile};
 use crate::model::{Class, ClusterName, Listener, LoadBalancer};
 
-const OTHER_CLOUDS: [&str; 6] =
-    ["google", "hcloud", "azurerm", "digitalocean", "scaleway", "alicloud"];
+const OTHER_CLOUDS: [&str; 6] = [
+    "google",
+    "hcloud",
+    "azurerm",
+    "digitalocean",
+    "scaleway",
+    "alicloud",
+];
 
 /// What a Terraform input says about one kops cluster.
 #[derive(Clone, Debug)]
@@ -71,7 +77,10 @@ pub(crate) enum PlannedChange {
 }
 
 pub(super) fn all_in(contents: &Contents) -> Result<Vec<Cluster>, String> {
-    let mut clusters = Clusters { contents, found: BTreeMap::new() };
+    let mut clusters = Clusters {
+        contents,
+        found: BTreeMap::new(),
+    };
     for module in &contents.modules {
         clusters.add_module(module)?;
     }
@@ -79,9 +88,13 @@ pub(super) fn all_in(contents: &Contents) -> Result<Vec<Cluster>, String> {
     for (name, resources) in by_cluster(state) {
         let cluster = clusters.get(name);
         let render = render(&resources, &mut cluster.store)?;
-        let balancers = resources.iter().filter_map(|resource| load_balancer(resource, state));
-        cluster.applied =
-            Applied::State { load_balancers: balancers.collect(), render: render.into() };
+        let balancers = resources
+            .iter()
+            .filter_map(|resource| load_balancer(resource, state));
+        cluster.applied = Applied::State {
+            load_balancers: balancers.collect(),
+            render: render.into(),
+        };
         for resource in resources {
             cluster.learn_location(resource);
         }
@@ -106,18 +119,30 @@ struct Clusters<'a> {
 
 impl Clusters<'_> {
     fn get(&mut self, name: ClusterName) -> &mut Cluster {
-        self.found.entry(name.clone()).or_insert_with(|| Cluster::blank(name, self.contents))
+        self.found
+            .entry(name.clone())
+            .or_insert_with(|| Cluster::blank(name, self.contents))
     }
 
     fn add_module(&mut self, module: &Module) -> Result<(), String> {
-        let other_cloud = OTHER_CLOUDS.into_iter().find(|cloud| module.providers.contains(*cloud));
+        let other_cloud = OTHER_CLOUDS
+            .into_iter()
+            .find(|cloud| module.providers.contains(*cloud));
         let mut groups = by_cluster(&module.resources);
         // Other clouds have no tag that holds the whole name.
-        if let Some(name) = module.cluster_name.as_ref().filter(|_| other_cloud.is_some()) {
+        if let Some(name) = module
+            .cluster_name
+            .as_ref()
+            .filter(|_| other_cloud.is_some())
+        {
             groups.entry(name.parse()?).or_default();
         }
         // A module that kops wrote may leave its provider to the root.
-        let root_region = self.contents.modules.first().and_then(|root| root.region.clone());
+        let root_region = self
+            .contents
+            .modules
+            .first()
+            .and_then(|root| root.region.clone());
         for (name, resources) in groups {
             let cluster = self.get(name);
             cluster.folder = Some(module.folder.clone());
@@ -130,8 +155,9 @@ impl Clusters<'_> {
                     listeners: listeners(resource, &module.resources),
                 })
             });
-            let is_on_aws =
-                resources.iter().any(|resource| resource.attributes.cluster().is_some());
+            let is_on_aws = resources
+                .iter()
+                .any(|resource| resource.attributes.cluster().is_some());
             match other_cloud.filter(|_| !is_on_aws) {
                 Some(cloud) => cluster.other_cloud = Some(cloud.to_owned()),
                 None => cluster.region = module.region.clone().or(root_region.clone()),
@@ -176,16 +202,28 @@ impl Cluster {
     /// `arn:<partition>:<service>:<region>:<account>:...` says where things really are.
     fn learn_location(&mut self, resource: &Resource) {
         let attributes = &resource.attributes;
-        let arn: Vec<_> = attributes.text("arn").unwrap_or_default().split(':').collect();
+        let arn: Vec<_> = attributes
+            .text("arn")
+            .unwrap_or_default()
+            .split(':')
+            .collect();
         if let [_, _, "ec2" | "elasticloadbalancing", region, account, ..] = arn[..] {
             self.region = Some(region.to_owned());
             self.account = Some(account.to_owned()).filter(|account| !account.is_empty());
         }
-        let host =
-            attributes.text("dns_name").and_then(|name| name.parse::<crate::model::Host>().ok());
-        let by_host = host.as_ref().and_then(|host| host.load_balancer_region()).map(str::to_owned);
+        let host = attributes
+            .text("dns_name")
+            .and_then(|name| name.parse::<crate::model::Host>().ok());
+        let by_host = host
+            .as_ref()
+            .and_then(|host| host.load_balancer_region())
+            .map(str::to_owned);
         self.region = self.region.take().or(by_host);
-        let vpc = attributes.text(if resource.kind == "aws_vpc" { "id" } else { "vpc_id" });
+        let vpc = attributes.text(if resource.kind == "aws_vpc" {
+            "id"
+        } else {
+            "vpc_id"
+        });
         self.vpc = self.vpc.take().or(vpc.map(str::to_owned));
     }
 }
@@ -194,8 +232,14 @@ fn by_cluster(resources: &[Resource]) -> BTreeMap<ClusterName, Vec<&Resource>> {
     let mut groups = BTreeMap::<_, Vec<_>>::new();
     for resource in resources {
         let attributes = &resource.attributes;
-        let by_key =
-            || StoreFile::of_key(attributes.text("key")?)?.0.rsplit('/').next()?.parse().ok();
+        let by_key = || {
+            StoreFile::of_key(attributes.text("key")?)?
+                .0
+                .rsplit('/')
+                .next()?
+                .parse()
+                .ok()
+        };
         let by_user_data = || Render::cluster_of_user_data(&user_data(attributes)?);
         if let Some(name) = attributes.cluster().or_else(by_key).or_else(by_user_data) {
             groups.entry(name).or_default().push(resource);
@@ -207,10 +251,19 @@ fn by_cluster(resources: &[Resource]) -> BTreeMap<ClusterName, Vec<&Resource>> {
 fn render(resources: &[&Resource], store: &mut Option<String>) -> Result<Render, String> {
     let mut render = Render::default();
     let mut base = None;
-    for Resource { attributes, address, .. } in resources.iter().copied() {
+    for Resource {
+        attributes,
+        address,
+        ..
+    } in resources.iter().copied()
+    {
         if let Some((folder, file)) = attributes.text("key").and_then(StoreFile::of_key) {
-            base = attributes.text("bucket").map(|bucket| format!("s3://{bucket}/{folder}"));
-            if let Some(content) = attributes.text("content").filter(|text| !text.starts_with("${"))
+            base = attributes
+                .text("bucket")
+                .map(|bucket| format!("s3://{bucket}/{folder}"));
+            if let Some(content) = attributes
+                .text("content")
+                .filter(|text| !text.starts_with("${"))
             {
                 render
                     .add(file, content)
@@ -220,7 +273,9 @@ fn render(resources: &[&Resource], store: &mut Option<String>) -> Result<Render,
             render.add_user_data(&script);
         }
     }
-    let base = base.or(render.config_base.clone()).filter(|base| !base.contains("${"));
+    let base = base
+        .or(render.config_base.clone())
+        .filter(|base| !base.contains("${"));
     let parent =
         base.and_then(|base| Some(base.trim_end_matches('/').rsplit_once('/')?.0.to_owned()));
     *store = store.take().or(parent);
@@ -230,8 +285,10 @@ fn render(resources: &[&Resource], store: &mut Option<String>) -> Result<Render,
 /// State holds it in base64; `data/` holds it plain, or in base64 for the oldest launch templates.
 fn user_data(attributes: &Attributes) -> Option<String> {
     let text = attributes.text("user_data")?;
-    let decoded =
-        BASE64_STANDARD.decode(text.trim()).ok().and_then(|bytes| String::from_utf8(bytes).ok());
+    let decoded = BASE64_STANDARD
+        .decode(text.trim())
+        .ok()
+        .and_then(|bytes| String::from_utf8(bytes).ok());
     Some(decoded.unwrap_or_else(|| text.to_owned()))
 }
 
@@ -259,13 +316,21 @@ fn load_balancer(resource: &Resource, all: &[Resource]) -> Option<LoadBalancer> 
 
 fn listeners(balancer: &Resource, all: &[Resource]) -> Vec<Listener> {
     let reference = format!("{}.", balancer.address);
-    let ids = [balancer.attributes.text("arn"), balancer.attributes.text("id")];
+    let ids = [
+        balancer.attributes.text("arn"),
+        balancer.attributes.text("id"),
+    ];
     let is_attached = |other: &&Resource| {
         let target = other.attributes.text("load_balancer_arn");
         target.is_some_and(|target| ids.contains(&Some(target)) || target.contains(&reference))
     };
-    let attached = all.iter().filter(is_attached).filter_map(|other| other.attributes.listener());
-    attached.chain(balancer.attributes.classic_listeners()).collect()
+    let attached = all
+        .iter()
+        .filter(is_attached)
+        .filter_map(|other| other.attributes.listener());
+    attached
+        .chain(balancer.attributes.classic_listeners())
+        .collect()
 }
 
 fn planned(changes: &[Change], cluster: &ClusterName) -> PlannedChange {
@@ -274,11 +339,14 @@ fn planned(changes: &[Change], cluster: &ClusterName) -> PlannedChange {
             && kops::api_cluster_of(&attributes.tags()).as_ref() == Some(cluster)
     };
     let does = |change: &Change, action: &str| change.actions.iter().any(|one| one == action);
-    let mut old = changes.iter().filter(|change| is_api(change, &change.before));
+    let mut old = changes
+        .iter()
+        .filter(|change| is_api(change, &change.before));
     let kept = old.clone().find(|change| !does(change, "delete"));
     let deleted = old.find(|change| does(change, "delete"));
-    let created =
-        changes.iter().find(|change| does(change, "create") && is_api(change, &change.after));
+    let created = changes
+        .iter()
+        .find(|change| does(change, "create") && is_api(change, &change.after));
     PlannedChange::ChangesName(match (deleted, created, kept) {
         (None, None, _) => return PlannedChange::Keeps,
         (None, Some(new), None) => return PlannedChange::CreatesFirst(new.address.clone()),

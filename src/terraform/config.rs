@@ -48,8 +48,11 @@ pub(super) fn recognises(text: &str) -> bool {
 }
 
 pub(super) fn add(input: &Input, text: &str, folder: &Path, contents: &mut Contents) -> Result<()> {
-    let parsed =
-        if text.trim_start().starts_with('{') { parse_json(text) } else { parse_hcl(text) };
+    let parsed = if text.trim_start().starts_with('{') {
+        parse_json(text)
+    } else {
+        parse_hcl(text)
+    };
     let top = parsed.map_err(|cause| {
         Error::new(
             input,
@@ -57,13 +60,22 @@ pub(super) fn add(input: &Input, text: &str, folder: &Path, contents: &mut Conte
             "Check it with `terraform validate`, or render it again with kops.",
         )
     })?;
-    if contents.modules.last().is_none_or(|module| module.folder != folder) {
-        contents.modules.push(Module { folder: folder.to_owned(), ..Module::default() });
+    if contents
+        .modules
+        .last()
+        .is_none_or(|module| module.folder != folder)
+    {
+        contents.modules.push(Module {
+            folder: folder.to_owned(),
+            ..Module::default()
+        });
     }
     if contents.modules.len() == 1 {
         contents.backend = backend(&top).unwrap_or(contents.backend.clone());
     }
-    let Some(module) = contents.modules.last_mut() else { return Ok(()) };
+    let Some(module) = contents.modules.last_mut() else {
+        return Ok(());
+    };
     let known = module.resources.len();
     take_resources(&top, module)?;
     take_settings(&top, module);
@@ -79,8 +91,9 @@ pub(super) fn add(input: &Input, text: &str, folder: &Path, contents: &mut Conte
 
 fn take_resources(top: &Map<String, Value>, module: &mut Module) -> Result<()> {
     for (kind, named) in labelled(top, "resource") {
-        for (name, body) in
-            named.iter().flat_map(|(name, body)| objects(Some(body)).map(move |b| (name, b)))
+        for (name, body) in named
+            .iter()
+            .flat_map(|(name, body)| objects(Some(body)).map(move |b| (name, b)))
         {
             let wanted = body.iter().filter(|(key, _)| Attributes::is_wanted(key));
             let mut attributes = Attributes(wanted.map(|(k, v)| (k.clone(), v.clone())).collect());
@@ -89,8 +102,9 @@ fn take_resources(top: &Map<String, Value>, module: &mut Module) -> Result<()> {
                 continue;
             }
             for key in ["content", "user_data"].into_iter().filter(|_| is_read) {
-                if let Some(path) =
-                    attributes.text(key).and_then(|text| data_file(text, &module.folder))
+                if let Some(path) = attributes
+                    .text(key)
+                    .and_then(|text| data_file(text, &module.folder))
                 {
                     attributes.0.insert(key.to_owned(), read_data(&path)?);
                 }
@@ -118,14 +132,18 @@ fn take_settings(top: &Map<String, Value>, module: &mut Module) {
     let output = labelled(top, "output").find(|(name, _)| *name == "region");
     module.region = module.region.take().or_else(|| literal(output?.1, "value"));
     let sources = labelled(top, "module").filter_map(|(_, body)| literal(body, "source"));
-    module.local_modules.extend(sources.filter(|source| source.starts_with('.')));
+    module
+        .local_modules
+        .extend(sources.filter(|source| source.starts_with('.')));
 }
 
 fn backend(top: &Map<String, Value>) -> Option<Backend> {
     objects(top.get("terraform")).find_map(|settings| match labelled(settings, "backend").next() {
         Some(("local", body)) => Some(Backend::Local(literal(body, "path").map(PathBuf::from))),
         Some((kind, _)) => Some(Backend::Remote(kind.to_owned())),
-        None => settings.contains_key("cloud").then(|| Backend::Remote("cloud".to_owned())),
+        None => settings
+            .contains_key("cloud")
+            .then(|| Backend::Remote("cloud".to_owned())),
     })
 }
 
@@ -155,7 +173,10 @@ fn labelled<'a>(
 }
 
 fn literal(body: &Map<String, Value>, key: &str) -> Option<String> {
-    body.get(key)?.as_str().filter(|text| !text.contains("${")).map(str::to_owned)
+    body.get(key)?
+        .as_str()
+        .filter(|text| !text.contains("${"))
+        .map(str::to_owned)
 }
 
 fn parse_json(text: &str) -> Result<Map<String, Value>, String> {
@@ -174,14 +195,23 @@ fn parse_hcl(text: &str) -> Result<Map<String, Value>, String> {
         }
         _ => line.to_owned(),
     };
-    let body = parse(&text.split_inclusive('\n').enumerate().map(numbered).collect::<String>());
+    let body = parse(
+        &text
+            .split_inclusive('\n')
+            .enumerate()
+            .map(numbered)
+            .collect::<String>(),
+    );
     let body =
         body.map_err(|error| format!("line {}: {}", error.location().line(), error.message()))?;
     Ok(convert(&body))
 }
 
 fn is_identifier(text: &str) -> bool {
-    !text.is_empty() && text.chars().all(|c| c.is_ascii_alphanumeric() || c == '_' || c == '-')
+    !text.is_empty()
+        && text
+            .chars()
+            .all(|c| c.is_ascii_alphanumeric() || c == '_' || c == '-')
 }
 
 fn convert(body: &Body) -> Map<String, Value> {
@@ -195,8 +225,17 @@ fn convert(body: &Body) -> Map<String, Value> {
                 let nest = |inner: Value, label: &str| {
                     Value::Object(Map::from_iter([(label.to_owned(), inner)]))
                 };
-                let labels = block.labels.iter().rev().take(8).map(|label| label.as_str());
-                collect(&mut map, &block.ident, labels.fold(convert(&block.body).into(), nest));
+                let labels = block
+                    .labels
+                    .iter()
+                    .rev()
+                    .take(8)
+                    .map(|label| label.as_str());
+                collect(
+                    &mut map,
+                    &block.ident,
+                    labels.fold(convert(&block.body).into(), nest),
+                );
             }
         }
     }
@@ -225,7 +264,11 @@ fn value(expression: &Expression) -> Value {
                 match key {
                     ObjectKey::Ident(name) => collect(&mut map, name, value(item.expr())),
                     ObjectKey::Expression(name) => {
-                        collect(&mut map, name.as_str().unwrap_or_default(), value(item.expr()));
+                        collect(
+                            &mut map,
+                            name.as_str().unwrap_or_default(),
+                            value(item.expr()),
+                        );
                     }
                 }
             }

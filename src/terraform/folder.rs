@@ -20,7 +20,10 @@ pub(super) fn read(root: &Path, contents: &mut Contents) -> Result<()> {
     while let Some(folder) = pending.pop() {
         if fs::canonicalize(&folder).is_ok_and(|real| seen.insert(real)) {
             read_module(&folder, contents)?;
-            let module = contents.modules.last().filter(|module| module.folder == folder);
+            let module = contents
+                .modules
+                .last()
+                .filter(|module| module.folder == folder);
             let sources = module.iter().flat_map(|module| &module.local_modules);
             pending.extend(
                 sources.map(|source| folder.join(source).components().collect::<PathBuf>()),
@@ -41,14 +44,19 @@ pub(super) fn read(root: &Path, contents: &mut Contents) -> Result<()> {
         }
     }
     // Beside a remote backend, a local state file is a leftover.
-    let Backend::Local(path) = &contents.backend else { return Ok(()) };
+    let Backend::Local(path) = &contents.backend else {
+        return Ok(());
+    };
     let workspace =
         env::var("TF_WORKSPACE").or_else(|_| fs::read_to_string(data.join("environment")));
     let state = match workspace.as_deref().map(str::trim) {
         Err(_) | Ok("" | "default") => {
             root.join(path.as_deref().unwrap_or("terraform.tfstate".as_ref()))
         }
-        Ok(name) => root.join("terraform.tfstate.d").join(name).join("terraform.tfstate"),
+        Ok(name) => root
+            .join("terraform.tfstate.d")
+            .join(name)
+            .join("terraform.tfstate"),
     };
     // Terraform leaves an empty file when an apply stops before its first write.
     if fs::metadata(&state).is_ok_and(|found| found.len() > 0) {
@@ -59,13 +67,23 @@ pub(super) fn read(root: &Path, contents: &mut Contents) -> Result<()> {
 
 fn read_module(folder: &Path, contents: &mut Contents) -> Result<()> {
     let entries = fs::read_dir(folder).map_err(|error| Error::io(folder, &error))?;
-    let is_visible =
-        |path: &PathBuf| !path.file_name().unwrap_or_default().to_string_lossy().starts_with('.');
-    let mut files: Vec<_> =
-        entries.flatten().map(|entry| entry.path()).filter(is_visible).collect();
+    let is_visible = |path: &PathBuf| {
+        !path
+            .file_name()
+            .unwrap_or_default()
+            .to_string_lossy()
+            .starts_with('.')
+    };
+    let mut files: Vec<_> = entries
+        .flatten()
+        .map(|entry| entry.path())
+        .filter(is_visible)
+        .collect();
     files.retain(|path| is_configuration(path) && path.is_file());
     files.sort();
-    files.iter().try_for_each(|path| config::read(&tidy(path), folder, contents))
+    files
+        .iter()
+        .try_for_each(|path| config::read(&tidy(path), folder, contents))
 }
 
 /// The folders of the modules that `terraform init` has downloaded.
@@ -73,9 +91,13 @@ fn installed_modules(root: &Path, data: &Path) -> Vec<PathBuf> {
     let list = read_json(&data.join("modules").join("modules.json")).unwrap_or_default();
     let modules = list["Modules"].as_array().into_iter().flatten();
     let remote = modules.filter(|module| {
-        module["Source"].as_str().is_some_and(|s| !s.is_empty() && !s.starts_with('.'))
+        module["Source"]
+            .as_str()
+            .is_some_and(|s| !s.is_empty() && !s.starts_with('.'))
     });
-    remote.filter_map(|module| Some(root.join(module["Dir"].as_str()?))).collect()
+    remote
+        .filter_map(|module| Some(root.join(module["Dir"].as_str()?)))
+        .collect()
 }
 
 fn read_json(path: &Path) -> Option<Value> {

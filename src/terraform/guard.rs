@@ -16,7 +16,12 @@ pub(super) struct Guard<R> {
 
 impl<R> Guard<R> {
     pub(super) fn new(inner: R) -> Self {
-        Self { inner, depth: 0, string: None, escaped: false }
+        Self {
+            inner,
+            depth: 0,
+            string: None,
+            escaped: false,
+        }
     }
 }
 
@@ -40,7 +45,9 @@ impl<R: Read> Read for Guard<R> {
             }
         }
         if self.string.is_some_and(|so_far| so_far > MAX_STRING) {
-            return Err(io::Error::other("a string is longer than the limit of 128 MiB"));
+            return Err(io::Error::other(
+                "a string is longer than the limit of 128 MiB",
+            ));
         }
         Ok(length)
     }

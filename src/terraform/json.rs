@@ -43,7 +43,9 @@ pub(super) fn stream(
 }
 
 fn parse(mut reader: BufReader<impl Read>) -> Result<File, (String, &'static str)> {
-    let start = reader.fill_buf().map_err(|error| (error.to_string(), FORMS))?;
+    let start = reader
+        .fill_buf()
+        .map_err(|error| (error.to_string(), FORMS))?;
     if start.starts_with(b"PK\x03\x04") {
         let remedy = "Pipe it in as JSON: terraform show -json FILE | kopsan check --terraform -";
         return Err(("a binary Terraform plan".into(), remedy));
@@ -55,15 +57,20 @@ fn parse(mut reader: BufReader<impl Read>) -> Result<File, (String, &'static str
     if start.is_empty() {
         return Err(("is empty".into(), FORMS));
     }
-    if start.trim_ascii_start().first().is_some_and(|first| *first != b'{') {
+    if start
+        .trim_ascii_start()
+        .first()
+        .is_some_and(|first| *first != b'{')
+    {
         return Err(("is not a JSON object".into(), FORMS));
     }
     let file: File = serde_json::from_reader(reader).map_err(|error| {
         let place = format!("line {}, column {}", error.line(), error.column());
         match error.classify() {
-            serde_json::error::Category::Eof => {
-                (format!("is cut short at {place}"), "Save it again with `terraform state pull`.")
-            }
+            serde_json::error::Category::Eof => (
+                format!("is cut short at {place}"),
+                "Save it again with `terraform state pull`.",
+            ),
             // The message would quote the value, which may be a secret.
             serde_json::error::Category::Data => {
                 (format!("is not Terraform's JSON at {place}"), FORMS)
@@ -105,9 +112,15 @@ impl File {
     fn pour_into(self, contents: &mut Contents) {
         let mut state = Vec::new();
         for resource in self.resources.0 {
-            let module = resource.module.map(|module| module + ".").unwrap_or_default();
+            let module = resource
+                .module
+                .map(|module| module + ".")
+                .unwrap_or_default();
             for instance in resource.instances.0 {
-                let index = instance.index_key.map(|key| format!("[{key}]")).unwrap_or_default();
+                let index = instance
+                    .index_key
+                    .map(|key| format!("[{key}]"))
+                    .unwrap_or_default();
                 state.push(Resource {
                     address: format!("{module}{}.{}{index}", resource.kind, resource.name),
                     kind: resource.kind.clone(),
@@ -116,12 +129,22 @@ impl File {
             }
         }
         for module in self.modules.0 {
-            let prefix: String =
-                module.path.iter().skip(1).map(|name| format!("module.{name}.")).collect();
-            for (name, resource) in
-                module.resources.0.into_iter().filter(|(name, _)| !name.starts_with("data."))
+            let prefix: String = module
+                .path
+                .iter()
+                .skip(1)
+                .map(|name| format!("module.{name}."))
+                .collect();
+            for (name, resource) in module
+                .resources
+                .0
+                .into_iter()
+                .filter(|(name, _)| !name.starts_with("data."))
             {
-                let attributes = resource.primary.map(|one| one.attributes).unwrap_or_default();
+                let attributes = resource
+                    .primary
+                    .map(|one| one.attributes)
+                    .unwrap_or_default();
                 state.push(Resource {
                     kind: resource.kind,
                     address: format!("{prefix}{name}"),
@@ -129,7 +152,10 @@ impl File {
                 });
             }
         }
-        if let Some(shown) = self.values.or(self.prior_state.and_then(|prior| prior.values)) {
+        if let Some(shown) = self
+            .values
+            .or(self.prior_state.and_then(|prior| prior.values))
+        {
             let mut modules = vec![shown.root_module];
             while let Some(module) = modules.pop() {
                 modules.extend(module.child_modules.0);
@@ -142,15 +168,26 @@ impl File {
             }
         }
         if self.resource_changes.is_some() || self.planned_values.is_some() {
-            let change = |ShownChange { kind, address, change, .. }| Change {
+            let change = |ShownChange {
+                              kind,
+                              address,
+                              change,
+                              ..
+                          }| Change {
                 kind,
                 address,
                 actions: change.actions,
                 before: change.before,
                 after: change.after,
             };
-            contents.changes =
-                Some(self.resource_changes.unwrap_or_default().0.into_iter().map(change).collect());
+            contents.changes = Some(
+                self.resource_changes
+                    .unwrap_or_default()
+                    .0
+                    .into_iter()
+                    .map(change)
+                    .collect(),
+            );
         }
         contents.state = Some(state);
     }
@@ -253,7 +290,11 @@ impl Keep for StateResource {
 impl Keep for Instance {
     fn keep(&self) -> bool {
         self.deposed.is_none()
-            && self.attributes_flat.as_ref().unwrap_or(&self.attributes).is_relevant()
+            && self
+                .attributes_flat
+                .as_ref()
+                .unwrap_or(&self.attributes)
+                .is_relevant()
     }
 }
 

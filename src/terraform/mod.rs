@@ -51,7 +51,11 @@ pub(crate) fn read(input: &Input) -> Result<Found> {
         _ => by_content(input, &mut contents)?,
     }
     let clusters = cluster::all_in(&contents).map_err(|cause| {
-        Error::new(input, cause, "Render it again with `kops update cluster --target=terraform`.")
+        Error::new(
+            input,
+            cause,
+            "Render it again with `kops update cluster --target=terraform`.",
+        )
     })?;
     Ok(Found { clusters, contents })
 }
@@ -61,9 +65,13 @@ fn by_content(input: &Input, contents: &mut Contents) -> Result<()> {
     let (mut rest, _) = input.open(Limit::TERRAFORM)?;
     let mut head = Vec::new();
     let most = Limit::TERRAFORM_SOURCE.bytes();
-    (&mut rest).take(most).read_to_end(&mut head).map_err(|error| input.error(&error))?;
-    let text =
-        ((head.len() as u64) < most).then(|| Encoding::decode(head.clone(), input).ok()).flatten();
+    (&mut rest)
+        .take(most)
+        .read_to_end(&mut head)
+        .map_err(|error| input.error(&error))?;
+    let text = ((head.len() as u64) < most)
+        .then(|| Encoding::decode(head.clone(), input).ok())
+        .flatten();
     match text.filter(|(text, _)| config::recognises(text)) {
         Some((text, _)) => config::add(input, &text, Path::new("."), contents),
         None => json::stream(input, &head, rest, contents),
@@ -72,5 +80,7 @@ fn by_content(input: &Input, contents: &mut Contents) -> Result<()> {
 
 fn is_configuration(path: &Path) -> bool {
     let name = path.file_name().unwrap_or_default().to_string_lossy();
-    [".tf", ".tf.json", ".tofu", ".tofu.json"].iter().any(|ending| name.ends_with(ending))
+    [".tf", ".tf.json", ".tofu", ".tofu.json"]
+        .iter()
+        .any(|ending| name.ends_with(ending))
 }

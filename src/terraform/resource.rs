@@ -108,10 +108,13 @@ impl Attributes {
     }
 
     pub(super) fn tags(&self) -> Tags {
-        let nested =
-            objects(self.0.get("tags")).flatten().map(|(key, value)| (key.as_str(), value));
-        let flat =
-            self.0.iter().filter_map(|(key, value)| Some((key.strip_prefix("tags.")?, value)));
+        let nested = objects(self.0.get("tags"))
+            .flatten()
+            .map(|(key, value)| (key.as_str(), value));
+        let flat = self
+            .0
+            .iter()
+            .filter_map(|(key, value)| Some((key.strip_prefix("tags.")?, value)));
         let text =
             |(key, value): (&str, &Value)| Some((key.to_owned(), value.as_str()?.to_owned()));
         nested.chain(flat).filter_map(text).collect()
@@ -125,7 +128,10 @@ impl Attributes {
             let stem = key.strip_suffix(".lb_port")?;
             Some((Some(port), self.0.get(&format!("{stem}.lb_protocol"))))
         });
-        nested.chain(flat).filter_map(|(port, protocol)| listener(port, protocol)).collect()
+        nested
+            .chain(flat)
+            .filter_map(|(port, protocol)| listener(port, protocol))
+            .collect()
     }
 
     /// An `aws_lb_listener`.

@@ -23,7 +23,9 @@ impl Value<'_> {
 /// Sets, adds or removes keys of one mapping.
 pub(crate) fn set_keys(mapping: Node<'_>, changes: &[(&str, Value<'_>)]) -> Option<Vec<Splice>> {
     let mapping = mapping.resolved();
-    let Kind::Mapping { flow } = mapping.slot().kind else { return None };
+    let Kind::Mapping { flow } = mapping.slot().kind else {
+        return None;
+    };
     let pairs: Vec<_> = mapping.pairs().collect();
     let mut splices = Vec::new();
     let mut removed = vec![false; pairs.len()];
@@ -56,10 +58,17 @@ pub(crate) fn set_keys(mapping: Node<'_>, changes: &[(&str, Value<'_>)]) -> Opti
             true => pairs[index].0.range().start..pairs.get(index + 1)?.0.range().start,
             false => block_pair(pairs[index]),
         };
-        splices.push(Splice { range, text: String::new() });
+        splices.push(Splice {
+            range,
+            text: String::new(),
+        });
     }
     let last_kept = pairs[removed.iter().rposition(|gone| !gone)?];
-    splices.extend(added.into_iter().map(|(name, value)| insert(last_kept, name, value, flow)));
+    splices.extend(
+        added
+            .into_iter()
+            .map(|(name, value)| insert(last_kept, name, value, flow)),
+    );
     Some(splices)
 }
 
@@ -68,10 +77,15 @@ pub(crate) fn append(sequence: Node<'_>, entries: &[(&str, &str)]) -> Option<Spl
     let text = sequence.text;
     let last = sequence.items().last()?;
     if sequence.resolved().slot().kind == (Kind::Sequence { flow: true }) {
-        let pairs: Vec<_> =
-            entries.iter().map(|(k, v)| format!("{}: {}", json(k), json(v))).collect();
+        let pairs: Vec<_> = entries
+            .iter()
+            .map(|(k, v)| format!("{}: {}", json(k), json(v)))
+            .collect();
         let at = last.range().end;
-        return Some(Splice { range: at..at, text: format!(", {{{}}}", pairs.join(", ")) });
+        return Some(Splice {
+            range: at..at,
+            text: format!(", {{{}}}", pairs.join(", ")),
+        });
     }
     let dash = text[..last.range().start].rfind('-')?;
     let indent = " ".repeat(dash - line_start(text, dash));
@@ -81,14 +95,22 @@ pub(crate) fn append(sequence: Node<'_>, entries: &[(&str, &str)]) -> Option<Spl
         format!("{}{indent}{lead} {key}: {value}", line_break(text, dash))
     });
     let at = line_end(text, last.range().end);
-    Some(Splice { range: at..at, text: lines.collect() })
+    Some(Splice {
+        range: at..at,
+        text: lines.collect(),
+    })
 }
 
 /// The nodes that [`set_keys`] may rewrite: the mapping, and its own values for `keys`.
 pub(crate) fn touched<'a>(mapping: Node<'a>, keys: impl Iterator<Item = &'a str>) -> Vec<Node<'a>> {
     let keys: Vec<_> = keys.map(Some).collect();
-    let values = mapping.pairs().filter(|(key, _)| keys.contains(&key.value()));
-    values.map(|(_, value)| value).chain([mapping.resolved()]).collect()
+    let values = mapping
+        .pairs()
+        .filter(|(key, _)| keys.contains(&key.value()));
+    values
+        .map(|(_, value)| value)
+        .chain([mapping.resolved()])
+        .collect()
 }
 
 /// Replaces every alias through which an edit of `nodes` would show with a copy of what it
@@ -103,7 +125,10 @@ pub(crate) fn detach(root: Node<'_>, nodes: &[Node<'_>]) -> Vec<Splice> {
         if target.index != index && shared.iter().any(|index| reach.contains(index)) {
             // An alias to something that contains this alias shows the edit too.
             shared.push(index);
-            splices.push(Splice { range: alias.range(), text: copy(target) });
+            splices.push(Splice {
+                range: alias.range(),
+                text: copy(target),
+            });
         }
     }
     splices
@@ -116,7 +141,10 @@ fn copy(node: Node<'_>) -> String {
         Some(Scalar::Number(number)) => number.to_owned(),
         Some(Scalar::Text(text)) => json(text),
         None if node.is_sequence() => {
-            format!("[{}]", node.items().map(copy).collect::<Vec<_>>().join(", "))
+            format!(
+                "[{}]",
+                node.items().map(copy).collect::<Vec<_>>().join(", ")
+            )
         }
         None => {
             let entries = node.entries().into_iter();
@@ -129,16 +157,22 @@ fn copy(node: Node<'_>) -> String {
 fn replace(key: Node<'_>, old: Node<'_>, value: Value<'_>, flow: bool) -> Splice {
     let range = old.range();
     match (style(old), value) {
-        (Style::Absent, _) => {
-            Splice { range, text: format!(" {}", written(value, Style::Plain, flow)) }
-        }
+        (Style::Absent, _) => Splice {
+            range,
+            text: format!(" {}", written(value, Style::Plain, flow)),
+        },
         (Style::Block, Value::Text(new))
             if !new.is_empty() && old.value().is_some_and(|old| !old.contains('\n')) =>
         {
             // The header stays, and only the text below it changes.
-            let header_end = line_end(old.text, key.range().end).max(range.start).min(range.end);
+            let header_end = line_end(old.text, key.range().end)
+                .max(range.start)
+                .min(range.end);
             let start = range.end - old.text[header_end..range.end].trim_start().len();
-            Splice { range: start..range.end, text: new.to_owned() }
+            Splice {
+                range: start..range.end,
+                text: new.to_owned(),
+            }
         }
         // Such a block ends in a line break, which would become part of the new value.
         (Style::Block, _) => Splice {
@@ -146,8 +180,14 @@ fn replace(key: Node<'_>, old: Node<'_>, value: Value<'_>, flow: bool) -> Splice
             text: format!(": {}", written(value, Style::Plain, flow)),
         },
         // JSON's null must give way to a quoted string.
-        (_, _) if old.is_null() => Splice { range, text: written(value, style(key), flow) },
-        (style, _) => Splice { range, text: written(value, style, flow) },
+        (_, _) if old.is_null() => Splice {
+            range,
+            text: written(value, style(key), flow),
+        },
+        (style, _) => Splice {
+            range,
+            text: written(value, style, flow),
+        },
     }
 }
 
@@ -157,13 +197,25 @@ fn insert((key, old): (Node<'_>, Node<'_>), name: &str, value: Value<'_>, flow: 
     let lead = &text[line_start(text, start)..start];
     let new_line = |indent: &str| format!("{}{indent}", line_break(text, start));
     let colon = text.get(key.range().end..old.range().start);
-    let colon = colon.filter(|colon| flow && matches!(*colon, ":" | " : ")).unwrap_or(": ");
+    let colon = colon
+        .filter(|colon| flow && matches!(*colon, ":" | " : "))
+        .unwrap_or(": ");
     let (at, before) = match flow {
-        false => (line_end(text, old.range().end), new_line(&" ".repeat(lead.chars().count()))),
+        false => (
+            line_end(text, old.range().end),
+            new_line(&" ".repeat(lead.chars().count())),
+        ),
         true if lead.trim().is_empty() => (old.range().end, format!(",{}", new_line(lead))),
-        true => (old.range().end, if colon == ":" { "," } else { ", " }.to_owned()),
+        true => (
+            old.range().end,
+            if colon == ":" { "," } else { ", " }.to_owned(),
+        ),
     };
-    let value_style = if style(key) == Style::Double { Style::Double } else { style(old) };
+    let value_style = if style(key) == Style::Double {
+        Style::Double
+    } else {
+        style(old)
+    };
     let name = written(Value::Text(name), style(key), flow);
     Splice {
         range: at..at,
@@ -177,7 +229,10 @@ fn block_pair((key, value): (Node<'_>, Node<'_>)) -> Range<usize> {
     let (start, end) = (key.range().start, value.range().end);
     let before = text[..start].trim_end_matches(' ');
     let after = &text[end..line_end(text, end)];
-    match before.strip_suffix("\r\n").or_else(|| before.strip_suffix(['\n', '\r'])) {
+    match before
+        .strip_suffix("\r\n")
+        .or_else(|| before.strip_suffix(['\n', '\r']))
+    {
         Some(before) if after.trim().is_empty() => before.len()..end + after.len(),
         _ => start..end + after.len() - after.trim_start().len(),
     }
@@ -220,11 +275,16 @@ fn line_start(text: &str, at: usize) -> usize {
 }
 
 fn line_end(text: &str, at: usize) -> usize {
-    text[at..].find(['\n', '\r']).map_or(text.len(), |found| at + found)
+    text[at..]
+        .find(['\n', '\r'])
+        .map_or(text.len(), |found| at + found)
 }
 
 /// The kind of line break that comes before `at`.
 fn line_break(text: &str, at: usize) -> &'static str {
     let before = &text[..line_start(text, at)];
-    ["\r\n", "\r"].into_iter().find(|ending| before.ends_with(ending)).unwrap_or("\n")
+    ["\r\n", "\r"]
+        .into_iter()
+        .find(|ending| before.ends_with(ending))
+        .unwrap_or("\n")
 }

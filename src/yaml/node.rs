@@ -44,7 +44,9 @@ fn is_number(text: &str) -> bool {
     }
     let digits = unsigned.replace('_', "");
     let in_radix = |prefix, radix| {
-        digits.strip_prefix(prefix).is_some_and(|rest| u64::from_str_radix(rest, radix).is_ok())
+        digits
+            .strip_prefix(prefix)
+            .is_some_and(|rest| u64::from_str_radix(rest, radix).is_ok())
     };
     digits.parse::<f64>().is_ok_and(f64::is_finite)
         || in_radix("0x", 16)
@@ -57,9 +59,11 @@ impl<'a> Node<'a> {
         let node = self.resolved();
         let value = node.value()?;
         Some(match node.slot().kind {
-            Kind::Scalar { style: Style::Plain | Style::Absent, text: false, .. } => {
-                Scalar::of_plain(value)
-            }
+            Kind::Scalar {
+                style: Style::Plain | Style::Absent,
+                text: false,
+                ..
+            } => Scalar::of_plain(value),
             _ => Scalar::Text(value),
         })
     }
@@ -67,7 +71,9 @@ impl<'a> Node<'a> {
     /// A scalar's characters, whatever its type.
     pub(crate) fn value(self) -> Option<&'a str> {
         let node = self.resolved();
-        let Kind::Scalar { style, decoded, .. } = node.slot().kind else { return None };
+        let Kind::Scalar { style, decoded, .. } = node.slot().kind else {
+            return None;
+        };
         let written = &self.text[node.range()];
         match (self.tree.decoded.get(decoded as usize), style) {
             (Some(value), _) => Some(value),
@@ -107,7 +113,11 @@ impl<'a> Node<'a> {
 
     /// The line on which it starts, counted from 1.
     pub(crate) fn line(self) -> usize {
-        self.text[..self.range().start].bytes().filter(|byte| *byte == b'\n').count() + 1
+        self.text[..self.range().start]
+            .bytes()
+            .filter(|byte| *byte == b'\n')
+            .count()
+            + 1
     }
 
     /// Whether both mean the same.
@@ -120,14 +130,24 @@ impl<'a> Node<'a> {
     fn is_written_as(self, other: Node<'_>) -> bool {
         let length = self.slot().next - self.index;
         let agree = |offset| {
-            let this = Self { index: self.index + offset, ..self };
-            let that = Node { index: other.index + offset, ..other };
+            let this = Self {
+                index: self.index + offset,
+                ..self
+            };
+            let that = Node {
+                index: other.index + offset,
+                ..other
+            };
             let (one, two) = (this.slot(), that.slot());
             one.next - this.index == two.next - that.index
                 && match (one.kind, two.kind) {
                     (
-                        Kind::Scalar { style: a, text: x, .. },
-                        Kind::Scalar { style: b, text: y, .. },
+                        Kind::Scalar {
+                            style: a, text: x, ..
+                        },
+                        Kind::Scalar {
+                            style: b, text: y, ..
+                        },
                     ) => (a, x) == (b, y) && this.value() == that.value(),
                     (Kind::Alias { .. }, _) => false,
                     (a, b) => a == b,
@@ -144,12 +164,16 @@ impl<'a> Node<'a> {
             these.retain(|key, _| !keys.contains(key));
             those.retain(|key, _| !keys.contains(key));
             these.len() == those.len()
-                && these.iter().zip(those).all(|((a, x), (b, y))| *a == b && x.same(y))
+                && these
+                    .iter()
+                    .zip(those)
+                    .all(|((a, x), (b, y))| *a == b && x.same(y))
         } else if self.is_sequence() && other.is_sequence() {
             self.items().count() == other.items().count()
                 && self.items().zip(other.items()).all(|(a, b)| a.same(b))
         } else {
-            self.scalar().is_some_and(|scalar| Some(scalar) == other.scalar())
+            self.scalar()
+                .is_some_and(|scalar| Some(scalar) == other.scalar())
         }
     }
 
@@ -182,8 +206,13 @@ impl<'a> Node<'a> {
     }
 
     pub(super) fn is_merge_key(self) -> bool {
-        matches!(self.slot().kind, Kind::Scalar { style: Style::Plain, .. })
-            && self.value() == Some("<<")
+        matches!(
+            self.slot().kind,
+            Kind::Scalar {
+                style: Style::Plain,
+                ..
+            }
+        ) && self.value() == Some("<<")
     }
 
     /// The keys and values written in a mapping itself.
@@ -196,12 +225,17 @@ impl<'a> Node<'a> {
     pub(super) fn children(self) -> impl Iterator<Item = Self> {
         let end = self.slot().next;
         let within = move |index| (index < end).then_some(Self { index, ..self });
-        std::iter::successors(within(self.index + 1), move |child| within(child.slot().next))
+        std::iter::successors(within(self.index + 1), move |child| {
+            within(child.slot().next)
+        })
     }
 
     pub(super) fn resolved(self) -> Self {
         match self.slot().kind {
-            Kind::Alias { target } => Self { index: target, ..self },
+            Kind::Alias { target } => Self {
+                index: target,
+                ..self
+            },
             _ => self,
         }
     }

@@ -68,12 +68,19 @@ struct Weight {
 impl Tree {
     /// The error names the line, and never quotes the text, which may be secret.
     pub(crate) fn parse(text: &str) -> Result<Self, String> {
-        let mut builder = Builder { text, ..Builder::default() };
+        let mut builder = Builder {
+            text,
+            ..Builder::default()
+        };
         let options = granit_parser::options! { emit_comments: false };
         for next in Parser::new_from_str_with_options(text, options) {
             let (event, span) = next.map_err(|error| {
                 let cause = error.info();
-                let cause = if cause.contains("recursion limit") { too_deep() } else { cause };
+                let cause = if cause.contains("recursion limit") {
+                    too_deep()
+                } else {
+                    cause
+                };
                 format!("line {}: {cause}", error.marker().line())
             })?;
             if matches!(event, Event::DocumentEnd { .. }) {
@@ -89,7 +96,11 @@ impl Tree {
 
     /// The top node, if the document has any content. `text` is what was parsed.
     pub(crate) fn root<'a>(&'a self, text: &'a str) -> Option<Node<'a>> {
-        (!self.slots.is_empty()).then_some(Node { tree: self, text, index: 0 })
+        (!self.slots.is_empty()).then_some(Node {
+            tree: self,
+            text,
+            index: 0,
+        })
     }
 }
 
@@ -109,18 +120,30 @@ struct Builder<'a> {
 impl Builder<'_> {
     fn take(&mut self, event: Event<'_>, start: usize, end: usize) -> Result<(), String> {
         match event {
-            Event::Scalar { value, style, anchor_id, tag, .. } => {
+            Event::Scalar {
+                value,
+                style,
+                anchor_id,
+                tag,
+                ..
+            } => {
                 let is_text = tag.is_some_and(|tag| tag.is_yaml_core_schema_tag("str"));
                 let slot = self.scalar(&value, style, is_text, start, end)?;
                 self.finish(
                     slot,
                     anchor_id,
-                    Weight { nodes: 1, bytes: value.len() as u64, depth: 0 },
+                    Weight {
+                        nodes: 1,
+                        bytes: value.len() as u64,
+                        depth: 0,
+                    },
                 )
             }
             Event::Alias { anchor_id, .. } => {
-                let (target, weight) =
-                    *self.anchors.get(&anchor_id).ok_or("an anchor contains an alias to itself")?;
+                let (target, weight) = *self
+                    .anchors
+                    .get(&anchor_id)
+                    .ok_or("an anchor contains an alias to itself")?;
                 self.aliased.nodes += weight.nodes;
                 self.aliased.bytes += weight.bytes;
                 if self.aliased.nodes > MAX_ALIASED_NODES || self.aliased.bytes > MAX_ALIASED_BYTES
@@ -131,12 +154,24 @@ impl Builder<'_> {
                 let slot = self.push(Kind::Alias { target }, start, end)?;
                 self.finish(slot, 0, weight)
             }
-            Event::MappingStart { style, anchor_id, .. } => {
-                self.begin(Kind::Mapping { flow: style == StructureStyle::Flow }, anchor_id, start)
-            }
-            Event::SequenceStart { style, anchor_id, .. } => {
-                self.begin(Kind::Sequence { flow: style == StructureStyle::Flow }, anchor_id, start)
-            }
+            Event::MappingStart {
+                style, anchor_id, ..
+            } => self.begin(
+                Kind::Mapping {
+                    flow: style == StructureStyle::Flow,
+                },
+                anchor_id,
+                start,
+            ),
+            Event::SequenceStart {
+                style, anchor_id, ..
+            } => self.begin(
+                Kind::Sequence {
+                    flow: style == StructureStyle::Flow,
+                },
+                anchor_id,
+                start,
+            ),
             Event::MappingEnd { .. } | Event::SequenceEnd { .. } => {
                 let (index, anchor, weight) = self.open.pop().ok_or("unbalanced brackets")?;
                 let next = self.tree.slots.len() as u32;
@@ -149,7 +184,14 @@ impl Builder<'_> {
                 }
                 slot.end = (self.last_end as u32).max(slot.start);
                 slot.next = next;
-                self.finish(index, anchor, Weight { depth: weight.depth + 1, ..weight })
+                self.finish(
+                    index,
+                    anchor,
+                    Weight {
+                        depth: weight.depth + 1,
+                        ..weight
+                    },
+                )
             }
             _ => Ok(()),
         }
@@ -163,7 +205,10 @@ impl Builder<'_> {
         mut start: usize,
         mut end: usize,
     ) -> Result<usize, String> {
-        let written = self.text.get(start..end).ok_or("the parser lost its place")?;
+        let written = self
+            .text
+            .get(start..end)
+            .ok_or("the parser lost its place")?;
         let (style, slice) = match style {
             ScalarStyle::Plain { .. }
                 if matches!(value, "" | "~") && (written != "~" || value.is_empty()) =>
@@ -171,7 +216,12 @@ impl Builder<'_> {
                 // It ends with the colon of its key, if there is one.
                 let rest = self.text.get(self.last_end..).unwrap_or_default();
                 let gap = rest.len() - rest.trim_start_matches([' ', '\t']).len();
-                start = self.last_end + if rest[gap..].starts_with(':') { gap + 1 } else { 0 };
+                start = self.last_end
+                    + if rest[gap..].starts_with(':') {
+                        gap + 1
+                    } else {
+                        0
+                    };
                 end = start;
                 (Style::Absent, None)
             }
@@ -194,7 +244,15 @@ impl Builder<'_> {
             self.tree.decoded.push(value.into());
         }
         self.last_end = end;
-        self.push(Kind::Scalar { style, text: is_text, decoded }, start, end)
+        self.push(
+            Kind::Scalar {
+                style,
+                text: is_text,
+                decoded,
+            },
+            start,
+            end,
+        )
     }
 
     fn begin(&mut self, kind: Kind, anchor: usize, start: usize) -> Result<(), String> {
@@ -202,7 +260,14 @@ impl Builder<'_> {
             return Err(too_deep());
         }
         let slot = self.push(kind, start, start)?;
-        self.open.push((slot, anchor, Weight { nodes: 1, ..Weight::default() }));
+        self.open.push((
+            slot,
+            anchor,
+            Weight {
+                nodes: 1,
+                ..Weight::default()
+            },
+        ));
         Ok(())
     }
 
@@ -213,7 +278,12 @@ impl Builder<'_> {
         }
         // Every limit on input size is far below 4 GiB.
         let (start, end) = (start as u32, end as u32);
-        self.tree.slots.push(Slot { start, end, next: index as u32 + 1, kind });
+        self.tree.slots.push(Slot {
+            start,
+            end,
+            next: index as u32 + 1,
+            kind,
+        });
         Ok(index)
     }
 

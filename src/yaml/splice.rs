@@ -37,7 +37,11 @@ pub(crate) fn apply(text: &str, mut splices: Vec<Splice>) -> Option<(String, Rev
         edited.push_str(&new);
         copied = range.end;
         let old = text.get(range.clone())?.to_owned();
-        reversal.push(Restore { offset: range.start, length: new.len(), text: old });
+        reversal.push(Restore {
+            offset: range.start,
+            length: new.len(),
+            text: old,
+        });
     }
     edited.push_str(text.get(copied..)?);
     Some((edited, Reversal(reversal)))

@@ -21,7 +21,10 @@ fn with_files() -> World {
 #[test]
 fn inspect_reads_a_file_stdin_or_a_server() {
     let world = with_files();
-    write(world.path("work/old.der"), pem::parse(world.stored()).unwrap().contents());
+    write(
+        world.path("work/old.der"),
+        pem::parse(world.stored()).unwrap().contents(),
+    );
     for source in ["old.crt", "old.der", "-", &world.cluster.url(LB)] {
         let ran = world
             .piped(
@@ -35,15 +38,24 @@ fn inspect_reads_a_file_stdin_or_a_server() {
             serde_json::json!(world.cluster.default_names())
         );
     }
-    world.kopsan("cert inspect ca.key").exits(1).says("ca.key: holds no certificate");
-    world.kopsan("cert inspect missing.crt").exits(1).says("missing.crt");
+    world
+        .kopsan("cert inspect ca.key")
+        .exits(1)
+        .says("ca.key: holds no certificate");
+    world
+        .kopsan("cert inspect missing.crt")
+        .exits(1)
+        .says("missing.crt");
 }
 
 #[test]
 fn from_keeps_the_key_the_subject_and_the_chain() {
     let world = with_files();
     world.piped(&format!("cert issue --ca-cert ca.crt --ca-key - --from old.crt --san {LB},::1 --san kubernetes --out new.crt"), world.cluster.ca.key_pem()).exits(0).says(&format!("+ {LB}"));
-    let (old, new) = (facts(&world.stored()), facts(&read(world.path("work/new.crt"))));
+    let (old, new) = (
+        facts(&world.stored()),
+        facts(&read(world.path("work/new.crt"))),
+    );
     assert_eq!(
         (&new.key, &new.subject, new.not_after, new.names.len()),
         (&old.key, &old.subject, old.not_after, old.names.len() + 2)
@@ -60,24 +72,40 @@ fn renewal_never_passes_the_ca() {
     for (name, text) in [
         ("ca.crt", ca.pem.clone()),
         ("ca.key", ca.key_pem()),
-        ("old.crt", ca.server(&world.cluster.default_names(), -1, &ec_key()).pem),
+        (
+            "old.crt",
+            ca.server(&world.cluster.default_names(), -1, &ec_key()).pem,
+        ),
     ] {
         write(world.path("work").join(name), text);
     }
-    world.kopsan(&format!("{ISSUE} --from old.crt --out old.crt")).exits(0);
-    assert_eq!(facts(&read(world.path("work/old.crt"))).not_after, facts(&ca.pem).not_after);
+    world
+        .kopsan(&format!("{ISSUE} --from old.crt --out old.crt"))
+        .exits(0);
+    assert_eq!(
+        facts(&read(world.path("work/old.crt"))).not_after,
+        facts(&ca.pem).not_after
+    );
 }
 
 #[test]
 fn without_from_it_makes_a_private_key_and_warns() {
     let world = with_files();
     world
-        .kopsan(&format!("{ISSUE} --cluster demo.k8s.local --out new.crt --key-out new.key"))
+        .kopsan(&format!(
+            "{ISSUE} --cluster demo.k8s.local --out new.crt --key-out new.key"
+        ))
         .exits(0)
         .says("service-account tokens")
         .never_says("PRIVATE");
     let new = facts(&read(world.path("work/new.crt")));
-    assert!(world.cluster.default_names().iter().all(|name| new.names.contains(name)));
+    assert!(
+        world
+            .cluster
+            .default_names()
+            .iter()
+            .all(|name| new.names.contains(name))
+    );
     let key = rcgen::KeyPair::from_pem(&read(world.path("work/new.key"))).unwrap();
     assert_eq!(rcgen::PublicKeyData::subject_public_key_info(&key), new.key);
     #[cfg(unix)]
@@ -96,7 +124,10 @@ fn it_signs_only_for_an_api_server_and_overwrites_no_key() {
         ("wrong.key", Ca::other().key_pem()),
         ("foreign.crt", Ca::other().server(&names, 9, &ec_key()).pem),
         ("client.crt", ca.admin(9).pem),
-        ("kubelet.crt", ca.server(&["node-1".into()], 9, &ec_key()).pem),
+        (
+            "kubelet.crt",
+            ca.server(&["node-1".into()], 9, &ec_key()).pem,
+        ),
     ] {
         write(world.path("work").join(name), text);
     }
@@ -106,14 +137,38 @@ fn it_signs_only_for_an_api_server_and_overwrites_no_key() {
             "cert issue --ca-cert ca.crt --ca-key wrong.key --from old.crt --out x".to_owned(),
             "does not match",
         ),
-        (format!("{ISSUE} --from foreign.crt --out x"), "unknown authority"),
-        (format!("{ISSUE} --from client.crt --out x"), "not serverAuth alone"),
-        (format!("{ISSUE} --from kubelet.crt --out x"), "neither kubernetes.default.svc"),
-        (format!("{ISSUE} --from ca.crt --out x"), "it is a CA certificate"),
-        (format!("{ISSUE} --from old.crt --out ca.key"), "something other than"),
-        (format!("{ISSUE} --from old.crt --out ca.crt"), "something other than"),
-        (format!("{ISSUE} --from old.crt --san 'https://a b/' --out x"), "not a host name"),
-        (format!("{ISSUE} --cluster a.k8s.local --out x --key-out ca.key"), "already exists"),
+        (
+            format!("{ISSUE} --from foreign.crt --out x"),
+            "unknown authority",
+        ),
+        (
+            format!("{ISSUE} --from client.crt --out x"),
+            "not serverAuth alone",
+        ),
+        (
+            format!("{ISSUE} --from kubelet.crt --out x"),
+            "neither kubernetes.default.svc",
+        ),
+        (
+            format!("{ISSUE} --from ca.crt --out x"),
+            "it is a CA certificate",
+        ),
+        (
+            format!("{ISSUE} --from old.crt --out ca.key"),
+            "something other than",
+        ),
+        (
+            format!("{ISSUE} --from old.crt --out ca.crt"),
+            "something other than",
+        ),
+        (
+            format!("{ISSUE} --from old.crt --san 'https://a b/' --out x"),
+            "not a host name",
+        ),
+        (
+            format!("{ISSUE} --cluster a.k8s.local --out x --key-out ca.key"),
+            "already exists",
+        ),
     ] {
         world.kopsan(&words).exits(1).says(cause);
     }

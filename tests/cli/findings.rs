@@ -18,13 +18,18 @@ fn fixture(id: &str) -> Fixture {
 
 fn check(scenario: Scenario) -> Ran {
     let terraform = scenario.terraform.as_ref().map(|file| {
-        format!("--terraform '{}'", repository("fixtures/terraform").join(file).display())
+        format!(
+            "--terraform '{}'",
+            repository("fixtures/terraform").join(file).display()
+        )
     });
     World::of(scenario).json(&format!("check {}", terraform.unwrap_or_default()))
 }
 
 fn has(ran: &Ran, id: &str) -> bool {
-    ran.findings().iter().any(|found| found.trim_end_matches(['?', '.']) == id)
+    ran.findings()
+        .iter()
+        .any(|found| found.trim_end_matches(['?', '.']) == id)
 }
 
 macro_rules! findings {
@@ -68,11 +73,23 @@ fn every_id_in_the_schema_is_tested_documented_and_allowable() {
         .iter()
         .map(|id| id["const"].as_str().unwrap())
         .collect();
-    assert_eq!(ids, IDS.iter().map(|id| id.replace('_', "-")).collect::<Vec<_>>());
+    assert_eq!(
+        ids,
+        IDS.iter()
+            .map(|id| id.replace('_', "-"))
+            .collect::<Vec<_>>()
+    );
     let docs = read(repository("docs/findings.md"));
-    ids.iter()
-        .for_each(|id| assert!(docs.contains(&format!("## {id}\n")), "{id} is not in the docs"));
-    World::broken("").json(&format!("check --allow {}", ids.join(","))).finds(&[]).exits(0);
+    ids.iter().for_each(|id| {
+        assert!(
+            docs.contains(&format!("## {id}\n")),
+            "{id} is not in the docs"
+        )
+    });
+    World::broken("")
+        .json(&format!("check --allow {}", ids.join(",")))
+        .finds(&[])
+        .exits(0);
 }
 
 #[test]
@@ -80,10 +97,15 @@ fn healthy_clusters_of_every_era_pass_strict() {
     let public = "cluster: demo.example.com, server: public, resolves: [api.demo.example.com]";
     let without_name =
         "served: [{lb: false}], stored: {lb: false}, rendered: absent, applied: absent";
-    for kops in ["1.6.2", "1.10.1", "1.18.3", "1.20.3", "1.25.4", "1.27.1", "1.30.1", "1.36.2"] {
+    for kops in [
+        "1.6.2", "1.10.1", "1.18.3", "1.20.3", "1.25.4", "1.27.1", "1.30.1", "1.36.2",
+    ] {
         let minor: u32 = kops.split('.').nth(1).unwrap().parse().unwrap();
-        let public =
-            if minor < 26 { format!("{public}, {without_name}") } else { public.to_owned() };
+        let public = if minor < 26 {
+            format!("{public}, {without_name}")
+        } else {
+            public.to_owned()
+        };
         let mut cases = vec![
             String::new(),
             "client_hours: 18, s3: true".to_owned(),
@@ -109,20 +131,30 @@ fn healthy_clusters_of_every_era_pass_strict() {
 
 #[test]
 fn without_a_kubeconfig_the_one_that_kops_would_export_is_judged() {
-    let ran = World::broken("server: absent").json("check").finds(&["san-missing"]).exits(2);
+    let ran = World::broken("server: absent")
+        .json("check")
+        .finds(&["san-missing"])
+        .exits(2);
     assert_eq!(ran.source("kubeconfig"), "skipped");
     // From 1.26.4 it sets tls-server-name.
     World::broken("server: absent, kops: 1.27.1")
         .json("check")
         .finds(&["render-stale?", "san-missing?"])
         .exits(0);
-    World::new("server: absent").json("check --strict").finds(&[]).exits(0);
+    World::new("server: absent")
+        .json("check --strict")
+        .finds(&[])
+        .exits(0);
 }
 
 #[test]
 fn rendered_applied_and_served_are_told_apart() {
     let works = "served: [{lb: false}], entry: ['tls-server-name: kubernetes']";
-    for (kops, role) in [("1.20.3", "master"), ("1.25.4", "master"), ("1.30.1", "control-plane")] {
+    for (kops, role) in [
+        ("1.20.3", "master"),
+        ("1.25.4", "master"),
+        ("1.30.1", "control-plane"),
+    ] {
         let stage = |more: &str| {
             World::new(&format!("kops: {kops}, {works}, {more}"))
                 .json("check")
@@ -136,7 +168,9 @@ fn rendered_applied_and_served_are_told_apart() {
             .finds(&["render-stale?", "san-missing?"])
             .says("terraform apply")
             .never_says("kops update cluster --name");
-        stage("").finds(&["cert-not-served?", "san-missing?"]).never_says("  terraform apply");
+        stage("")
+            .finds(&["cert-not-served?", "san-missing?"])
+            .never_says("  terraform apply");
     }
 }
 
@@ -186,9 +220,15 @@ fn expiry_says_whose_certificate_it_is() {
     world.json("check").finds(&[]);
     write(
         world.kubeconfig_path(),
-        world.cluster.kubeconfig().replace(&own, &crate::support::base64(&ended.pem)),
+        world
+            .cluster
+            .kubeconfig()
+            .replace(&own, &crate::support::base64(&ended.pem)),
     );
-    world.json("check").finds(&["cert-expired"]).says("the CA certificate");
+    world
+        .json("check")
+        .finds(&["cert-expired"])
+        .says("the CA certificate");
 }
 
 #[test]
@@ -196,13 +236,20 @@ fn every_address_of_the_load_balancer_is_probed_four_times() {
     let world = World::new("");
     let second = crate::support::TlsServer::on(
         &format!("127.0.0.2:{}", world.server.port),
-        &[world.cluster.certificate(&Scenario::parse("stored: {lb: false}").stored)],
+        &[world
+            .cluster
+            .certificate(&Scenario::parse("stored: {lb: false}").stored)],
     );
     world.dns.set(LB, &["127.0.0.1", "127.0.0.2"]);
-    world.json("check").finds(&["cert-not-served?", "nodes-disagree", "san-missing"]);
+    world
+        .json("check")
+        .finds(&["cert-not-served?", "nodes-disagree", "san-missing"]);
     assert_eq!((world.server.connections(), second.connections()), (4, 4));
     second.serve(&[]);
-    world.json("check --strict").exits(0).says("no answer from 127.0.0.2");
+    world
+        .json("check --strict")
+        .exits(0)
+        .says("no answer from 127.0.0.2");
 }
 
 #[test]
@@ -228,8 +275,14 @@ fn the_hosts_line_is_named_unless_kops_manages_it() {
 fn strict_and_allow_change_what_counts() {
     let world = World::new("state: old-lb");
     world.json("check --strict").finds(&["lb-drift"]).exits(2);
-    world.json("check --strict --allow LB-DRIFT").finds(&[]).exits(0);
-    world.kopsan("check --allow nonsense").exits(1).says("expected one of");
+    world
+        .json("check --strict --allow LB-DRIFT")
+        .finds(&[])
+        .exits(0);
+    world
+        .kopsan("check --allow nonsense")
+        .exits(1)
+        .says("expected one of");
 }
 
 #[test]

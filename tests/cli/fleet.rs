@@ -15,7 +15,10 @@ fn two_hundred_clusters_are_judged_rightly_with_one_listing() {
         "ulimit -S -n 256; exec '{}' check --all --timeout 2m -o json",
         world.binary.display()
     );
-    let report = world.run("sh", &format!("-c \"{script}\"")).exits(2).report();
+    let report = world
+        .run("sh", &format!("-c \"{script}\""))
+        .exits(2)
+        .report();
     let clusters = report["clusters"].as_array().unwrap();
     assert_eq!(clusters.len(), 200);
     for (number, cluster) in clusters.iter().enumerate() {
@@ -29,7 +32,11 @@ fn two_hundred_clusters_are_judged_rightly_with_one_listing() {
         } else {
             vec![]
         };
-        assert_eq!(errors.map(|finding| &finding["id"]).collect::<Vec<_>>(), expected, "{cluster}");
+        assert_eq!(
+            errors.map(|finding| &finding["id"]).collect::<Vec<_>>(),
+            expected,
+            "{cluster}"
+        );
         assert!(
             cluster["sources"].as_array().unwrap()[1..]
                 .iter()
@@ -37,9 +44,16 @@ fn two_hundred_clusters_are_judged_rightly_with_one_listing() {
             "{cluster}"
         );
     }
-    let calls =
-        ["DescribeLoadBalancers", "DescribeLoadBalancersV2", "DescribeTags", "GetBucketLocation"];
-    assert_eq!(calls.map(|action| world.aws.calls(action).len()), [1, 1, 10, 1]);
+    let calls = [
+        "DescribeLoadBalancers",
+        "DescribeLoadBalancersV2",
+        "DescribeTags",
+        "GetBucketLocation",
+    ];
+    assert_eq!(
+        calls.map(|action| world.aws.calls(action).len()),
+        [1, 1, 10, 1]
+    );
 }
 
 #[test]
@@ -53,8 +67,16 @@ fn a_fleet_is_repaired_with_one_write_and_one_failure_stops_no_other() {
         .says("c010.k8s.local/config: not as kops writes it");
     ran.says("31 clusters: 30 without errors, 0 to repair, 1 failed.");
     assert_eq!(world.kubeconfig().matches("tls-server-name").count(), 3);
-    let [(_, journal)] = Vec::from_iter(snapshot(world.path("home/.local"))).try_into().unwrap();
-    assert_eq!(String::from_utf8(journal).unwrap().matches("edit-kubeconfig").count(), 1);
+    let [(_, journal)] = Vec::from_iter(snapshot(world.path("home/.local")))
+        .try_into()
+        .unwrap();
+    assert_eq!(
+        String::from_utf8(journal)
+            .unwrap()
+            .matches("edit-kubeconfig")
+            .count(),
+        1
+    );
 
     world.kopsan("undo c020.k8s.local --yes").exits(0);
     assert_eq!(world.kubeconfig().matches("tls-server-name").count(), 2);
@@ -81,8 +103,12 @@ fn all_gathers_clusters_from_every_source_and_lists_each_region_once() {
         "\n    tls-server-name: api.internal.renamed.example.com",
     );
     let report = world.json("check --all").report();
-    let names: Vec<_> =
-        report["clusters"].as_array().unwrap().iter().map(|cluster| &cluster["name"]).collect();
+    let names: Vec<_> = report["clusters"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|cluster| &cluster["name"])
+        .collect();
     assert_eq!(
         names,
         [
@@ -120,7 +146,10 @@ fn watch_uses_rotated_inputs_reports_only_changes_and_stops_on_a_signal() {
         )
     };
     rotate("first");
-    let mut child = world.command("watch --interval 50ms --output json").spawn().unwrap();
+    let mut child = world
+        .command("watch --interval 50ms --output json")
+        .spawn()
+        .unwrap();
     let mut lines = BufReader::new(child.stdout.take().unwrap()).lines();
     let mut next = || crate::support::Ran {
         code: 0,

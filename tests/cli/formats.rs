@@ -8,7 +8,10 @@ const FLAGS: &str =
 fn lay_out(sandbox: &Sandbox, folder: &str) {
     let folder = repository("fixtures/formats").join(folder);
     for (path, bytes) in snapshot(&folder) {
-        write(sandbox.path("").join(path.strip_prefix(&folder).unwrap()), bytes);
+        write(
+            sandbox.path("").join(path.strip_prefix(&folder).unwrap()),
+            bytes,
+        );
     }
 }
 
@@ -39,15 +42,30 @@ fn a_version_1_plan_still_equals_a_fresh_one() {
 #[test]
 fn a_version_1_journal_is_still_undone() {
     let sandbox = Sandbox::new();
-    let files = || (read(sandbox.path("kubeconfig")), snapshot(sandbox.path("store")));
+    let files = || {
+        (
+            read(sandbox.path("kubeconfig")),
+            snapshot(sandbox.path("store")),
+        )
+    };
     lay_out(&sandbox, "v1/before");
     let before = files();
     lay_out(&sandbox, "v1/after");
-    copy(&sandbox, "v1/journal.json", "home/.local/state/kopsan/1.json");
-    sandbox.json("undo --yes").steps(&["store-certificate done", "edit-kubeconfig done"]);
+    copy(
+        &sandbox,
+        "v1/journal.json",
+        "home/.local/state/kopsan/1.json",
+    );
+    sandbox
+        .json("undo --yes")
+        .steps(&["store-certificate done", "edit-kubeconfig done"]);
     assert_eq!(files(), before);
 
-    copy(&sandbox, "v1/journal-remote.json", "home/.local/state/kopsan/1.json");
+    copy(
+        &sandbox,
+        "v1/journal-remote.json",
+        "home/.local/state/kopsan/1.json",
+    );
     let steps = [
         "install-certificate planned",
         "install-certificate planned",
@@ -69,7 +87,10 @@ fn a_later_version_is_refused_and_kept() {
         sandbox.path("home/.local/state/kopsan/1.json"),
         r#"{"format": "kopsan-journal", "version": 2}"#,
     );
-    sandbox.kopsan("undo --yes").exits(1).says("has format version 2");
+    sandbox
+        .kopsan("undo --yes")
+        .exits(1)
+        .says("has format version 2");
     assert_eq!(snapshot(sandbox.path("home")).len(), 1);
 }
 

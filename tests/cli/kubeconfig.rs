@@ -15,7 +15,12 @@ fn every_encoding_and_line_ending_is_kept() {
     let savers: [fn(&str) -> Vec<u8>; 6] = [
         |text| text.replace('\n', "\r\n").into(),
         |text| format!("\u{feff}{text}").into(),
-        |text| utf16(&format!("\u{feff}{}", text.replace('\n', "\r\n")), u16::to_le_bytes),
+        |text| {
+            utf16(
+                &format!("\u{feff}{}", text.replace('\n', "\r\n")),
+                u16::to_le_bytes,
+            )
+        },
         |text| utf16(&format!("\u{feff}{text}"), u16::to_be_bytes),
         |text| text.trim_end().into(),
         |text| {
@@ -32,9 +37,15 @@ fn every_encoding_and_line_ending_is_kept() {
     for save in savers {
         write(world.kubeconfig_path(), save(&original));
         world.kopsan("fix --yes").exits(0);
-        assert_eq!(std::fs::read(world.kubeconfig_path()).unwrap(), save(&repaired));
+        assert_eq!(
+            std::fs::read(world.kubeconfig_path()).unwrap(),
+            save(&repaired)
+        );
         world.kopsan("undo --yes").exits(0);
-        assert_eq!(std::fs::read(world.kubeconfig_path()).unwrap(), save(&original));
+        assert_eq!(
+            std::fs::read(world.kubeconfig_path()).unwrap(),
+            save(&original)
+        );
     }
 }
 
@@ -43,17 +54,42 @@ fn what_kubectl_cannot_load_is_refused_with_the_cause() {
     let world = World::new("");
     let good = world.kubeconfig();
     for (bytes, cause) in [
-        (utf16(&good, u16::to_le_bytes), "UTF-16 without a byte order mark"),
+        (
+            utf16(&good, u16::to_le_bytes),
+            "UTF-16 without a byte order mark",
+        ),
         ([good.as_bytes(), b"# caf\xe9\n"].concat(), "Latin-1"),
-        (good.replace("name: other", "name: demo.k8s.local").into(), "duplicate cluster name"),
-        (good.replace("name: other", "name: no").into(), "line 6: name must be a string"),
-        (good.replace("kind: Config", "kind: Pod").into(), "kind must be Config"),
-        (good.replace("-data: LS0t", "-data: LS 0t").into(), "padded base64"),
+        (
+            good.replace("name: other", "name: demo.k8s.local").into(),
+            "duplicate cluster name",
+        ),
+        (
+            good.replace("name: other", "name: no").into(),
+            "line 6: name must be a string",
+        ),
+        (
+            good.replace("kind: Config", "kind: Pod").into(),
+            "kind must be Config",
+        ),
+        (
+            good.replace("-data: LS0t", "-data: LS 0t").into(),
+            "padded base64",
+        ),
     ] {
         write(world.kubeconfig_path(), bytes);
-        assert_eq!(world.json("fix --yes").exits(1).says(cause).source("kubeconfig"), "failed");
+        assert_eq!(
+            world
+                .json("fix --yes")
+                .exits(1)
+                .says(cause)
+                .source("kubeconfig"),
+            "failed"
+        );
     }
-    world.kopsan("check --kubeconfig missing.yaml").exits(1).says("missing.yaml");
+    world
+        .kopsan("check --kubeconfig missing.yaml")
+        .exits(1)
+        .says("missing.yaml");
 }
 
 #[cfg(unix)]
@@ -67,7 +103,10 @@ fn in_a_list_the_owner_of_the_entry_is_edited_and_only_it_is_locked() {
     write(world.path("list/ca.crt"), &world.cluster.ca.pem);
     write(
         world.path("real/owner"),
-        clusters.replace(&format!("-data: {}", base64(&world.cluster.ca.pem)), ": ca.crt"),
+        clusters.replace(
+            &format!("-data: {}", base64(&world.cluster.ca.pem)),
+            ": ca.crt",
+        ),
     );
     symlink("../real/owner", world.path("list/owner")).unwrap();
     let mode = |path: &str, mode| {
@@ -85,9 +124,22 @@ fn in_a_list_the_owner_of_the_entry_is_edited_and_only_it_is_locked() {
 
     world.kopsan("fix --yes").exits(0);
     assert!(read(world.path("real/owner")).contains(LB) && world.path("list/owner").is_symlink());
-    assert_eq!(world.path("real/owner").metadata().unwrap().permissions().mode() & 0o777, 0o640);
     assert_eq!(
-        [read(world.path("list/first")), read(world.path("list/shadowed")), world.kubeconfig()],
+        world
+            .path("real/owner")
+            .metadata()
+            .unwrap()
+            .permissions()
+            .mode()
+            & 0o777,
+        0o640
+    );
+    assert_eq!(
+        [
+            read(world.path("list/first")),
+            read(world.path("list/shadowed")),
+            world.kubeconfig()
+        ],
         [rest, clusters, &text]
     );
 
@@ -110,10 +162,22 @@ fn entries_are_found_by_context_name_or_server_and_context_narrows_them() {
         entry("unrelated", "https://gone.example"),
     ];
     let contexts = "contexts:\n- {name: demo.k8s.local, context: {cluster: renamed}}\n- {name: admin, context: {cluster: renamed}}\n- {name: b, context: {cluster: by-server}}\n";
-    write(world.kubeconfig_path(), format!("clusters:\n{}{contexts}", clusters.concat()));
-    world.json("plan --context admin").steps(&["edit-kubeconfig planned"]).says("renamed");
-    world.kopsan("plan --context nonsense").exits(1).says("is not in the kubeconfig");
-    world.json("fix --yes").steps(&["edit-kubeconfig done"; 2]).exits(0);
+    write(
+        world.kubeconfig_path(),
+        format!("clusters:\n{}{contexts}", clusters.concat()),
+    );
+    world
+        .json("plan --context admin")
+        .steps(&["edit-kubeconfig planned"])
+        .says("renamed");
+    world
+        .kopsan("plan --context nonsense")
+        .exits(1)
+        .says("is not in the kubeconfig");
+    world
+        .json("fix --yes")
+        .steps(&["edit-kubeconfig done"; 2])
+        .exits(0);
     assert!(
         world.kubeconfig().contains(&clusters[2]) && world.kubeconfig().matches(LB).count() == 2
     );
@@ -123,7 +187,9 @@ fn entries_are_found_by_context_name_or_server_and_context_narrows_them() {
 fn a_named_kubeconfig_must_have_the_cluster() {
     let world = World::new("");
     write(world.kubeconfig_path(), "# empty\n");
-    world.json("check --kubeconfig ~/home/.kube/config").finds(&["kubeconfig-invalid"]);
+    world
+        .json("check --kubeconfig ~/home/.kube/config")
+        .finds(&["kubeconfig-invalid"]);
     world.json("check").finds(&[]);
     write(
         world.kubeconfig_path(),
@@ -139,22 +205,40 @@ fn a_server_without_a_scheme_gets_one_and_a_path_stays() {
     world.kopsan("fix --yes").exits(0);
     let world = World::new("server: https://api.demo.k8s.local/prefix");
     world.kopsan("fix --yes").exits(0);
-    assert!(world.kubeconfig().contains(&(world.cluster.url(LB) + "/prefix\n")));
+    assert!(
+        world
+            .kubeconfig()
+            .contains(&(world.cluster.url(LB) + "/prefix\n"))
+    );
 }
 
 #[test]
 fn stdin_is_filtered_to_stdout_and_no_disk_is_touched() {
     let world = World::broken("kops: 1.25.4");
     let (original, disk) = (world.kubeconfig(), snapshot(world.path("")));
-    let ran = world.piped("fix --yes --kubeconfig - --output json", &original).exits(0);
+    let ran = world
+        .piped("fix --yes --kubeconfig - --output json", &original)
+        .exits(0);
     assert_eq!(
         serde_json::from_str::<serde_json::Value>(&ran.stderr).unwrap()["clusters"][0]["steps"][0]
             ["status"],
         "done"
     );
-    assert_eq!(world.piped("fix --yes --kubeconfig -", &ran.stdout).exits(0).stdout, ran.stdout);
-    world.piped("fix --kubeconfig -", &original).exits(1).says("Add --yes");
-    world.piped("check --kubeconfig - --terraform -", "").exits(1).says("only one input");
+    assert_eq!(
+        world
+            .piped("fix --yes --kubeconfig -", &ran.stdout)
+            .exits(0)
+            .stdout,
+        ran.stdout
+    );
+    world
+        .piped("fix --kubeconfig -", &original)
+        .exits(1)
+        .says("Add --yes");
+    world
+        .piped("check --kubeconfig - --terraform -", "")
+        .exits(1)
+        .says("only one input");
     assert_eq!(snapshot(world.path("")), disk);
     world.kopsan("fix --yes").exits(0);
     assert_eq!(ran.stdout, world.kubeconfig());
@@ -175,7 +259,11 @@ fn proxy(port: u16, is_socks: bool) -> (u16, Arc<Mutex<Vec<String>>>) {
         } else {
             let request = http::read_request(&mut BufReader::new(&client))?;
             client.write_all(b"HTTP/1.1 200 OK\r\n\r\n")?;
-            format!("{} {:?}", request.path, request.headers.get("proxy-authorization"))
+            format!(
+                "{} {:?}",
+                request.path,
+                request.headers.get("proxy-authorization")
+            )
         };
         log.lock().unwrap().push(request);
         http::relay(&client, &TcpStream::connect(("127.0.0.1", port))?)
@@ -192,7 +280,11 @@ fn behind_a_proxy_names_are_not_resolved() {
             "    server: https://api.demo",
             &format!("    proxy-url: {scheme}127.0.0.1:{port}\n    server: https://api.demo"),
         );
-        world.json("plan --strict").steps(&[]).exits(0).never_says("s3cret");
+        world
+            .json("plan --strict")
+            .steps(&[])
+            .exits(0)
+            .never_says("s3cret");
         assert!(world.dns.asked().is_empty());
         let asked = asked.lock().unwrap().join("\n");
         assert!(
@@ -205,7 +297,10 @@ fn behind_a_proxy_names_are_not_resolved() {
 #[test]
 fn the_proxy_variables_apply_unless_no_proxy_matches() {
     let world = World::new("server: public");
-    world.set("https_proxy", &format!("127.0.0.1:{}", proxy(world.server.port, false).0));
+    world.set(
+        "https_proxy",
+        &format!("127.0.0.1:{}", proxy(world.server.port, false).0),
+    );
     world.json("check --no-aws").finds(&[]);
     world.set("NO_PROXY", "example.com, .k8s.local");
     world.json("check --no-aws").finds(&["server-unresolvable"]);

@@ -11,7 +11,10 @@ fn limited(world: &World, words: &str) -> Ran {
     world.set("MALLOC_ARENA_MAX", "1");
     world.run(
         "sh",
-        &format!("-c 'ulimit -v 1000000; exec \"$0\" {words}' '{}'", world.binary.display()),
+        &format!(
+            "-c 'ulimit -v 1000000; exec \"$0\" {words}' '{}'",
+            world.binary.display()
+        ),
     )
 }
 
@@ -19,21 +22,60 @@ fn limited(world: &World, words: &str) -> Ran {
 fn each_kind_of_bad_input_is_refused_by_name() {
     let world = World::broken("");
     let files = world.files();
-    let noise: Vec<u8> =
-        (0..100_000_u32).map(|n| (n.wrapping_mul(2_654_435_761) >> 13) as u8).collect();
-    let bomb: String =
-        (1..40).map(|n| format!("a{n}: &a{n} [*a{0}, *a{0}, *a{0}]\n", n - 1)).collect();
-    let merges: String = (1..500).map(|n| format!("a{n}: &a{n} {{<<: *a{}}}\n", n - 1)).collect();
+    let noise: Vec<u8> = (0..100_000_u32)
+        .map(|n| (n.wrapping_mul(2_654_435_761) >> 13) as u8)
+        .collect();
+    let bomb: String = (1..40)
+        .map(|n| format!("a{n}: &a{n} [*a{0}, *a{0}, *a{0}]\n", n - 1))
+        .collect();
+    let merges: String = (1..500)
+        .map(|n| format!("a{n}: &a{n} {{<<: *a{}}}\n", n - 1))
+        .collect();
     let state = world.cluster.state(crate::support::LB).to_string();
     let cases: [(&str, &str, Vec<u8>, &str); 13] = [
-        ("--kubeconfig", "cut.yaml", world.kubeconfig()[..263].into(), "not a usable kubeconfig"),
+        (
+            "--kubeconfig",
+            "cut.yaml",
+            world.kubeconfig()[..263].into(),
+            "not a usable kubeconfig",
+        ),
         ("--kubeconfig", "noise.yaml", noise.clone(), "binary"),
-        ("--kubeconfig", "flow.yaml", "[".repeat(1_000_000).into(), "limit of 128"),
-        ("--kubeconfig", "block.yaml", "- ".repeat(129).into(), "limit of 128"),
-        ("--kubeconfig", "bomb.yaml", format!("a0: &a0 x\n{bomb}").into(), "aliases expand"),
-        ("--kubeconfig", "merges.yaml", format!("a0: &a0 {{}}\n{merges}").into(), "limit of 128"),
-        ("--kubeconfig", "loop.yaml", b"a: &a [*a]".into(), "alias to itself"),
-        ("--terraform", "cut.tfstate", state[..state.len() / 2].into(), "cut short"),
+        (
+            "--kubeconfig",
+            "flow.yaml",
+            "[".repeat(1_000_000).into(),
+            "limit of 128",
+        ),
+        (
+            "--kubeconfig",
+            "block.yaml",
+            "- ".repeat(129).into(),
+            "limit of 128",
+        ),
+        (
+            "--kubeconfig",
+            "bomb.yaml",
+            format!("a0: &a0 x\n{bomb}").into(),
+            "aliases expand",
+        ),
+        (
+            "--kubeconfig",
+            "merges.yaml",
+            format!("a0: &a0 {{}}\n{merges}").into(),
+            "limit of 128",
+        ),
+        (
+            "--kubeconfig",
+            "loop.yaml",
+            b"a: &a [*a]".into(),
+            "alias to itself",
+        ),
+        (
+            "--terraform",
+            "cut.tfstate",
+            state[..state.len() / 2].into(),
+            "cut short",
+        ),
         ("--terraform", "noise.tfstate", noise.clone(), "binary"),
         (
             "--terraform",
@@ -41,8 +83,18 @@ fn each_kind_of_bad_input_is_refused_by_name() {
             format!("{{\"x\": {}", "[".repeat(1_000_000)).into(),
             "limit of 128",
         ),
-        ("--terraform", "cut.tf", b"resource \"aws_elb\" \"api\" {\n  tags = {".into(), "line"),
-        ("--terraform", "deep.tf", format!("x = {}", "[".repeat(1_000_000)).into(), "line 1"),
+        (
+            "--terraform",
+            "cut.tf",
+            b"resource \"aws_elb\" \"api\" {\n  tags = {".into(),
+            "line",
+        ),
+        (
+            "--terraform",
+            "deep.tf",
+            format!("x = {}", "[".repeat(1_000_000)).into(),
+            "line 1",
+        ),
         ("--ca-cert", "noise.crt", noise, "binary"),
     ];
     for (flag, name, bytes, cause) in cases {
@@ -61,7 +113,10 @@ fn twenty_gigabytes_are_refused_unread() {
     let world = World::broken("");
     let files = world.files();
     // Sparse, so it takes no room.
-    std::fs::File::create(world.path("work/huge")).unwrap().set_len(20 << 30).unwrap();
+    std::fs::File::create(world.path("work/huge"))
+        .unwrap()
+        .set_len(20 << 30)
+        .unwrap();
     for (flag, limit) in [
         ("--kubeconfig", "256 MiB"),
         ("--terraform", "1 GiB"),
@@ -79,7 +134,9 @@ fn twenty_gigabytes_are_refused_unread() {
         limited(&world, "fix --yes --terraform - <huge")
             .exits(1)
             .says("stdin: larger than the 1 GiB limit");
-        limited(&world, "fix --yes --terraform - </dev/zero").exits(1).says("stdin: has NUL bytes");
+        limited(&world, "fix --yes --terraform - </dev/zero")
+            .exits(1)
+            .says("stdin: has NUL bytes");
     }
     assert_eq!(world.files(), files);
 }

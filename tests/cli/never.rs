@@ -15,12 +15,24 @@ fn writes_nothing(world: &World, flags: &str) -> Ran {
 #[test]
 fn switch_verification_off_or_touch_hosts_context_or_credentials() {
     let world = World::broken("hosts: [api.demo.k8s.local]");
-    world.edit_kubeconfig("current-context: demo.k8s.local", "current-context: elsewhere");
+    world.edit_kubeconfig(
+        "current-context: demo.k8s.local",
+        "current-context: elsewhere",
+    );
     let outside_clusters = |text: String| text.split_once("contexts:").unwrap().1.to_owned();
-    let before = (outside_clusters(world.kubeconfig()), read(world.path("hosts")));
+    let before = (
+        outside_clusters(world.kubeconfig()),
+        read(world.path("hosts")),
+    );
     world.kopsan("fix --yes").exits(0);
     assert!(world.kubeconfig().contains(LB) && !world.kubeconfig().contains("insecure"));
-    assert_eq!((outside_clusters(world.kubeconfig()), read(world.path("hosts"))), before);
+    assert_eq!(
+        (
+            outside_clusters(world.kubeconfig()),
+            read(world.path("hosts"))
+        ),
+        before
+    );
 }
 
 #[test]
@@ -34,9 +46,15 @@ fn take_a_name_from_an_unverified_peer() {
     let world = World::broken("");
     world.server.serve(&[Leaf {
         key: ec_key(),
-        ..world.cluster.ca.server(&["stolen.example".into()], 9, &ec_key())
+        ..world
+            .cluster
+            .ca
+            .server(&["stolen.example".into()], 9, &ec_key())
     }]);
-    world.json("fix --yes").finds(&["endpoint-unreachable"]).says("BadSignature");
+    world
+        .json("fix --yes")
+        .finds(&["endpoint-unreachable"])
+        .says("BadSignature");
     assert!(!world.kubeconfig().contains("stolen"));
 }
 
@@ -47,7 +65,10 @@ fn send_credentials_or_run_an_exec_plugin() {
         "exec: {{apiVersion: client.authentication.k8s.io/v1, command: touch, args: ['{}']}}",
         world.text("ran")
     );
-    world.edit_kubeconfig(&format!("token: {TOKEN}"), &format!("token: {TOKEN}\n    {plugin}"));
+    world.edit_kubeconfig(
+        &format!("token: {TOKEN}"),
+        &format!("token: {TOKEN}\n    {plugin}"),
+    );
     world.kopsan("check").exits(2);
     world.kopsan("fix --yes").exits(0);
     assert!(world.server.connections() > 0 && world.server.received().is_empty());
@@ -58,14 +79,21 @@ fn send_credentials_or_run_an_exec_plugin() {
 fn go_by_name_alone() {
     let without_balancer = "cluster: demo.example.com, server: public, resolves: [api.demo.example.com], class: absent, aws: []";
     let world = World::new(&format!("{without_balancer}, served: [{{ca: other}}]"));
-    writes_nothing(&world, "--san more.example").exits(2).says("share no CA");
+    writes_nothing(&world, "--san more.example")
+        .exits(2)
+        .says("share no CA");
     writes_nothing(&World::broken("served: [{ca: other, lb: false}]"), "")
         .exits(2)
         .says("ca-mismatch");
-    writes_nothing(&World::broken("ca: other"), "--allow ca-mismatch,source-conflict")
+    writes_nothing(
+        &World::broken("ca: other"),
+        "--allow ca-mismatch,source-conflict",
+    )
+    .exits(2)
+    .says("share no CA");
+    writes_nothing(&World::broken("ca: other"), "--offline")
         .exits(2)
-        .says("share no CA");
-    writes_nothing(&World::broken("ca: other"), "--offline").exits(2).says("source-conflict");
+        .says("source-conflict");
     writes_nothing(&World::broken("server: absent, served: [{ca: other}]"), "")
         .exits(2)
         .says("ca-mismatch");
@@ -99,7 +127,9 @@ fn repair_a_namesake_in_another_account_region_or_vpc() {
         .exits(2)
         .says("describes demo.k8s.local, not other.k8s.local");
     world.set("KOPS_CLUSTER_NAME", "other.k8s.local");
-    writes_nothing(&world, "").exits(2).says("KOPS_CLUSTER_NAME is other.k8s.local");
+    writes_nothing(&world, "")
+        .exits(2)
+        .says("KOPS_CLUSTER_NAME is other.k8s.local");
 }
 
 #[test]
@@ -107,15 +137,20 @@ fn hide_which_cluster_the_plan_is_for() {
     let world = World::broken("s3: true");
     let ca = pem::parse(&world.cluster.ca.pem).unwrap();
     let digest = aws_lc_rs::digest::digest(&aws_lc_rs::digest::SHA256, ca.contents());
-    let start: String = digest.as_ref()[..8].iter().map(|byte| format!("{byte:02x}")).collect();
-    world
-        .kopsan("plan")
-        .says(&format!("account 111122223333, us-east-1, CA {start}, store s3://kops-state"));
+    let start: String = digest.as_ref()[..8]
+        .iter()
+        .map(|byte| format!("{byte:02x}"))
+        .collect();
+    world.kopsan("plan").says(&format!(
+        "account 111122223333, us-east-1, CA {start}, store s3://kops-state"
+    ));
 }
 
 #[test]
 fn guess_between_load_balancers_or_accept_a_bastions_a_services_or_a_wildcard() {
-    writes_nothing(&World::broken("aws: [lb, old-lb]"), "").exits(2).says("does not guess");
+    writes_nothing(&World::broken("aws: [lb, old-lb]"), "")
+        .exits(2)
+        .says("does not guess");
     writes_nothing(&World::broken("aws: [bastion, service]"), "")
         .exits(2)
         .says("bastion.demo.k8s.local")
@@ -134,9 +169,17 @@ fn put_the_ca_key_or_a_token_on_disk_or_in_the_output() {
         let world = World::broken("s3: true, entry: ['proxy-url: \"\"']");
         let ca = &world.cluster.ca;
         let mut output = String::new();
-        for words in ["check", "plan --out saved.json", "fix --yes --output json", "undo --yes"] {
+        for words in [
+            "check",
+            "plan --out saved.json",
+            "fix --yes --output json",
+            "undo --yes",
+        ] {
             let ran = world.piped(
-                &format!("{words} {}", if words.starts_with("fix") { flags } else { "" }),
+                &format!(
+                    "{words} {}",
+                    if words.starts_with("fix") { flags } else { "" }
+                ),
                 ca.key_pem(),
             );
             output += &ran.never_says(TOKEN).to_string();
@@ -152,7 +195,10 @@ fn put_the_ca_key_or_a_token_on_disk_or_in_the_output() {
             }
         }
         assert!(output.contains("Remove certificate") && !leaks(ca, output.as_bytes()));
-        assert!(leaks(ca, base64(ca.key_pem()).as_bytes()), "the search itself works");
+        assert!(
+            leaks(ca, base64(ca.key_pem()).as_bytes()),
+            "the search itself works"
+        );
     }
 }
 
@@ -172,7 +218,12 @@ fn write_in_the_store_outside_issued_master_or_read_a_server_key() {
     let world = World::broken("s3: true");
     world.kopsan("fix --yes --san extra.example").exits(2);
     let paths = |action| {
-        world.aws.calls(action).into_iter().map(|request| request.path).collect::<Vec<_>>()
+        world
+            .aws
+            .calls(action)
+            .into_iter()
+            .map(|request| request.path)
+            .collect::<Vec<_>>()
     };
     assert_eq!(paths("PutObject").len(), 2);
     assert!(
@@ -182,7 +233,9 @@ fn write_in_the_store_outside_issued_master_or_read_a_server_key() {
     );
     assert!(
         paths("DeleteObject").is_empty()
-            && !paths("GetObject").iter().any(|path| path.contains("private/master"))
+            && !paths("GetObject")
+                .iter()
+                .any(|path| path.contains("private/master"))
     );
 }
 
@@ -190,13 +243,18 @@ fn write_in_the_store_outside_issued_master_or_read_a_server_key() {
 fn report_a_check_that_did_not_run_as_passed() {
     let world = World::new("");
     let ran = world.json("check --offline").exits(0);
-    assert_eq!(["aws", "dns", "server"].map(|name| ran.source(name)), ["skipped"; 3]);
+    assert_eq!(
+        ["aws", "dns", "server"].map(|name| ran.source(name)),
+        ["skipped"; 3]
+    );
     assert!(
         world.aws.state().calls.is_empty()
             && world.dns.asked().is_empty()
             && world.server.connections() == 0
     );
-    world.kopsan("check --offline").says("The served certificate was not checked");
+    world
+        .kopsan("check --offline")
+        .says("The served certificate was not checked");
     World::new("server: absent, state: absent")
         .kopsan("check --no-aws")
         .exits(1)
@@ -212,8 +270,11 @@ fn sign_with_a_key_that_is_not_the_cas() {
         .says("wrong.key: this key does not match the CA certificate");
 
     let world = World::broken("kops: 1.6.2");
-    let (path, _) =
-        world.store().into_iter().find(|(path, _)| path.contains("private/ca/")).unwrap();
+    let (path, _) = world
+        .store()
+        .into_iter()
+        .find(|(path, _)| path.contains("private/ca/"))
+        .unwrap();
     world.put(&path, &Ca::other().key_pem());
     let store = world.store();
     world
@@ -231,7 +292,9 @@ fn go_on_without_a_store_that_was_named() {
         .exits(1)
         .says("The bucket does not exist");
     assert_eq!(ran.source("store"), "failed");
-    world.aws.script(|action, _, _| (action == "GetObject").then(|| s3_error(403, "AccessDenied")));
+    world
+        .aws
+        .script(|action, _, _| (action == "GetObject").then(|| s3_error(403, "AccessDenied")));
     writes_nothing(&world, "--state s3://kops-state/")
         .exits(1)
         .says("these credentials need s3:GetObject");

@@ -38,18 +38,38 @@ fn text_from_a_file_a_tag_or_a_certificate_stays_text() {
         ),
     );
     world.edit_kubeconfig("other.example.com", "api.demo.k8s.local");
-    world.aws.state().balancers =
-        vec![world.balancer("lb").tagged("Name", "\n::error::from a tag <b>")];
-    let names =
-        [world.cluster.default_names(), vec!["\u{1b}[31m\n::error::from a name".to_owned()]]
-            .concat();
-    world.server.serve(&[world.cluster.ca.server(&names, 9, &ec_key())]);
+    world.aws.state().balancers = vec![
+        world
+            .balancer("lb")
+            .tagged("Name", "\n::error::from a tag <b>"),
+    ];
+    let names = [
+        world.cluster.default_names(),
+        vec!["\u{1b}[31m\n::error::from a name".to_owned()],
+    ]
+    .concat();
+    world
+        .server
+        .serve(&[world.cluster.ca.server(&names, 9, &ec_key())]);
     let inspect = format!("cert inspect 127.0.0.1:{}", world.server.port);
 
-    for words in ["check", "plan", "check -o json", "check -o junit", "check -o github", &inspect] {
+    for words in [
+        "check",
+        "plan",
+        "check -o json",
+        "check -o junit",
+        "check -o github",
+        &inspect,
+    ] {
         let ran = world.kopsan(words).says("from a").never_says("##[");
-        assert!(!ran.stdout.contains(|c: char| c.is_control() && c != '\n'), "{ran}");
-        let commands = ran.stdout.lines().filter(|line| line.trim_start().starts_with("::"));
+        assert!(
+            !ran.stdout.contains(|c: char| c.is_control() && c != '\n'),
+            "{ran}"
+        );
+        let commands = ran
+            .stdout
+            .lines()
+            .filter(|line| line.trim_start().starts_with("::"));
         let is_ours =
             |line: &str| words.ends_with("github") && line.contains(" title=demo.k8s.local ");
         assert!(commands.clone().all(is_ours), "{ran}");
@@ -65,7 +85,10 @@ fn text_from_a_file_a_tag_or_a_certificate_stays_text() {
 
 #[test]
 fn junit_counts_errors_as_failures_and_skipped_sources_as_skipped() {
-    let xml = World::broken("").kopsan("check --no-aws --output junit").exits(2).stdout;
+    let xml = World::broken("")
+        .kopsan("check --no-aws --output junit")
+        .exits(2)
+        .stdout;
     let document = roxmltree::Document::parse(&xml).unwrap();
     let with = |element| {
         document
@@ -79,9 +102,15 @@ fn junit_counts_errors_as_failures_and_skipped_sources_as_skipped() {
         (vec!["server-unresolvable", "san-missing"], vec!["read aws"])
     );
     assert_eq!(document.root_element().attribute("failures"), Some("2"));
-    let xml = Sandbox::new().kopsan("check --output junit").exits(1).stdout;
+    let xml = Sandbox::new()
+        .kopsan("check --output junit")
+        .exits(1)
+        .stdout;
     assert_eq!(
-        roxmltree::Document::parse(&xml).unwrap().root_element().attribute("errors"),
+        roxmltree::Document::parse(&xml)
+            .unwrap()
+            .root_element()
+            .attribute("errors"),
         Some("1")
     );
 }
@@ -147,7 +176,10 @@ fn bad_usage_exits_1_and_every_help_has_examples_and_exit_codes() {
 fn completions_and_man_pages_know_the_flags() {
     let sandbox = Sandbox::new();
     for shell in ["bash", "zsh", "fish", "powershell"] {
-        sandbox.kopsan(&format!("completions {shell}")).exits(0).says("no-tls-server-name");
+        sandbox
+            .kopsan(&format!("completions {shell}"))
+            .exits(0)
+            .says("no-tls-server-name");
     }
     sandbox.kopsan("man").exits(0).says(".TH kopsan");
     sandbox.kopsan("man --out man1").exits(0);
@@ -165,10 +197,25 @@ async fn the_library_returns_the_findings_as_values() {
         .kubeconfig(world.kubeconfig_path())
         .offline();
     let report = check.clone().run().await.unwrap();
-    let ids: Vec<_> = report.clusters[0].findings.iter().map(|finding| finding.id).collect();
+    let ids: Vec<_> = report.clusters[0]
+        .findings
+        .iter()
+        .map(|finding| finding.id)
+        .collect();
     assert_eq!(
         (report.exit_code(), &ids[..2]),
-        (2, &[FindingId::ServerUnresolvable, FindingId::SanMissing][..])
+        (
+            2,
+            &[FindingId::ServerUnresolvable, FindingId::SanMissing][..]
+        )
     );
-    assert!(check.endpoint("a b").run().await.unwrap_err().to_string().starts_with("endpoint: "));
+    assert!(
+        check
+            .endpoint("a b")
+            .run()
+            .await
+            .unwrap_err()
+            .to_string()
+            .starts_with("endpoint: ")
+    );
 }

@@ -7,10 +7,18 @@ const EDIT: &str = "edit-kubeconfig done";
 
 #[test]
 fn a_bare_fix_repairs_the_kubeconfig_and_the_store() {
-    for (kops, s3) in [("1.6.2", false), ("1.6.2", true), ("1.10.1", false), ("1.18.3", true)] {
+    for (kops, s3) in [
+        ("1.6.2", false),
+        ("1.6.2", true),
+        ("1.10.1", false),
+        ("1.18.3", true),
+    ] {
         let world = World::broken(&format!("kops: {kops}, s3: {s3}"));
         let (before, old, files) = (world.kubeconfig(), facts(&world.stored()), world.files());
-        let ran = world.json("check").finds(&["san-missing", "server-unresolvable"]).exits(2);
+        let ran = world
+            .json("check")
+            .finds(&["san-missing", "server-unresolvable"])
+            .exits(2);
         assert_eq!(ran.cluster()["endpoint"], LB);
         world
             .json("plan")
@@ -23,23 +31,34 @@ fn a_bare_fix_repairs_the_kubeconfig_and_the_store() {
             .steps(&[EDIT, "store-certificate done"])
             .finds(&["cert-not-served?", "san-missing?"])
             .exits(0);
-        let repaired =
-            format!("{}\n    tls-server-name: api.internal.demo.k8s.local", world.cluster.url(LB));
-        assert_eq!(world.kubeconfig(), before.replace("https://api.demo.k8s.local", &repaired));
+        let repaired = format!(
+            "{}\n    tls-server-name: api.internal.demo.k8s.local",
+            world.cluster.url(LB)
+        );
+        assert_eq!(
+            world.kubeconfig(),
+            before.replace("https://api.demo.k8s.local", &repaired)
+        );
         let new = facts(&world.stored());
         assert_eq!(
             (&new.key, &new.subject, new.not_after),
             (&old.key, &old.subject, old.not_after)
         );
         assert_eq!(new.names, [old.names, vec![LB.to_owned()]].concat());
-        assert_eq!((time::OffsetDateTime::now_utc() - new.not_before).whole_hours(), 48);
+        assert_eq!(
+            (time::OffsetDateTime::now_utc() - new.not_before).whole_hours(),
+            48
+        );
 
         let repaired = world.files();
         world.json("fix --yes").steps(&[]).exits(0);
         assert_eq!(world.files(), repaired);
         world.reboot();
         world.json("check --strict").finds(&[]).exits(0);
-        world.json("undo --yes").steps(&["store-certificate done", EDIT]).exits(0);
+        world
+            .json("undo --yes")
+            .steps(&["store-certificate done", EDIT])
+            .exits(0);
         assert_eq!(world.files(), files);
         world.kopsan("undo --yes").exits(0).says("Nothing to undo");
     }
@@ -72,8 +91,12 @@ fn one_handshake_confirms_a_repair_of_the_kubeconfig_alone() {
 #[test]
 fn only_plans_one_repair() {
     let world = World::broken("");
-    world.json("plan --only cert").steps(&["store-certificate planned"]);
-    world.json("plan --only kubeconfig").steps(&["edit-kubeconfig planned"]);
+    world
+        .json("plan --only cert")
+        .steps(&["store-certificate planned"]);
+    world
+        .json("plan --only kubeconfig")
+        .steps(&["edit-kubeconfig planned"]);
 }
 
 #[test]
@@ -92,8 +115,15 @@ fn without_consent_nothing_changes() {
 #[test]
 fn a_load_balancer_that_does_not_answer_yet_is_written_as_not_verified() {
     let world = World::broken("served: [], kops: 1.25.4");
-    for (path, spec) in world.store().iter().filter(|(path, _)| path.ends_with("completed.spec")) {
-        world.put(path, &format!("{spec}  masterInternalName: inside.demo.k8s.local\n"));
+    for (path, spec) in world
+        .store()
+        .iter()
+        .filter(|(path, _)| path.ends_with("completed.spec"))
+    {
+        world.put(
+            path,
+            &format!("{spec}  masterInternalName: inside.demo.k8s.local\n"),
+        );
     }
     world
         .json("fix --yes")
@@ -101,7 +131,11 @@ fn a_load_balancer_that_does_not_answer_yet_is_written_as_not_verified() {
         .finds(&["endpoint-unreachable", "render-stale?"])
         .exits(2)
         .says("not verified");
-    assert!(world.kubeconfig().contains("tls-server-name: inside.demo.k8s.local"));
+    assert!(
+        world
+            .kubeconfig()
+            .contains("tls-server-name: inside.demo.k8s.local")
+    );
 }
 
 #[test]
@@ -109,20 +143,39 @@ fn wait_outlasts_a_late_load_balancer_late_dns_and_booting_nodes() {
     for (command, scenario) in [("check", ""), ("fix --yes", "server: public")] {
         let world = World::new(&format!("served: [], aws: [], {scenario}"));
         world.dns.set(LB, &[]);
-        let mut child = world.command(&format!("{command} --wait 3m")).spawn().unwrap();
+        let mut child = world
+            .command(&format!("{command} --wait 3m"))
+            .spawn()
+            .unwrap();
         let mut progress =
             std::io::BufRead::lines(std::io::BufReader::new(child.stderr.take().unwrap()));
-        let mut waited = || assert!(progress.next().unwrap().unwrap().starts_with("Waiting up to"));
+        let mut waited = || {
+            assert!(
+                progress
+                    .next()
+                    .unwrap()
+                    .unwrap()
+                    .starts_with("Waiting up to")
+            )
+        };
         waited();
         world.aws.state().balancers.push(world.balancer("lb"));
         waited();
         world.dns.set(LB, &["127.0.0.1"]);
         waited();
         world.reboot();
-        crate::support::Ran::of(child.wait_with_output().unwrap()).exits(0).says("errors.");
+        crate::support::Ran::of(child.wait_with_output().unwrap())
+            .exits(0)
+            .says("errors.");
     }
-    World::new("").kopsan("check --wait 1h --terraform typo").exits(1).never_says("Waiting");
-    World::new("served: []").kopsan("check --wait 1s").exits(2).says("Waiting up to");
+    World::new("")
+        .kopsan("check --wait 1h --terraform typo")
+        .exits(1)
+        .never_says("Waiting");
+    World::new("served: []")
+        .kopsan("check --wait 1s")
+        .exits(2)
+        .says("Waiting up to");
 }
 
 #[test]
@@ -148,12 +201,10 @@ fn an_entry_that_works_is_moved_only_by_endpoint() {
 fn a_tunnel_that_lacks_only_a_name_keeps_its_address() {
     let world = World::new("server: 'https://localhost:@PORT@'");
     world.json("fix --yes").steps(&[EDIT]).exits(0);
-    assert!(
-        world.kubeconfig().contains(&format!(
-            "localhost:{}\n    tls-server-name: api.internal",
-            world.server.port
-        ))
-    );
+    assert!(world.kubeconfig().contains(&format!(
+        "localhost:{}\n    tls-server-name: api.internal",
+        world.server.port
+    )));
 }
 
 #[test]
@@ -184,12 +235,19 @@ fn verification_is_switched_back_on_where_the_ca_is_known() {
             !world.kubeconfig().contains("insecure")
                 && world.kubeconfig().contains(&base64(&world.cluster.ca.pem))
         );
-        world.kopsan("undo --yes").exits(0).says("switches TLS verification off");
+        world
+            .kopsan("undo --yes")
+            .exits(0)
+            .says("switches TLS verification off");
         assert_eq!(world.kubeconfig(), before);
     }
     let world = World::new("ca: absent, entry: ['insecure-skip-tls-verify: true']");
     world.set("KOPS_STATE_STORE", "gs://elsewhere");
-    world.json("fix --yes").steps(&[]).finds(&["insecure-skip-verify"]).exits(2);
+    world
+        .json("fix --yes")
+        .steps(&[])
+        .finds(&["insecure-skip-verify"])
+        .exits(2);
 }
 
 #[test]
@@ -201,7 +259,10 @@ fn no_tls_server_name_makes_the_name_an_error_and_removes_the_field_once_served(
         .finds(&["cert-not-served?", "san-missing"])
         .exits(2);
     world.reboot();
-    world.json("fix --yes --no-tls-server-name").steps(&[EDIT]).exits(0);
+    world
+        .json("fix --yes --no-tls-server-name")
+        .steps(&[EDIT])
+        .exits(0);
     assert!(!world.kubeconfig().contains("tls-server-name"));
 }
 
@@ -222,7 +283,10 @@ fn behind_acm_client_certificates_get_the_passthrough_port_and_others_a_name() {
         .exits(2)
         .says("--endpoint api.demo.example.com");
     world
-        .json(&format!("fix --yes --endpoint api.demo.example.com:{}", world.cluster.acm_port))
+        .json(&format!(
+            "fix --yes --endpoint api.demo.example.com:{}",
+            world.cluster.acm_port
+        ))
         .steps(&[EDIT])
         .finds(&[])
         .exits(0);
@@ -252,13 +316,18 @@ fn an_expired_stored_certificate_is_extended_by_its_lifetime() {
         (facts(&world.stored()).not_after - time::OffsetDateTime::now_utc()).whole_days(),
         389
     );
-    world.kopsan("undo --yes").says("restores an expired certificate");
+    world
+        .kopsan("undo --yes")
+        .says("restores an expired certificate");
 }
 
 #[test]
 fn endpoint_gives_terraform_flat_strings() {
     let world = World::broken("server: absent");
-    assert_eq!(world.kopsan("endpoint").exits(0).stdout, world.cluster.url(LB) + "\n");
+    assert_eq!(
+        world.kopsan("endpoint").exits(0).stdout,
+        world.cluster.url(LB) + "\n"
+    );
     let answer = |world: &World| {
         serde_json::from_str::<std::collections::BTreeMap<String, String>>(
             &world.json("endpoint").exits(0).stdout,
@@ -267,9 +336,19 @@ fn endpoint_gives_terraform_flat_strings() {
     };
     let broken = answer(&world);
     assert_eq!(
-        [&*broken["tls_server_name"], &broken["cluster_ca_certificate"], &broken["verified"]],
+        [
+            &*broken["tls_server_name"],
+            &broken["cluster_ca_certificate"],
+            &broken["verified"]
+        ],
         ["api.internal.demo.k8s.local", &world.cluster.ca.pem, "true"]
     );
     assert_eq!(answer(&World::new(""))["tls_server_name"], LB);
-    assert_eq!(World::new("served: [{ca: other}]").json("endpoint").exits(1).stdout, "");
+    assert_eq!(
+        World::new("served: [{ca: other}]")
+            .json("endpoint")
+            .exits(1)
+            .stdout,
+        ""
+    );
 }

@@ -10,7 +10,10 @@ const BUNDLE: &str = "demo.k8s.local/pki/issued/master/keyset.yaml";
 
 #[test]
 fn anothers_lock_is_honoured_and_left() {
-    for content in ["", "kopsan lock\npid 1\nhost another-machine\nboot another-boot"] {
+    for content in [
+        "",
+        "kopsan lock\npid 1\nhost another-machine\nboot another-boot",
+    ] {
         let world = World::broken("");
         write(world.path("home/.kube/config.lock"), content);
         let files = world.files();
@@ -82,7 +85,10 @@ fn a_tail_that_is_added_or_cut_after_the_plan_stays_so() {
 fn a_lost_s3_race_leaves_the_winners_bundle_and_nothing_of_ours() {
     let world = World::broken("s3: true");
     let mut expected = world.store();
-    expected.get_mut(BUNDLE).unwrap().push_str("# kops was here\n");
+    expected
+        .get_mut(BUNDLE)
+        .unwrap()
+        .push_str("# kops was here\n");
     let winner = expected[BUNDLE].clone();
     world.aws.script(move |action, request, state| {
         if action == "PutObject" && request.path.ends_with("keyset.yaml") {
@@ -96,7 +102,9 @@ fn a_lost_s3_race_leaves_the_winners_bundle_and_nothing_of_ours() {
         .exits(1)
         .says("changed since the plan");
     assert_eq!(world.store(), expected);
-    world.json("fix --yes --only cert").steps(&["store-certificate done"]);
+    world
+        .json("fix --yes --only cert")
+        .steps(&["store-certificate done"]);
 }
 
 #[test]
@@ -108,7 +116,9 @@ fn a_write_whose_answer_is_lost_still_counts() {
             && state.objects.insert(key.into(), request.body.clone()) != Some(request.body.clone());
         is_first.then(|| s3_error(500, "InternalError"))
     });
-    world.json("fix --yes --only cert").steps(&["store-certificate done"]);
+    world
+        .json("fix --yes --only cert")
+        .steps(&["store-certificate done"]);
 }
 
 #[test]
@@ -118,13 +128,19 @@ fn a_saved_plan_is_applied_only_if_it_equals_a_fresh_one() {
     let (saved, files) = (read(world.path("work/saved.json")), world.files());
     for edited in [
         saved.replace(LB, "evil.example"),
-        saved.replace("demo.k8s.local\",\n      \"steps", "x.k8s.local\",\n      \"steps"),
+        saved.replace(
+            "demo.k8s.local\",\n      \"steps",
+            "x.k8s.local\",\n      \"steps",
+        ),
         saved[..200].to_owned(),
         saved.replace("\"version\": 1", "\"version\": 2"),
     ] {
         assert_ne!(edited, saved);
         write(world.path("work/edited.json"), edited);
-        world.kopsan("fix --yes --plan edited.json").exits(1).says("edited.json");
+        world
+            .kopsan("fix --yes --plan edited.json")
+            .exits(1)
+            .says("edited.json");
     }
     world
         .kopsan("fix --yes --plan saved.json --san more.example")
@@ -133,11 +149,20 @@ fn a_saved_plan_is_applied_only_if_it_equals_a_fresh_one() {
     assert_eq!(world.files(), files);
 
     world.edit_kubeconfig("https://api.demo.k8s.local", "https://api.demo.k8s.local/");
-    world.kopsan("fix --yes --plan saved.json").exits(1).says("the edit-kubeconfig step");
+    world
+        .kopsan("fix --yes --plan saved.json")
+        .exits(1)
+        .says("the edit-kubeconfig step");
     write(world.kubeconfig_path(), &files.0[&world.kubeconfig_path()]);
     world.kopsan("fix --yes --plan saved.json").exits(0);
-    world.kopsan("fix --yes --plan saved.json").exits(1).says("now there are 0");
-    world.kopsan("plan --out ~/home/.kube/config").exits(1).says("is not a kopsan plan");
+    world
+        .kopsan("fix --yes --plan saved.json")
+        .exits(1)
+        .says("now there are 0");
+    world
+        .kopsan("plan --out ~/home/.kube/config")
+        .exits(1)
+        .says("is not a kopsan plan");
 }
 
 /// The kill lands at a different moment in each round. Whichever it is, the outcome must hold.
@@ -164,9 +189,14 @@ fn killed_at_any_moment_it_leaves_whole_files_and_the_next_run_finishes() {
         child.kill().unwrap();
         child.wait().unwrap();
 
-        assert!([&original, &repaired].contains(&&world.kubeconfig()), "round {round}");
-        for (path, text) in
-            world.store().iter().filter(|(path, text)| files.1.get(*path) != Some(text))
+        assert!(
+            [&original, &repaired].contains(&&world.kubeconfig()),
+            "round {round}"
+        );
+        for (path, text) in world
+            .store()
+            .iter()
+            .filter(|(path, text)| files.1.get(*path) != Some(text))
         {
             match path.ends_with(BUNDLE) {
                 true => assert!(
@@ -178,9 +208,17 @@ fn killed_at_any_moment_it_leaves_whole_files_and_the_next_run_finishes() {
                 ),
             }
         }
-        world.json("fix --yes --no-aws").finds(&["cert-not-served?", "san-missing?"]).exits(0);
+        world
+            .json("fix --yes --no-aws")
+            .finds(&["cert-not-served?", "san-missing?"])
+            .exits(0);
         assert_eq!(world.kubeconfig(), repaired);
-        while !world.kopsan("undo --yes").exits(0).stdout.contains("Nothing to undo") {}
+        while !world
+            .kopsan("undo --yes")
+            .exits(0)
+            .stdout
+            .contains("Nothing to undo")
+        {}
         assert_eq!(world.files(), files, "round {round}");
     }
 }
@@ -192,7 +230,9 @@ fn one_undo_takes_back_a_fix_that_took_two_runs() {
     world.kopsan("fix --yes --ca-key missing.key").exits(1);
     world.kopsan("fix --yes").exits(0);
     world.kopsan("undo").exits(1).says("--yes");
-    world.json("undo --yes").steps(&["store-certificate done", "edit-kubeconfig done"]);
+    world
+        .json("undo --yes")
+        .steps(&["store-certificate done", "edit-kubeconfig done"]);
     assert_eq!(world.files(), files);
 }
 
@@ -201,7 +241,10 @@ fn undo_skips_what_has_changed_since_and_keeps_other_changes() {
     let world = World::broken("");
     world.kopsan("fix --yes").exits(0);
     world.edit_kubeconfig("7ig276-1234", "7ig276-5678");
-    world.put(BUNDLE, &(world.store()[BUNDLE].clone() + "# kops was here\n"));
+    world.put(
+        BUNDLE,
+        &(world.store()[BUNDLE].clone() + "# kops was here\n"),
+    );
     let files = world.files();
     world
         .json("undo --yes")
@@ -215,7 +258,10 @@ fn undo_skips_what_has_changed_since_and_keeps_other_changes() {
     world.kopsan("fix --yes").exits(0);
     world.edit_kubeconfig("# Comments", "# More comments");
     world.kopsan("undo demo.k8s.local --yes").exits(0);
-    assert_eq!(world.kubeconfig(), original.replace("# Comments", "# More comments"));
+    assert_eq!(
+        world.kubeconfig(),
+        original.replace("# Comments", "# More comments")
+    );
 }
 
 #[test]

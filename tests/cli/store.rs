@@ -12,12 +12,18 @@ fn the_successor_has_a_kops_style_id_and_joins_the_bundle() {
     let world = World::broken("");
     let before = world.store();
     world.json("fix --yes --only cert").steps(&STORED);
-    let (id, bundle) = (facts(&world.stored()).serial, format!("{MASTER}/keyset.yaml"));
+    let (id, bundle) = (
+        facts(&world.stored()).serial,
+        format!("{MASTER}/keyset.yaml"),
+    );
     let made =
         time::OffsetDateTime::from_unix_timestamp_nanos(id.parse::<i128>().unwrap() >> 32).unwrap();
     assert_eq!(made.year(), time::OffsetDateTime::now_utc().year());
     let mut expected = before.clone();
-    let item = format!("  - id: \"{id}\"\n    publicMaterial: {}\n  type:", base64(world.stored()));
+    let item = format!(
+        "  - id: \"{id}\"\n    publicMaterial: {}\n  type:",
+        base64(world.stored())
+    );
     expected.extend([
         (format!("{MASTER}/{id}.crt"), world.stored()),
         (bundle.clone(), before[&bundle].replace("  type:", &item)),
@@ -35,17 +41,26 @@ fn ids_compare_as_big_numbers_and_a_loose_file_alone_does_not_count() {
         &world.store()[&format!("{MASTER}/6500000000000000000000000001.crt")],
     );
     world.json("fix --yes --only cert").steps(&STORED);
-    assert!(world.store().contains_key(&format!("{MASTER}/1{}.crt", "0".repeat(36))));
+    assert!(
+        world
+            .store()
+            .contains_key(&format!("{MASTER}/1{}.crt", "0".repeat(36)))
+    );
 
     let world = World::broken("kops: 1.10.1");
     world.put(&format!("{MASTER}/6600000000000000000000000001.crt"), &good);
-    world.json("check --offline").finds(&["san-missing", "server-unresolvable"]);
+    world
+        .json("check --offline")
+        .finds(&["san-missing", "server-unresolvable"]);
 }
 
 #[test]
 fn a_primary_that_is_not_for_the_newest_key_is_refused() {
     let world = World::broken("kops: 1.6.2");
-    world.put("demo.k8s.local/pki/private/master/6600000000000000000000000001.key", "");
+    world.put(
+        "demo.k8s.local/pki/private/master/6600000000000000000000000001.key",
+        "",
+    );
     let store = world.store();
     world
         .json("fix --yes")
@@ -60,7 +75,10 @@ fn a_primary_that_is_not_for_the_newest_key_is_refused() {
 fn the_successor_follows_the_store_and_not_the_server() {
     let world = World::broken("");
     let old = facts(&world.stored());
-    world.server.serve(&[world.cluster.ca.server(&world.cluster.default_names(), 99, &ec_key())]);
+    world.server.serve(&[world
+        .cluster
+        .ca
+        .server(&world.cluster.default_names(), 99, &ec_key())]);
     world.json("fix --yes --only cert").steps(&STORED);
     assert_eq!(facts(&world.stored()).key, old.key);
 }
@@ -107,8 +125,13 @@ fn another_accounts_bucket_with_default_encryption_is_written_without_the_header
         (action == "GetBucketLocation").then(|| s3_error(403, "AccessDenied"))
     });
     world.json("fix --yes --only cert").steps(&STORED);
-    let has =
-        |header| world.aws.calls("PutObject").iter().any(|put| put.headers.contains_key(header));
+    let has = |header| {
+        world
+            .aws
+            .calls("PutObject")
+            .iter()
+            .any(|put| put.headers.contains_key(header))
+    };
     assert!(!has("x-amz-server-side-encryption") && !has("x-amz-acl"));
 }
 
@@ -117,11 +140,20 @@ fn s3_endpoint_gets_its_own_credentials() {
     let (world, other) = (World::broken("s3: true"), FakeAws::start());
     other.state().objects = std::mem::take(&mut world.aws.state().objects);
     world.set("S3_ENDPOINT", &other.url);
-    world.kopsan("check --state s3://kops-state").exits(1).says("S3_ACCESS_KEY_ID");
+    world
+        .kopsan("check --state s3://kops-state")
+        .exits(1)
+        .says("S3_ACCESS_KEY_ID");
     world.set("S3_ACCESS_KEY_ID", "minio");
     world.set("S3_SECRET_ACCESS_KEY", "secret");
     world.json("fix --yes --only cert").steps(&STORED);
-    assert!(other.state().calls.iter().all(|(_, request)| signature(request).0 == "minio"));
+    assert!(
+        other
+            .state()
+            .calls
+            .iter()
+            .all(|(_, request)| signature(request).0 == "minio")
+    );
 }
 
 #[test]
@@ -155,11 +187,24 @@ fn check_and_plan_need_no_access_to_private_keys() {
             is_private(request).then(|| s3_error(403, "AccessDenied"))
         });
         assert!(
-            world.json("check --state s3://kops-state").exits(2).cluster()["identity"]["ca_sha256"]
+            world
+                .json("check --state s3://kops-state")
+                .exits(2)
+                .cluster()["identity"]["ca_sha256"]
                 .is_string()
         );
-        assert!(!world.aws.state().calls.iter().any(|(_, request)| is_private(request)));
-        world.json("plan --state s3://kops-state").exits(2).says("edit-kubeconfig");
+        assert!(
+            !world
+                .aws
+                .state()
+                .calls
+                .iter()
+                .any(|(_, request)| is_private(request))
+        );
+        world
+            .json("plan --state s3://kops-state")
+            .exits(2)
+            .says("edit-kubeconfig");
     }
 }
 
@@ -169,12 +214,19 @@ fn a_keyset_in_mid_rotation_gives_its_trusted_cas_with_the_primary_first() {
     std::fs::remove_dir_all(world.path("store/demo.k8s.local/igconfig")).unwrap();
     let (own, next, distrusted) = (&world.cluster.ca.pem, Ca::other().pem, Ca::other().pem);
     let item = |id, pem: &str, more| {
-        format!("  - {{id: '{id}', publicMaterial: {}{more}}}\n", base64(pem))
+        format!(
+            "  - {{id: '{id}', publicMaterial: {}{more}}}\n",
+            base64(pem)
+        )
     };
     let items = [
         item(1, own, ""),
         item(2, &next, ""),
-        item(3, &distrusted, ", distrustTimestamp: '2024-01-01T00:00:00Z'"),
+        item(
+            3,
+            &distrusted,
+            ", distrustTimestamp: '2024-01-01T00:00:00Z'",
+        ),
     ];
     world.put(
         "demo.k8s.local/pki/private/kubernetes-ca/keyset.yaml",
@@ -188,7 +240,10 @@ fn a_keyset_in_mid_rotation_gives_its_trusted_cas_with_the_primary_first() {
 fn the_store_is_found_as_kops_finds_it_or_through_terraform() {
     let world = World::broken("s3: true, kops: 1.25.4");
     world.unset("KOPS_STATE_STORE");
-    assert_eq!(world.json("check").cluster()["identity"]["store"], "s3://kops-state");
+    assert_eq!(
+        world.json("check").cluster()["identity"]["store"],
+        "s3://kops-state"
+    );
     assert_eq!(world.json("check --no-aws").source("store"), "skipped");
 
     let world = World::broken("");
@@ -197,8 +252,14 @@ fn the_store_is_found_as_kops_finds_it_or_through_terraform() {
         world.path("home/.kops.yaml"),
         format!("kops_state_store: file://{}/\n", world.text("store")),
     );
-    assert_eq!(world.json("check").cluster()["identity"]["store"], world.text("store"));
-    world.kopsan("check --state ../store/demo.k8s.local").exits(1).says("top folder");
+    assert_eq!(
+        world.json("check").cluster()["identity"]["store"],
+        world.text("store")
+    );
+    world
+        .kopsan("check --state ../store/demo.k8s.local")
+        .exits(1)
+        .says("top folder");
 }
 
 #[test]

@@ -16,9 +16,17 @@ fn check(name: &str, flags: &str) -> Ran {
 
 #[test]
 fn configuration_gives_the_cluster_region_and_resource_but_no_host() {
-    for (name, region) in [("hcl1.tf", "ap-northeast-1"), ("kubernetes.tf.json", "eu-west-1")] {
-        let cluster = check(name, "").says("declares aws_elb.api-demo-k8s-local").cluster();
-        assert_eq!([&cluster["name"], &cluster["identity"]["region"]], ["demo.k8s.local", region]);
+    for (name, region) in [
+        ("hcl1.tf", "ap-northeast-1"),
+        ("kubernetes.tf.json", "eu-west-1"),
+    ] {
+        let cluster = check(name, "")
+            .says("declares aws_elb.api-demo-k8s-local")
+            .cluster();
+        assert_eq!(
+            [&cluster["name"], &cluster["identity"]["region"]],
+            ["demo.k8s.local", region]
+        );
         assert!(cluster["endpoint"].is_null());
         let piped = Sandbox::new().piped("check --offline --terraform - -o json", fixture(name));
         assert_eq!(piped.cluster()["identity"], cluster["identity"]);
@@ -27,14 +35,25 @@ fn configuration_gives_the_cluster_region_and_resource_but_no_host() {
 
 #[test]
 fn every_form_of_state_gives_the_host() {
-    for name in ["state-v3.json", "show-module.json", "state-for-each.json", "plan-update.json"] {
-        assert_eq!(check(name, "demo.k8s.local").cluster()["endpoint"], LB, "{name}");
+    for name in [
+        "state-v3.json",
+        "show-module.json",
+        "state-for-each.json",
+        "plan-update.json",
+    ] {
+        assert_eq!(
+            check(name, "demo.k8s.local").cluster()["endpoint"],
+            LB,
+            "{name}"
+        );
     }
 }
 
 #[test]
 fn several_clusters_need_a_name_or_all() {
-    check("state-for-each.json", "").exits(1).says("it could be demo.k8s.local, second.k8s.local");
+    check("state-for-each.json", "")
+        .exits(1)
+        .says("it could be demo.k8s.local, second.k8s.local");
     assert_eq!(
         check("state-for-each.json", "--all").report()["clusters"][1]["endpoint"],
         "api-second-1.us-east-1.elb.amazonaws.com"
@@ -53,18 +72,34 @@ fn a_plan_that_changes_the_name_stops_the_pipeline() {
         .says("swaps aws_elb.api-demo-k8s-local for aws_lb.api-demo-k8s-local");
     check("plan-swap.json", "--allow lb-will-change").exits(0);
     assert!(
-        check("plan-create.json", "").exits(0).findings().contains(&"lb-will-change.".to_owned())
+        check("plan-create.json", "")
+            .exits(0)
+            .findings()
+            .contains(&"lb-will-change.".to_owned())
     );
 }
 
 #[test]
 fn state_from_stdin_or_windows_reads_the_same() {
-    let (sandbox, state) = (Sandbox::new(), fixture("state-v3.json").replace('\n', "\r\n"));
+    let (sandbox, state) = (
+        Sandbox::new(),
+        fixture("state-v3.json").replace('\n', "\r\n"),
+    );
     let marked = format!("\u{feff}{state}");
-    let utf16 = |text: &str| text.encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>();
-    for bytes in [state.clone().into_bytes(), marked.clone().into_bytes(), utf16(&marked)] {
+    let utf16 = |text: &str| {
+        text.encode_utf16()
+            .flat_map(u16::to_le_bytes)
+            .collect::<Vec<_>>()
+    };
+    for bytes in [
+        state.clone().into_bytes(),
+        marked.clone().into_bytes(),
+        utf16(&marked),
+    ] {
         assert_eq!(
-            sandbox.piped("check --offline --terraform - -o json", bytes).cluster()["endpoint"],
+            sandbox
+                .piped("check --offline --terraform - -o json", bytes)
+                .cluster()["endpoint"],
             LB
         );
     }
@@ -75,7 +110,11 @@ fn state_from_stdin_or_windows_reads_the_same() {
         (br#"{"version": 2}"#.to_vec(), "state version 2"),
         (br#"{"version": 4}"#.to_vec(), "holds no kops cluster"),
     ] {
-        sandbox.piped("check --offline --terraform -", bytes).exits(1).says("stdin").says(cause);
+        sandbox
+            .piped("check --offline --terraform -", bytes)
+            .exits(1)
+            .says("stdin")
+            .says(cause);
     }
 }
 
@@ -84,7 +123,11 @@ fn kops_output_is_followed_into_a_module() {
     let world = World::broken("kops: 1.25.4");
     fs::create_dir(world.path("work/cluster")).unwrap();
     for name in ["kubernetes.tf", "data"] {
-        fs::rename(world.path("work").join(name), world.path("work/cluster").join(name)).unwrap();
+        fs::rename(
+            world.path("work").join(name),
+            world.path("work/cluster").join(name),
+        )
+        .unwrap();
     }
     write(
         world.path("work/main.tf"),
@@ -95,7 +138,9 @@ fn kops_output_is_followed_into_a_module() {
         .finds(&["render-stale?", "server-unresolvable"])
         .says("--out=./cluster");
     fs::remove_dir_all(world.path("work/cluster/data")).unwrap();
-    world.json("check --offline").finds(&["render-stale?", "server-unresolvable"]);
+    world
+        .json("check --offline")
+        .finds(&["render-stale?", "server-unresolvable"]);
 }
 
 #[test]
@@ -114,18 +159,29 @@ fn the_selected_workspace_has_the_state() {
 #[test]
 fn a_remote_backend_works_through_aws_or_says_how_to_pipe_the_state_in() {
     let world = World::broken("state: old-lb");
-    write(world.path("work/backend.tf"), "terraform {\n  backend \"s3\" {}\n}\n");
+    write(
+        world.path("work/backend.tf"),
+        "terraform {\n  backend \"s3\" {}\n}\n",
+    );
     assert_eq!(
-        world.json("check").finds(&["san-missing", "server-unresolvable"]).cluster()["endpoint"],
+        world
+            .json("check")
+            .finds(&["san-missing", "server-unresolvable"])
+            .cluster()["endpoint"],
         LB
     );
-    world.kopsan("check --no-aws").says("terraform show -json | kopsan check --terraform -");
+    world
+        .kopsan("check --no-aws")
+        .says("terraform show -json | kopsan check --terraform -");
 }
 
 #[test]
 fn an_unreadable_state_fails_if_named_and_is_skipped_if_not() {
     let world = World::new("");
-    write(world.path("work/terraform.tfstate"), "{\"version\": 4, \"resou");
+    write(
+        world.path("work/terraform.tfstate"),
+        "{\"version\": 4, \"resou",
+    );
     assert_eq!(
         world
             .json("check --terraform .")
@@ -135,17 +191,30 @@ fn an_unreadable_state_fails_if_named_and_is_skipped_if_not() {
             .source("terraform"),
         "failed"
     );
-    assert_eq!(world.json("check").exits(0).says("is cut short").source("terraform"), "skipped");
+    assert_eq!(
+        world
+            .json("check")
+            .exits(0)
+            .says("is cut short")
+            .source("terraform"),
+        "skipped"
+    );
 }
 
 #[test]
 fn another_cloud_is_recognised_and_repaired_with_endpoint() {
     let world = World::broken("state: absent");
     write(world.path("work/kubernetes.tf"), fixture("google.tf"));
-    world.json("check").finds(&["server-unresolvable"]).says("the cluster runs on google");
+    world
+        .json("check")
+        .finds(&["server-unresolvable"])
+        .says("the cluster runs on google");
     assert!(world.aws.state().calls.is_empty());
     world
-        .json(&format!("fix --yes --endpoint 127.0.0.1:{}", world.server.port))
+        .json(&format!(
+            "fix --yes --endpoint 127.0.0.1:{}",
+            world.server.port
+        ))
         .steps(&["edit-kubeconfig done"])
         .exits(0);
 }
@@ -154,8 +223,14 @@ fn another_cloud_is_recognised_and_repaired_with_endpoint() {
 fn without_terraform_the_environment_or_the_context_names_the_cluster() {
     let world = World::new("");
     fs::remove_dir_all(world.path("work")).unwrap();
-    write(world.path("work/eks.tf"), "output \"cluster_name\" {\n  value = \"not-kops\"\n}\n");
-    assert_eq!(world.json("check").exits(0).cluster()["name"], "demo.k8s.local");
+    write(
+        world.path("work/eks.tf"),
+        "output \"cluster_name\" {\n  value = \"not-kops\"\n}\n",
+    );
+    assert_eq!(
+        world.json("check").exits(0).cluster()["name"],
+        "demo.k8s.local"
+    );
     world.set("KOPS_CLUSTER_NAME", "Other.k8s.local.");
     assert_eq!(world.json("check").cluster()["name"], "other.k8s.local");
     Sandbox::new().kopsan("check").exits(1).says("no cluster");

@@ -60,11 +60,17 @@ impl Case {
     }
 
     fn with(self, line: &str) -> Self {
-        Self { entry: format!("{}\n{line}", self.entry), ..self }
+        Self {
+            entry: format!("{}\n{line}", self.entry),
+            ..self
+        }
     }
 
     fn swap(self, old: &str, new: &str) -> Self {
-        Self { entry: self.entry.replace(old, new), ..self }
+        Self {
+            entry: self.entry.replace(old, new),
+            ..self
+        }
     }
 
     fn user(self, user: &'static str) -> Self {
@@ -76,23 +82,32 @@ impl Case {
     }
 
     fn differs(self) -> Self {
-        Self { differs: true, ..self }
+        Self {
+            differs: true,
+            ..self
+        }
     }
 }
 
 fn certificates() -> Vec<Case> {
     vec![
         case("plain", true),
-        case("RSA-2048", true).root("rsa2048", CA, "").leaf("rsa2048", LEAF, ""),
+        case("RSA-2048", true)
+            .root("rsa2048", CA, "")
+            .leaf("rsa2048", LEAF, ""),
         case("RSA-1024 root", true).root("rsa1024", CA, ""),
         case("RSA-1024 leaf", true).leaf("rsa1024", LEAF, ""),
-        case("Ed25519", true).root("ed25519", CA, "").leaf("ed25519", LEAF, ""),
+        case("Ed25519", true)
+            .root("ed25519", CA, "")
+            .leaf("ed25519", LEAF, ""),
         case("PSS signature", true).root("rsa2048", CA, "").leaf(
             "ec",
             LEAF,
             "-sigopt rsa_padding_mode:pss -sigopt rsa_pss_saltlen:32",
         ),
-        case("SHA-1 on the leaf", false).root("rsa2048", CA, "").leaf("ec", LEAF, "-sha1"),
+        case("SHA-1 on the leaf", false)
+            .root("rsa2048", CA, "")
+            .leaf("ec", LEAF, "-sha1"),
         case("SHA-1 on the root", true).root("rsa2048", CA, "-sha1"),
         case("expired root", false).root("ec", CA, EXPIRED),
         case("expired leaf", false).leaf("ec", LEAF, EXPIRED),
@@ -155,7 +170,9 @@ fn certificates() -> Vec<Case> {
         case("name with a trailing dot", false).names("DNS:api.demo.test."),
         case("wildcard", true).names("DNS:*.demo.test"),
         case("wildcard over two labels", false).names("DNS:*.test"),
-        case("wildcard over one label", true).names("DNS:*.test").with("tls-server-name: a.test"),
+        case("wildcard over one label", true)
+            .names("DNS:*.test")
+            .with("tls-server-name: a.test"),
         case("partial wildcard", false).names("DNS:a*.demo.test"),
         case("IP address", true).swap("api.demo.test", "127.0.0.1"),
         case("IP address as a DNS name", false)
@@ -203,13 +220,18 @@ fn kubeconfigs() -> Vec<Case> {
         case("another kind", false).saved(|text| format!("{text}kind: Pod\n").into()),
         case("number for a name", false)
             .saved(|text| text.replace("users:", "users:\n- name: 123").into()),
-        case("cluster twice", false)
-            .saved(|text| text.replace("clusters:", "clusters:\n- name: demo.test").into()),
+        case("cluster twice", false).saved(|text| {
+            text.replace("clusters:", "clusters:\n- name: demo.test")
+                .into()
+        }),
         case("client certificate", true).user("{client-certificate: 1.crt, client-key: 1.key}"),
         case("client certificate without a key", false).user("{client-certificate: 1.crt}"),
         case("token and password", false).user("{token: t, username: u, password: p}"),
         case("verification off", true)
-            .swap("certificate-authority-data: @CA@", "insecure-skip-tls-verify: true")
+            .swap(
+                "certificate-authority-data: @CA@",
+                "insecure-skip-tls-verify: true",
+            )
             .differs(),
         case("client key of another certificate", false)
             .user("{client-certificate-data: @LEAF@, client-key-data: @KEY@}")
@@ -233,9 +255,11 @@ fn serve(lab: &Lab, chain: &[Link], port: usize) {
             None if *key == "ec" => "EC -pkeyopt ec_paramgen_curve:P-256".to_owned(),
             None => key.to_string(),
         };
-        let signer = number.checked_sub(1).map_or("-key 0.key".to_owned(), |parent| {
-            format!("-CA {parent}.crt -CAkey {parent}.key")
-        });
+        let signer = number
+            .checked_sub(1)
+            .map_or("-key 0.key".to_owned(), |parent| {
+                format!("-CA {parent}.crt -CAkey {parent}.key")
+            });
         let name = if number + 1 == chain.len() {
             "api.demo.test".to_owned()
         } else {
@@ -255,7 +279,9 @@ fn serve(lab: &Lab, chain: &[Link], port: usize) {
 
 #[test]
 fn kopsan_reaches_kubectls_verdict() {
-    let Some(lab) = Lab::enter("agreement::kopsan_reaches_kubectls_verdict") else { return };
+    let Some(lab) = Lab::enter("agreement::kopsan_reaches_kubectls_verdict") else {
+        return;
+    };
     lab.dns.set("api.demo.test", &["127.0.0.1"]);
     lab.set("KUBECONFIG", &lab.text("work/config"));
     let cases = [certificates(), kubeconfigs()].concat();

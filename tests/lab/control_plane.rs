@@ -28,9 +28,16 @@ impl Node {
     }
 
     pub fn sh(&self, lab: &Lab, script: &str) -> String {
-        lab.run("nsenter", &format!("{} sh -ec {}", self.enter, shlex::try_quote(script).unwrap()))
-            .exits(0)
-            .stdout
+        lab.run(
+            "nsenter",
+            &format!(
+                "{} sh -ec {}",
+                self.enter,
+                shlex::try_quote(script).unwrap()
+            ),
+        )
+        .exits(0)
+        .stdout
     }
 
     /// How often its API server has been started.
@@ -72,15 +79,26 @@ pub fn control_plane(lab: &Lab, cluster: &Cluster, size: usize, kubernetes: &str
     let start = |number: usize| {
         let folder = lab.path(&format!("node{number}"));
         let leaf = cluster.ca.server(&cluster.default_names(), 400, &rsa_key());
-        write(folder.join(&CERTIFICATE[1..]), format!("{}{}", leaf.pem, cluster.ca.pem));
-        write(folder.join("srv/kubernetes/kube-apiserver/server.key"), leaf.key.serialize_pem());
+        write(
+            folder.join(&CERTIFICATE[1..]),
+            format!("{}{}", leaf.pem, cluster.ca.pem),
+        );
+        write(
+            folder.join("srv/kubernetes/kube-apiserver/server.key"),
+            leaf.key.serialize_pem(),
+        );
         let manifest = format!(
             "spec:\n  containers:\n  - args:\n    - --secure-port=443\n    - --tls-cert-file={CERTIFICATE}\n    image: registry.example/kube-apiserver:v{kubernetes}\n"
         );
-        write(folder.join("kubernetes/manifests/kube-apiserver.manifest"), manifest);
+        write(
+            folder.join("kubernetes/manifests/kube-apiserver.manifest"),
+            manifest,
+        );
 
         let holder = lab.start("unshare", "--net --mount sleep infinity");
-        eventually("the node's namespaces", || read(format!("/proc/{holder}/comm")) == "sleep\n");
+        eventually("the node's namespaces", || {
+            read(format!("/proc/{holder}/comm")) == "sleep\n"
+        });
         lab.sh(&format!("ip link add to{number} type veth peer name eth0 netns {holder}; ip address add 10.77.{number}.1/24 dev to{number}; ip link set to{number} up"));
         let node = Node {
             address: format!("10.77.{number}.2"),
@@ -96,7 +114,11 @@ pub fn control_plane(lab: &Lab, cluster: &Cluster, size: usize, kubernetes: &str
         lab.start("nsenter", &format!("{} sh -c 'while echo >>{folder}/starts; do kube-apiserver {shared} {own}; sleep 1; done'", node.enter));
         lab.start(
             "nsenter",
-            &format!("{} {} -D -e -f ~/sshd_config", node.enter, lab.which("sshd").display()),
+            &format!(
+                "{} {} -D -e -f ~/sshd_config",
+                node.enter,
+                lab.which("sshd").display()
+            ),
         );
         node
     };
@@ -105,8 +127,10 @@ pub fn control_plane(lab: &Lab, cluster: &Cluster, size: usize, kubernetes: &str
         lab.await_port(&format!("{}:22", node.address));
         lab.await_api(&node.address);
     }
-    let (addresses, turn) =
-        (Vec::from_iter(nodes.iter().map(|node| node.address.clone())), AtomicUsize::new(0));
+    let (addresses, turn) = (
+        Vec::from_iter(nodes.iter().map(|node| node.address.clone())),
+        AtomicUsize::new(0),
+    );
     http::listen("127.0.0.1:443", move |client| {
         let next = &addresses[turn.fetch_add(1, Ordering::Relaxed) % addresses.len()];
         http::relay(&client, &TcpStream::connect((next.as_str(), 443))?)
@@ -135,5 +159,9 @@ pub fn request(ca: &str) -> Result<(), Box<dyn std::error::Error>> {
     )?;
     let mut answer = String::new();
     tls.read_to_string(&mut answer)?;
-    if answer.starts_with("HTTP/1.0 200") { Ok(()) } else { Err(answer.into()) }
+    if answer.starts_with("HTTP/1.0 200") {
+        Ok(())
+    } else {
+        Err(answer.into())
+    }
 }

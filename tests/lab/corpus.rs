@@ -24,9 +24,11 @@ fn offline(folder: &str, words: &str) -> Ran {
 #[ignore = "needs KOPSAN_CORPUS"]
 fn broken_is_told_from_rendered_again() {
     let sources = "--state ../store --kubeconfig ../kubeconfig";
-    for (kops, finding) in
-        [("1.6.2", "san-missing"), ("1.10.1", "san-missing"), ("1.25.4", "render-stale?")]
-    {
+    for (kops, finding) in [
+        ("1.6.2", "san-missing"),
+        ("1.10.1", "san-missing"),
+        ("1.25.4", "render-stale?"),
+    ] {
         let broken = format!("kops-{kops}/broken/terraform");
         for input in [".", "terraform.tfstate", "show-state.json"] {
             let ran = offline(&broken, &format!("check {sources} --terraform {input}"))
@@ -56,8 +58,16 @@ fn broken_is_told_from_rendered_again() {
 #[ignore = "needs KOPSAN_CORPUS"]
 fn the_newest_kops_leaves_workers_without_an_address() {
     for (folder, name, host) in [
-        ("kops-1.36.2-gossip", "gossip.k8s.local", "api-gossip-k8s-local-t08tb7-1"),
-        ("kops-1.37-dev-dns-none", "minimal.example.com", "api-minimal-example-com-gecgf7-1"),
+        (
+            "kops-1.36.2-gossip",
+            "gossip.k8s.local",
+            "api-gossip-k8s-local-t08tb7-1",
+        ),
+        (
+            "kops-1.37-dev-dns-none",
+            "minimal.example.com",
+            "api-minimal-example-com-gecgf7-1",
+        ),
     ] {
         for input in [".", "terraform.tfstate", "show-state.json"] {
             let cluster = offline(folder, &format!("check --terraform {input}"))
@@ -122,11 +132,18 @@ fn every_upstream_configuration_is_read() {
             "declares no API load balancer",
         ),
         ("1.36.0-gossip-gce", "gossip.k8s.local", None, "for google"),
-        ("1.36.0-gossip-hetzner", "gossip.k8s.local", None, "for hcloud"),
+        (
+            "1.36.0-gossip-hetzner",
+            "gossip.k8s.local",
+            None,
+            "for hcloud",
+        ),
     ];
     assert_eq!(corpus("upstream").read_dir().unwrap().count(), table.len());
     for (folder, name, region, view) in table {
-        let cluster = offline(&format!("upstream/{folder}"), "check").says(view).cluster();
+        let cluster = offline(&format!("upstream/{folder}"), "check")
+            .says(view)
+            .cluster();
         assert_eq!(
             (
                 cluster["name"].as_str(),

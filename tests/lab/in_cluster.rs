@@ -15,19 +15,27 @@ fn a_pod_checks_its_own_cluster_and_repairs_a_secret() {
     let cluster = lab.cluster(BROKEN);
     lab.api_server(&cluster, &cluster.certificate(&cluster.scenario.stored));
     let aws = FakeAws::start();
-    aws.state().balancers.push(Balancer::api("demo.k8s.local", MOTO_LB, 443));
+    aws.state()
+        .balancers
+        .push(Balancer::api("demo.k8s.local", MOTO_LB, 443));
     lab.set("AWS_ENDPOINT_URL", &aws.url);
     let original = cluster.kubeconfig();
     std::fs::rename(lab.path("home/.kube/config"), lab.path("original")).unwrap();
 
     let admin = |words: &str| lab.admin("127.0.0.1", words).exits(0).stdout;
-    admin(&format!("apply --validate=strict -f {}", repository("examples/cronjob.yaml").display()));
+    admin(&format!(
+        "apply --validate=strict -f {}",
+        repository("examples/cronjob.yaml").display()
+    ));
     for (name, text) in [
         ("token", admin("create token kopsan")),
         ("ca.crt", cluster.ca.pem.clone()),
         ("namespace", "default".into()),
     ] {
-        write(format!("/var/run/secrets/kubernetes.io/serviceaccount/{name}"), text.trim());
+        write(
+            format!("/var/run/secrets/kubernetes.io/serviceaccount/{name}"),
+            text.trim(),
+        );
     }
     lab.set("KUBERNETES_SERVICE_HOST", "127.0.0.1");
     lab.set("KUBERNETES_SERVICE_PORT", "443");
@@ -35,16 +43,25 @@ fn a_pod_checks_its_own_cluster_and_repairs_a_secret() {
         || admin("get secret demo-kubeconfig -o 'go-template={{.data.value | base64decode}}'");
 
     assert_eq!(
-        lab.json("check --in-cluster").finds(&["san-missing?"]).exits(0).cluster()["name"],
+        lab.json("check --in-cluster")
+            .finds(&["san-missing?"])
+            .exits(0)
+            .cluster()["name"],
         "demo.k8s.local"
     );
-    lab.kopsan(&format!("fix --yes {SECRET}")).exits(1).says("not found").says("never creates");
+    lab.kopsan(&format!("fix --yes {SECRET}"))
+        .exits(1)
+        .says("not found")
+        .says("never creates");
     lab.json(&format!("fix --yes {SECRET} --in-cluster"))
         .steps(&[])
         .exits(0)
         .says("falling back to the pod's service account");
-    lab.admin("127.0.0.1", "get secret demo-kubeconfig").exits(1);
-    lab.kopsan("check --kubeconfig-secret default/another --in-cluster").exits(1).says("403");
+    lab.admin("127.0.0.1", "get secret demo-kubeconfig")
+        .exits(1);
+    lab.kopsan("check --kubeconfig-secret default/another --in-cluster")
+        .exits(1)
+        .says("403");
 
     admin(
         "create secret generic demo-kubeconfig --from-file=value=~/original --from-literal=other=kept",
@@ -83,9 +100,13 @@ fn a_pod_checks_its_own_cluster_and_repairs_a_secret() {
     let job = admin(
         "get cronjob kopsan -o 'jsonpath={.spec.jobTemplate.spec.template.spec.containers[0].args[*]}'",
     );
-    lab.json(&job).steps(&["edit-kubeconfig done"]).exits(0).never_says(TOKEN);
-    let on_disk =
-        snapshot(lab.path("home")).into_values().chain(snapshot(lab.path("tmp")).into_values());
+    lab.json(&job)
+        .steps(&["edit-kubeconfig done"])
+        .exits(0)
+        .never_says(TOKEN);
+    let on_disk = snapshot(lab.path("home"))
+        .into_values()
+        .chain(snapshot(lab.path("tmp")).into_values());
     assert!(
         !on_disk
             .map(|bytes| String::from_utf8_lossy(&bytes).into_owned())
@@ -116,9 +137,11 @@ fn a_pod_checks_its_own_cluster_and_repairs_a_secret() {
         r#"patch secret demo-kubeconfig -p '{{"data": {{"value": "{}"}}}}'"#,
         base64(&hostile)
     ));
-    lab.json(&format!("fix --yes {SECRET} --kubeconfig ~/repaired --via ssh"))
-        .exits(1)
-        .says("never read for a Secret");
+    lab.json(&format!(
+        "fix --yes {SECRET} --kubeconfig ~/repaired --via ssh"
+    ))
+    .exits(1)
+    .says("never read for a Secret");
     assert!(!lab.path("ran").exists() && value() == hostile);
 
     write(

@@ -38,7 +38,14 @@ impl Lab {
     pub fn enter_with(arguments: &[&str]) -> Option<Self> {
         if std::env::var_os(INSIDE).is_none() {
             let mut unshare = Command::new("unshare");
-            unshare.args(["--net", "--mount", "--pid", "--fork", "--kill-child", "--mount-proc"]);
+            unshare.args([
+                "--net",
+                "--mount",
+                "--pid",
+                "--fork",
+                "--kill-child",
+                "--mount-proc",
+            ]);
             // The folder outlives the namespace's mounts, so removing it cannot reach through them.
             let scratch = tempfile::tempdir().unwrap();
             unshare
@@ -50,24 +57,47 @@ impl Lab {
                 unshare.status().expect("unshare is missing").success(),
                 "it failed inside the lab"
             );
-            assert!(scratch.path().join("etc").exists(), "nothing ran inside the lab");
+            assert!(
+                scratch.path().join("etc").exists(),
+                "nothing ran inside the lab"
+            );
             return None;
         }
         let prepare = r#"set -e; ip link set lo up; cd "$KOPSAN_LAB_INSIDE"; chmod 755 .
             cp -a /etc etc; mount --bind etc /etc; rm -f /etc/resolv.conf
             echo 'nameserver 127.0.0.1' >/etc/resolv.conf; echo '127.0.0.1 localhost' >/etc/hosts
             echo 'hosts: files dns' >/etc/nsswitch.conf; mount -t tmpfs -o mode=755 lab /run"#;
-        assert!(Command::new("sh").args(["-c", prepare]).status().unwrap().success());
+        assert!(
+            Command::new("sh")
+                .args(["-c", prepare])
+                .status()
+                .unwrap()
+                .success()
+        );
         let sandbox = Sandbox::with(DnsServer::on("127.0.0.1:53"));
         // Here kopsan and kubectl share the system resolver.
-        ["KOPSAN_DNS_SERVER", "KOPSAN_HOSTS_FILE"].iter().for_each(|name| sandbox.unset(name));
-        sandbox.set("PATH", &format!("{}:{}", sandbox.binary.parent().unwrap().display(), path()));
-        Some(Self { sandbox, servers: RefCell::default() })
+        ["KOPSAN_DNS_SERVER", "KOPSAN_HOSTS_FILE"]
+            .iter()
+            .for_each(|name| sandbox.unset(name));
+        sandbox.set(
+            "PATH",
+            &format!("{}:{}", sandbox.binary.parent().unwrap().display(), path()),
+        );
+        Some(Self {
+            sandbox,
+            servers: RefCell::default(),
+        })
     }
 
     /// `test` is the calling test's full name.
     pub fn enter(test: &str) -> Option<Self> {
-        Self::enter_with(&["--exact", test, "--nocapture", "--include-ignored", "--format=terse"])
+        Self::enter_with(&[
+            "--exact",
+            test,
+            "--nocapture",
+            "--include-ignored",
+            "--format=terse",
+        ])
     }
 
     #[track_caller]
@@ -81,9 +111,16 @@ impl Lab {
 
     /// Starts a server, with its log in the sandbox, and returns its process id.
     pub fn start(&self, program: &str, words: &str) -> u32 {
-        let log = File::options().create(true).append(true).open(self.path("servers.log")).unwrap();
-        let child =
-            self.program(program, words).stdout(log.try_clone().unwrap()).stderr(log).spawn();
+        let log = File::options()
+            .create(true)
+            .append(true)
+            .open(self.path("servers.log"))
+            .unwrap();
+        let child = self
+            .program(program, words)
+            .stdout(log.try_clone().unwrap())
+            .stderr(log)
+            .spawn();
         let child = child.unwrap_or_else(|error| panic!("{program} is missing: {error}"));
         let id = child.id();
         self.servers.borrow_mut().push(child);
@@ -91,7 +128,10 @@ impl Lab {
     }
 
     pub fn which(&self, program: &str) -> PathBuf {
-        self.sh(&format!("command -v {program}")).stdout.trim().into()
+        self.sh(&format!("command -v {program}"))
+            .stdout
+            .trim()
+            .into()
     }
 
     pub fn await_port(&self, address: &str) {
@@ -133,7 +173,10 @@ impl Lab {
     /// Starts etcd, and returns the flags that every API server needs but its certificate's.
     pub fn etcd(&self, cluster: &Cluster) -> String {
         self.start("etcd", "--data-dir ~/etcd --listen-client-urls http://0.0.0.0:2379 --advertise-client-urls http://127.0.0.1:2379");
-        write(self.path("tokens.csv"), format!("{TOKEN},admin,1,system:masters\n"));
+        write(
+            self.path("tokens.csv"),
+            format!("{TOKEN},admin,1,system:masters\n"),
+        );
         write(self.path("accounts.key"), rsa_key().serialize_pem());
         write(self.path("ca.crt"), &cluster.ca.pem);
         self.await_port("127.0.0.1:2379");
@@ -170,7 +213,10 @@ impl Drop for Lab {
     fn drop(&mut self) {
         if std::thread::panicking() {
             let log = std::fs::read_to_string(self.path("servers.log")).unwrap_or_default();
-            log.lines().rev().take(15).for_each(|line| eprintln!("log: {line:.300}"));
+            log.lines()
+                .rev()
+                .take(15)
+                .for_each(|line| eprintln!("log: {line:.300}"));
         }
     }
 }

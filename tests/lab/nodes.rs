@@ -32,7 +32,9 @@ fn register(lab: &Lab, node: &Node, role: &str) {
 
 #[test]
 fn three_servers_are_repaired_under_load() {
-    let Some(lab) = Lab::enter("nodes::three_servers_are_repaired_under_load") else { return };
+    let Some(lab) = Lab::enter("nodes::three_servers_are_repaired_under_load") else {
+        return;
+    };
     let cluster = cluster(&lab, "1.30.1");
     let nodes = control_plane(&lab, &cluster, 3, "1.34.3");
     nodes
@@ -52,7 +54,9 @@ fn three_servers_are_repaired_under_load() {
     let (ran, took, answers) = std::thread::scope(|scope| {
         let client = scope.spawn(|| {
             let requests = (0..100_000).take_while(|_| !is_done.load(Ordering::Relaxed));
-            requests.map(|_| request(ca).map_err(|error| error.to_string())).collect::<Vec<_>>()
+            requests
+                .map(|_| request(ca).map_err(|error| error.to_string()))
+                .collect::<Vec<_>>()
         });
         let start = Instant::now();
         let ran = lab.json(&fix);
@@ -60,7 +64,10 @@ fn three_servers_are_repaired_under_load() {
         is_done.store(true, Ordering::Relaxed);
         (ran, took, client.join().unwrap())
     });
-    println!("three nodes repaired in {took:.1?}, during {} requests", answers.len());
+    println!(
+        "three nodes repaired in {took:.1?}, during {} requests",
+        answers.len()
+    );
     let ran = ran
         .steps(&[EDIT, INSTALL, INSTALL, INSTALL, EDIT])
         .finds(&["render-stale?"])
@@ -86,9 +93,14 @@ fn three_servers_are_repaired_under_load() {
     {
         assert!(!leaks(&cluster.ca, &bytes), "{}", path.display());
     }
-    assert!(!leaks(&cluster.ca, &std::fs::read(lab.path("servers.log")).unwrap()));
+    assert!(!leaks(
+        &cluster.ca,
+        &std::fs::read(lab.path("servers.log")).unwrap()
+    ));
     lab.json(&fix).steps(&[]).exits(0);
-    lab.json("undo --yes").steps(&[EDIT, INSTALL, INSTALL, INSTALL, EDIT]).exits(0);
+    lab.json("undo --yes")
+        .steps(&[EDIT, INSTALL, INSTALL, INSTALL, EDIT])
+        .exits(0);
     assert_eq!(state(), before);
 
     // The second node refuses the write.
@@ -107,7 +119,12 @@ fn three_servers_are_repaired_under_load() {
         "edit-kubeconfig skipped",
     ]);
     assert_eq!(
-        state().0.iter().zip(&before.0).map(|(new, old)| new != old).collect::<Vec<_>>(),
+        state()
+            .0
+            .iter()
+            .zip(&before.0)
+            .map(|(new, old)| new != old)
+            .collect::<Vec<_>>(),
         [true, false, false]
     );
     lab.kubectl("get namespaces").exits(0);
@@ -130,8 +147,18 @@ fn three_servers_are_repaired_under_load() {
                 .all(|(new, old)| facts(new).key == facts(old).key && new.ends_with(ca))
         );
         eventually("a rerun to finish", || lab.kopsan(&fix).code == 0);
-        assert!(state().0.iter().all(|file| facts(file).names.contains(&MOTO_LB.to_owned())));
-        while !lab.kopsan("undo --yes").exits(0).stdout.contains("Nothing to undo") {}
+        assert!(
+            state()
+                .0
+                .iter()
+                .all(|file| facts(file).names.contains(&MOTO_LB.to_owned()))
+        );
+        while !lab
+            .kopsan("undo --yes")
+            .exits(0)
+            .stdout
+            .contains("Nothing to undo")
+        {}
         assert_eq!(state(), before, "round {round}");
     }
 
@@ -151,11 +178,16 @@ fn old_servers_restart_only_when_allowed_and_one_at_a_time() {
     let cluster = cluster(&lab, "1.16.0");
     // The manifest says 1.16. The process is this lab's kube-apiserver all the same.
     let nodes = control_plane(&lab, &cluster, 2, "1.16.9");
-    let flags =
-        format!("{SSH} --only cert --node {},root@{}:22", nodes[0].address, nodes[1].address);
-    lab.kopsan(&format!("plan {SSH} --allow-restart --node {}", nodes[0].address))
-        .exits(2)
-        .says("the API will be down");
+    let flags = format!(
+        "{SSH} --only cert --node {},root@{}:22",
+        nodes[0].address, nodes[1].address
+    );
+    lab.kopsan(&format!(
+        "plan {SSH} --allow-restart --node {}",
+        nodes[0].address
+    ))
+    .exits(2)
+    .says("the API will be down");
     lab.json(&format!("fix --yes {flags}"))
         .steps(&["store-certificate done"])
         .exits(2)
@@ -168,6 +200,10 @@ fn old_servers_restart_only_when_allowed_and_one_at_a_time() {
     )
     .steps(&[INSTALL, INSTALL]);
     assert!(nodes.iter().all(|node| node.starts() == 2));
-    lab.json("fix --yes --no-aws --no-tls-server-name --strict").steps(&[EDIT]).exits(0);
-    eventually("kubectl to work", || lab.kubectl("get namespaces").code == 0);
+    lab.json("fix --yes --no-aws --no-tls-server-name --strict")
+        .steps(&[EDIT])
+        .exits(0);
+    eventually("kubectl to work", || {
+        lab.kubectl("get namespaces").code == 0
+    });
 }

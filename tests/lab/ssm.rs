@@ -79,7 +79,10 @@ impl Fleet {
     }
 
     fn leaf(&self) -> Leaf {
-        Leaf { pem: String::new(), key: self.world.cluster.server_key.clone() }
+        Leaf {
+            pem: String::new(),
+            key: self.world.cluster.server_key.clone(),
+        }
     }
 
     fn file(&self, number: usize) -> PathBuf {
@@ -94,7 +97,9 @@ impl Fleet {
     fn boot(&self, number: usize, ca: &Ca, days: i64) {
         write(
             self.file(number),
-            ca.server(&self.world.cluster.default_names(), days, &self.leaf().key).pem + &ca.pem,
+            ca.server(&self.world.cluster.default_names(), days, &self.leaf().key)
+                .pem
+                + &ca.pem,
         );
         self.servers[number - 1].serve_file(self.file(number), &self.leaf());
     }
@@ -102,7 +107,8 @@ impl Fleet {
     fn manifest(&self, number: usize, file: &str) {
         let port = self.servers[number - 1].port;
         write(
-            self.world.path(&format!("i-{number}/kube-apiserver.manifest")),
+            self.world
+                .path(&format!("i-{number}/kube-apiserver.manifest")),
             format!("- --secure-port={port}\n- --tls-cert-file={file}\n"),
         );
     }
@@ -118,13 +124,20 @@ fn the_targets_are_repaired_and_undo_skips_one_that_has_rebooted() {
     for class in ["Classic", "Network"] {
         let fleet = Fleet::new(&format!("class: {class}"));
         let (world, before) = (&fleet.world, fleet.files());
-        world.kopsan("plan --only cert --via ssm --out saved.json").exits(2);
+        world
+            .kopsan("plan --only cert --via ssm --out saved.json")
+            .exits(2);
         world
             .json(&format!("{FIX} --plan saved.json"))
             .steps(&[DONE, DONE])
             .finds(&["render-stale?"])
             .exits(0);
-        assert!(fleet.files().iter().all(|file| facts(file).names.contains(&LB.to_owned())));
+        assert!(
+            fleet
+                .files()
+                .iter()
+                .all(|file| facts(file).names.contains(&LB.to_owned()))
+        );
         assert!(
             !world
                 .aws
@@ -136,7 +149,11 @@ fn the_targets_are_repaired_and_undo_skips_one_that_has_rebooted() {
 
         fleet.boot(2, &world.cluster.ca, 400);
         let rebooted = read(fleet.file(2));
-        world.json("undo --yes").steps(&[SKIPPED, DONE]).exits(0).says("as after a reboot");
+        world
+            .json("undo --yes")
+            .steps(&[SKIPPED, DONE])
+            .exits(0)
+            .says("as after a reboot");
         assert_eq!(fleet.files(), [before[0].clone(), rebooted]);
     }
 }
@@ -151,7 +168,11 @@ fn a_failure_a_timeout_and_a_server_that_does_not_reload_each_stop_the_repair() 
     let fleet = Fleet::new("");
     let (world, before) = (&fleet.world, fleet.files());
     *fleet.trouble.lock().unwrap() = Some("Failed");
-    world.json(FIX).steps(&[FAILED, SKIPPED]).exits(1).says("the disk is on fire");
+    world
+        .json(FIX)
+        .steps(&[FAILED, SKIPPED])
+        .exits(1)
+        .says("the disk is on fire");
     *fleet.trouble.lock().unwrap() = Some("InProgress");
     world
         .json(&format!("{FIX} --timeout 1s"))
@@ -160,7 +181,10 @@ fn a_failure_a_timeout_and_a_server_that_does_not_reload_each_stop_the_repair() 
         .says("timed out after 12s");
     assert_eq!(world.aws.calls("CancelCommand").len(), 1);
 
-    fleet.servers[0].serve(&[Leaf { pem: before[0].clone(), ..fleet.leaf() }]);
+    fleet.servers[0].serve(&[Leaf {
+        pem: before[0].clone(),
+        ..fleet.leaf()
+    }]);
     world
         .json(&format!("{FIX} --reload-timeout 1s"))
         .steps(&[FAILED, SKIPPED])
@@ -194,14 +218,22 @@ fn in_mid_rotation_each_node_keeps_its_own_signer_unless_that_is_distrusted() {
         );
     };
     let key = format!("privateMaterial: {}", base64(previous.key_pem()));
-    let plan = || world.json("plan --only cert --via ssm --node i-1").steps(&[]).exits(2);
+    let plan = || {
+        world
+            .json("plan --only cert --via ssm --node i-1")
+            .steps(&[])
+            .exits(2)
+    };
     keyset(format!("{key}, distrustTimestamp: '2024-01-01T00:00:00Z'"));
     plan().says("no CA that the cluster trusts signed it");
     keyset("privateMaterial: ''".into());
     plan().says("has no key in the state store");
 
     keyset(key);
-    world.json(FIX).steps(&[DONE, DONE]).says("replace this node soon");
+    world
+        .json(FIX)
+        .steps(&[DONE, DONE])
+        .says("replace this node soon");
     for (number, ca) in [(1, &previous), (2, &world.cluster.ca)] {
         write(world.path("signer.crt"), &ca.pem);
         world
@@ -226,21 +258,35 @@ fn a_node_gets_nothing_signed_or_run_by_what_it_says() {
     };
     let fleet = Fleet::new("");
     let (world, ca) = (&fleet.world, &fleet.world.cluster.ca);
-    let (own, fix) = (read(fleet.file(1)), || world.json(&format!("{FIX} --node i-1")));
+    let (own, fix) = (read(fleet.file(1)), || {
+        world.json(&format!("{FIX} --node i-1"))
+    });
 
     fleet.servers[0].serve(&[ca.server(&world.cluster.default_names(), 9, &ec_key())]);
     fix().steps(&[]).exits(2).says("for another key");
     fleet.servers[0].serve_file(fleet.file(1), &fleet.leaf());
-    write(fleet.file(1), ca.server(&["kubelet".into()], 9, &fleet.leaf().key).pem);
-    fix().steps(&[]).exits(2).says("neither kubernetes.default.svc");
+    write(
+        fleet.file(1),
+        ca.server(&["kubelet".into()], 9, &fleet.leaf().key).pem,
+    );
+    fix()
+        .steps(&[])
+        .exits(2)
+        .says("neither kubernetes.default.svc");
 
     let key = fleet.leaf().key.serialize_pem();
     write(fleet.file(1), format!("{own}{key}"));
-    fix().steps(&[FAILED]).exits(1).says("not a file of certificates alone");
+    fix()
+        .steps(&[FAILED])
+        .exits(1)
+        .says("not a file of certificates alone");
 
     let odd = world.text("i-1/$(>ran);x");
     write(&odd, &own);
     fleet.manifest(1, &odd);
-    fix().steps(&[FAILED]).exits(1).says("not a plain absolute path");
+    fix()
+        .steps(&[FAILED])
+        .exits(1)
+        .says("not a plain absolute path");
     assert!(!world.path("ran").exists() && read(&odd) == own);
 }

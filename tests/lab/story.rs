@@ -6,7 +6,9 @@ use crate::support::{BROKEN, World, eventually, read, snapshot, write};
 
 #[test]
 fn after_terraform_apply() {
-    let Some(lab) = Lab::enter("story::after_terraform_apply") else { return };
+    let Some(lab) = Lab::enter("story::after_terraform_apply") else {
+        return;
+    };
     let cluster = lab.cluster(&format!("{BROKEN}, state: absent"));
     cluster.write_terraform(&lab.path("work"));
     lab.moto();
@@ -20,19 +22,24 @@ fn after_terraform_apply() {
         .exits(1)
         .says("x509: certificate is valid for api.demo.k8s.local")
         .says(&format!("not {MOTO_LB}"));
-    lab.json("check").finds(&["san-missing", "server-unresolvable"]).exits(2).says("NXDOMAIN");
+    lab.json("check")
+        .finds(&["san-missing", "server-unresolvable"])
+        .exits(2)
+        .says("NXDOMAIN");
 
     lab.kopsan("fix --yes").exits(0);
     lab.kubectl("get namespaces").exits(0).says("default");
     assert!(!read(lab.path("home/.kube/config")).contains("insecure"));
 
-    let download =
-        |folder: &str| {
-            lab.sh(&format!("aws s3 sync --quiet s3://kops-state ../{folder}"));
-            Vec::from_iter(snapshot(lab.path(folder)).into_iter().map(|(path, bytes)| {
-                (path.strip_prefix(lab.path(folder)).unwrap().to_owned(), bytes)
-            }))
-        };
+    let download = |folder: &str| {
+        lab.sh(&format!("aws s3 sync --quiet s3://kops-state ../{folder}"));
+        Vec::from_iter(snapshot(lab.path(folder)).into_iter().map(|(path, bytes)| {
+            (
+                path.strip_prefix(lab.path(folder)).unwrap().to_owned(),
+                bytes,
+            )
+        }))
+    };
     let stored = download("first");
     let (_, new) = stored
         .iter()
@@ -44,24 +51,42 @@ fn after_terraform_apply() {
         &format!("verify -CAfile ~/ca.crt -purpose sslserver -verify_hostname {MOTO_LB} ~/new.crt"),
     )
     .exits(0);
-    lab.run("openssl", &format!("verify -CAfile ~/ca.crt -verify_hostname {MOTO_LB} ~/server.crt"))
-        .says("ostname mismatch");
-    assert_eq!(facts(&read(lab.path("new.crt"))).key, facts(&read(lab.path("server.crt"))).key);
+    lab.run(
+        "openssl",
+        &format!("verify -CAfile ~/ca.crt -verify_hostname {MOTO_LB} ~/server.crt"),
+    )
+    .says("ostname mismatch");
+    assert_eq!(
+        facts(&read(lab.path("new.crt"))).key,
+        facts(&read(lab.path("server.crt"))).key
+    );
 
     std::fs::rename(lab.path("new.crt"), lab.path("server.crt")).unwrap();
-    eventually("the server to take the new certificate", || lab.kubectl(&pasted).code == 0);
+    eventually("the server to take the new certificate", || {
+        lab.kubectl(&pasted).code == 0
+    });
     let home = snapshot(lab.path("home"));
-    lab.json("fix --yes --strict").steps(&[]).finds(&[]).exits(0);
-    assert_eq!((snapshot(lab.path("home")), download("second")), (home, stored));
+    lab.json("fix --yes --strict")
+        .steps(&[])
+        .finds(&[])
+        .exits(0);
+    assert_eq!(
+        (snapshot(lab.path("home")), download("second")),
+        (home, stored)
+    );
 
-    lab.json("undo --yes").steps(&["store-certificate done", "edit-kubeconfig done"]).exits(0);
+    lab.json("undo --yes")
+        .steps(&["store-certificate done", "edit-kubeconfig done"])
+        .exits(0);
     assert_eq!(download("third").len(), cluster.store().len());
     lab.kubectl("get namespaces").exits(1).says("no such host");
 }
 
 #[test]
 fn a_full_disk_stops_it_with_nothing_lost() {
-    let Some(lab) = Lab::enter("story::a_full_disk_stops_it_with_nothing_lost") else { return };
+    let Some(lab) = Lab::enter("story::a_full_disk_stops_it_with_nothing_lost") else {
+        return;
+    };
     for folder in ["home/.kube", "home/.local", "store"] {
         // With one block free, the lock is taken and the file itself does not fit.
         for free in [0, 1] {
@@ -74,8 +99,10 @@ fn a_full_disk_stops_it_with_nothing_lost() {
             ));
             let (store, kubeconfig) = (world.files().1, world.kubeconfig());
             let only = if folder == "store" { "--only cert" } else { "" };
-            let ran =
-                world.kopsan(&format!("fix --yes {only}")).exits(1).says("No space left on device");
+            let ran = world
+                .kopsan(&format!("fix --yes {only}"))
+                .exits(1)
+                .says("No space left on device");
             assert_eq!(world.store(), store, "{ran}");
             assert!(
                 world.kubeconfig() == kubeconfig || (folder, free) == ("home/.local", 1),
@@ -89,7 +116,10 @@ fn a_full_disk_stops_it_with_nothing_lost() {
                     || path.ends_with("config.lock"))
             );
             lab.sh(&format!("rm {full}/filler"));
-            world.json("fix --yes").finds(&["cert-not-served?", "san-missing?"]).exits(0);
+            world
+                .json("fix --yes")
+                .finds(&["cert-not-served?", "san-missing?"])
+                .exits(0);
         }
     }
 }
@@ -110,8 +140,11 @@ fn the_owner_of_a_kubeconfig_is_kept_and_kubectl_can_still_edit_it() {
 
     // kubectl rewrites the whole file, so undo has to go value by value.
     let config = |words: &str| {
-        lab.kubectl(&format!("--kubeconfig {} config {words}", world.kubeconfig_path().display()))
-            .exits(0)
+        lab.kubectl(&format!(
+            "--kubeconfig {} config {words}",
+            world.kubeconfig_path().display()
+        ))
+        .exits(0)
     };
     config("set-context demo.k8s.local --namespace=mine");
     world.kopsan("undo --yes").exits(0);

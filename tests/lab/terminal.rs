@@ -15,8 +15,11 @@ fn in_terminal(world: &World, words: &str, prompt: &str, keys: &str) -> Ran {
         .stdin(Stdio::piped())
         .spawn()
         .unwrap();
-    let (mut keyboard, mut screen, mut seen) =
-        (child.stdin.take().unwrap(), child.stdout.take().unwrap(), Vec::new());
+    let (mut keyboard, mut screen, mut seen) = (
+        child.stdin.take().unwrap(),
+        child.stdout.take().unwrap(),
+        Vec::new(),
+    );
     while !String::from_utf8_lossy(&seen).contains(prompt) {
         let mut byte = [0];
         screen
@@ -37,7 +40,9 @@ fn in_terminal(world: &World, words: &str, prompt: &str, keys: &str) -> Ran {
 fn fix_and_undo_ask_and_only_yes_is_consent() {
     let world = World::broken("");
     let files = world.files();
-    in_terminal(&world, "fix", "Type yes", "\n").exits(1).says("nothing was changed");
+    in_terminal(&world, "fix", "Type yes", "\n")
+        .exits(1)
+        .says("nothing was changed");
     assert_eq!(world.files(), files);
     in_terminal(&world, "fix", "Type yes", "yes\n")
         .exits(0)
@@ -46,7 +51,9 @@ fn fix_and_undo_ask_and_only_yes_is_consent() {
     assert!(world.kubeconfig().contains(LB));
 
     let repaired = world.files();
-    in_terminal(&world, "undo", "Type yes", "no\n").exits(1).says("nothing was changed");
+    in_terminal(&world, "undo", "Type yes", "no\n")
+        .exits(1)
+        .says("nothing was changed");
     assert_eq!(world.files(), repaired);
     in_terminal(&world, "undo", "Type yes", "yes\n").exits(0);
     assert_eq!(world.files(), files);
@@ -56,14 +63,24 @@ fn fix_and_undo_ask_and_only_yes_is_consent() {
 fn no_color_is_honoured_and_prose_fits_the_width() {
     let world = World::broken("");
     world.set("NO_COLOR", "1");
-    let ran = in_terminal(&world, "check 2>/dev/null", "", "").exits(2).never_says("\u{1b}");
+    let ran = in_terminal(&world, "check 2>/dev/null", "", "")
+        .exits(2)
+        .never_says("\u{1b}");
     assert!(ran.stdout.lines().all(|line| line.len() <= 80), "{ran}");
 }
 
 #[test]
 fn several_clusters_are_offered_as_a_choice() {
     let world = World::new("");
-    write(world.path("state.json"), read(repository("fixtures/terraform/state-for-each.json")));
-    in_terminal(&world, "check --offline --terraform ../state.json", "second.k8s.local", "j\r")
-        .says("api-second-1.us-east-1");
+    write(
+        world.path("state.json"),
+        read(repository("fixtures/terraform/state-for-each.json")),
+    );
+    in_terminal(
+        &world,
+        "check --offline --terraform ../state.json",
+        "second.k8s.local",
+        "j\r",
+    )
+    .says("api-second-1.us-east-1");
 }

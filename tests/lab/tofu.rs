@@ -15,10 +15,20 @@ fn the_module_repairs_during_an_apply_and_a_renaming_plan_is_stopped() {
     lab.moto();
     lab.upload_store(&cluster);
     lab.api_server(&cluster, &cluster.certificate(&cluster.scenario.stored));
-    write(lab.path("work/kubernetes.tf"), read(repository("fixtures/templates/tofu.tf")));
-    write(lab.path("work/kopsan/main.tf"), read(repository("examples/terraform/main.tf")));
+    write(
+        lab.path("work/kubernetes.tf"),
+        read(repository("fixtures/templates/tofu.tf")),
+    );
+    write(
+        lab.path("work/kopsan/main.tf"),
+        read(repository("examples/terraform/main.tf")),
+    );
     // The packages file their providers under Terraform's registry, and OpenTofu looks under its own.
-    let plugins = lab.which("tofu").parent().unwrap().join("../plugins/registry.terraform.io");
+    let plugins = lab
+        .which("tofu")
+        .parent()
+        .unwrap()
+        .join("../plugins/registry.terraform.io");
     lab.sh(&format!(
         "mkdir ../mirror; cp -rs {} ../mirror/registry.opentofu.org",
         plugins.canonicalize().unwrap().display()
@@ -28,7 +38,9 @@ fn the_module_repairs_during_an_apply_and_a_renaming_plan_is_stopped() {
     lab.kubectl("get namespaces").exits(1).says("no such host");
     lab.sh("tofu apply -input=false -auto-approve");
     lab.kubectl("get namespaces").exits(0);
-    lab.json("check").finds(&["cert-not-served?", "san-missing?"]).exits(0);
+    lab.json("check")
+        .finds(&["cert-not-served?", "san-missing?"])
+        .exits(0);
 
     let gate = |change: &str, flags: &str| {
         let plan = lab.sh(&format!("tofu plan -input=false -out=tf.plan -var {change} >/dev/null; tofu show -json tf.plan")).stdout;
@@ -38,9 +50,14 @@ fn the_module_repairs_during_an_apply_and_a_renaming_plan_is_stopped() {
         )
     };
     let (stopped, allowed) = gate("name=api-renamed", "--allow lb-will-change");
-    stopped.finds(&["cert-not-served?", "lb-will-change", "san-missing?"]).exits(2);
+    stopped
+        .finds(&["cert-not-served?", "lb-will-change", "san-missing?"])
+        .exits(2);
     allowed.exits(0);
-    gate("idle_timeout=600", "").0.exits(0).never_says("lb-will-change");
+    gate("idle_timeout=600", "")
+        .0
+        .exits(0)
+        .never_says("lb-will-change");
 
     // What the example's data source hands to Terraform's providers is enough for a client.
     let example = read(repository("examples/providers.tf"));
@@ -59,7 +76,10 @@ fn the_module_repairs_during_an_apply_and_a_renaming_plan_is_stopped() {
         field("host"),
         field("tls_server_name")
     );
-    lab.kubectl(&format!("--kubeconfig=/dev/null {flags} --token={TOKEN} get namespaces")).exits(0);
+    lab.kubectl(&format!(
+        "--kubeconfig=/dev/null {flags} --token={TOKEN} get namespaces"
+    ))
+    .exits(0);
 
     for policy in ["check", "repair"] {
         let file = repository(&format!("examples/iam/{policy}.json"));
@@ -85,7 +105,12 @@ fn the_workflows_and_terraform_files_are_well_formed() {
             ),
         )
         .exits(0);
-    sandbox.run("tofu", &format!("fmt -check -diff -recursive {}", file("examples"))).exits(0);
+    sandbox
+        .run(
+            "tofu",
+            &format!("fmt -check -diff -recursive {}", file("examples")),
+        )
+        .exits(0);
     let job: serde_json::Value =
         serde_saphyr::from_str(&read(repository("examples/gitlab-ci.yml"))).unwrap();
     assert_eq!(job["kopsan"]["artifacts"]["reports"]["junit"], "kopsan.xml");

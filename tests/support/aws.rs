@@ -85,7 +85,10 @@ impl FakeAws {
             std::thread::sleep(delay);
             shared.lock().unwrap().answer(request)
         });
-        Self { url: format!("http://127.0.0.1:{port}"), state }
+        Self {
+            url: format!("http://127.0.0.1:{port}"),
+            state,
+        }
     }
 
     pub fn state(&self) -> MutexGuard<'_, State> {
@@ -120,13 +123,20 @@ pub fn query_error(status: u16, code: &str) -> Response {
 }
 
 pub fn s3_error(status: u16, code: &str) -> Response {
-    Response::new(status, format!("<Error><Code>{code}</Code><Message>no</Message></Error>"))
+    Response::new(
+        status,
+        format!("<Error><Code>{code}</Code><Message>no</Message></Error>"),
+    )
 }
 
 /// The access key id and the region that a request was signed with.
 pub fn signature(request: &Request) -> (String, String) {
-    let scope: Vec<_> =
-        request.headers["authorization"].split("Credential=").nth(1).unwrap().split('/').collect();
+    let scope: Vec<_> = request.headers["authorization"]
+        .split("Credential=")
+        .nth(1)
+        .unwrap()
+        .split('/')
+        .collect();
     (scope[0].to_owned(), scope[2].to_owned())
 }
 
@@ -151,36 +161,56 @@ impl State {
         };
         self.calls.push((action.clone(), request.clone()));
         let mut script = self.script.take();
-        let scripted = script.as_mut().and_then(|script| script(&action, request, self));
+        let scripted = script
+            .as_mut()
+            .and_then(|script| script(&action, request, self));
         self.script = script;
         scripted.unwrap_or_else(|| {
-            if has("Action") { self.query(&action, request) } else { self.s3(&action, request) }
+            if has("Action") {
+                self.query(&action, request)
+            } else {
+                self.s3(&action, request)
+            }
         })
     }
 
     fn query(&self, action: &str, request: &Request) -> Response {
         let is_network = action.ends_with("V2");
-        let all: Vec<_> =
-            self.balancers.iter().filter(|one| one.is_network == is_network).collect();
+        let all: Vec<_> = self
+            .balancers
+            .iter()
+            .filter(|one| one.is_network == is_network)
+            .collect();
         let named = |key: &str| {
             all.iter()
                 .filter(|one| request.form.get(key) == Some(&one.name))
                 .copied()
                 .collect::<Vec<_>>()
         };
-        let id_element = if is_network { "ResourceArn" } else { "LoadBalancerName" };
+        let id_element = if is_network {
+            "ResourceArn"
+        } else {
+            "LoadBalancerName"
+        };
         let action = action.trim_end_matches("V2");
         let body = match action {
             "GetCallerIdentity" => format!("<Account>{}</Account>", self.account),
             "DescribeLoadBalancers" => {
-                let start = request.form.get("Marker").map_or(0, |marker| marker.parse().unwrap());
+                let start = request
+                    .form
+                    .get("Marker")
+                    .map_or(0, |marker| marker.parse().unwrap());
                 let end = all.len().min(start + self.page_size);
                 let marker = if end < all.len() {
                     format!("<NextMarker>{end}</NextMarker>")
                 } else {
                     String::new()
                 };
-                let list = if is_network { "LoadBalancers" } else { "LoadBalancerDescriptions" };
+                let list = if is_network {
+                    "LoadBalancers"
+                } else {
+                    "LoadBalancerDescriptions"
+                };
                 members(list, all[start..end].iter().map(|one| describe(one))) + &marker
             }
             "DescribeTags" => {
@@ -209,7 +239,9 @@ impl State {
                 members("TagDescriptions", found.iter().map(tags))
             }
             "DescribeListeners" => {
-                let listeners = named("LoadBalancerArn").into_iter().flat_map(|one| &one.listeners);
+                let listeners = named("LoadBalancerArn")
+                    .into_iter()
+                    .flat_map(|one| &one.listeners);
                 members(
                     "Listeners",
                     listeners.map(|(port, protocol)| {
@@ -224,7 +256,9 @@ impl State {
                     .map(|one| format!("<TargetGroupArn>{}</TargetGroupArn>", one.name)),
             ),
             "DescribeTargetHealth" => {
-                let ids = named("TargetGroupArn").into_iter().flat_map(|one| &one.instances);
+                let ids = named("TargetGroupArn")
+                    .into_iter()
+                    .flat_map(|one| &one.instances);
                 members(
                     "TargetHealthDescriptions",
                     ids.map(|id| format!("<Target><Id>{id}</Id></Target>")),
@@ -239,8 +273,14 @@ impl State {
     }
 
     fn s3(&mut self, action: &str, request: &Request) -> Response {
-        let (bucket, key) = request.path[1..].split_once('/').unwrap_or((&request.path[1..], ""));
-        let region = if self.bucket_region.is_empty() { "us-east-1" } else { &self.bucket_region };
+        let (bucket, key) = request.path[1..]
+            .split_once('/')
+            .unwrap_or((&request.path[1..], ""));
+        let region = if self.bucket_region.is_empty() {
+            "us-east-1"
+        } else {
+            &self.bucket_region
+        };
         let etag = self.objects.get(key).map(|bytes| {
             let mut hasher = DefaultHasher::new();
             bytes.hash(&mut hasher);
@@ -250,7 +290,10 @@ impl State {
             _ if bucket != BUCKET => s3_error(404, "NoSuchBucket"),
             "GetBucketLocation" => Response::new(
                 200,
-                format!("<LocationConstraint>{}</LocationConstraint>", self.bucket_region),
+                format!(
+                    "<LocationConstraint>{}</LocationConstraint>",
+                    self.bucket_region
+                ),
             ),
             _ if signature(request).1 != region => {
                 Response::new(301, "").with("x-amz-bucket-region", region)
@@ -301,11 +344,17 @@ impl State {
             }
             None => format!("<Contents><Key>{key}</Key></Contents>"),
         };
-        let mut entries: Vec<_> =
-            self.objects.keys().filter(|key| key.starts_with(&prefix)).map(entry).collect();
+        let mut entries: Vec<_> = self
+            .objects
+            .keys()
+            .filter(|key| key.starts_with(&prefix))
+            .map(entry)
+            .collect();
         entries.dedup();
-        let start =
-            request.form.get("continuation-token").map_or(0, |token| token.parse().unwrap());
+        let start = request
+            .form
+            .get("continuation-token")
+            .map_or(0, |token| token.parse().unwrap());
         let end = entries.len().min(start + self.page_size);
         let token = if end < entries.len() {
             format!("<NextContinuationToken>{end}</NextContinuationToken>")
@@ -314,13 +363,24 @@ impl State {
         };
         Response::new(
             200,
-            format!("<ListBucketResult>{}{token}</ListBucketResult>", entries[start..end].concat()),
+            format!(
+                "<ListBucketResult>{}{token}</ListBucketResult>",
+                entries[start..end].concat()
+            ),
         )
     }
 }
 
 fn describe(
-    Balancer { name, host, vpc, is_network, listeners, instances, .. }: &Balancer,
+    Balancer {
+        name,
+        host,
+        vpc,
+        is_network,
+        listeners,
+        instances,
+        ..
+    }: &Balancer,
 ) -> String {
     if *is_network {
         return format!(
@@ -335,13 +395,20 @@ fn describe(
     format!(
         "<LoadBalancerName>{name}</LoadBalancerName><DNSName>{host}</DNSName><VPCId>{vpc}</VPCId>{}{}",
         members("ListenerDescriptions", listeners.iter().map(listener)),
-        members("Instances", instances.iter().map(|id| format!("<InstanceId>{id}</InstanceId>"))),
+        members(
+            "Instances",
+            instances
+                .iter()
+                .map(|id| format!("<InstanceId>{id}</InstanceId>"))
+        ),
     )
 }
 
 fn members(list: &str, items: impl Iterator<Item = String>) -> String {
     format!(
         "<{list}>{}</{list}>",
-        items.map(|item| format!("<member>{item}</member>")).collect::<String>()
+        items
+            .map(|item| format!("<member>{item}</member>"))
+            .collect::<String>()
     )
 }

@@ -52,14 +52,24 @@ impl Cluster {
             "100.64.0.1",
             "127.0.0.1",
         ];
-        let own = [format!("api.{}", self.name()), format!("api.internal.{}", self.name())];
+        let own = [
+            format!("api.{}", self.name()),
+            format!("api.internal.{}", self.name()),
+        ];
         own.into_iter().chain(fixed.map(String::from)).collect()
     }
 
     pub fn certificate(&self, cert: &Cert) -> Leaf {
-        let names: Vec<_> =
-            self.default_names().into_iter().chain(cert.lb.then(|| self.lb.clone())).collect();
-        let ca = if cert.ca == "own" { &self.ca } else { &self.other_ca };
+        let names: Vec<_> = self
+            .default_names()
+            .into_iter()
+            .chain(cert.lb.then(|| self.lb.clone()))
+            .collect();
+        let ca = if cert.ca == "own" {
+            &self.ca
+        } else {
+            &self.other_ca
+        };
         ca.server(&names, cert.days, &self.server_key)
     }
 
@@ -99,7 +109,9 @@ impl Cluster {
             "acm" => format!("https://{}:{}", self.lb, self.acm_port),
             other => self
                 .host(other)
-                .map_or(other.replace("@PORT@", &self.port.to_string()), |host| self.url(host)),
+                .map_or(other.replace("@PORT@", &self.port.to_string()), |host| {
+                    self.url(host)
+                }),
         };
         let ca = [("own", &self.ca), ("other", &self.other_ca)]
             .into_iter()
@@ -117,7 +129,11 @@ impl Cluster {
             None => vec![format!("token: {TOKEN}")],
         };
         let indented = |lines: Vec<String>| {
-            lines.iter().map(|line| format!("    {line}")).collect::<Vec<_>>().join("\n")
+            lines
+                .iter()
+                .map(|line| format!("    {line}"))
+                .collect::<Vec<_>>()
+                .join("\n")
         };
         self.template("kubeconfig.yaml")
             .replace("@ENTRY@", &indented(entry))
@@ -137,8 +153,16 @@ impl Cluster {
                 )
             };
             let all = [
-                (minor < 22, format!("issued/{name}/{FIRST_ID}.crt"), certificate.to_owned()),
-                (minor < 22, format!("private/{name}/{FIRST_ID}.key"), key.to_owned()),
+                (
+                    minor < 22,
+                    format!("issued/{name}/{FIRST_ID}.crt"),
+                    certificate.to_owned(),
+                ),
+                (
+                    minor < 22,
+                    format!("private/{name}/{FIRST_ID}.key"),
+                    key.to_owned(),
+                ),
                 (
                     (9..22).contains(&minor),
                     format!("issued/{name}/keyset.yaml"),
@@ -156,7 +180,11 @@ impl Cluster {
                     .map(|(_, path, text)| (format!("pki/{path}"), text)),
             );
         };
-        keyset(if minor < 22 { "ca" } else { "kubernetes-ca" }, &self.ca.pem, &self.ca.key_pem());
+        keyset(
+            if minor < 22 { "ca" } else { "kubernetes-ca" },
+            &self.ca.pem,
+            &self.ca.key_pem(),
+        );
         if minor < 21 {
             keyset(
                 "master",
@@ -172,11 +200,16 @@ impl Cluster {
             ]),
             _ => files.extend(self.managed_files(&self.scenario.applied)),
         }
-        files.into_iter().map(|(path, text)| (format!("{}/{path}", self.name()), text)).collect()
+        files
+            .into_iter()
+            .map(|(path, text)| (format!("{}/{path}", self.name()), text))
+            .collect()
     }
 
     pub fn write_store(&self, folder: &Path) {
-        self.store().iter().for_each(|(path, text)| write(folder.join(path), text));
+        self.store()
+            .iter()
+            .for_each(|(path, text)| write(folder.join(path), text));
     }
 
     /// `kubernetes.tf`, `data/` and the state.
@@ -201,7 +234,12 @@ impl Cluster {
                         let line =
                             |(key, value): (&String, &Value)| format!("    {key} = {value}\n");
                         let body = |block: &Value| {
-                            block.as_object().unwrap().iter().map(line).collect::<String>()
+                            block
+                                .as_object()
+                                .unwrap()
+                                .iter()
+                                .map(line)
+                                .collect::<String>()
                         };
                         blocks
                             .iter()
@@ -221,7 +259,10 @@ impl Cluster {
         }
         write(folder.join("kubernetes.tf"), source);
         if let Some(host) = self.host(&self.scenario.state) {
-            write(folder.join("terraform.tfstate"), self.state(host).to_string());
+            write(
+                folder.join("terraform.tfstate"),
+                self.state(host).to_string(),
+            );
         }
     }
 
@@ -276,16 +317,28 @@ impl Cluster {
             }
             _ => {}
         }
-        let hash = if minor >= 22 { "NodeupConfigHash: aGFzaA==\n" } else { "" };
+        let hash = if minor >= 22 {
+            "NodeupConfigHash: aGFzaA==\n"
+        } else {
+            ""
+        };
         let master = format!(
             "InstanceGroupRole: Master\n{hash}{}",
-            if minor < 22 { self.addresses(known_to_kops) } else { String::new() }
+            if minor < 22 {
+                self.addresses(known_to_kops)
+            } else {
+                String::new()
+            }
         );
-        let ips =
-            if self.host(known_to_kops).is_some() { "APIServerIPs:\n- 172.20.0.5\n" } else { "" };
-        for (group, boot) in
-            [("master-a", master), ("nodes", format!("InstanceGroupRole: Node\n{hash}{ips}"))]
-        {
+        let ips = if self.host(known_to_kops).is_some() {
+            "APIServerIPs:\n- 172.20.0.5\n"
+        } else {
+            ""
+        };
+        for (group, boot) in [
+            ("master-a", master),
+            ("nodes", format!("InstanceGroupRole: Node\n{hash}{ips}")),
+        ] {
             let script = self.template("user-data.sh").replace("@BOOT@", &boot);
             all.push((
                 "aws_launch_template",
@@ -293,8 +346,11 @@ impl Cluster {
                 json!({"user_data": script, "tags": tags(group.into())}),
             ));
         }
-        for (index, (path, content)) in
-            self.managed_files(known_to_kops).into_iter().enumerate().filter(|_| minor >= 22)
+        for (index, (path, content)) in self
+            .managed_files(known_to_kops)
+            .into_iter()
+            .enumerate()
+            .filter(|_| minor >= 22)
         {
             all.push((
                 "aws_s3_object",
@@ -306,7 +362,11 @@ impl Cluster {
     }
 
     fn managed_files(&self, known_to_kops: &str) -> Vec<(String, String)> {
-        let role = if self.scenario.minor() >= 26 { "control-plane" } else { "master" };
+        let role = if self.scenario.minor() >= 26 {
+            "control-plane"
+        } else {
+            "master"
+        };
         let config = format!(
             "{}CAs:\n  kubernetes-ca: {}\n",
             self.addresses(known_to_kops),
@@ -315,7 +375,10 @@ impl Cluster {
         vec![
             ("cluster-completed.spec".into(), self.spec()),
             ("kops-version.txt".into(), self.scenario.kops.clone()),
-            (format!("igconfig/{role}/master-a/nodeupconfig.yaml"), config),
+            (
+                format!("igconfig/{role}/master-a/nodeupconfig.yaml"),
+                config,
+            ),
         ]
     }
 
@@ -326,7 +389,9 @@ impl Cluster {
     }
 
     fn spec(&self) -> String {
-        let Scenario { class, acm, dns, .. } = &self.scenario;
+        let Scenario {
+            class, acm, dns, ..
+        } = &self.scenario;
         let api = match class.as_str() {
             "absent" => json!({"dns": {}}),
             _ => {

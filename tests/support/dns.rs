@@ -33,8 +33,14 @@ impl DnsServer {
 
     /// With no address, the name is forgotten.
     pub fn set(&self, name: &str, addresses: &[&str]) {
-        let addresses = addresses.iter().map(|address| address.parse().unwrap()).collect();
-        self.records.lock().unwrap().insert(name.to_lowercase(), addresses);
+        let addresses = addresses
+            .iter()
+            .map(|address| address.parse().unwrap())
+            .collect();
+        self.records
+            .lock()
+            .unwrap()
+            .insert(name.to_lowercase(), addresses);
     }
 
     pub fn asked(&self) -> Vec<String> {
@@ -49,9 +55,19 @@ impl DnsServer {
             at = end;
         }
         let name = labels.join(".");
-        let known = self.records.lock().unwrap().get(&name).cloned().unwrap_or_default();
+        let known = self
+            .records
+            .lock()
+            .unwrap()
+            .get(&name)
+            .cloned()
+            .unwrap_or_default();
         self.asked.lock().unwrap().push(name);
-        let answers = if query.get(at + 1..at + 3)? == [0, 1] { &known[..] } else { &[] };
+        let answers = if query.get(at + 1..at + 3)? == [0, 1] {
+            &known[..]
+        } else {
+            &[]
+        };
         let mut reply = query.get(..at + 5)?.to_vec();
         let code = if known.is_empty() { 3 } else { 0 };
         reply[2..12].copy_from_slice(&[
@@ -69,7 +85,9 @@ impl DnsServer {
         for address in answers {
             // The name by pointer, type A, class IN, a TTL of 0, and four bytes.
             reply.extend(
-                [0xc0, 12, 0, 1, 0, 1, 0, 0, 0, 0, 0, 4].into_iter().chain(address.octets()),
+                [0xc0, 12, 0, 1, 0, 1, 0, 0, 0, 0, 0, 4]
+                    .into_iter()
+                    .chain(address.octets()),
             );
         }
         Some(reply)

@@ -24,7 +24,11 @@ pub struct Response {
 
 impl Response {
     pub fn new(status: u16, body: impl Into<Vec<u8>>) -> Self {
-        Self { status, headers: Vec::new(), body: body.into() }
+        Self {
+            status,
+            headers: Vec::new(),
+            body: body.into(),
+        }
     }
 
     pub fn with(mut self, header: &'static str, value: &str) -> Self {
@@ -80,15 +84,24 @@ pub fn read_request(reader: &mut impl BufRead) -> io::Result<Request> {
     let mut parsed = httparse::Request::new(&mut slots);
     parsed.parse(&head).map_err(io::Error::other)?;
     let header = |one: &httparse::Header| {
-        (one.name.to_lowercase(), String::from_utf8_lossy(one.value).into_owned())
+        (
+            one.name.to_lowercase(),
+            String::from_utf8_lossy(one.value).into_owned(),
+        )
     };
     let headers: HashMap<_, _> = parsed.headers.iter().map(header).collect();
-    let mut body =
-        vec![0; headers.get("content-length").map_or(0, |length| length.parse().unwrap())];
+    let mut body = vec![
+        0;
+        headers
+            .get("content-length")
+            .map_or(0, |length| length.parse().unwrap())
+    ];
     reader.read_exact(&mut body)?;
     let target = parsed.path.unwrap();
     let (path, query) = target.split_once('?').unwrap_or((target, ""));
-    let is_form = headers.get("content-type").is_some_and(|kind| kind.contains("form-urlencoded"));
+    let is_form = headers
+        .get("content-type")
+        .is_some_and(|kind| kind.contains("form-urlencoded"));
     let form = url::form_urlencoded::parse(if is_form { &body } else { query.as_bytes() })
         .into_owned()
         .collect();

@@ -38,17 +38,22 @@ impl Ca {
         params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
         params.key_usages = vec![KeyUsagePurpose::KeyCertSign, KeyUsagePurpose::CrlSign];
         adjust(&mut params);
-        Self { pem: params.self_signed(&*key).unwrap().pem(), key, params }
+        Self {
+            pem: params.self_signed(&*key).unwrap().pem(),
+            key,
+            params,
+        }
     }
 
     /// The key as kops writes it: PKCS#1 for RSA.
     pub fn key_pem(&self) -> String {
         match self.key.algorithm() == &rcgen::PKCS_RSA_SHA256 {
             // PKCS#8 is a 26-byte header in front of PKCS#1.
-            true => {
-                pem::encode(&pem::Pem::new("RSA PRIVATE KEY", &self.key.serialized_der()[26..]))
-                    .replace('\r', "")
-            }
+            true => pem::encode(&pem::Pem::new(
+                "RSA PRIVATE KEY",
+                &self.key.serialized_der()[26..],
+            ))
+            .replace('\r', ""),
             false => self.key.serialize_pem(),
         }
     }
@@ -64,7 +69,9 @@ impl Ca {
     /// kops's admin certificate: backdated 48 hours, and ending `hours` from now.
     pub fn admin(&self, hours: i64) -> Leaf {
         self.sign(&ec_key(), |params| {
-            params.distinguished_name.push(DnType::OrganizationName, "system:masters");
+            params
+                .distinguished_name
+                .push(DnType::OrganizationName, "system:masters");
             params.extended_key_usages = vec![ExtendedKeyUsagePurpose::ClientAuth];
             params.not_before = OffsetDateTime::now_utc() - Duration::hours(48);
             params.not_after = OffsetDateTime::now_utc() + Duration::hours(hours);
@@ -75,7 +82,10 @@ impl Ca {
         let mut params = params("kubecfg", &[], 365);
         adjust(&mut params);
         let signed = params.signed_by(&**key, &Issuer::from_params(&self.params, &*self.key));
-        Leaf { pem: signed.unwrap().pem(), key: Arc::clone(key) }
+        Leaf {
+            pem: signed.unwrap().pem(),
+            key: Arc::clone(key),
+        }
     }
 }
 
@@ -90,9 +100,10 @@ pub fn ec_key() -> Arc<KeyPair> {
 fn params(common_name: &str, names: &[String], days: i64) -> CertificateParams {
     let mut params = CertificateParams::new(names).unwrap();
     params.distinguished_name = DistinguishedName::new();
-    params
-        .distinguished_name
-        .push(DnType::CommonName, DnValue::PrintableString(common_name.try_into().unwrap()));
+    params.distinguished_name.push(
+        DnType::CommonName,
+        DnValue::PrintableString(common_name.try_into().unwrap()),
+    );
     params.not_before = OffsetDateTime::now_utc() - Duration::days(400);
     params.not_after = OffsetDateTime::now_utc() + Duration::days(days);
     params
@@ -120,7 +131,11 @@ pub fn facts(pem: &str) -> Facts {
     };
     let names = x509.subject_alternative_name().unwrap();
     Facts {
-        names: names.iter().flat_map(|names| &names.value.general_names).map(name).collect(),
+        names: names
+            .iter()
+            .flat_map(|names| &names.value.general_names)
+            .map(name)
+            .collect(),
         subject: x509.subject().as_raw().to_vec(),
         key: x509.public_key().raw.to_vec(),
         serial: x509.serial.to_string(),
@@ -137,14 +152,25 @@ pub fn leaks(ca: &Ca, bytes: &[u8]) -> bool {
     let pem = ca.key_pem();
     let line = pem.lines().rev().nth(3).unwrap().as_bytes();
     let hex: String = secret.iter().map(|byte| format!("{byte:02x}")).collect();
-    let mut needles = vec![secret.to_vec(), line.to_vec(), hex.to_uppercase().into(), hex.into()];
+    let mut needles = vec![
+        secret.to_vec(),
+        line.to_vec(),
+        hex.to_uppercase().into(),
+        hex.into(),
+    ];
     for shift in 0..3 {
         needles.extend(
             [secret, line].map(|part| super::base64(&part[shift..shift + 48]).into_bytes()),
         );
     }
-    let joined: Vec<u8> = bytes.iter().copied().filter(|byte| !b"\r\n".contains(byte)).collect();
+    let joined: Vec<u8> = bytes
+        .iter()
+        .copied()
+        .filter(|byte| !b"\r\n".contains(byte))
+        .collect();
     needles.iter().any(|needle| {
-        [bytes, &joined].iter().any(|hay| hay.windows(needle.len()).any(|window| window == needle))
+        [bytes, &joined]
+            .iter()
+            .any(|hay| hay.windows(needle.len()).any(|window| window == needle))
     })
 }

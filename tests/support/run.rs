@@ -26,9 +26,15 @@ impl Sandbox {
 
     pub fn with(dns: DnsServer) -> Self {
         let built = option_env!("CARGO_BIN_EXE_kopsan").unwrap_or_default();
-        let binary = std::env::var_os("KOPSAN_BINARY").unwrap_or(built.into()).into();
-        let sandbox =
-            Self { root: tempfile::tempdir().unwrap(), dns, binary, environment: Mutex::default() };
+        let binary = std::env::var_os("KOPSAN_BINARY")
+            .unwrap_or(built.into())
+            .into();
+        let sandbox = Self {
+            root: tempfile::tempdir().unwrap(),
+            dns,
+            binary,
+            environment: Mutex::default(),
+        };
         for folder in ["home", "tmp", "work"] {
             std::fs::create_dir(sandbox.path(folder)).unwrap();
         }
@@ -53,10 +59,10 @@ impl Sandbox {
             ("AWS_SECRET_ACCESS_KEY", "test"),
             ("AWS_REGION", "us-east-1"),
         ];
-        for (name, value) in dummies
-            .into_iter()
-            .chain([("AWS_EC2_METADATA_DISABLED", "true"), ("CHECKPOINT_DISABLE", "1")])
-        {
+        for (name, value) in dummies.into_iter().chain([
+            ("AWS_EC2_METADATA_DISABLED", "true"),
+            ("CHECKPOINT_DISABLE", "1"),
+        ]) {
             sandbox.set(name, value);
         }
         sandbox
@@ -71,7 +77,10 @@ impl Sandbox {
     }
 
     pub fn set(&self, name: &str, value: &str) {
-        self.environment.lock().unwrap().insert(name.to_owned(), value.to_owned());
+        self.environment
+            .lock()
+            .unwrap()
+            .insert(name.to_owned(), value.to_owned());
     }
 
     pub fn unset(&self, name: &str) {
@@ -82,9 +91,20 @@ impl Sandbox {
     pub fn program(&self, program: impl AsRef<OsStr>, words: &str) -> Command {
         let root = format!("{}/", self.root.path().display());
         let mut command = Command::new(program);
-        command.args(shlex::split(words).unwrap().iter().map(|word| word.replace("~/", &root)));
-        command.env_clear().envs(&*self.environment.lock().unwrap()).current_dir(self.path("work"));
-        command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        command.args(
+            shlex::split(words)
+                .unwrap()
+                .iter()
+                .map(|word| word.replace("~/", &root)),
+        );
+        command
+            .env_clear()
+            .envs(&*self.environment.lock().unwrap())
+            .current_dir(self.path("work"));
+        command
+            .stdin(Stdio::null())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped());
         command
     }
 
@@ -174,10 +194,19 @@ impl Ran {
     #[track_caller]
     pub fn steps(self, expected: &[&str]) -> Self {
         let step = |step: &Value| {
-            format!("{} {}", step["kind"].as_str().unwrap(), step["status"].as_str().unwrap())
+            format!(
+                "{} {}",
+                step["kind"].as_str().unwrap(),
+                step["status"].as_str().unwrap()
+            )
         };
         assert_eq!(
-            self.cluster()["steps"].as_array().unwrap().iter().map(step).collect::<Vec<_>>(),
+            self.cluster()["steps"]
+                .as_array()
+                .unwrap()
+                .iter()
+                .map(step)
+                .collect::<Vec<_>>(),
             expected,
             "{self}"
         );
@@ -193,8 +222,12 @@ impl Ran {
                 .map_or("", |mark| mark.1);
             format!("{}{mark}", finding["id"].as_str().unwrap())
         };
-        let mut found: Vec<_> =
-            self.cluster()["findings"].as_array().unwrap().iter().map(marked).collect();
+        let mut found: Vec<_> = self.cluster()["findings"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(marked)
+            .collect();
         found.sort();
         found.dedup();
         found
@@ -202,8 +235,11 @@ impl Ran {
 
     pub fn source(&self, name: &str) -> String {
         let cluster = self.cluster();
-        let source =
-            cluster["sources"].as_array().unwrap().iter().find(|source| source["name"] == name);
+        let source = cluster["sources"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .find(|source| source["name"] == name);
         source.unwrap()["status"].as_str().unwrap().to_owned()
     }
 
@@ -220,20 +256,30 @@ impl Ran {
         static SCHEMA: LazyLock<(boon::Schemas, boon::SchemaIndex)> = LazyLock::new(|| {
             let mut schemas = boon::Schemas::new();
             let index = boon::Compiler::new()
-                .compile(repository("docs/report.schema.json").to_str().unwrap(), &mut schemas)
+                .compile(
+                    repository("docs/report.schema.json").to_str().unwrap(),
+                    &mut schemas,
+                )
                 .unwrap();
             (schemas, index)
         });
         let report =
             serde_json::from_str(&self.stdout).unwrap_or_else(|error| panic!("{error}\n{self}"));
-        SCHEMA.0.validate(&report, SCHEMA.1).unwrap_or_else(|error| panic!("{error:#}\n{self}"));
+        SCHEMA
+            .0
+            .validate(&report, SCHEMA.1)
+            .unwrap_or_else(|error| panic!("{error:#}\n{self}"));
         report
     }
 }
 
 impl std::fmt::Display for Ran {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "exit {}\n--- stdout\n{}\n--- stderr\n{}", self.code, self.stdout, self.stderr)
+        write!(
+            f,
+            "exit {}\n--- stdout\n{}\n--- stderr\n{}",
+            self.code, self.stdout, self.stderr
+        )
     }
 }
 
@@ -244,7 +290,10 @@ pub fn snapshot(folder: impl AsRef<Path>) -> BTreeMap<PathBuf, Vec<u8>> {
         if entry.file_type().unwrap().is_dir() {
             files.extend(snapshot(entry.path()));
         } else if entry.path().is_file() {
-            files.insert(entry.path(), std::fs::read(entry.path()).unwrap_or_default());
+            files.insert(
+                entry.path(),
+                std::fs::read(entry.path()).unwrap_or_default(),
+            );
         }
     }
     files

@@ -79,7 +79,11 @@ impl Default for Scenario {
 
 impl Default for Cert {
     fn default() -> Self {
-        Self { lb: true, ca: "own".into(), days: 3000 }
+        Self {
+            lb: true,
+            ca: "own".into(),
+            days: 3000,
+        }
     }
 }
 

@@ -71,7 +71,9 @@ impl TlsServer {
 }
 
 fn config(leaf: &Leaf) -> Arc<ServerConfig> {
-    let chain = CertificateDer::pem_slice_iter(leaf.pem.as_bytes()).flatten().collect();
+    let chain = CertificateDer::pem_slice_iter(leaf.pem.as_bytes())
+        .flatten()
+        .collect();
     let key = PrivateKeyDer::try_from(leaf.key.serialize_der()).unwrap();
     // Built by hand, so that a test can serve a certificate whose key the server lacks.
     let key = rustls::crypto::aws_lc_rs::sign::any_supported_type(&key).unwrap();
@@ -93,11 +95,14 @@ fn answer(stream: TcpStream, state: &Mutex<State>) -> Option<()> {
         let mut state = state.lock().unwrap();
         state.connections += 1;
         let backend = match &state.reloads {
-            Some((file, leaf)) => {
-                config(&Leaf { pem: std::fs::read_to_string(file).ok()?, ..leaf.clone() })
-            }
+            Some((file, leaf)) => config(&Leaf {
+                pem: std::fs::read_to_string(file).ok()?,
+                ..leaf.clone()
+            }),
             None => Arc::clone(
-                state.backends.get(state.connections.checked_rem(state.backends.len())?)?,
+                state
+                    .backends
+                    .get(state.connections.checked_rem(state.backends.len())?)?,
             ),
         };
         (backend, state.delay)
@@ -107,7 +112,8 @@ fn answer(stream: TcpStream, state: &Mutex<State>) -> Option<()> {
     let mut request = [0; 4096];
     let length = tls.read(&mut request).ok().filter(|length| *length > 0)?;
     state.lock().unwrap().received.extend(&request[..length]);
-    tls.write_all(b"HTTP/1.1 200 OK\r\nContent-Length: 2\r\nConnection: close\r\n\r\n{}").ok()?;
+    tls.write_all(b"HTTP/1.1 200 OK\r\nContent-Length: 2\r\nConnection: close\r\n\r\n{}")
+        .ok()?;
     tls.conn.send_close_notify();
     tls.flush().ok()
 }
