@@ -1,7 +1,7 @@
 //! The one error type: what could not be used, why, and the way out.
 
 use std::fmt::Display;
-use std::io::{self, ErrorKind};
+use std::io;
 use std::path::Path;
 
 pub(crate) type Result<T, E = Error> = std::result::Result<T, E>;
@@ -13,15 +13,34 @@ pub(crate) type Result<T, E = Error> = std::result::Result<T, E>;
 #[error("{subject}: {cause}. {remedy}")]
 #[non_exhaustive]
 pub struct Error {
+    pub(crate) kind: ErrorKind,
     pub(crate) subject: String,
     pub(crate) cause: String,
     pub(crate) remedy: String,
 }
 
+/// What code may conclude from an error. Its words are for people only.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum ErrorKind {
+    NotFound,
+    Denied,
+    /// The user must log in to AWS again. The remedy is one short line that says how.
+    LoginRequired,
+    /// Someone else changed it, or holds its lock.
+    Conflict,
+    TimedOut,
+    /// A service or node did not answer, or asked to be tried again.
+    Unavailable,
+    Invalid,
+    TooLarge,
+}
+
 impl Error {
-    /// `subject` names the file or service, `cause` is a clause, and `remedy` is whole sentences.
+    /// An [`ErrorKind::Invalid`] error. `subject` names the file or service, `cause` is a clause,
+    /// and `remedy` is whole sentences.
     pub(crate) fn new(subject: impl Display, cause: impl Display, remedy: impl Display) -> Self {
         Self {
+            kind: ErrorKind::Invalid,
             subject: subject.to_string(),
             cause: cause
                 .to_string()
@@ -32,18 +51,34 @@ impl Error {
         }
     }
 
+    pub(crate) fn with_kind(self, kind: ErrorKind) -> Self {
+        Self { kind, ..self }
+    }
+
+    /// Whether the same call may succeed later with nothing changed by the user.
+    pub(crate) fn is_transient(&self) -> bool {
+        matches!(self.kind, ErrorKind::TimedOut | ErrorKind::Unavailable)
+    }
+
     pub(crate) fn io(path: &Path, error: &io::Error) -> Self {
-        let remedy = match error.kind() {
-            ErrorKind::NotFound => "Check the path.",
-            ErrorKind::IsADirectory => "Name a file, not a folder.",
-            ErrorKind::PermissionDenied => "Check its owner and mode, and those of its folder.",
-            ErrorKind::StorageFull | ErrorKind::QuotaExceeded => "Free some space and run again.",
-            ErrorKind::ReadOnlyFilesystem | ErrorKind::ResourceBusy => {
-                "It must be on a writable file system, and not be a mount point itself."
+        use io::ErrorKind as Io;
+        let (kind, remedy) = match error.kind() {
+            Io::NotFound => (ErrorKind::NotFound, "Check the path."),
+            Io::IsADirectory => (ErrorKind::Invalid, "Name a file, not a folder."),
+            Io::PermissionDenied => (
+                ErrorKind::Denied,
+                "Check its owner and mode, and those of its folder.",
+            ),
+            Io::StorageFull | Io::QuotaExceeded => {
+                (ErrorKind::TooLarge, "Free some space and run again.")
             }
-            _ => "Put that right and run again.",
+            Io::ReadOnlyFilesystem | Io::ResourceBusy => (
+                ErrorKind::Denied,
+                "It must be on a writable file system, and not be a mount point itself.",
+            ),
+            _ => (ErrorKind::Invalid, "Correct that and run again."),
         };
-        Self::new(path.display(), error, remedy)
+        Self::new(path.display(), error, remedy).with_kind(kind)
     }
 
     /// A step found something other than what its plan expected.
@@ -53,6 +88,7 @@ impl Error {
             "changed since the plan was made, so it was left alone",
             "Run again for a fresh plan.",
         )
+        .with_kind(ErrorKind::Conflict)
     }
 }
 

@@ -1,20 +1,17 @@
-//! `plan`, `fix` and `undo`: showing a plan, getting consent, and reporting the result.
+//! `plan` and `fix`: showing a plan, getting consent, and reporting the result.
 
 use std::path::PathBuf;
 use std::time::Duration;
 
 use super::args::Format;
 use super::terminal::Terminal;
-use crate::apply::Undo;
 use crate::error::{Error, Result};
 use crate::files::Input;
-use crate::model::ClusterName;
 use crate::options::Options;
 use crate::pipeline::Run;
+use crate::report::Report;
 use crate::report::text::Occasion;
-use crate::report::{Report, build};
 use crate::saved_plan::SavedPlan;
-use crate::terraform;
 use crate::words::quoted;
 
 pub(super) async fn plan(
@@ -80,46 +77,8 @@ pub(super) async fn fix(
     terminal.report(&report, occasion)
 }
 
-pub(super) async fn undo(
-    cluster: Option<ClusterName>,
-    yes: bool,
-    timeout: Duration,
-    terminal: &Terminal,
-) -> Result<u8> {
-    let here = terraform::read(&Input::File(".".into()))
-        .map(|found| found.clusters)
-        .unwrap_or_default();
-    let here = if let [only] = here.as_slice() {
-        Some(&only.name)
-    } else {
-        None
-    };
-    let Some(undo) = Undo::last(cluster.as_ref(), here, timeout)? else {
-        let of = cluster
-            .as_ref()
-            .or(here)
-            .map(|name| format!(" for {name}"))
-            .unwrap_or_default();
-        return match terminal.format {
-            Format::Text => terminal
-                .print(&format!("Nothing to undo{of}.\n"))
-                .map(|()| 0),
-            _ => terminal.report(&Report::new(Vec::new()), Occasion::Result),
-        };
-    };
-    match consent(
-        build::undone(&undo.planned()),
-        yes,
-        "Take these back?",
-        terminal,
-    )? {
-        Some((report, occasion)) => terminal.report(&report, occasion),
-        None => terminal.report(&build::undone(&undo.run(terminal).await?), Occasion::Result),
-    }
-}
-
 /// Shows the plan and asks. Without consent, it returns what is left to report.
-fn consent(
+pub(super) fn consent(
     mut plan: Report,
     yes: bool,
     question: &str,

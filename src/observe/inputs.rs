@@ -10,7 +10,7 @@ use crate::kubeconfig::{Document, Entry, Kubeconfig, Origin};
 use crate::options::Options;
 use crate::pki::Certificate;
 use crate::probe::system_roots;
-use crate::terraform::{self, Found};
+use crate::terraform::Found;
 
 #[derive(Clone)]
 pub(crate) struct Inputs {
@@ -41,8 +41,8 @@ impl Inputs {
             if let Some(previous) = piped(&options.terraform) {
                 return previous.terraform.clone();
             }
-            let input = options.terraform.clone();
-            off_thread(move || read_terraform(input)).await
+            let options = options.clone();
+            off_thread(move || super::terraform::read(&options)).await
         };
         let kubeconfig = async {
             if let Some(previous) = piped(&options.kubeconfig) {
@@ -123,23 +123,6 @@ fn access(options: &Options) -> Result<Access> {
         files: read.files(),
         context: options.context.clone(),
     })
-}
-
-fn read_terraform(named: Option<Input>) -> Source<Arc<Found>> {
-    let is_named = named.is_some();
-    let found = terraform::read(&named.unwrap_or(Input::File(".".into())));
-    match found
-        .as_ref()
-        .map(|found| (found.state_error(), found.clusters.is_empty()))
-    {
-        Ok((Some(error), is_empty)) if is_named || is_empty => {
-            Source::of(Err(error.clone()), is_named)
-        }
-        Ok((_, true)) if !is_named => {
-            Source::Skipped("no kops output in the current folder".to_owned())
-        }
-        _ => Source::of(found.map(Arc::new), is_named),
-    }
 }
 
 /// kubectl stops at a file that it cannot load, named or not. So does this.

@@ -9,6 +9,7 @@ mod names;
 mod nodes;
 mod observation;
 mod records;
+mod terraform;
 
 use std::sync::Arc;
 

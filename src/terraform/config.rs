@@ -2,18 +2,15 @@
 
 use std::path::{Path, PathBuf};
 
-use hcl_edit::expr::{Expression, ObjectKey};
-use hcl_edit::structure::{Body, Structure};
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::{Map, Value};
 
-use super::resource::{Attributes, Backend, Contents, Module, Resource, objects};
+use super::resource::{Attributes, Backend, Contents, Module, Resource};
+use super::syntax::{labelled, literal, objects, parse};
 use crate::error::{Error, Result};
 use crate::files::{Encoding, Input, Limit};
 
-/// Makes a repeated HCL1 attribute unique for the parser, and is stripped again.
-const REPEAT: &str = "__kopsan_repeat_";
 const MODULE_PATH: &str = "${path.module}/";
 /// The resource types whose attributes are read. Others only show whose cluster this is.
 const READ_TYPES: [&str; 8] = [
@@ -48,12 +45,7 @@ pub(super) fn recognises(text: &str) -> bool {
 }
 
 pub(super) fn add(input: &Input, text: &str, folder: &Path, contents: &mut Contents) -> Result<()> {
-    let parsed = if text.trim_start().starts_with('{') {
-        parse_json(text)
-    } else {
-        parse_hcl(text)
-    };
-    let top = parsed.map_err(|cause| {
+    let top = parse(text).map_err(|cause| {
         Error::new(
             input,
             cause,
@@ -161,119 +153,4 @@ fn read_data(path: &Path) -> Result<Value> {
     }
     let bytes = Input::file(path).read(Limit::SMALL)?;
     Ok(Encoding::decode(bytes, path.display()).map_or(Value::Null, |(text, _)| text.into()))
-}
-
-/// The bodies of the blocks of one type, each with its first label.
-fn labelled<'a>(
-    body: &'a Map<String, Value>,
-    kind: &str,
-) -> impl Iterator<Item = (&'a str, &'a Map<String, Value>)> + use<'a> {
-    let labels = objects(body.get(kind)).flatten();
-    labels.flat_map(|(label, body)| objects(Some(body)).map(move |body| (label.as_str(), body)))
-}
-
-fn literal(body: &Map<String, Value>, key: &str) -> Option<String> {
-    body.get(key)?
-        .as_str()
-        .filter(|text| !text.contains("${"))
-        .map(str::to_owned)
-}
-
-fn parse_json(text: &str) -> Result<Map<String, Value>, String> {
-    serde_json::from_str(text).map_err(|error| format!("not Terraform's JSON: {error}"))
-}
-
-/// Parses HCL into the shape of Terraform's JSON syntax.
-fn parse_hcl(text: &str) -> Result<Map<String, Value>, String> {
-    let parse = hcl_edit::parser::parse_body;
-    // HCL1 repeats `name = {` where HCL2 has blocks, and hcl-edit refuses a repeated attribute.
-    let numbered = |(number, line): (usize, &str)| match line.split_once('=') {
-        Some((name, value))
-            if value.trim_start().starts_with('{') && is_identifier(name.trim()) =>
-        {
-            format!("{}{REPEAT}{number} ={value}", name.trim_end())
-        }
-        _ => line.to_owned(),
-    };
-    let body = parse(
-        &text
-            .split_inclusive('\n')
-            .enumerate()
-            .map(numbered)
-            .collect::<String>(),
-    );
-    let body =
-        body.map_err(|error| format!("line {}: {}", error.location().line(), error.message()))?;
-    Ok(convert(&body))
-}
-
-fn is_identifier(text: &str) -> bool {
-    !text.is_empty()
-        && text
-            .chars()
-            .all(|c| c.is_ascii_alphanumeric() || c == '_' || c == '-')
-}
-
-fn convert(body: &Body) -> Map<String, Value> {
-    let mut map = Map::new();
-    for structure in body {
-        match structure {
-            Structure::Attribute(attribute) => {
-                collect(&mut map, &attribute.key, value(&attribute.value))
-            }
-            Structure::Block(block) => {
-                let nest = |inner: Value, label: &str| {
-                    Value::Object(Map::from_iter([(label.to_owned(), inner)]))
-                };
-                let labels = block
-                    .labels
-                    .iter()
-                    .rev()
-                    .take(8)
-                    .map(|label| label.as_str());
-                collect(
-                    &mut map,
-                    &block.ident,
-                    labels.fold(convert(&block.body).into(), nest),
-                );
-            }
-        }
-    }
-    map
-}
-
-/// A repeated name collects its values in a list.
-fn collect(map: &mut Map<String, Value>, name: &str, value: Value) {
-    let name = name.split(REPEAT).next().unwrap_or(name);
-    match map.get_mut(name) {
-        None => drop(map.insert(name.to_owned(), value)),
-        Some(Value::Array(values)) => values.push(value),
-        Some(first) => *first = Value::Array(vec![first.take(), value]),
-    }
-}
-
-fn value(expression: &Expression) -> Value {
-    match expression {
-        Expression::String(text) => text.as_str().into(),
-        Expression::Number(number) => number.as_i64().into(),
-        Expression::Bool(flag) => (**flag).into(),
-        Expression::Array(items) => items.iter().map(value).collect(),
-        Expression::Object(object) => {
-            let mut map = Map::new();
-            for (key, item) in object {
-                match key {
-                    ObjectKey::Ident(name) => collect(&mut map, name, value(item.expr())),
-                    ObjectKey::Expression(name) => {
-                        collect(
-                            &mut map,
-                            name.as_str().unwrap_or_default(),
-                            value(item.expr()),
-                        );
-                    }
-                }
-            }
-            map.into()
-        }
-        other => format!("${{{}}}", other.to_string().trim()).into(),
-    }
 }

@@ -9,6 +9,7 @@ mod guard;
 mod json;
 mod resource;
 mod sieve;
+pub(crate) mod syntax;
 
 use std::io::Read;
 use std::path::Path;

@@ -7,6 +7,7 @@ use std::path::PathBuf;
 use serde::de::{Deserialize, Deserializer, IgnoredAny, MapAccess, Visitor};
 use serde_json::{Map, Value};
 
+use super::syntax::objects;
 use crate::error::Error;
 use crate::kops::{self, StoreFile};
 use crate::model::{ClusterName, Listener, Tags};
@@ -143,16 +144,6 @@ impl Attributes {
 fn listener(port: Option<&Value>, protocol: Option<&Value>) -> Option<Listener> {
     let port = port?.as_i64().or_else(|| port?.as_str()?.parse().ok())?;
     Listener::new(port, protocol.and_then(Value::as_str).unwrap_or("TCP"))
-}
-
-/// An object, or each object of a list: Terraform's JSON allows either for a block.
-pub(super) fn objects(value: Option<&Value>) -> impl Iterator<Item = &Map<String, Value>> {
-    let items = match value {
-        Some(Value::Array(items)) => items.as_slice(),
-        Some(one) => std::slice::from_ref(one),
-        None => &[],
-    };
-    items.iter().filter_map(Value::as_object)
 }
 
 impl<'de> Deserialize<'de> for Attributes {

@@ -4,15 +4,21 @@
 mod support;
 
 mod aws;
+mod bounds;
 mod cert;
+mod faults;
 mod findings;
 mod fleet;
 mod formats;
 mod kubeconfig;
+mod layouts;
 mod limits;
+mod logins;
 mod never;
 mod output;
+mod prepare;
 mod repair;
 mod safety;
+mod secrets;
 mod store;
 mod terraform;

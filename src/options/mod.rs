@@ -1,20 +1,23 @@
 //! Everything that a run can be told. The doc comments here are the text of `--help`.
 
-use std::net::{IpAddr, SocketAddr};
+mod network;
+mod values;
+
 use std::path::PathBuf;
 use std::time::Duration;
 
-use clap::builder::{PathBufValueParser, TypedValueParser};
 use clap::{Args, ValueEnum};
+pub(crate) use network::Network;
+pub(crate) use values::{duration, input};
+use values::{finding, region};
 
 use crate::error::{Error, Result};
 use crate::files::Input;
 use crate::kube::SecretName;
 use crate::model::{ClusterName, Endpoint, FindingId, San};
 use crate::node::NodeTarget;
-use crate::probe::Resolver;
 use crate::store::Location;
-use crate::words::{list, quoted};
+use crate::words::quoted;
 
 const SOURCES: &str = "Sources";
 const JUDGING: &str = "Judging";
@@ -104,19 +107,6 @@ pub(crate) struct Options {
     pub(crate) reload_timeout: Option<Duration>,
 }
 
-#[derive(Args, Clone, Debug, Default)]
-pub(crate) struct Network {
-    /// Limit for one network step [default: 5s]
-    #[arg(long, value_name = "DURATION", value_parser = duration)]
-    timeout: Option<Duration>,
-    /// Resolve the API's names with this server, not the system resolver
-    #[arg(long, value_name = "IP[:PORT]", env = "KOPSAN_DNS_SERVER", value_parser = name_server)]
-    dns_server: Option<SocketAddr>,
-    /// Read this hosts file, not the system's
-    #[arg(long, value_name = "FILE", env = "KOPSAN_HOSTS_FILE")]
-    hosts_file: Option<PathBuf>,
-}
-
 // The flags of `cert issue`.
 #[derive(Debug, Args)]
 #[group(skip)]
@@ -163,19 +153,6 @@ pub(crate) enum Via {
 
 /// Older servers look at their certificate once a minute.
 pub(crate) const RELOAD_TIMEOUT: Duration = Duration::from_secs(150);
-
-impl Network {
-    pub(crate) fn timeout(&self) -> Duration {
-        self.timeout.unwrap_or(Duration::from_secs(5))
-    }
-
-    pub(crate) fn resolver(&self) -> Resolver {
-        Resolver {
-            server: self.dns_server,
-            hosts_file: self.hosts_file.clone(),
-        }
-    }
-}
 
 impl Options {
     /// The combinations that clap cannot rule out.
@@ -270,48 +247,4 @@ impl Options {
         words.extend(switches.into_iter().flatten().map(str::to_owned));
         words.join(" ")
     }
-}
-
-pub(crate) fn input() -> impl TypedValueParser<Value = Input> {
-    PathBufValueParser::new().map(Input::from)
-}
-
-/// `90s`, `2m`, `1m30s`, or a bare number of seconds.
-pub(crate) fn duration(text: &str) -> Result<Duration, String> {
-    let text = text.trim();
-    let parsed = text
-        .parse()
-        .map(Duration::from_secs)
-        .or_else(|_| humantime::parse_duration(text));
-    match parsed {
-        Ok(duration) if duration <= Duration::from_secs(365 * 86_400) => Ok(duration),
-        _ => Err("expected a duration of up to a year, such as 500ms, 30s or 10m".to_owned()),
-    }
-}
-
-fn region(text: &str) -> Result<String, String> {
-    let region = text.trim().to_ascii_lowercase();
-    let is_valid = region.contains('-')
-        && region
-            .chars()
-            .all(|c| c.is_ascii_alphanumeric() || c == '-');
-    if is_valid {
-        Ok(region)
-    } else {
-        Err("expected a region, such as us-east-1".to_owned())
-    }
-}
-
-fn finding(text: &str) -> Result<FindingId, String> {
-    let found = FindingId::ALL
-        .into_iter()
-        .find(|id| id.to_string().eq_ignore_ascii_case(text.trim()));
-    found.ok_or_else(|| format!("expected one of {}", list(FindingId::ALL)))
-}
-
-fn name_server(text: &str) -> Result<SocketAddr, String> {
-    let with_default_port = |_| text.parse::<IpAddr>().map(|ip| SocketAddr::new(ip, 53));
-    text.parse()
-        .or_else(with_default_port)
-        .map_err(|_| "expected IP or IP:PORT".to_owned())
 }

@@ -1,0 +1,71 @@
+//! The process around a command: its arguments, limits, runtime and exit code.
+
+use std::process::ExitCode;
+
+use clap::Parser;
+
+use super::args::Cli;
+use super::terminal::Terminal;
+use super::{run, verbose};
+use crate::error::Error;
+use crate::report::Report;
+use crate::report::text::Occasion;
+
+/// Runs the `kopsan` command with this process's arguments.
+pub fn main() -> ExitCode {
+    let command = match Cli::try_parse() {
+        Ok(cli) => {
+            verbose::start(cli.verbose);
+            cli.command
+        }
+        Err(usage) => {
+            let _ = usage.print();
+            // clap's own 2 would read as "error findings".
+            return ExitCode::from(u8::from(usage.use_stderr()));
+        }
+    };
+    raise_open_file_limit();
+    let terminal = Terminal::new(command.format(), command.filters_stdin());
+    let answers_with_report = command.answers_with_report();
+    let result = match tokio::runtime::Builder::new_current_thread()
+        .enable_all()
+        .build()
+    {
+        Ok(runtime) => {
+            let result = runtime.block_on(run(command, &terminal));
+            // A lookup that timed out may still be stuck in the system resolver.
+            runtime.shutdown_background();
+            result
+        }
+        Err(error) => Err(Error::new("kopsan", error, "Check this process's limits.")),
+    };
+    ExitCode::from(result.unwrap_or_else(|error| {
+        let report = Report::new(Vec::new()).stopped_by(&error);
+        if answers_with_report {
+            let _ = terminal.report(&report, Occasion::Check);
+        } else {
+            terminal.errors(&report);
+        }
+        1
+    }))
+}
+
+/// A fleet has four connections open to each address of 64 load balancers, which the usual soft
+/// limit of 256 or 1,024 would turn into false alarms. macOS accepts no more than this.
+fn raise_open_file_limit() {
+    #[cfg(unix)]
+    {
+        use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+        let limit = getrlimit(Resource::Nofile);
+        let wanted = limit.maximum.unwrap_or(u64::MAX).min(10_240);
+        if limit.current.is_some_and(|current| current < wanted) {
+            let _ = setrlimit(
+                Resource::Nofile,
+                Rlimit {
+                    current: Some(wanted),
+                    ..limit
+                },
+            );
+        }
+    }
+}

@@ -1,0 +1,1 @@
+//! Limits of this machine are never blamed on a cluster.

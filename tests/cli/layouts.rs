@@ -1,0 +1,1 @@
+//! Terraform as teams lay it out.

@@ -1,0 +1,1 @@
+//! AWS as people log in to it.

@@ -1,0 +1,1 @@
+//! `kopsan prepare`: what it writes, and what it refuses.

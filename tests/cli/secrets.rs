@@ -1,0 +1,1 @@
+//! No secret reaches any output, plan or journal.

@@ -1,0 +1,1 @@
+//! What `lab/dist` builds.

@@ -1,0 +1,1 @@
+//! Failed writes on nodes and file systems.

@@ -1,0 +1,1 @@
+//! `kopsan prepare`, judged by OpenTofu and Terraform.

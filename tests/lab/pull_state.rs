@@ -1,0 +1,1 @@
+//! `--pull-state` with real OpenTofu and Terragrunt.
