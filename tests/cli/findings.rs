@@ -16,14 +16,19 @@ fn fixture(id: &str) -> Fixture {
     serde_saphyr::from_str(&read(repository(&format!("fixtures/findings/{id}.yaml")))).unwrap()
 }
 
-fn check(scenario: Scenario) -> Ran {
+fn world(scenario: Scenario) -> (World, String) {
     let terraform = scenario.terraform.as_ref().map(|file| {
         format!(
             "--terraform '{}'",
             repository("fixtures/terraform").join(file).display()
         )
     });
-    World::of(scenario).json(&format!("check {}", terraform.unwrap_or_default()))
+    (World::of(scenario), terraform.unwrap_or_default())
+}
+
+fn check(scenario: Scenario) -> Ran {
+    let (world, flags) = world(scenario);
+    world.json(&format!("check {flags}"))
 }
 
 fn has(ran: &Ran, id: &str) -> bool {
@@ -45,6 +50,16 @@ macro_rules! findings {
                 let code = if with.iter().all(|id| id.ends_with('?')) { 0 } else { 2 };
                 let ran = check(raises).finds(&with.iter().map(String::as_str).collect::<Vec<_>>()).exits(code);
                 assert!(has(&ran, &id), "{ran}");
+            }
+
+            #[test]
+            fn snapshots() {
+                let id = stringify!($name).replace('_', "-");
+                let (world, flags) = world(fixture(&id).raises);
+                for format in ["text", "json"] {
+                    let ran = world.kopsan(&format!("check {flags} --output {format}"));
+                    crate::snapshots::assert_run(&format!("{id}-{format}"), &world, &ran);
+                }
             }
 
             #[test]

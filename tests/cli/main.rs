@@ -20,5 +20,6 @@ mod prepare;
 mod repair;
 mod safety;
 mod secrets;
+mod snapshots;
 mod store;
 mod terraform;
