@@ -1,15 +1,19 @@
 //! Everything that depends on how kops works, and on its version. Nothing here does I/O.
 
+pub(crate) mod addresses;
 mod commands;
 mod profile;
 mod render;
 mod selection;
 mod spec;
+pub(crate) mod user_data;
 mod version;
 
+pub(crate) use addresses::{DnsMode, Rules, rules};
 pub(crate) use commands::{Owed, Stage, upgrade_steps};
 pub(crate) use profile::{Profile, default_names};
 pub(crate) use render::{Render, StoreFile};
 pub(crate) use selection::{Selection, api_cluster_of, cluster_of, select};
 pub(crate) use spec::{DnsType, Spec};
+pub(crate) use user_data::boot_text;
 pub(crate) use version::Version;
