@@ -1,144 +1,110 @@
 //! The report as JUnit XML: a suite for each cluster; a case for each source, finding and step.
 
-use quick_xml::escape::escape;
+use quick_junit::{NonSuccessKind, TestCase, TestCaseStatus, TestSuite};
 
 use super::{Cluster, Report, Severity, SourceStatus, StepStatus};
 
-struct Case {
-    name: String,
-    /// The element that JUnit has for a case that did not pass, and its message.
-    verdict: Option<(&'static str, String)>,
-    output: String,
+#[derive(Clone, Copy)]
+enum Verdict {
+    Passed,
+    Failed,
+    Error,
+    Skipped,
 }
 
 pub(crate) fn junit(report: &Report) -> String {
-    let mut suites: Vec<_> = report
-        .clusters
-        .iter()
-        .map(|cluster| (cluster.name.as_str(), cases(cluster)))
-        .collect();
-    suites.extend(
-        report
-            .error
-            .iter()
-            .map(|error| ("kopsan", vec![case("run", Some("error"), error, "")])),
-    );
-    let mut xml = format!(
-        "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites name=\"kopsan\" {}>\n",
-        totals(suites.iter().flat_map(|(_, cases)| cases))
-    );
-    for (suite, cases) in &suites {
-        let suite = escape(*suite);
-        xml += &format!("  <testsuite name=\"{suite}\" {}>\n", totals(cases.iter()));
-        for Case {
-            name,
-            verdict,
-            output,
-        } in cases
-        {
-            let output = escape(output);
-            let body = match verdict {
-                Some((element, message)) => {
-                    format!(
-                        "<{element} message=\"{}\">{output}</{element}>",
-                        escape(message)
-                    )
-                }
-                None => format!("<system-out>{output}</system-out>"),
-            };
-            xml += &format!(
-                "    <testcase classname=\"{suite}\" name=\"{}\">{body}</testcase>\n",
-                escape(name)
-            );
-        }
-        xml += "  </testsuite>\n";
+    let mut xml = quick_junit::Report::new("kopsan");
+    for cluster in &report.clusters {
+        xml.add_test_suite(suite(&cluster.name, cases(cluster)));
     }
-    xml + "</testsuites>\n"
+    if let Some(error) = &report.error {
+        xml.add_test_suite(suite(
+            "kopsan",
+            vec![case("run", Verdict::Error, error, "")],
+        ));
+    }
+    xml.to_string().expect("writing to memory cannot fail")
 }
 
-fn cases(cluster: &Cluster) -> Vec<Case> {
-    let mut cases = Vec::from_iter(
-        cluster
-            .error
-            .iter()
-            .map(|error| case("run", Some("error"), error, "")),
-    );
-    cases.extend(cluster.sources.iter().map(|source| {
-        let element = (source.status != SourceStatus::Read).then_some("skipped");
-        case(
+fn suite(name: &str, cases: Vec<TestCase>) -> TestSuite {
+    let mut suite = TestSuite::new(name);
+    for mut case in cases {
+        case.set_classname(name);
+        suite.add_test_case(case);
+    }
+    suite
+}
+
+fn cases(cluster: &Cluster) -> Vec<TestCase> {
+    let mut cases = Vec::new();
+    if let Some(error) = &cluster.error {
+        cases.push(case("run", Verdict::Error, error, ""));
+    }
+    for source in &cluster.sources {
+        let verdict = match source.status {
+            SourceStatus::Read => Verdict::Passed,
+            _ => Verdict::Skipped,
+        };
+        cases.push(case(
             &format!("read {}", source.name),
-            element,
+            verdict,
             &source.detail,
             "",
-        )
-    }));
-    cases.extend(cluster.findings.iter().map(|finding| {
-        let element = (finding.severity == Severity::Error).then_some("failure");
-        case(
-            &finding.id.to_string(),
-            element,
-            &format!("{}: {}", finding.severity, finding.message),
-            &finding.remedy,
-        )
-    }));
-    cases.extend(cluster.steps.iter().map(|step| {
-        let element = match step.status {
-            StepStatus::Done => None,
-            StepStatus::Planned => Some("failure"),
-            StepStatus::Failed => Some("error"),
-            StepStatus::Skipped => Some("skipped"),
+        ));
+    }
+    for finding in &cluster.findings {
+        let verdict = match finding.severity {
+            Severity::Error => Verdict::Failed,
+            _ => Verdict::Passed,
         };
-        let more = step
-            .diff
-            .iter()
-            .chain(&step.detail)
-            .cloned()
-            .collect::<Vec<_>>()
-            .join("\n");
-        case(
+        let message = format!("{}: {}", finding.severity, finding.message);
+        cases.push(case(
+            &finding.id.to_string(),
+            verdict,
+            &message,
+            &finding.remedy,
+        ));
+    }
+    for step in &cluster.steps {
+        let verdict = match step.status {
+            StepStatus::Done => Verdict::Passed,
+            StepStatus::Planned => Verdict::Failed,
+            StepStatus::Failed => Verdict::Error,
+            StepStatus::Skipped => Verdict::Skipped,
+        };
+        let message = format!("{}: {}", step.status, step.summary);
+        let lines: Vec<_> = step.diff.iter().chain(&step.detail).cloned().collect();
+        cases.push(case(
             &step.kind.to_string(),
-            element,
-            &format!("{}: {}", step.status, step.summary),
-            &more,
-        )
-    }));
-    cases.extend(
-        cluster
-            .refusals
-            .iter()
-            .map(|refusal| case("refused", Some("failure"), refusal, "")),
-    );
-    cases.extend(
-        cluster
-            .notes
-            .iter()
-            .map(|note| case("note", None, note, "")),
-    );
+            verdict,
+            &message,
+            &lines.join("\n"),
+        ));
+    }
+    for refusal in &cluster.refusals {
+        cases.push(case("refused", Verdict::Failed, refusal, ""));
+    }
+    for note in &cluster.notes {
+        cases.push(case("note", Verdict::Passed, note, ""));
+    }
     cases
 }
 
-fn case(name: &str, element: Option<&'static str>, message: &str, more: &str) -> Case {
-    Case {
-        name: name.to_owned(),
-        verdict: element.map(|element| (element, message.to_owned())),
-        output: format!("{message}\n{more}").trim_end().to_owned(),
-    }
-}
-
-fn totals<'a>(cases: impl Iterator<Item = &'a Case> + Clone) -> String {
-    let with = |wanted| {
-        cases
-            .clone()
-            .filter(|case| {
-                case.verdict
-                    .as_ref()
-                    .is_some_and(|(element, _)| *element == wanted)
-            })
-            .count()
+fn case(name: &str, verdict: Verdict, message: &str, details: &str) -> TestCase {
+    let output = format!("{message}\n{details}");
+    let mut status = match verdict {
+        Verdict::Passed => TestCaseStatus::success(),
+        Verdict::Failed => TestCaseStatus::non_success(NonSuccessKind::Failure),
+        Verdict::Error => TestCaseStatus::non_success(NonSuccessKind::Error),
+        Verdict::Skipped => TestCaseStatus::skipped(),
     };
-    let (failures, errors, skipped) = (with("failure"), with("error"), with("skipped"));
-    format!(
-        "tests=\"{}\" failures=\"{failures}\" errors=\"{errors}\" skipped=\"{skipped}\"",
-        cases.count()
-    )
+    // A case that passed has no element for these, so its text goes to `system-out`.
+    status
+        .set_message(message)
+        .set_description(output.trim_end());
+    let mut case = TestCase::new(name, status);
+    if let Verdict::Passed = verdict {
+        case.set_system_out(output.trim_end());
+    }
+    case
 }
