@@ -8,11 +8,11 @@ use time::OffsetDateTime;
 
 use super::args::Format;
 use super::terminal::Terminal;
-use crate::error::{Error, Result};
+use crate::error::{Error, ErrorKind, Result};
 use crate::model::{Endpoint, San, hex};
 use crate::options::{Issue, Network};
-use crate::pki::{Certificate, Validity};
-use crate::probe::{Outcome, Prober, Proxy, Target};
+use crate::pki::{Certificate, Chain, Validity};
+use crate::probe::{Outcome, Prober, Proxy, Target, Unreachable, system_roots};
 use crate::report::text::Page;
 use crate::words::{inert, moment};
 
@@ -47,47 +47,53 @@ pub(super) async fn inspect(source: &Path, network: &Network, terminal: &Termina
     let looks_like_a_file = [".crt", ".pem", ".cer", ".cert", ".der", ".key"]
         .iter()
         .any(|ending| text.ends_with(ending));
-    let server = text
-        .parse::<Endpoint>()
-        .ok()
-        .filter(|_| !source.exists() && !looks_like_a_file);
-    let certificates = match server {
-        None => Certificate::read(&source.to_owned().into())?,
-        Some(server) => {
-            let address = server.address();
-            let target = Target {
-                server_name: server.host,
-                proxy: Proxy::from_environment(&address),
-                address,
-            };
-            let roots = if target.proxy.is_some() {
-                crate::probe::system_roots()
-            } else {
-                Vec::new()
-            };
-            match &Prober::new(network.resolver(), network.timeout())
-                .probe(target, &roots)
-                .await
-                .outcome
-            {
-                Outcome::Answered { chains, .. } => chains
-                    .iter()
-                    .flat_map(|chain| chain.certificates().cloned())
-                    .collect(),
-                Outcome::Unresolvable(why) => {
-                    return Err(Error::new(
-                        text,
-                        format!("no such file or host ({why})"),
-                        "Check the name.",
-                    ));
-                }
-                Outcome::Unreachable(why) => {
-                    return Err(Error::new(text, why, "Check the port and the network."));
-                }
-            }
-        }
+    let certificates = match text.parse::<Endpoint>() {
+        Ok(server) if !source.exists() && !looks_like_a_file => served_by(server, network).await?,
+        _ => Certificate::read(&source.to_owned().into())?,
     };
     show(&text, &certificates, &[], terminal)
+}
+
+async fn served_by(server: Endpoint, network: &Network) -> Result<Vec<Certificate>> {
+    let address = server.address();
+    let target = Target {
+        server_name: server.host.clone(),
+        proxy: Proxy::from_environment(&address),
+        address,
+    };
+    let roots = match target.proxy {
+        Some(_) => system_roots(),
+        None => Vec::new(),
+    };
+    let prober = Prober::new(network.resolver()?, network.timeout());
+    let (kind, cause, remedy) = match &prober.probe(target, &roots).await.outcome {
+        Outcome::Answered { chains, .. } => {
+            return Ok(chains
+                .iter()
+                .flat_map(Chain::certificates)
+                .cloned()
+                .collect());
+        }
+        Outcome::NotProbed(error) => return Err(error.clone()),
+        Outcome::Unresolvable(why) => (
+            ErrorKind::NotFound,
+            format!("no such file or host ({why})"),
+            "Check the name.",
+        ),
+        Outcome::Placeholder => (
+            ErrorKind::Unavailable,
+            "resolves to kops's placeholder address, so dns-controller has not run".to_owned(),
+            "Name the load balancer or a control plane node instead.",
+        ),
+        Outcome::Unreachable(how, why) => {
+            let kind = match how {
+                Unreachable::TimedOut => ErrorKind::TimedOut,
+                _ => ErrorKind::Unavailable,
+            };
+            (kind, why.clone(), "Check the port and the network.")
+        }
+    };
+    Err(Error::new(server, cause, remedy).with_kind(kind))
 }
 
 pub(super) fn issue(issue: &Issue, terminal: &Terminal) -> Result<u8> {

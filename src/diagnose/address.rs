@@ -56,7 +56,7 @@ pub(super) fn check(evidence: &Evidence<'_>, findings: &mut Findings) {
         .api_probes
         .last()
         .filter(|probe| is_needed && is_silent && !is_said(probe))
-        && let Outcome::Unresolvable(why) | Outcome::Unreachable(why) = &probe.outcome
+        && let Outcome::Unresolvable(why) | Outcome::Unreachable(_, why) = &probe.outcome
     {
         findings.error(
             EndpointUnreachable,
@@ -120,7 +120,11 @@ fn route(evidence: &Evidence<'_>, client: &Client, address: &Address, findings: 
             unresolvable("a .k8s.local name resolves only on the cluster's nodes")
         }
         Some(Outcome::Unresolvable(why)) => unresolvable(why),
-        Some(Outcome::Unreachable(why)) => {
+        Some(Outcome::Placeholder) => unresolvable("it has only kops's placeholder address"),
+        Some(Outcome::NotProbed(error)) => {
+            findings.error(EndpointUnreachable, error.to_string(), NETWORK);
+        }
+        Some(Outcome::Unreachable(_, why)) => {
             let api_answers = client.at_api.iter().any(|probe| !probe.chains().is_empty());
             let remedy = if api_answers {
                 evidence.repoint(client)

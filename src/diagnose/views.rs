@@ -244,7 +244,7 @@ fn entry(evidence: &Evidence<'_>, client: &Client) -> View {
         None if evidence.is_unresolvable_offline(client) => {
             (Behind, " does not resolve".to_owned())
         }
-        Some(Outcome::Unreachable(_)) => (Behind, " does not answer".to_owned()),
+        Some(Outcome::Unreachable(..)) => (Behind, " does not answer".to_owned()),
         _ if evidence.is_stale(client) => (Behind, " is an earlier load balancer".to_owned()),
         _ if matches!(client.trust, Trust::Off) => (Behind, ", with verification off".to_owned()),
         _ if !evidence.connects(client) => (Behind, " does not verify".to_owned()),

@@ -22,11 +22,11 @@ use crate::aws::Aws;
 use crate::error::Result;
 use crate::model::ClusterName;
 use crate::options::Options;
-use crate::probe::Prober;
+use crate::probe::{Prober, clusters_at_once};
 use crate::progress::Progress;
 use crate::words::count;
 
-/// How many clusters are worked on at a time.
+/// How many clusters are repaired at a time.
 pub(crate) const FLEET: usize = 64;
 
 /// Planning needs a little more than judging does: the names of keys, and the nodes.
@@ -63,7 +63,7 @@ impl Survey {
         let round = Round {
             inputs: Inputs::read(options, previous.map(|survey| &survey.round.inputs)).await?,
             aws: Aws::new(options.profile.clone(), timeout),
-            prober: Prober::new(options.network.resolver(), timeout),
+            prober: Prober::new(options.network.resolver()?, timeout),
             options: Arc::clone(options),
             purpose,
         };
@@ -80,7 +80,7 @@ impl Survey {
             _ => format!("Looking at {}", count(names.len(), "cluster")),
         });
         let each = stream::iter(names).map(|name| Box::pin(round.observe(name)));
-        let mut clusters: Vec<_> = each.buffer_unordered(FLEET).collect().await;
+        let mut clusters: Vec<_> = each.buffer_unordered(clusters_at_once()).collect().await;
         clusters.sort_by(|a, b| a.name().cmp(b.name()));
         Ok(Self { round, clusters })
     }
@@ -89,7 +89,7 @@ impl Survey {
     pub(crate) async fn confirm(&mut self) {
         let round = &self.round;
         stream::iter(&mut self.clusters)
-            .for_each_concurrent(FLEET, |seen| round.confirm(seen))
+            .for_each_concurrent(clusters_at_once(), |seen| round.confirm(seen))
             .await;
     }
 }

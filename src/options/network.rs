@@ -2,12 +2,14 @@
 
 use std::net::{IpAddr, SocketAddr};
 use std::path::PathBuf;
+use std::sync::OnceLock;
 use std::time::Duration;
 
 use clap::Args;
 
 use super::duration;
-use crate::probe::Resolver;
+use crate::error::Result;
+use crate::probe::{HostsFile, Resolver};
 
 #[derive(Args, Clone, Debug, Default)]
 pub(crate) struct Network {
@@ -20,6 +22,9 @@ pub(crate) struct Network {
     /// Read this hosts file, not the system's
     #[arg(long, value_name = "FILE", env = "KOPSAN_HOSTS_FILE")]
     hosts_file: Option<PathBuf>,
+    /// A pipe can be read only once.
+    #[arg(skip)]
+    piped_hosts: OnceLock<Result<HostsFile>>,
 }
 
 impl Network {
@@ -27,11 +32,17 @@ impl Network {
         self.timeout.unwrap_or(Duration::from_secs(5))
     }
 
-    pub(crate) fn resolver(&self) -> Resolver {
-        Resolver {
-            server: self.dns_server,
-            hosts_file: self.hosts_file.clone(),
-        }
+    pub(crate) fn resolver(&self) -> Result<Resolver> {
+        let hosts = match &self.hosts_file {
+            None => None,
+            Some(path) if path.is_file() => Some(HostsFile::read(path)?),
+            Some(path) => Some(
+                self.piped_hosts
+                    .get_or_init(|| HostsFile::read(path))
+                    .clone()?,
+            ),
+        };
+        Ok(Resolver::new(self.dns_server, hosts))
     }
 }
 

@@ -1,16 +1,22 @@
 //! Proxies as Go picks and uses them: `proxy-url`, else `HTTPS_PROXY` unless `NO_PROXY` matches.
 
+use std::future::{Ready, ready};
+use std::net::SocketAddr;
 use std::str::FromStr;
+use std::task::{Context, Poll};
 use std::{env, fmt, io};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
+use http::Uri;
+use hyper_util::client::legacy::connect::proxy::{SocksV5, Tunnel};
+use hyper_util::rt::TokioIo;
 use percent_encoding::percent_decode_str;
 use time::OffsetDateTime;
-use tokio::io::{AsyncReadExt, AsyncWriteExt};
-use tokio::net::TcpStream;
-use tokio_socks::tcp::Socks5Stream;
+use tower_service::Service;
 
 use super::tls::{self, Stream};
+use super::{limits, tcp};
+use crate::error::causes;
 use crate::model::{Address, Endpoint};
 use crate::pki::Certificate;
 
@@ -50,64 +56,74 @@ impl Proxy {
         }
     }
 
-    /// Turns a connection to the proxy into one to `to`.
+    /// Connects to `to` through the proxy, which is at `socket`.
     pub(super) async fn tunnel(
         &self,
-        stream: TcpStream,
+        socket: SocketAddr,
         to: &Address,
         roots: &[Certificate],
     ) -> io::Result<Stream> {
-        let refused = |why: &dyn fmt::Display| io::Error::other(format!("proxy {self}: {why}"));
-        let mut stream: Stream = match self.scheme {
-            Scheme::Http => Box::new(stream),
-            Scheme::Https => {
-                let (stream, chain) =
-                    tls::connect(Box::new(stream), &self.address.host, false).await?;
-                if !chain.verifies(roots, &self.address.host, OffsetDateTime::now_utc()) {
-                    return Err(refused(&"its own certificate does not verify"));
-                }
-                stream
+        let tunnel = async { self.request(self.connect(socket, roots).await?, to).await };
+        tunnel.await.map_err(|error| {
+            if limits::is_exhaustion(&error) {
+                return error;
             }
-            Scheme::Socks5 => {
-                let to = (to.host.to_string(), to.port);
-                let tunnel = match &self.login {
-                    Some((user, password)) => {
-                        Socks5Stream::connect_with_password_and_socket(stream, to, user, password)
-                            .await
-                    }
-                    None => Socks5Stream::connect_with_socket(stream, to).await,
-                };
-                return Ok(Box::new(tunnel.map_err(|error| refused(&error))?));
+            io::Error::other(format!("proxy {self}: {error}"))
+        })
+    }
+
+    async fn connect(&self, socket: SocketAddr, roots: &[Certificate]) -> io::Result<Stream> {
+        let stream = tcp(socket).await?;
+        if self.scheme != Scheme::Https {
+            return Ok(stream);
+        }
+        let (stream, chain) = tls::connect(stream, &self.address.host, false).await?;
+        if !chain.verifies(roots, &self.address.host, OffsetDateTime::now_utc()) {
+            return Err(io::Error::other("its own certificate does not verify"));
+        }
+        Ok(stream)
+    }
+
+    async fn request(&self, stream: Stream, to: &Address) -> io::Result<Stream> {
+        let to = to.url().parse().map_err(io::Error::other)?;
+        let (unused, connected) = (Uri::default(), Connected(Some(stream)));
+        let tunnel = if self.scheme == Scheme::Socks5 {
+            let mut socks = SocksV5::new(unused, connected);
+            if let Some((user, password)) = self.login.clone() {
+                socks = socks.with_auth(user, password);
             }
+            socks.call(to).await.map_err(|error| causes(&error))
+        } else {
+            let mut http = Tunnel::new(unused, connected);
+            if let Some((user, password)) = &self.login {
+                let login = BASE64_STANDARD.encode(format!("{user}:{password}"));
+                http = http.with_auth(format!("Basic {login}").parse().map_err(io::Error::other)?);
+            }
+            http.call(to).await.map_err(|error| causes(&error))
         };
-        let login = self.login.iter().map(|(user, password)| {
-            format!(
-                "Proxy-Authorization: Basic {}\r\n",
-                BASE64_STANDARD.encode(format!("{user}:{password}"))
-            )
-        });
-        let request = format!(
-            "CONNECT {to} HTTP/1.1\r\nHost: {to}\r\n{}\r\n",
-            login.collect::<String>()
-        );
-        stream.write_all(request.as_bytes()).await?;
-        stream.flush().await?;
-        // One byte at a time, so that nothing of the handshake is consumed.
-        let mut head = Vec::new();
-        while !head.ends_with(b"\r\n\r\n") && head.len() < 16 << 10 {
-            head.push(stream.read_u8().await?);
-        }
-        let head = String::from_utf8_lossy(&head);
-        match head.lines().next().and_then(|line| line.split_once(' ')) {
-            Some((_, status)) if status.starts_with("200") => Ok(stream),
-            other => Err(refused(
-                &other.map_or("not an HTTP answer", |(_, status)| status),
-            )),
-        }
+        tunnel.map(TokioIo::into_inner).map_err(io::Error::other)
     }
 }
 
-/// One rule of `NO_PROXY`.
+/// Hands hyper-util a connection that is already open, so that kopsan's resolver picks the address.
+struct Connected(Option<Stream>);
+
+impl Service<Uri> for Connected {
+    type Response = TokioIo<Stream>;
+    type Error = io::Error;
+    type Future = Ready<io::Result<Self::Response>>;
+
+    fn poll_ready(&mut self, _: &mut Context<'_>) -> Poll<io::Result<()>> {
+        Poll::Ready(Ok(()))
+    }
+
+    fn call(&mut self, _: Uri) -> Self::Future {
+        let stream = self.0.take().map(TokioIo::new);
+        ready(stream.ok_or(io::ErrorKind::NotConnected.into()))
+    }
+}
+
+/// One rule of `NO_PROXY`. hyper-util's matcher follows curl, which differs on ports and leading dots.
 fn excepts(rule: &str, address: &Address) -> bool {
     let rule = rule.trim();
     if let Ok(network) = rule.parse::<ipnet::IpNet>() {

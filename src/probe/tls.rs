@@ -7,11 +7,11 @@ use std::io;
 use std::sync::Arc;
 
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
+use rustls::crypto::aws_lc_rs::{default_provider, kx_group};
 use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
 use rustls::{CertificateError, ClientConfig, DigitallySignedStruct, SignatureScheme};
 use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt};
 
-use super::key_share::PROVIDER;
 use crate::model::Host;
 use crate::pki::{Certificate, Chain, Hash, Scheme};
 
@@ -61,7 +61,9 @@ const SCHEMES: [(SignatureScheme, Scheme); 10] = [
     (SignatureScheme::ED25519, Scheme::Ed25519),
 ];
 
-const SHORT_KEY: &str = "the server's RSA key is shorter than 2048 bits";
+#[derive(Debug, thiserror::Error)]
+#[error("the server's RSA key is shorter than 2048 bits")]
+struct ShortKey;
 
 /// The roots that a client uses when its kubeconfig names no CA.
 pub(crate) fn system_roots() -> Vec<Certificate> {
@@ -79,7 +81,7 @@ where
 {
     let (mut stream, chain) = match connect(open().await?, name, false).await {
         // Go accepts RSA-1024. aws-lc checks such a key only with the padding of TLS 1.2.
-        Err(error) if error.to_string().contains(SHORT_KEY) => {
+        Err(error) if error.get_ref().is_some_and(|cause| cause.is::<ShortKey>()) => {
             connect(open().await?, name, true).await?
         }
         result => result?,
@@ -94,10 +96,16 @@ pub(super) async fn connect(
     short_key: bool,
 ) -> io::Result<(Stream, Chain)> {
     let failed = |error: io::Error| match error.kind() {
-        io::ErrorKind::UnexpectedEof => {
-            io::Error::other("it closed the connection during the TLS handshake")
-        }
-        kind => io::Error::new(kind, format!("the TLS handshake failed: {error}")),
+        io::ErrorKind::UnexpectedEof => io::Error::new(
+            error.kind(),
+            "it closed the connection during the TLS handshake",
+        ),
+        kind => match error.get_ref().and_then(|cause| cause.downcast_ref()) {
+            Some(rustls::Error::Other(other)) if other.0.is::<ShortKey>() => {
+                io::Error::other(ShortKey)
+            }
+            _ => io::Error::new(kind, format!("the TLS handshake failed: {error}")),
+        },
     };
     let name = ServerName::try_from(name.to_string()).map_err(io::Error::other)?;
     let connector =
@@ -121,7 +129,10 @@ fn config(short_key: bool) -> Result<ClientConfig, rustls::Error> {
     } else {
         rustls::ALL_VERSIONS
     };
-    let mut config = ClientConfig::builder_with_provider(Arc::clone(&PROVIDER))
+    // A probe sends no secret, so it has no use for a post-quantum group.
+    let mut provider = default_provider();
+    provider.kx_groups = vec![kx_group::X25519, kx_group::SECP256R1, kx_group::SECP384R1];
+    let mut config = ClientConfig::builder_with_provider(Arc::new(provider))
         .with_protocol_versions(versions)?
         .dangerous()
         .with_custom_certificate_verifier(Arc::new(KeyHolder { short_key }))
@@ -160,7 +171,7 @@ impl ServerCertVerifier for KeyHolder {
         {
             Ok(HandshakeSignatureValid::assertion())
         } else if leaf.key.is_short_rsa() {
-            Err(rustls::Error::General(SHORT_KEY.to_owned()))
+            Err(rustls::OtherError(Arc::new(ShortKey)).into())
         } else {
             Err(CertificateError::BadSignature.into())
         }
