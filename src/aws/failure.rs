@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use aws_sdk_s3::error::{ProvideErrorMetadata, SdkError};
 
-use crate::error::{Error, causes};
+use crate::error::{Error, ErrorKind, causes};
 
 /// A failed call, without the SDK's type for each operation.
 #[derive(Debug)]
@@ -46,27 +46,52 @@ impl Failure {
     pub(super) fn explain(&self, subject: impl Display, action: &str) -> Error {
         let text = self.text.to_ascii_lowercase();
         let says = |words: &[&str]| words.iter().any(|word| text.contains(word));
-        let remedy = if self.code == "NoSuchBucket" {
-            "The bucket does not exist: check --state or KOPS_STATE_STORE.".to_owned()
+        let (kind, remedy) = if self.code == "NoSuchBucket" {
+            (
+                ErrorKind::NotFound,
+                "The bucket does not exist: check --state or KOPS_STATE_STORE.".to_owned(),
+            )
         } else if says(&["expired", "sso"]) && !says(&["not authorized"]) {
-            "The AWS credentials have expired or are not cached: renew them (aws sso login)."
-                .to_owned()
+            (
+                ErrorKind::LoginRequired,
+                "The AWS credentials have expired: renew them (aws sso login).".to_owned(),
+            )
         } else if says(&[
             "invalidclienttokenid",
             "invalidaccesskeyid",
             "signaturedoesnotmatch",
         ]) {
-            "AWS does not accept these credentials: check them, or pass --profile.".to_owned()
+            (
+                ErrorKind::Denied,
+                "AWS does not accept these credentials: check them, or pass --profile.".to_owned(),
+            )
         } else if says(&["accessdenied", "unauthorized"]) || self.status == Some(403) {
-            format!("Access was denied: these credentials need {action}.")
+            (
+                ErrorKind::Denied,
+                format!("Access was denied: these credentials need {action}."),
+            )
         } else if self.status.is_none() && says(&["credential", "auth scheme", "profile"]) {
-            "Provide AWS credentials or --profile, or pass --no-aws.".to_owned()
+            (
+                ErrorKind::NotFound,
+                "Provide AWS credentials or --profile, or pass --no-aws.".to_owned(),
+            )
         } else if self.is_throttling() {
-            "AWS is throttling this account: run again in a minute.".to_owned()
+            (
+                ErrorKind::Unavailable,
+                "AWS is throttling this account: run again in a minute.".to_owned(),
+            )
         } else {
-            "Check the network and the region, or allow more time with --timeout.".to_owned()
+            let kind = if says(&["timed out"]) {
+                ErrorKind::TimedOut
+            } else {
+                ErrorKind::Unavailable
+            };
+            (
+                kind,
+                "Check the network and the region, or allow more time with --timeout.".to_owned(),
+            )
         };
-        Error::new(subject, format!("{action} failed: {}", self.text), remedy)
+        Error::new(subject, format!("{action} failed: {}", self.text), remedy).with_kind(kind)
     }
 }
 

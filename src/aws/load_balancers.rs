@@ -6,7 +6,7 @@ use std::sync::Arc;
 use aws_sdk_elasticloadbalancing as classic;
 use aws_sdk_elasticloadbalancingv2 as network;
 use futures_util::{StreamExt, TryStreamExt, stream};
-use network::types::{LoadBalancerStateEnum, LoadBalancerTypeEnum};
+use network::types::{LoadBalancerSchemeEnum, LoadBalancerStateEnum, LoadBalancerTypeEnum};
 
 use super::Aws;
 use super::failure::{Failure, patiently};
@@ -41,49 +41,9 @@ impl Aws {
         };
         Ok(page.listeners().iter().filter_map(listener).collect())
     }
-
-    /// The ids of the instances behind a load balancer, healthy or not.
-    pub(crate) async fn targets(
-        &self,
-        region: &str,
-        balancer: &LoadBalancer,
-    ) -> Result<Vec<String>> {
-        let mut targets = balancer.instances.clone();
-        if balancer.class == Class::Network {
-            let client = network::Client::new(&self.config(Some(region)).await);
-            let groups = patiently(|| {
-                client
-                    .describe_target_groups()
-                    .load_balancer_arn(&balancer.id)
-                    .send()
-            });
-            let groups = groups
-                .await
-                .map_err(|failure| explain(region, "DescribeTargetGroups", &failure))?;
-            for arn in groups
-                .target_groups()
-                .iter()
-                .filter_map(|group| group.target_group_arn())
-            {
-                let health =
-                    patiently(|| client.describe_target_health().target_group_arn(arn).send());
-                let health = health
-                    .await
-                    .map_err(|failure| explain(region, "DescribeTargetHealth", &failure))?;
-                let ids = health
-                    .target_health_descriptions()
-                    .iter()
-                    .filter_map(|one| one.target()?.id());
-                targets.extend(ids.map(str::to_owned));
-            }
-        }
-        targets.sort();
-        targets.dedup();
-        Ok(targets)
-    }
 }
 
-fn explain(region: &str, action: &str, failure: &Failure) -> Error {
+pub(super) fn explain(region: &str, action: &str, failure: &Failure) -> Error {
     failure.explain(
         format!("AWS {region}"),
         &format!("elasticloadbalancing:{action}"),
@@ -107,6 +67,7 @@ async fn list_classic(client: &classic::Client) -> Listing {
                 .filter_map(|l| Listener::new(l.load_balancer_port().into(), l.protocol()))
                 .collect(),
             vpc: one.vpc_id().map(str::to_owned),
+            is_internal: one.scheme() == Some("internal"),
             failed: false,
             instances: one
                 .instances()
@@ -166,6 +127,7 @@ async fn list_network(client: &network::Client) -> Listing {
             tags: Tags::new(),
             listeners: Vec::new(),
             vpc: one.vpc_id().map(str::to_owned),
+            is_internal: one.scheme() == Some(&LoadBalancerSchemeEnum::Internal),
             failed: one.state().and_then(|state| state.code())
                 == Some(&LoadBalancerStateEnum::Failed),
             instances: Vec::new(),

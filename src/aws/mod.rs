@@ -1,6 +1,7 @@
 //! AWS, through the real SDK: load balancers, S3 objects and SSM commands.
 
 mod failure;
+mod health;
 mod load_balancers;
 mod s3;
 mod ssm;

@@ -18,6 +18,8 @@ pub(crate) struct LoadBalancer {
     /// Empty when they could not be read.
     pub(crate) listeners: Vec<Listener>,
     pub(crate) vpc: Option<String>,
+    /// It has private addresses only.
+    pub(crate) is_internal: bool,
     /// AWS gave up provisioning it.
     pub(crate) failed: bool,
     /// The EC2 instances behind a Classic load balancer.
@@ -53,4 +55,25 @@ impl Listener {
             terminates_tls: ["SSL", "TLS", "HTTPS"].contains(&&*protocol.to_ascii_uppercase()),
         })
     }
+}
+
+/// What a load balancer's health check says of one instance.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct TargetHealth {
+    pub(crate) instance: String,
+    pub(crate) state: TargetState,
+    /// In AWS's words. Empty where it gives none.
+    pub(crate) reason: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum TargetState {
+    Healthy,
+    /// It is being registered, or has not had its first checks.
+    Starting,
+    Unhealthy,
+    /// It is draining, stopped, or otherwise gets no traffic.
+    Leaving,
+    /// AWS gives no verdict.
+    Unknown,
 }

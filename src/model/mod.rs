@@ -1,5 +1,6 @@
 //! The words that every other module shares.
 
+mod cloud;
 mod digest;
 mod finding;
 mod host;
@@ -7,9 +8,10 @@ mod load_balancer;
 mod san;
 mod step;
 
+pub(crate) use cloud::Cloud;
 pub(crate) use digest::{Digest, hex};
 pub use finding::{Finding, FindingId, Severity};
 pub(crate) use host::{Address, ClusterName, Endpoint, HTTPS_PORT, Host};
-pub(crate) use load_balancer::{Class, Listener, LoadBalancer, Tags};
+pub(crate) use load_balancer::{Class, Listener, LoadBalancer, Tags, TargetHealth, TargetState};
 pub(crate) use san::San;
 pub use step::{StepKind, StepStatus};

@@ -4,7 +4,7 @@ use super::records::Listing;
 use super::{Purpose, Records, Round, Source};
 use crate::error::{Error, Result};
 use crate::kops::{self, Selection};
-use crate::model::{Class, ClusterName};
+use crate::model::{Class, Cloud, ClusterName};
 use crate::options::{Repair, Via};
 use crate::store::{Location, Reach, Store, View};
 use crate::terraform;
@@ -21,7 +21,7 @@ impl Round {
         // The plan shows the account, and Terraform's can be compared with it.
         let wants_account =
             self.purpose == Purpose::Plan || known.is_some_and(|known| known.account.is_some());
-        let veto = self.aws_veto(known.and_then(|known| known.other_cloud.as_deref()));
+        let veto = self.aws_veto(known.and_then(|known| known.other_cloud.clone()));
         let account = async {
             if veto.is_some() {
                 return None;
@@ -64,7 +64,7 @@ impl Round {
     }
 
     /// Why load balancers are not looked up, if so.
-    fn aws_veto(&self, other_cloud: Option<&str>) -> Option<String> {
+    fn aws_veto(&self, other_cloud: Option<Cloud>) -> Option<String> {
         let needs_targets = self.options.via == Some(Via::Ssm) && self.options.nodes.is_empty();
         let replaced = (self.options.endpoint.is_some() && !needs_targets).then_some("--endpoint");
         let flag = self

@@ -4,7 +4,7 @@ use super::Source;
 use crate::kops::{self, Profile, Render, Selection};
 use crate::kubeconfig::Entry;
 use crate::model::{
-    Address, Class, ClusterName, Endpoint, HTTPS_PORT, Host, Listener, LoadBalancer,
+    Address, Class, Cloud, ClusterName, Endpoint, HTTPS_PORT, Host, Listener, LoadBalancer,
 };
 use crate::pki::Certificate;
 use crate::terraform::Applied;
@@ -140,15 +140,16 @@ impl Records {
             .or_else(in_state)
     }
 
-    pub(crate) fn other_cloud(&self) -> Option<&str> {
+    pub(crate) fn other_cloud(&self) -> Option<Cloud> {
         let in_spec = self
             .profile
             .spec
             .as_ref()
-            .and_then(|spec| spec.other_cloud.as_deref());
+            .and_then(|spec| spec.other_cloud.as_deref())
+            .map(Cloud::from_name);
         self.terraform
             .read()
-            .and_then(|terraform| terraform.other_cloud.as_deref())
+            .and_then(|terraform| terraform.other_cloud.clone())
             .or(in_spec)
     }
 

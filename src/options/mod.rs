@@ -17,6 +17,7 @@ use crate::kube::SecretName;
 use crate::model::{ClusterName, Endpoint, FindingId, San};
 use crate::node::NodeTarget;
 use crate::store::Location;
+use crate::terraform::Program;
 use crate::words::quoted;
 
 const SOURCES: &str = "Sources";
@@ -35,6 +36,9 @@ pub(crate) struct Options {
     /// Folder, .tf file, state file, or `terraform show -json` output; - for stdin [default: .]
     #[arg(long, value_name = "PATH", value_parser = input(), help_heading = SOURCES)]
     pub(crate) terraform: Option<Input>,
+    /// Get a remote state by running `PROGRAM state pull` [default: terraform, else tofu]
+    #[arg(long, value_name = "PROGRAM", require_equals = true, conflicts_with = "offline", help_heading = SOURCES)]
+    pub(crate) pull_state: Option<Option<Program>>,
     /// kops state store: s3://, file:// or a path [default: as kops finds it, else Terraform's]
     #[arg(long, value_name = "URL", help_heading = SOURCES)]
     pub(crate) state: Option<Location>,
@@ -208,6 +212,14 @@ impl Options {
             .or(self.no_aws.then_some("--no-aws"))
     }
 
+    /// `--pull-state` as it was typed: one argument, not quoted.
+    pub(crate) fn pull_state_argument(&self) -> Option<String> {
+        Some(match self.pull_state.as_ref()? {
+            Some(program) => format!("--pull-state={program}"),
+            None => "--pull-state".to_owned(),
+        })
+    }
+
     pub(crate) fn repairs(&self, repair: Repair) -> bool {
         self.only.is_none_or(|only| only == repair)
     }
@@ -245,6 +257,7 @@ impl Options {
         words.extend((self.all || self.cluster.is_some()).then(|| cluster.to_string()));
         words.extend(values.filter_map(|(flag, value)| Some(format!("{flag} {}", quoted(value?)))));
         words.extend(switches.into_iter().flatten().map(str::to_owned));
+        words.extend(self.pull_state_argument().map(quoted));
         words.join(" ")
     }
 }

@@ -5,10 +5,11 @@ use std::path::PathBuf;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 
+use super::Program;
 use super::resource::{Attributes, Backend, Change, Contents, Module, Resource};
 use crate::error::Error;
 use crate::kops::{self, Render, StoreFile};
-use crate::model::{Class, ClusterName, Listener, LoadBalancer};
+use crate::model::{Class, Cloud, ClusterName, Host, Listener, LoadBalancer};
 
 const OTHER_CLOUDS: [&str; 6] = [
     "google",
@@ -25,15 +26,25 @@ pub(crate) struct Cluster {
     pub(crate) name: ClusterName,
     /// The files that were read.
     pub(crate) files: Vec<String>,
-    /// The provider, where it is not AWS.
-    pub(crate) other_cloud: Option<String>,
+    /// Where it is not AWS.
+    pub(crate) other_cloud: Option<Cloud>,
+    /// On another cloud, the API's addresses in the state. A public one comes first.
+    pub(crate) cloud_addresses: Vec<CloudAddress>,
     pub(crate) region: Option<String>,
     pub(crate) account: Option<String>,
     pub(crate) vpc: Option<String>,
     /// The state store that its files go to.
     pub(crate) store: Option<String>,
-    /// The folder of its configuration, if that was read.
+    /// The folder of kops's output, if that was read.
     pub(crate) folder: Option<PathBuf>,
+    /// The folder in which the user runs `apply`. `None` for a state or a plan.
+    pub(crate) workdir: Option<PathBuf>,
+    /// What the user runs there.
+    pub(crate) program: Program,
+    /// It is a `kops_cluster` resource of terraform-provider-kops, so kops renders nothing.
+    pub(crate) is_kops_provider: bool,
+    /// The files and modules that could not be read.
+    pub(crate) skipped: Vec<Error>,
     /// The API load balancer in the configuration, which never holds its DNS name.
     pub(crate) declared: Option<Declared>,
     /// What the files under `data/` would hand to nodes.
@@ -41,6 +52,14 @@ pub(crate) struct Cluster {
     pub(crate) applied: Applied,
     /// `None` unless the input is a plan.
     pub(crate) planned: Option<PlannedChange>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct CloudAddress {
+    /// The address of the Terraform resource that has it.
+    pub(crate) resource: String,
+    pub(crate) host: Host,
+    pub(crate) is_internal: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -159,7 +178,7 @@ impl Clusters<'_> {
                 .iter()
                 .any(|resource| resource.attributes.cluster().is_some());
             match other_cloud.filter(|_| !is_on_aws) {
-                Some(cloud) => cluster.other_cloud = Some(cloud.to_owned()),
+                Some(cloud) => cluster.other_cloud = Some(Cloud::from_name(cloud)),
                 None => cluster.region = module.region.clone().or(root_region.clone()),
             }
         }
@@ -173,11 +192,16 @@ impl Cluster {
             name,
             files: contents.files.clone(),
             other_cloud: None,
+            cloud_addresses: Vec::new(),
             region: None,
             account: None,
             vpc: None,
             store: None,
             folder: None,
+            workdir: contents.modules.first().map(|root| root.folder.clone()),
+            program: Program::default(),
+            is_kops_provider: false,
+            skipped: Vec::new(),
             declared: None,
             rendered: Render::default(),
             applied: match (&contents.state, &contents.state_error, &contents.backend) {
@@ -232,14 +256,7 @@ fn by_cluster(resources: &[Resource]) -> BTreeMap<ClusterName, Vec<&Resource>> {
     let mut groups = BTreeMap::<_, Vec<_>>::new();
     for resource in resources {
         let attributes = &resource.attributes;
-        let by_key = || {
-            StoreFile::of_key(attributes.text("key")?)?
-                .0
-                .rsplit('/')
-                .next()?
-                .parse()
-                .ok()
-        };
+        let by_key = || attributes.store_folder()?.rsplit('/').next()?.parse().ok();
         let by_user_data = || Render::cluster_of_user_data(&user_data(attributes)?);
         if let Some(name) = attributes.cluster().or_else(by_key).or_else(by_user_data) {
             groups.entry(name).or_default().push(resource);
@@ -309,6 +326,7 @@ fn load_balancer(resource: &Resource, all: &[Resource]) -> Option<LoadBalancer> 
         tags: attributes.tags(),
         listeners: listeners(resource, all),
         vpc: attributes.text("vpc_id").map(str::to_owned),
+        is_internal: attributes.is_true("internal"),
         failed: false,
         instances: Vec::new(),
     })

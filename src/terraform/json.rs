@@ -106,6 +106,8 @@ struct File {
     prior_state: Option<PriorState>,
     planned_values: Option<IgnoredAny>,
     resource_changes: Option<Kept<ShownChange>>,
+    #[serde(default)]
+    resource_drift: Kept<ShownChange>,
 }
 
 impl File {
@@ -168,26 +170,14 @@ impl File {
             }
         }
         if self.resource_changes.is_some() || self.planned_values.is_some() {
-            let change = |ShownChange {
-                              kind,
-                              address,
-                              change,
-                              ..
-                          }| Change {
-                kind,
-                address,
-                actions: change.actions,
-                before: change.before,
-                after: change.after,
-            };
-            contents.changes = Some(
-                self.resource_changes
-                    .unwrap_or_default()
-                    .0
-                    .into_iter()
-                    .map(change)
-                    .collect(),
-            );
+            let changes = self.resource_changes.unwrap_or_default().0;
+            contents.changes = Some(changes.into_iter().map(Change::from).collect());
+            contents.drift = self
+                .resource_drift
+                .0
+                .into_iter()
+                .map(Change::from)
+                .collect();
         }
         contents.state = Some(state);
     }
@@ -275,6 +265,33 @@ struct ChangeBody {
     actions: Vec<String>,
     before: Attributes,
     after: Attributes,
+    after_unknown: Value,
+}
+
+impl From<ShownChange> for Change {
+    fn from(shown: ShownChange) -> Self {
+        let marks = shown.change.after_unknown.as_object().into_iter().flatten();
+        Self {
+            unknown: marks
+                .filter(|(_, mark)| is_marked(mark))
+                .map(|(key, _)| key.clone())
+                .collect(),
+            kind: shown.kind,
+            address: shown.address,
+            actions: shown.change.actions,
+            before: shown.change.before,
+            after: shown.change.after,
+        }
+    }
+}
+
+/// `after_unknown` has the shape of the value, with `true` at each unknown part.
+fn is_marked(mark: &Value) -> bool {
+    match mark {
+        Value::Array(items) => items.iter().any(is_marked),
+        Value::Object(fields) => fields.values().any(is_marked),
+        other => *other == true,
+    }
 }
 
 fn is_managed(mode: &Option<String>) -> bool {
@@ -327,6 +344,8 @@ impl Keep for ShownChange {
         let ChangeBody { before, after, .. } = &self.change;
         is_managed(&self.mode)
             && self.deposed.is_none()
-            && (before.is_relevant() || after.is_relevant())
+            && (before.is_relevant()
+                || after.is_relevant()
+                || self.kind == "aws_autoscaling_attachment")
     }
 }

@@ -7,6 +7,7 @@ mod config;
 mod folder;
 mod guard;
 mod json;
+mod program;
 mod resource;
 mod sieve;
 pub(crate) mod syntax;
@@ -14,7 +15,8 @@ pub(crate) mod syntax;
 use std::io::Read;
 use std::path::Path;
 
-pub(crate) use cluster::{Applied, Cluster, PlannedChange};
+pub(crate) use cluster::{Applied, CloudAddress, Cluster, PlannedChange};
+pub(crate) use program::Program;
 use resource::Contents;
 
 use crate::error::{Error, Result};

@@ -24,6 +24,8 @@ pub(super) struct Contents {
     pub(super) files: Vec<String>,
     /// `None` where the input is not a plan.
     pub(super) changes: Option<Vec<Change>>,
+    /// What a plan found to have changed outside Terraform.
+    pub(super) drift: Vec<Change>,
     pub(super) backend: Backend,
 }
 
@@ -64,6 +66,8 @@ pub(super) struct Change {
     pub(super) actions: Vec<String>,
     pub(super) before: Attributes,
     pub(super) after: Attributes,
+    /// The attributes that are known only after the apply, wholly or in part.
+    pub(super) unknown: BTreeSet<String>,
 }
 
 /// The attributes that kopsan reads. The rest, secrets among them, are skipped while parsing.
@@ -89,6 +93,14 @@ impl Attributes {
                 | "key"
                 | "content"
                 | "user_data"
+                | "load_balancers"
+                | "target_group_arns"
+                | "autoscaling_group_name"
+                | "elb"
+                | "lb_target_group_arn"
+                | "name"
+                | "internal"
+                | "tag"
         )
     }
 
@@ -97,7 +109,24 @@ impl Attributes {
     pub(super) fn is_relevant(&self) -> bool {
         self.cluster().is_some()
             || self.text("load_balancer_arn").is_some()
-            || self.text("key").and_then(StoreFile::of_key).is_some()
+            || self.text("autoscaling_group_name").is_some()
+            || self.store_folder().is_some()
+    }
+
+    /// `<prefix>/<cluster>`, if this is one of the state store's files that kopsan reads.
+    pub(super) fn store_folder(&self) -> Option<&str> {
+        let key = self.text("key")?;
+        match key.strip_suffix("/nodeupscript.sh") {
+            Some(group) => Some(group.rsplit_once("/igconfig/")?.0),
+            None => Some(StoreFile::of_key(key)?.0),
+        }
+    }
+
+    /// Version 3 state and HCL1 spell it as text.
+    pub(super) fn is_true(&self, key: &str) -> bool {
+        self.0
+            .get(key)
+            .is_some_and(|value| *value == true || *value == "true")
     }
 
     pub(super) fn text(&self, key: &str) -> Option<&str> {
@@ -118,7 +147,19 @@ impl Attributes {
             .filter_map(|(key, value)| Some((key.strip_prefix("tags.")?, value)));
         let text =
             |(key, value): (&str, &Value)| Some((key.to_owned(), value.as_str()?.to_owned()));
-        nested.chain(flat).filter_map(text).collect()
+        // An autoscaling group has a block for each tag.
+        let blocks = objects(self.0.get("tag"))
+            .filter_map(|tag| Some((tag.get("key")?.as_str()?, tag.get("value")?)));
+        let flat_blocks = self.0.iter().filter_map(|(name, key)| {
+            let index = name.strip_prefix("tag.")?.strip_suffix(".key")?;
+            Some((key.as_str()?, self.0.get(&format!("tag.{index}.value"))?))
+        });
+        nested
+            .chain(flat)
+            .chain(blocks)
+            .chain(flat_blocks)
+            .filter_map(text)
+            .collect()
     }
 
     /// The listeners inside an `aws_elb`.

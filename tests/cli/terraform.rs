@@ -208,7 +208,7 @@ fn another_cloud_is_recognised_and_repaired_with_endpoint() {
     world
         .json("check")
         .finds(&["server-unresolvable"])
-        .says("the cluster runs on google");
+        .says("the cluster runs on GCE");
     assert!(world.aws.state().calls.is_empty());
     world
         .json(&format!(

@@ -12,6 +12,7 @@ use super::http::{self, Request, Response};
 pub const ACCOUNT: &str = "111122223333";
 pub const BUCKET: &str = "kops-state";
 pub const VPC: &str = "vpc-0demo";
+const CONTROLLER_GROUP: &str = "kops-controller";
 
 #[derive(Clone, Debug)]
 pub struct Balancer {
@@ -22,7 +23,11 @@ pub struct Balancer {
     /// Port and protocol.
     pub listeners: Vec<(u16, &'static str)>,
     pub vpc: String,
+    pub is_internal: bool,
+    /// Its targets. One that `health` does not name is healthy.
     pub instances: Vec<String>,
+    /// More targets: the instance, its state as this class spells it, and the reason.
+    pub health: Vec<(String, &'static str, &'static str)>,
 }
 
 impl Balancer {
@@ -37,7 +42,9 @@ impl Balancer {
             ],
             listeners: vec![(port, "TCP")],
             vpc: VPC.to_owned(),
+            is_internal: false,
             instances: Vec::new(),
+            health: Vec::new(),
         }
     }
 
@@ -45,6 +52,22 @@ impl Balancer {
         self.tags.retain(|tag| tag.0 != key);
         self.tags.push((key.into(), value.into()));
         self
+    }
+
+    fn targets(&self) -> Vec<(String, &'static str, &'static str)> {
+        let healthy = if self.is_network {
+            ("healthy", "")
+        } else {
+            ("InService", "N/A")
+        };
+        let others = self
+            .instances
+            .iter()
+            .filter(|id| self.health.iter().all(|one| one.0 != **id));
+        others
+            .map(|id| (id.clone(), healthy.0, healthy.1))
+            .chain(self.health.clone())
+            .collect()
     }
 }
 
@@ -249,20 +272,40 @@ impl State {
                     }),
                 )
             }
-            "DescribeTargetGroups" => members(
-                "TargetGroups",
-                named("LoadBalancerArn")
-                    .iter()
-                    .map(|one| format!("<TargetGroupArn>{}</TargetGroupArn>", one.name)),
-            ),
+            // As kops makes them: one for the API, and one for kops-controller.
+            "DescribeTargetGroups" => {
+                let groups = named("LoadBalancerArn").into_iter().flat_map(|one| {
+                    [(CONTROLLER_GROUP, 3988), (one.name.as_str(), 443)].map(|(arn, port)| {
+                        format!("<TargetGroupArn>{arn}</TargetGroupArn><Port>{port}</Port>")
+                    })
+                });
+                members("TargetGroups", groups)
+            }
             "DescribeTargetHealth" => {
-                let ids = named("TargetGroupArn")
-                    .into_iter()
-                    .flat_map(|one| &one.instances);
+                let targets = match named("TargetGroupArn").first() {
+                    Some(one) => one.targets(),
+                    None => vec![("i-0c0c0c0c".into(), "unhealthy", "Target.Timeout")],
+                };
+                let describe = |(id, state, reason)| {
+                    format!(
+                        "<Target><Id>{id}</Id></Target><TargetHealth><State>{state}</State><Reason>{reason}</Reason></TargetHealth>"
+                    )
+                };
                 members(
                     "TargetHealthDescriptions",
-                    ids.map(|id| format!("<Target><Id>{id}</Id></Target>")),
+                    targets.into_iter().map(describe),
                 )
+            }
+            "DescribeInstanceHealth" => {
+                let targets = named("LoadBalancerName")
+                    .into_iter()
+                    .flat_map(Balancer::targets);
+                let describe = |(id, state, reason)| {
+                    format!(
+                        "<InstanceId>{id}</InstanceId><State>{state}</State><Description>{reason}</Description>"
+                    )
+                };
+                members("InstanceStates", targets.map(describe))
             }
             _ => return query_error(400, "InvalidAction"),
         };
@@ -379,12 +422,18 @@ fn describe(
         is_network,
         listeners,
         instances,
+        is_internal,
         ..
     }: &Balancer,
 ) -> String {
+    let scheme = if *is_internal {
+        "internal"
+    } else {
+        "internet-facing"
+    };
     if *is_network {
         return format!(
-            "<LoadBalancerArn>{name}</LoadBalancerArn><DNSName>{host}</DNSName><Type>network</Type><VpcId>{vpc}</VpcId>"
+            "<LoadBalancerArn>{name}</LoadBalancerArn><DNSName>{host}</DNSName><Type>network</Type><VpcId>{vpc}</VpcId><Scheme>{scheme}</Scheme>"
         );
     }
     let listener = |(port, protocol): &(u16, &str)| {
@@ -393,7 +442,7 @@ fn describe(
         )
     };
     format!(
-        "<LoadBalancerName>{name}</LoadBalancerName><DNSName>{host}</DNSName><VPCId>{vpc}</VPCId>{}{}",
+        "<LoadBalancerName>{name}</LoadBalancerName><DNSName>{host}</DNSName><VPCId>{vpc}</VPCId><Scheme>{scheme}</Scheme>{}{}",
         members("ListenerDescriptions", listeners.iter().map(listener)),
         members(
             "Instances",
