@@ -1,11 +1,17 @@
-//! What a failed AWS call means, and which failures are worth waiting out.
+//! What a failed AWS call means.
 
 use std::fmt::Display;
 use std::time::Duration;
 
+use aws_runtime::retries::classifiers::THROTTLING_ERRORS;
 use aws_sdk_s3::error::{ProvideErrorMetadata, SdkError};
 
 use crate::error::{Error, ErrorKind, causes};
+
+pub(super) const CHECK_THE_NETWORK: &str =
+    "Check the network and the region, or allow more time with --timeout.";
+/// How Classic load balancing throttles, which the SDK does not know.
+pub(super) const DEPENDENCY_THROTTLE: &str = "DependencyThrottle";
 
 /// A failed call, without the SDK's type for each operation.
 #[derive(Debug)]
@@ -13,6 +19,9 @@ pub(super) struct Failure {
     pub(super) code: String,
     pub(super) status: Option<u16>,
     text: String,
+    is_timeout: bool,
+    /// Why there were no credentials to send it with.
+    login: Option<Box<Error>>,
 }
 
 impl<E> From<SdkError<E>> for Failure
@@ -33,66 +42,86 @@ where
             code: error.code().unwrap_or_default().to_owned(),
             status,
             text,
+            is_timeout: match &error {
+                SdkError::DispatchFailure(failure) => failure.is_timeout(),
+                other => matches!(other, SdkError::TimeoutError(_)),
+            },
+            login: cause_of_type::<Error>(&error).cloned().map(Box::new),
         }
     }
 }
 
 impl Failure {
     fn is_throttling(&self) -> bool {
-        self.code.contains("Throttl") || matches!(&*self.code, "RequestLimitExceeded" | "SlowDown")
+        THROTTLING_ERRORS.contains(&self.code.as_str())
+            || self.code == DEPENDENCY_THROTTLE
+            || self.status == Some(429)
     }
 
     /// `action` is the IAM action that was attempted.
     pub(super) fn explain(&self, subject: impl Display, action: &str) -> Error {
-        let text = self.text.to_ascii_lowercase();
-        let says = |words: &[&str]| words.iter().any(|word| text.contains(word));
-        let (kind, remedy) = if self.code == "NoSuchBucket" {
-            (
+        if let Some(error) = &self.login {
+            return (**error).clone();
+        }
+        let denied = format!("Access was denied: these credentials need {action}.");
+        let (kind, remedy) = match (self.code.as_str(), self.status) {
+            ("ExpiredToken" | "ExpiredTokenException" | "TokenRefreshRequired", _) => {
+                return expired_keys(subject);
+            }
+            ("NoSuchBucket", _) => (
                 ErrorKind::NotFound,
-                "The bucket does not exist: check --state or KOPS_STATE_STORE.".to_owned(),
-            )
-        } else if says(&["expired", "sso"]) && !says(&["not authorized"]) {
+                "The bucket does not exist: check --state or KOPS_STATE_STORE.",
+            ),
+            ("LoadBalancerNotFound" | "TargetGroupNotFound", _) => {
+                (ErrorKind::NotFound, "It has just been deleted: run again.")
+            }
+            ("RequestTimeTooSkewed" | "RequestExpired", _) => {
+                (ErrorKind::Invalid, "Correct this machine's clock.")
+            }
             (
-                ErrorKind::LoginRequired,
-                "The AWS credentials have expired: renew them (aws sso login).".to_owned(),
-            )
-        } else if says(&[
-            "invalidclienttokenid",
-            "invalidaccesskeyid",
-            "signaturedoesnotmatch",
-        ]) {
-            (
+                "InvalidClientTokenId"
+                | "InvalidAccessKeyId"
+                | "InvalidToken"
+                | "SignatureDoesNotMatch"
+                | "InvalidSignatureException"
+                | "UnrecognizedClientException",
+                _,
+            ) => (
                 ErrorKind::Denied,
-                "AWS does not accept these credentials: check them, or pass --profile.".to_owned(),
-            )
-        } else if says(&["accessdenied", "unauthorized"]) || self.status == Some(403) {
-            (
-                ErrorKind::Denied,
-                format!("Access was denied: these credentials need {action}."),
-            )
-        } else if self.status.is_none() && says(&["credential", "auth scheme", "profile"]) {
-            (
-                ErrorKind::NotFound,
-                "Provide AWS credentials or --profile, or pass --no-aws.".to_owned(),
-            )
-        } else if self.is_throttling() {
-            (
+                "AWS does not accept these credentials: check them, or pass --profile.",
+            ),
+            _ if self.is_throttling() => (
                 ErrorKind::Unavailable,
-                "AWS is throttling this account: run again in a minute.".to_owned(),
-            )
-        } else {
-            let kind = if says(&["timed out"]) {
-                ErrorKind::TimedOut
-            } else {
-                ErrorKind::Unavailable
-            };
-            (
-                kind,
-                "Check the network and the region, or allow more time with --timeout.".to_owned(),
-            )
+                "AWS is throttling this account: run again in a minute.",
+            ),
+            ("AccessDenied" | "AccessDeniedException", _) | (_, Some(401 | 403)) => {
+                (ErrorKind::Denied, denied.as_str())
+            }
+            _ if self.is_timeout => (ErrorKind::TimedOut, CHECK_THE_NETWORK),
+            ("RequestTimeout", _) | (_, Some(408)) => (ErrorKind::TimedOut, CHECK_THE_NETWORK),
+            (_, Some(404)) => (ErrorKind::NotFound, "Check the name and the region."),
+            (_, Some(409 | 412)) => (ErrorKind::Conflict, "Run again."),
+            (_, Some(300..=499 | 501)) => {
+                (ErrorKind::Invalid, "Check the region and the endpoint.")
+            }
+            _ => (ErrorKind::Unavailable, CHECK_THE_NETWORK),
         };
         Error::new(subject, format!("{action} failed: {}", self.text), remedy).with_kind(kind)
     }
+}
+
+/// Temporary keys that were exported or saved do not say how they were obtained.
+pub(super) fn expired_keys(subject: impl Display) -> Error {
+    let remedy = "The temporary AWS keys have expired: renew them, and check with aws sts get-caller-identity";
+    Error::new(subject, "ExpiredToken", remedy).with_kind(ErrorKind::LoginRequired)
+}
+
+/// The first of an error's causes that is a `T`.
+pub(super) fn cause_of_type<'a, T: std::error::Error + 'static>(
+    error: &'a (dyn std::error::Error + 'static),
+) -> Option<&'a T> {
+    std::iter::successors(Some(error), |error| error.source())
+        .find_map(|cause| cause.downcast_ref())
 }
 
 /// Repeats a throttled call for about six seconds. The SDK gives up after three quick attempts,

@@ -54,14 +54,13 @@ impl Aws {
     }
 
     async fn classic_health(&self, region: &str, name: &str) -> Result<Vec<TargetHealth>> {
-        let client = classic::Client::new(&self.config(Some(region)).await);
+        let client = self.classic_client(region).await;
         let answer = client
             .describe_instance_health()
             .load_balancer_name(name)
             .send()
             .await;
-        let answer =
-            answer.map_err(|error| explain(region, "DescribeInstanceHealth", &error.into()))?;
+        let answer = answer.map_err(|error| explain(region, "DescribeInstanceHealth", error))?;
         let target = |one: &classic::types::InstanceState| {
             let reason = one
                 .description()
@@ -77,15 +76,14 @@ impl Aws {
     }
 
     async fn network_health(&self, region: &str, arn: &str) -> Result<Vec<TargetHealth>> {
-        let client = network::Client::new(&self.config(Some(region)).await);
+        let client = self.network_client(region).await;
         let groups = client
             .describe_target_groups()
             .load_balancer_arn(arn)
             .into_paginator()
             .items();
         let groups = groups.send().try_collect().await;
-        let groups =
-            groups.map_err(|error| explain(region, "DescribeTargetGroups", &error.into()))?;
+        let groups = groups.map_err(|error| explain(region, "DescribeTargetGroups", error))?;
         let mut targets = Vec::new();
         // kops also attaches groups for kops-controller and for Cilium's etcd.
         for group in groups
@@ -97,8 +95,7 @@ impl Aws {
                 .set_target_group_arn(group.target_group_arn)
                 .send()
                 .await;
-            let answer =
-                answer.map_err(|error| explain(region, "DescribeTargetHealth", &error.into()))?;
+            let answer = answer.map_err(|error| explain(region, "DescribeTargetHealth", error))?;
             targets.extend(
                 answer
                     .target_health_descriptions()

@@ -4,7 +4,8 @@ use futures_util::future::join_all;
 use time::OffsetDateTime;
 
 use super::{Client, NodeState, Observation, Purpose, Round};
-use crate::error::{Error, Result};
+use crate::aws::unmanaged_remedy;
+use crate::error::{Error, ErrorKind, Result};
 use crate::kube::{Access, Verified, api_nodes};
 use crate::kubeconfig::Origin;
 use crate::model::San;
@@ -22,20 +23,32 @@ impl Round {
     }
 
     pub(super) async fn nodes(&self, seen: &Observation) -> Option<Result<Vec<NodeState>>> {
-        let via = self
-            .options
-            .via
-            .filter(|_| self.purpose == Purpose::Plan && seen.failure().is_none())?;
+        if self.purpose != Purpose::Plan || seen.failure().is_some() {
+            return None;
+        }
+        let via = self.options.via?;
         let read = |node: Node| async move {
             let look = async {
                 let file = node.inspect(self.link()).await?;
                 let served = node.served(self.link(), file.port).await?;
                 Ok((file, served))
             };
-            NodeState {
-                seen: look.await,
-                node,
-            }
+            let seen = match (look.await, &node.transport) {
+                (
+                    Err(
+                        error @ Error {
+                            kind: ErrorKind::NotFound,
+                            ..
+                        },
+                    ),
+                    Transport::Ssm { region },
+                ) => Err(Error {
+                    remedy: unmanaged_remedy(region, Some(seen.name())),
+                    ..error
+                }),
+                (result, _) => result,
+            };
+            NodeState { seen, node }
         };
         Some(match Box::pin(self.find_nodes(seen, via)).await {
             Ok(nodes) => Ok(join_all(nodes.into_iter().map(read)).await),
@@ -76,6 +89,7 @@ impl Round {
                         .and_then(|listing| listing.selection.one());
                     let balancer = balancer.ok_or_else(|| {
                         Error::new("--via ssm", "AWS shows no API load balancer", NAME_THEM)
+                            .with_kind(ErrorKind::NotFound)
                     })?;
                     self.aws.targets(region, balancer).await?
                 }
@@ -96,7 +110,8 @@ impl Round {
             }
         }
         if nodes.is_empty() {
-            return Err(Error::new("--via", "no API node was found", NAME_THEM));
+            return Err(Error::new("--via", "no API node was found", NAME_THEM)
+                .with_kind(ErrorKind::NotFound));
         }
         Ok(nodes)
     }

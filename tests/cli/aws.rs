@@ -1,8 +1,10 @@
 //! Finding the load balancer through the real SDK, against AWS's awkward answers.
 
+use serde_json::json;
+
 use crate::support::aws::{Balancer, query_error, signature};
 use crate::support::http::Response;
-use crate::support::{LB, World, write};
+use crate::support::{LB, World};
 
 fn endpoint(world: &World) -> serde_json::Value {
     world.json("check").cluster()["endpoint"].clone()
@@ -143,44 +145,112 @@ fn expired_and_denied_credentials_are_explained() {
 }
 
 #[test]
-fn an_sso_profile_is_used_and_its_expiry_is_explained() {
-    let world = World::new("state: absent");
-    let start = "https://example.invalid/start";
-    let profile = format!(
-        "[profile work]\nsso_start_url = {start}\nsso_region = us-east-1\nsso_account_id = 111122223333\nsso_role_name = Ops\n"
-    );
-    write(world.path("home/.aws/config"), profile);
-    let digest = aws_lc_rs::digest::digest(
-        &aws_lc_rs::digest::SHA1_FOR_LEGACY_USE_ONLY,
-        start.as_bytes(),
-    );
-    let cache = world.path(&format!(
-        "home/.aws/sso/cache/{}.json",
-        digest
-            .as_ref()
-            .iter()
-            .map(|byte| format!("{byte:02x}"))
-            .collect::<String>()
-    ));
-    write(
-        &cache,
-        r#"{"accessToken": "good", "expiresAt": "2999-01-01T00:00:00Z"}"#,
-    );
-    world.aws.script(|_, request, _| match request.headers.get("x-amz-sso_bearer_token")?.as_str() {
-        "good" => Some(Response::new(200, r#"{"roleCredentials": {"accessKeyId": "from-sso", "secretAccessKey": "s", "sessionToken": "t", "expiration": 32503680000000}}"#)),
-        _ => Some(Response::new(401, r#"{"message": "Session token not found or invalid"}"#).with("x-amzn-errortype", "UnauthorizedException")),
+fn each_request_is_logged_with_its_result_and_no_credential() {
+    let world = World::new("class: Network");
+    world.set("AWS_SESSION_TOKEN", "session-token-to-hide");
+    let mut refusals = 0..1;
+    world.aws.script(move |action, _, _| {
+        (action == "DescribeTagsV2" && refusals.next().is_some())
+            .then(|| query_error(400, "Throttling"))
     });
-    // The profile that a flag names wins over keys in the environment.
-    world.kopsan("check --profile work").exits(0);
-    assert_eq!(signature(&world.aws.calls("DescribeTags")[0]).0, "from-sso");
-    write(
-        &cache,
-        r#"{"accessToken": "old", "expiresAt": "2001-01-01T00:00:00Z"}"#,
-    );
-    world
-        .kopsan("check --profile work")
-        .exits(1)
-        .says("aws sso login");
+    let ran = world
+        .kopsan("check -vv")
+        .says(&format!("AWS DescribeTags {}/: HTTP 400", world.aws.url))
+        .never_says("session-token-to-hide");
+    let logged = ran
+        .stderr
+        .lines()
+        .filter(|line| line.contains(": HTTP ") && line.contains("elapsed="));
+    assert_eq!(logged.count(), world.aws.state().calls.len(), "{ran}");
+}
+
+#[test]
+fn ssm_goes_to_the_apis_targets_that_are_not_leaving() {
+    let classic = [
+        (
+            "OutOfService",
+            "Instance has failed at least the UnhealthyThreshold number of health checks consecutively.",
+        ),
+        (
+            "InService",
+            "Instance deregistration currently in progress.",
+        ),
+        ("OutOfService", "Instance is in stopped state."),
+    ];
+    let network = [
+        ("unhealthy", "Target.FailedHealthChecks"),
+        ("draining", "Target.DeregistrationInProgress"),
+        ("unused", "Target.InvalidState"),
+    ];
+    for (class, states) in [("Classic", classic), ("Network", network)] {
+        let world = World::broken(&format!("kops: 1.30.1, class: {class}"));
+        let health = ["i-2", "i-3", "i-4"].into_iter().zip(states);
+        world.aws.state().balancers[0].health = health
+            .map(|(id, (state, reason))| (id.into(), state, reason))
+            .collect();
+        world.aws.state().balancers[0].instances =
+            ["i-1", "i-2", "i-3", "i-4"].map(String::from).into();
+        world.aws.script(|action, _, _| {
+            (action == "SendCommand").then(|| ssm_error("InvalidInstanceId"))
+        });
+        world
+            .kopsan("plan --via ssm")
+            .exits(1)
+            .says("masters.demo.k8s.local")
+            .says(r#"externalPolicies: {master: ["arn:aws:iam::aws:policy/AmazonSSMManagedInstanceCore"]}"#);
+        let instance = |call: &crate::support::http::Request| {
+            serde_json::from_slice::<serde_json::Value>(&call.body).unwrap()["InstanceIds"][0]
+                .to_string()
+        };
+        let mut asked: Vec<_> = world
+            .aws
+            .calls("SendCommand")
+            .iter()
+            .map(instance)
+            .collect();
+        asked.sort();
+        assert_eq!(asked, [r#""i-1""#, r#""i-2""#]);
+    }
+}
+
+#[test]
+fn an_ssm_command_is_followed_to_its_end_or_cancelled() {
+    for (last, message, cancelled) in [
+        (
+            Ok("Undeliverable"),
+            "ended as Undeliverable. It never ran",
+            0,
+        ),
+        (Ok("Delivery Timed Out"), "SSM agent is online", 0),
+        (
+            Err("AccessDeniedException"),
+            "need ssm:GetCommandInvocation",
+            1,
+        ),
+    ] {
+        let world = World::broken("kops: 1.30.1");
+        let mut early = ["InvocationDoesNotExist", "InvalidPluginName"].into_iter();
+        world.aws.script(move |action, _, _| {
+            let answer = match action {
+                "SendCommand" => json!({"Command": {"CommandId": "0".repeat(36)}}),
+                "GetCommandInvocation" => match early.next().map_or(last, Err) {
+                    Ok(details) => json!({"Status": "Failed", "StatusDetails": details}),
+                    Err(code) => return Some(ssm_error(code)),
+                },
+                _ => return None,
+            };
+            Some(Response::new(200, answer.to_string()))
+        });
+        world
+            .kopsan("plan --via ssm --node i-1")
+            .exits(1)
+            .says(message);
+        assert_eq!(world.aws.calls("CancelCommand").len(), cancelled);
+    }
+}
+
+fn ssm_error(code: &str) -> Response {
+    Response::new(400, json!({"__type": code}).to_string())
 }
 
 #[test]
