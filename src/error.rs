@@ -4,6 +4,8 @@ use std::fmt::Display;
 use std::io;
 use std::path::Path;
 
+use crate::words::{is_content, masked, shown_path};
+
 pub(crate) type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// Something that kopsan could not read or do.
@@ -41,9 +43,8 @@ impl Error {
     pub(crate) fn new(subject: impl Display, cause: impl Display, remedy: impl Display) -> Self {
         Self {
             kind: ErrorKind::Invalid,
-            subject: subject.to_string(),
-            cause: cause
-                .to_string()
+            subject: masked(&subject.to_string()),
+            cause: masked(&cause.to_string())
                 .trim_end()
                 .trim_end_matches('.')
                 .to_owned(),
@@ -62,6 +63,9 @@ impl Error {
 
     pub(crate) fn io(path: &Path, error: &io::Error) -> Self {
         use io::ErrorKind as Io;
+        if is_content(&path.to_string_lossy()) && !path.exists() {
+            return Self::content_given("a path");
+        }
         let (kind, remedy) = match error.kind() {
             Io::NotFound => (ErrorKind::NotFound, "Check the path."),
             Io::IsADirectory => (ErrorKind::Invalid, "Name a file, not a folder."),
@@ -78,7 +82,16 @@ impl Error {
             ),
             _ => (ErrorKind::Invalid, "Correct that and run again."),
         };
-        Self::new(path.display(), error, remedy).with_kind(kind)
+        Self::new(shown_path(path), error, remedy).with_kind(kind)
+    }
+
+    /// `subject` should have been a path or a name, and may be a key or a whole kubeconfig.
+    pub(crate) fn content_given(subject: impl Display) -> Self {
+        Self::new(
+            subject,
+            "looks like the content of a file, so it is not shown",
+            "Give the file's path, not what is in it.",
+        )
     }
 
     /// A step found something other than what its plan expected.
@@ -89,6 +102,44 @@ impl Error {
             "Run again for a fresh plan.",
         )
         .with_kind(ErrorKind::Conflict)
+    }
+}
+
+/// A write that is not known to be done.
+#[derive(Debug)]
+pub(crate) enum WriteError<E = Error> {
+    /// The target is as it was, or as someone else left it, and this write cannot land later.
+    NotDone(E),
+    /// It may have landed, or may yet: after a timeout, a lost reply or a failed fsync.
+    Unknown(E),
+}
+
+impl<E> WriteError<E> {
+    pub(crate) fn map<T>(self, convert: impl FnOnce(E) -> T) -> WriteError<T> {
+        match self {
+            Self::NotDone(error) => WriteError::NotDone(convert(error)),
+            Self::Unknown(error) => WriteError::Unknown(convert(error)),
+        }
+    }
+
+    pub(crate) fn into_inner(self) -> E {
+        let (Self::NotDone(error) | Self::Unknown(error)) = self;
+        error
+    }
+}
+
+impl From<WriteError> for Error {
+    fn from(failure: WriteError) -> Self {
+        match failure {
+            WriteError::NotDone(error) => error,
+            WriteError::Unknown(error) => Self {
+                remedy: format!(
+                    "The write may have happened; the next `kopsan fix` or `kopsan undo` will look first. {}",
+                    error.remedy
+                ),
+                ..error
+            },
+        }
     }
 }
 

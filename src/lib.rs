@@ -42,6 +42,7 @@ mod terraform;
 // What the others share.
 mod error;
 mod files;
+mod interrupt;
 mod kops;
 mod memo;
 mod model;

@@ -8,12 +8,13 @@ use time::OffsetDateTime;
 use crate::apply::{self, Outcome};
 use crate::diagnose::Evidence;
 use crate::error::Result;
+use crate::interrupt;
 use crate::kubeconfig::{Document, Origin};
 use crate::observe::{Observation, Purpose, Survey};
 use crate::options::Options;
 use crate::plan::{self, Plan, Step};
 use crate::progress::Progress;
-use crate::report::{Report, Severity, build};
+use crate::report::{Cluster, Report, Severity, build};
 use crate::saved_plan::SavedPlan;
 use crate::words::{count, list};
 
@@ -85,43 +86,69 @@ impl<'a> Run<'a> {
         Ok(Planned { survey, plans, now })
     }
 
-    /// Applies the plans, then observes and diagnoses again.
+    /// Applies the plans, then observes and diagnoses again. Whatever becomes of that second look,
+    /// the report has every step.
     pub(crate) async fn fix(&mut self, planned: &mut Planned) -> Result<Report> {
         let Planned { survey, plans, now } = planned;
         apply::tidy(survey);
         let outcomes = apply::apply(survey, plans, self.progress).await;
-        let is_kubeconfig_only = plans
-            .iter()
-            .flat_map(|plan| &plan.steps)
-            .all(|step| matches!(step, Step::Kubeconfig(_)));
-        let mut after = None;
-        if is_kubeconfig_only {
-            survey.confirm().await;
-        } else {
-            after = Some(self.survey(Purpose::Judge, Some(survey)).await?);
+        let verified = interrupt::cancellable(self.verify(survey, plans, &outcomes)).await;
+        let mut report = verified
+            .flatten()
+            .unwrap_or_else(|error| Report::new(Vec::new()).stopped_by(&error));
+        for ((seen, plan), outcomes) in survey.clusters.iter().zip(&*plans).zip(&outcomes) {
+            let name = seen.name().to_string();
+            let index = match report
+                .clusters
+                .binary_search_by(|cluster| cluster.name.cmp(&name))
+            {
+                Ok(index) => index,
+                Err(_) if plan.steps.is_empty() => continue,
+                Err(index) => {
+                    let unchecked = Cluster {
+                        error: Some(format!("{name} could not be checked after the repair.")),
+                        name,
+                        ..Cluster::default()
+                    };
+                    report.clusters.insert(index, unchecked);
+                    index
+                }
+            };
+            build::add_plan(
+                &mut report.clusters[index],
+                &Evidence { seen, now: *now },
+                plan,
+                outcomes,
+            );
         }
+        Ok(report)
+    }
+
+    async fn verify(
+        &mut self,
+        survey: &mut Survey,
+        plans: &[Plan],
+        outcomes: &[Vec<Outcome>],
+    ) -> Result<Report> {
         let has_failed = outcomes
             .iter()
             .flatten()
             .any(|outcome| *outcome != Outcome::Done);
-        loop {
-            let mut report = checked(after.as_ref().unwrap_or(survey));
-            let waiting_for = unhealthy(&report)
-                .filter(|_| !has_failed && plans.iter().all(|plan| plan.refusals.is_empty()));
-            if !self.waits_for(waiting_for).await {
-                for ((seen, plan), outcomes) in survey.clusters.iter().zip(&*plans).zip(&outcomes) {
-                    if let Some(cluster) = report
-                        .clusters
-                        .iter_mut()
-                        .find(|cluster| cluster.name == seen.name().as_str())
-                    {
-                        build::add_plan(cluster, &Evidence { seen, now: *now }, plan, outcomes);
-                    }
-                }
-                return Ok(report);
-            }
-            after = Some(self.survey(Purpose::Judge, Some(survey)).await?);
+        let is_kubeconfig_only = plans
+            .iter()
+            .flat_map(|plan| &plan.steps)
+            .all(|step| matches!(step, Step::Kubeconfig(_)));
+        let mut report = if is_kubeconfig_only && !has_failed {
+            survey.confirm().await;
+            checked(survey)
+        } else {
+            checked(&self.survey(Purpose::Judge, Some(survey)).await?)
+        };
+        let may_recover = !has_failed && plans.iter().all(|plan| plan.refusals.is_empty());
+        while may_recover && self.waits_for(unhealthy(&report)).await {
+            report = checked(&self.survey(Purpose::Judge, Some(survey)).await?);
         }
+        Ok(report)
     }
 
     async fn survey(&self, purpose: Purpose, previous: Option<&Survey>) -> Result<Survey> {

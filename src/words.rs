@@ -1,7 +1,10 @@
 //! Helpers that put values into sentences and commands, and keep outside text inert there.
 
+mod secrets;
+
 use std::fmt::Display;
 
+pub(crate) use secrets::{has_password, is_content, masked, shown, shown_path, without_password};
 use time::OffsetDateTime;
 
 /// `a, b, c`.
@@ -32,12 +35,16 @@ pub(crate) fn moment(time: OffsetDateTime) -> String {
 
 /// One shell word, for a command that the user may paste.
 pub(crate) fn quoted(word: impl Display) -> String {
-    let word = inert(&word.to_string());
+    let word = escaped(&word.to_string());
     shlex::try_quote(&word).map_or_else(|_| word.clone(), Into::into)
 }
 
-/// One line that no terminal, XML parser or CI runner will act on.
+/// One line that no terminal, XML parser or CI runner will act on, and that quotes no secret.
 pub(crate) fn inert(text: &str) -> String {
+    escaped(&masked(text))
+}
+
+fn escaped(text: &str) -> String {
     let mut line = String::with_capacity(text.len());
     for c in text.chars() {
         let reorders = matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
@@ -56,15 +63,6 @@ pub(crate) fn inert(text: &str) -> String {
     }
 }
 
-/// A URL with any user name and password masked.
-pub(crate) fn without_password(url: &str) -> String {
-    let start = url.find("://").map_or(0, |at| at + 3);
-    match url[start..].rfind('@') {
-        Some(at) => format!("{}***{}", &url[..start], &url[start + at..]),
-        None => url.to_owned(),
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -79,14 +77,5 @@ mod tests {
             inert("::add-mask::x ##[error]"),
             r"\::add-mask::x ## [error]"
         );
-    }
-
-    #[test]
-    fn passwords_are_masked() {
-        assert_eq!(
-            without_password("http://me:p@ss@proxy:3128"),
-            "http://***@proxy:3128"
-        );
-        assert_eq!(without_password("https://host"), "https://host");
     }
 }

@@ -1,5 +1,6 @@
 //! Writes kubeconfigs: once each, however many clusters are repaired in them.
 
+use std::collections::HashSet;
 use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
@@ -7,16 +8,17 @@ use std::{fs, io};
 
 use time::OffsetDateTime;
 
-use super::journal::{ClusterChange, Journal, KubeconfigRecord, Place, Record};
-use super::{Outcome, Work};
-use crate::error::{Error, Result};
-use crate::files::{Input, Limit, Staged};
-use crate::kube::{Access, Held, SecretName};
-use crate::kubeconfig::{Change, Document, Edited, Lock, Origin};
+use super::journal::{ClusterChange, Journal, KubeconfigLocation, KubeconfigRecord, Record};
+use super::{Outcome, Work, unless_interrupted};
+use crate::error::{Error, ErrorKind, Result, WriteError};
+use crate::files::{Existing, Input, Limit, Staged};
+use crate::kube::{Access, KubeconfigSecret, SecretName};
+use crate::kubeconfig::{Change, Document, Edited, Fields, Lock, Origin};
 use crate::model::Digest;
 use crate::observe::{Round, Source};
 use crate::plan::{Gate, KubeconfigEdit, Step};
 use crate::probe::HANDSHAKES;
+use crate::words::{has_password, is_content, without_password};
 
 /// Runs the kubeconfig edits that are next in any cluster's steps.
 pub(super) async fn apply_due(round: &mut Round, work: &mut [Work<'_>], journal: &Journal) {
@@ -32,7 +34,11 @@ pub(super) async fn apply_due(round: &mut Round, work: &mut [Work<'_>], journal:
         });
         for edit in edits {
             let result = match &edit.gate {
-                Some(gate) => pass(round, gate).await.err().map(Err),
+                Some(gate) => crate::interrupt::cancellable(pass(round, gate))
+                    .await
+                    .flatten()
+                    .err()
+                    .map(Err),
                 None => None,
             };
             due.push(Due {
@@ -52,7 +58,7 @@ pub(super) async fn apply_due(round: &mut Round, work: &mut [Work<'_>], journal:
             .iter_mut()
             .filter(|one| one.result.is_none() && one.edit.origin == origin)
             .collect();
-        let result = write(round, &origin, &mut batch, journal).await;
+        let result = unless_interrupted(write(round, &origin, &mut batch, journal)).await;
         for one in batch {
             one.result.get_or_insert_with(|| result.clone());
         }
@@ -89,7 +95,8 @@ async fn pass(round: &Round, Gate { target, cas }: &Gate) -> Result<()> {
         &target.address,
         cause,
         "Repair all the nodes behind it, and run again.",
-    ))
+    )
+    .with_kind(ErrorKind::Unavailable))
 }
 
 /// An entry that has changed since the plan fails alone; the others are still written.
@@ -108,100 +115,125 @@ async fn write(
         .document(origin)
         .ok_or_else(|| Error::stale(origin))?;
     let timeout = round.options.network.timeout();
-    let mut open = match (origin, &mut round.inputs.secret) {
-        (Origin::File(path), _) => Open::file(path, Some(planned)).await?,
-        (Origin::Secret(_), Some(held)) => Open {
+    let mut editor = match (origin, &mut round.inputs.secret) {
+        (Origin::File(path), _) => Editor::file(path, Some(planned)).await?,
+        (Origin::Secret(_), Some(secret)) => Editor {
             document: Arc::clone(planned),
-            sink: Sink::Secret(Box::new(held.clone()), timeout),
+            destination: Destination::Secret(Box::new(secret.clone()), timeout),
         },
-        _ => Open {
+        _ => Editor {
             document: Arc::clone(planned),
-            sink: Sink::Memory,
+            destination: Destination::Memory,
         },
     };
-    let mut changes: Vec<ClusterChange> = Vec::new();
+    let (mut changes, mut recorded, mut entries) = (Vec::new(), Vec::new(), HashSet::new());
     for one in batch {
         let change = &one.edit.change;
-        let is_taken = changes
-            .iter()
-            .any(|other| other.change.entry == change.entry);
-        if is_taken || open.document.fields(&change.entry).as_ref() != Some(&change.before) {
-            one.result = Some(Err(Error::stale(format!(
-                "entry {:?} in {origin}",
-                change.entry
-            ))));
+        let subject = || format!("entry {:?} in {origin}", change.entry);
+        if editor.document.fields(&change.entry).as_ref() != Some(&change.before)
+            || !entries.insert(&change.entry)
+        {
+            one.result = Some(Err(Error::stale(subject())));
+        } else if let Some(why) = secret_in(change)
+            && editor.location().is_some()
+        {
+            let remedy = "Take it out of the entry, and run again.";
+            one.result = Some(Err(Error::new(subject(), why, remedy)));
         } else {
-            changes.push(ClusterChange {
+            changes.push(change.clone());
+            recorded.push(ClusterChange {
                 cluster: one.cluster.clone(),
-                change: change.clone(),
+                change: without_unchanged_values(change.clone()),
             });
         }
     }
     if changes.is_empty() {
         return Ok(());
     }
-    let Edited { document, reversal } = open.document.edit(
-        &changes
-            .iter()
-            .map(|one| one.change.clone())
-            .collect::<Vec<_>>(),
-    )?;
-    let record = open.place().map(|place| {
-        let changes = changes
-            .into_iter()
-            .map(|one| ClusterChange {
-                change: trimmed(one.change),
-                ..one
-            })
-            .collect();
-        Record::EditKubeconfig(KubeconfigRecord {
-            place,
-            changes,
-            before: Digest::of(&open.document.text),
+    let Edited { document, reversal } = editor.document.edit(&changes)?;
+    if let Some(location) = editor.location() {
+        refuse_piped_access(&location)?;
+        let record = Record::EditKubeconfig(KubeconfigRecord {
+            location,
+            changes: recorded,
+            before: Digest::of(&editor.document.text),
             reversal,
-        })
-    });
-    record
-        .iter()
-        .try_for_each(|record| journal.record(record))?;
-    if let Err(error) = open.save(&document).await {
-        // A Secret's update may have landed although its answer did not.
-        let is_certain = matches!(origin, Origin::File(_)) || error == Error::stale(origin);
-        record
-            .iter()
-            .filter(|_| is_certain)
-            .for_each(|record| journal.forget(record));
-        return Err(error);
+        });
+        journal.write(record, editor.save(&document)).await?;
     }
     round.inputs.kubeconfig = Source::Read(kubeconfig.with(&Arc::new(document)));
-    if let Sink::Secret(held, _) = open.sink {
-        round.inputs.secret = Some(*held);
+    if let Destination::Secret(secret, _) = editor.destination {
+        round.inputs.secret = Some(*secret);
     }
     Ok(())
 }
 
-/// The journal keeps only the values that changed.
-fn trimmed(mut change: Change) -> Change {
-    if change.before.certificate_authority_data == change.after.certificate_authority_data {
-        change.before.certificate_authority_data.clear();
-        change.after.certificate_authority_data.clear();
+/// Why the way back from a change cannot be recorded without recording a secret, if so.
+pub(crate) fn secret_in(Change { before, after, .. }: &Change) -> Option<&'static str> {
+    let is_secret = |value| has_password(value) || is_content(value);
+    if before.server != after.server && is_secret(&before.server) {
+        Some("its server holds a password or token, which the undo journal must not keep")
+    } else if is_secret(&before.tls_server_name) {
+        Some("its tls-server-name holds a password or key, which the undo journal must not keep")
+    } else {
+        None
+    }
+}
+
+fn refuse_piped_access(location: &KubeconfigLocation) -> Result<()> {
+    if let KubeconfigLocation::Secret {
+        name,
+        access: Access::Kubeconfig { files, .. },
+    } = location
+        && files.iter().any(|file| Input::file(file).is_stream())
+    {
+        let cause = "was left alone: undo could not reach it again, as the kubeconfig is a pipe";
+        return Err(Error::new(format!("Secret {name}"), cause, "Name a file."));
+    }
+    Ok(())
+}
+
+/// The journal keeps no CA that stays, and no password of a server that stays.
+fn without_unchanged_values(mut change: Change) -> Change {
+    let Change { before, after, .. } = &mut change;
+    if before.certificate_authority_data == after.certificate_authority_data {
+        before.certificate_authority_data.clear();
+        after.certificate_authority_data.clear();
+    }
+    if before.server == after.server {
+        before.server = without_password(&before.server);
+        after.server.clone_from(&before.server);
+    }
+    change
+}
+
+/// Takes from the `current` entry what [`without_unchanged_values`] left out.
+pub(super) fn with_unrecorded_values(mut change: Change, current: &Fields) -> Change {
+    let Change { before, after, .. } = &mut change;
+    if before.certificate_authority_data == after.certificate_authority_data {
+        before.certificate_authority_data = current.certificate_authority_data.clone();
+        after.certificate_authority_data = current.certificate_authority_data.clone();
+    }
+    if before.server == after.server && before.server == without_password(&current.server) {
+        before.server = current.server.clone();
+        after.server = current.server.clone();
     }
     change
 }
 
 /// A kubeconfig that nobody else can change unnoticed before it is saved.
-pub(super) struct Open {
+pub(super) struct Editor {
     pub(super) document: Arc<Document>,
-    sink: Sink,
+    destination: Destination,
 }
 
-enum Sink {
+enum Destination {
     File {
         path: std::path::PathBuf,
         stamp: Stamp,
         _lock: Lock,
     },
-    Secret(Box<Held>, Duration),
+    Secret(Box<KubeconfigSecret>, Duration),
     /// It came from stdin, and the caller prints it.
     Memory,
 }
@@ -213,7 +245,7 @@ fn stamp(file: &fs::Metadata) -> Stamp {
     (file.len(), file.modified().ok())
 }
 
-impl Open {
+impl Editor {
     /// `known` saves parsing the file again if it has not changed.
     pub(super) async fn file(path: &Path, known: Option<&Arc<Document>>) -> Result<Self> {
         let metadata = || fs::metadata(path).map_err(|error| Error::io(path, &error));
@@ -226,7 +258,8 @@ impl Open {
                 path.display(),
                 "is read-only, or is not a regular file",
                 remedy,
-            ));
+            )
+            .with_kind(ErrorKind::Denied));
         }
         let lock = Lock::acquire(path).await?;
         let stamp = stamp(&metadata()?);
@@ -237,7 +270,7 @@ impl Open {
         };
         Ok(Self {
             document,
-            sink: Sink::File {
+            destination: Destination::File {
                 path: path.to_owned(),
                 stamp,
                 _lock: lock,
@@ -250,40 +283,51 @@ impl Open {
         access: &Access,
         timeout: Duration,
     ) -> Result<Option<Self>> {
-        let Some(held) = Held::read(name, access, timeout).await? else {
+        let Some(secret) = KubeconfigSecret::read(name, access, timeout).await? else {
             return Ok(None);
         };
-        let document = Document::from_bytes(Origin::Secret(name.clone()), held.value()?)?;
+        let document = Document::from_bytes(Origin::Secret(name.clone()), secret.value()?)?;
         Ok(Some(Self {
             document: Arc::new(document),
-            sink: Sink::Secret(Box::new(held), timeout),
+            destination: Destination::Secret(Box::new(secret), timeout),
         }))
     }
 
-    fn place(&self) -> Option<Place> {
-        match &self.sink {
-            Sink::File { path, .. } => Some(Place::File(path.clone())),
-            Sink::Secret(held, _) => Some(Place::Secret {
-                name: held.name.clone(),
-                access: held.access.clone(),
+    fn location(&self) -> Option<KubeconfigLocation> {
+        match &self.destination {
+            Destination::File { path, .. } => Some(KubeconfigLocation::File(path.clone())),
+            Destination::Secret(secret, _) => Some(KubeconfigLocation::Secret {
+                name: secret.name.clone(),
+                access: secret.access.clone(),
             }),
-            Sink::Memory => None,
+            Destination::Memory => None,
         }
     }
 
-    pub(super) async fn save(&mut self, new: &Document) -> Result<()> {
-        match &mut self.sink {
-            Sink::File { path, stamp, .. } => {
+    pub(super) async fn save(&mut self, new: &Document) -> Result<(), WriteError> {
+        let bytes = new.bytes();
+        if bytes.len() as u64 > Limit::KUBECONFIG.bytes() {
+            let error = Limit::KUBECONFIG.would_be_exceeded_by(&new.origin);
+            return Err(WriteError::NotDone(error));
+        }
+        match &mut self.destination {
+            Destination::File { path, stamp, .. } => {
                 let failed = |error: io::Error| Error::io(path, &error);
-                let staged = Staged::beside(path, &new.bytes(), 0o600).map_err(failed)?;
-                // An editor takes no lock.
-                if self::stamp(&fs::metadata(&path).map_err(failed)?) != *stamp {
-                    return Err(Error::stale(path.display()));
-                }
-                staged.replace().map_err(failed)
+                let stage = || {
+                    let staged = Staged::beside(path, &bytes, 0o600).map_err(failed)?;
+                    // A text editor takes no lock.
+                    if self::stamp(&fs::metadata(&path).map_err(failed)?) != *stamp {
+                        return Err(Error::stale(path.display()));
+                    }
+                    Ok(staged)
+                };
+                let staged = stage().map_err(WriteError::NotDone)?;
+                staged
+                    .commit(Existing::Replace)
+                    .map_err(|error| error.map(failed))
             }
-            Sink::Secret(held, timeout) => held.write(&new.bytes(), *timeout).await,
-            Sink::Memory => Ok(()),
+            Destination::Secret(secret, timeout) => secret.write(&bytes, *timeout).await,
+            Destination::Memory => Ok(()),
         }
     }
 }

@@ -17,7 +17,8 @@ use journal::Journal;
 use signer::Signer;
 pub(crate) use undo::{Undo, Undone};
 
-use crate::error::Error;
+use crate::error::{Error, Result, WriteError};
+use crate::interrupt;
 use crate::kubeconfig::{Kubeconfig, Lock};
 use crate::observe::{FLEET, Observation, Round, Survey};
 use crate::plan::{Plan, Step};
@@ -64,6 +65,9 @@ pub(crate) async fn apply(
         })
         .collect();
 
+    if work.iter().any(|work| !work.steps.is_empty()) {
+        interrupt::defer();
+    }
     progress.busy("Editing the kubeconfig");
     kubeconfig::apply_due(round, &mut work, &journal).await;
     let shared = &*round;
@@ -74,13 +78,8 @@ pub(crate) async fn apply(
         .await;
     kubeconfig::apply_due(round, &mut work, &journal).await;
 
-    if work.iter().all(|work| {
-        work.outcomes
-            .iter()
-            .all(|outcome| *outcome == Outcome::Done)
-    }) {
-        journal.finish();
-    }
+    let is_done = |work: &Work<'_>| work.outcomes == vec![Outcome::Done; work.steps.len()];
+    journal.close(work.iter().all(is_done));
     let padded = |mut work: Work<'_>| {
         work.outcomes.resize(work.steps.len(), Outcome::Skipped);
         work.outcomes
@@ -102,7 +101,7 @@ impl<'a> Work<'a> {
             .outcomes
             .iter()
             .any(|outcome| *outcome != Outcome::Done);
-        if has_failed {
+        if has_failed || interrupt::exit_code().is_some() {
             &[]
         } else {
             &self.steps[self.outcomes.len()..]
@@ -116,11 +115,19 @@ impl<'a> Work<'a> {
             let result = match self.due().first() {
                 Some(Step::Store(write)) => {
                     progress.busy("Storing the certificate");
-                    store::write(round, self.seen, write, &mut signer, journal).await
+                    unless_interrupted(store::write(round, self.seen, write, &mut signer, journal))
+                        .await
                 }
                 Some(Step::Node(install)) => {
                     progress.say(&format!("Installing the certificate on {}", install.node));
-                    node::install(round, self.seen, install, &mut signer, journal).await
+                    unless_interrupted(node::install(
+                        round,
+                        self.seen,
+                        install,
+                        &mut signer,
+                        journal,
+                    ))
+                    .await
                 }
                 Some(Step::Kubeconfig(_)) | None => return,
             };
@@ -130,12 +137,19 @@ impl<'a> Work<'a> {
     }
 }
 
+/// A signal ends a step wherever it is, so its write may or may not have happened.
+async fn unless_interrupted<T>(step: impl Future<Output = Result<T>>) -> Result<T> {
+    let finished = interrupt::cancellable(step).await;
+    finished.map_err(WriteError::Unknown)?
+}
+
 /// The profile in effect, so that `undo` reaches the same account with no flag.
 fn aws_profile(round: &Round) -> Option<String> {
-    let by_keys = std::env::var_os("AWS_ACCESS_KEY_ID").is_some();
-    round
-        .options
-        .profile
-        .clone()
-        .or_else(|| std::env::var("AWS_PROFILE").ok().filter(|_| !by_keys))
+    match &round.options.profile {
+        Some(profile) => Some(profile.clone()),
+        None if std::env::var_os("AWS_ACCESS_KEY_ID").is_some() => None,
+        None => std::env::var("AWS_PROFILE")
+            .ok()
+            .filter(|name| !crate::words::is_content(name)),
+    }
 }

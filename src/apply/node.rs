@@ -1,4 +1,4 @@
-//! Installs a successor on one node, and puts the old certificate back unless the new is served.
+//! Installs a reissued certificate on one node, and puts the old one back unless the new is served.
 
 use std::time::{Duration, Instant};
 
@@ -6,9 +6,9 @@ use time::OffsetDateTime;
 
 use super::journal::{Journal, NodeRecord, Record};
 use super::signer::Signer;
-use crate::error::{Error, Result};
+use crate::error::{Error, ErrorKind, Result, WriteError};
 use crate::model::Digest;
-use crate::node::{Inspection, Link, Node};
+use crate::node::{Inspection, Link, MAX_FILE_SIZE, Node};
 use crate::observe::{Observation, Round};
 use crate::options::RELOAD_TIMEOUT;
 use crate::pki::{Certificate, pem_of, random_serial};
@@ -23,13 +23,13 @@ pub(super) async fn install(
 ) -> Result<()> {
     let work = work.as_ref().map_err(Error::clone)?;
     let (file, link) = (&work.file, round.link());
-    let patience = round.options.reload_timeout.unwrap_or(RELOAD_TIMEOUT);
-    let server = Server {
+    let reload_timeout = round.options.reload_timeout.unwrap_or(RELOAD_TIMEOUT);
+    let server = ApiServer {
         node,
         link,
         file,
         restarts: work.restart_beside.is_some(),
-        patience,
+        reload_timeout,
     };
     for (other, port) in work.restart_beside.iter().flatten() {
         let remedy = format!("{node} was left alone: it may restart only while the others are up.");
@@ -47,6 +47,14 @@ pub(super) async fn install(
         .and_then(|serial| work.successor.sign(key, &serial, OffsetDateTime::now_utc()));
     let leaf = signed.map_err(|cause| Error::new(node, cause, "Nothing was written there."))?;
     let content = file.with_leaf(&pem_of([&leaf]));
+    if content.len() > MAX_FILE_SIZE {
+        let cause = format!(
+            "{} would be larger than the {MAX_FILE_SIZE} bytes that undo reads",
+            file.path
+        );
+        let remedy = "Nothing was written there. Add fewer names.";
+        return Err(Error::new(node, cause, remedy).with_kind(ErrorKind::TooLarge));
+    }
     let record = Record::InstallCertificate(NodeRecord {
         cluster: seen.name().to_string(),
         profile: super::aws_profile(round),
@@ -56,64 +64,81 @@ pub(super) async fn install(
         before: file.content.clone(),
         after: Digest::of(&content),
     });
-    journal.record(&record)?;
-
-    let installed = async {
-        node.replace(link, &file.path, &file.digest(), &content)
-            .await?;
-        server.activate(&leaf).await
-    };
-    let Err(error) = installed.await else {
-        return Ok(());
-    };
-    // A dropped connection leaves it open whether the rename happened, so look.
-    let rolled_back = async {
-        if node.inspect(link).await?.content != content {
-            return Ok::<_, Error>("Its certificate was not changed.");
-        }
-        node.replace(link, &file.path, &Digest::of(&content), &file.content)
-            .await?;
-        if server.restarts
-            && node
-                .served(link, file.port)
-                .await
-                .is_ok_and(|served| served == leaf)
-        {
-            server.activate(&file.chain.leaf).await?;
-        }
-        Ok("Its old certificate was put back.")
-    };
-    let state = match rolled_back.await {
-        Ok(state) => {
-            journal.forget(&record);
-            state
-        }
-        Err(_) => {
-            "It may hold either certificate: `kopsan undo` restores the old one once it can be reached."
-        }
-    };
-    Err(Error {
-        remedy: format!("{state} {}", error.remedy),
-        ..error
-    })
+    journal.write(record, server.install(&content, &leaf)).await
 }
 
-/// A node's API server, whose certificate file has just been replaced.
-pub(super) struct Server<'a> {
+/// A node's API server, and its certificate file as it was read.
+pub(super) struct ApiServer<'a> {
     pub(super) node: &'a Node,
     pub(super) link: Link<'a>,
     pub(super) file: &'a Inspection,
     pub(super) restarts: bool,
-    pub(super) patience: Duration,
+    pub(super) reload_timeout: Duration,
 }
 
-impl Server<'_> {
+impl ApiServer<'_> {
+    /// After a failure it is not done only if the old certificate is seen to be there.
+    async fn install(&self, content: &str, leaf: &Certificate) -> Result<(), WriteError> {
+        let Self {
+            node, link, file, ..
+        } = *self;
+        let unchanged = "Its certificate was not changed.";
+        let noting = |state: &str, error: Error| {
+            WriteError::NotDone(Error {
+                remedy: format!("{state} {}", error.remedy),
+                ..error
+            })
+        };
+        let error = match node
+            .replace(link, &file.path, &file.digest(), content)
+            .await
+        {
+            Ok(()) => match self.activate(leaf).await {
+                Ok(()) => return Ok(()),
+                Err(error) => error,
+            },
+            Err(WriteError::NotDone(error)) => return Err(noting(unchanged, error)),
+            Err(WriteError::Unknown(error)) => error,
+        };
+        match self.roll_back(content, leaf).await {
+            Ok(true) => Err(noting("Its old certificate was put back.", error)),
+            Ok(false) => Err(noting(unchanged, error)),
+            Err(_) => Err(WriteError::Unknown(error)),
+        }
+    }
+
+    /// Returns whether the new `content` was there.
+    async fn roll_back(&self, content: &str, leaf: &Certificate) -> Result<bool> {
+        let Self {
+            node, link, file, ..
+        } = *self;
+        if node
+            .cancel_writes_and_inspect(link, &file.path)
+            .await?
+            .content
+            != content
+        {
+            return Ok(false);
+        }
+        node.replace(link, &file.path, &Digest::of(content), &file.content)
+            .await?;
+        if self.restarts
+            && node
+                .served(link, file.port)
+                .await
+                .is_ok_and(|served| served == *leaf)
+        {
+            self.activate(&file.chain.leaf).await?;
+        }
+        Ok(true)
+    }
+
     /// Restarts it if it must, and waits until a handshake with it shows `leaf`.
     pub(super) async fn activate(&self, leaf: &Certificate) -> Result<()> {
         if self.restarts {
             self.node.restart(self.link, &self.file.path).await?;
         }
-        let deadline = Instant::now() + self.patience;
+        let deadline = Instant::now() + self.reload_timeout;
         let mut pause = Duration::from_millis(50);
         loop {
             let last = match self.node.served(self.link, self.file.port).await {
@@ -124,13 +149,14 @@ impl Server<'_> {
             if Instant::now() >= deadline {
                 let cause = format!(
                     "the certificate was not served within {}: {last}",
-                    humantime::format_duration(self.patience)
+                    humantime::format_duration(self.reload_timeout)
                 );
                 return Err(Error::new(
                     self.node,
                     cause,
                     "See kube-apiserver's log there; --reload-timeout allows more time.",
-                ));
+                )
+                .with_kind(ErrorKind::TimedOut));
             }
             tokio::time::sleep(pause).await;
             pause = (pause * 2).min(Duration::from_secs(2));

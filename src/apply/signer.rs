@@ -2,7 +2,7 @@
 
 use zeroize::Zeroizing;
 
-use crate::error::{Error, Result};
+use crate::error::{Error, ErrorKind, Result};
 use crate::files::{Encoding, Input, Limit};
 use crate::observe::{Observation, Round};
 use crate::pki::{CaKey, Certificate};
@@ -26,11 +26,11 @@ impl<'a> Signer<'a> {
     /// The key of `ca`. In mid-rotation, nodes of one cluster have different signers.
     pub(super) async fn key_of(&mut self, ca: &Certificate) -> Result<&CaKey> {
         let given = self.round.options.ca_key.as_ref();
-        let held = self
+        let loaded = self
             .key
             .take()
             .filter(|key| given.is_some() || key.belongs_to(ca));
-        let key = match (held, given, self.seen.records.store.read()) {
+        let key = match (loaded, given, self.seen.records.store.read()) {
             (Some(key), ..) => key,
             (None, Some(input), _) => read_key(input)?,
             (None, None, Some(view)) => {
@@ -42,13 +42,14 @@ impl<'a> Signer<'a> {
             (None, None, None) => {
                 return Err(Error::new(
                     "the CA key",
-                    "is nowhere to be had",
+                    "is not available",
                     "Pass --state or --ca-key.",
-                ));
+                )
+                .with_kind(ErrorKind::NotFound));
             }
         };
-        match given.filter(|_| !key.belongs_to(ca)) {
-            Some(input) => Err(Error::new(
+        match given {
+            Some(input) if !key.belongs_to(ca) => Err(Error::new(
                 input,
                 format!(
                     "this key does not match the CA certificate ({})",
@@ -56,14 +57,14 @@ impl<'a> Signer<'a> {
                 ),
                 "Pass the key of the CA that signed the API server's certificate.",
             )),
-            None => Ok(self.key.insert(key)),
+            _ => Ok(self.key.insert(key)),
         }
     }
 }
 
 pub(super) fn read_key(input: &Input) -> Result<CaKey> {
     forbid_core_dumps();
-    let pem = Zeroizing::new(Encoding::decode(input.read(Limit::SMALL)?, input)?.0);
+    let pem = Zeroizing::new(Encoding::decode(input.read_secret(Limit::SMALL)?, input)?.0);
     CaKey::from_pem(pem.as_bytes())
         .map_err(|cause| Error::new(input, cause, "Pass the CA's private key, as PEM."))
 }

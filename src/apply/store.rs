@@ -1,4 +1,4 @@
-//! Adds a successor to the state store.
+//! Adds a reissued certificate to the state store.
 
 use time::OffsetDateTime;
 
@@ -24,8 +24,7 @@ pub(super) async fn write(
     let issued = issued.filter(|issued| issued.primary == *successor.predecessor.certificate());
     let issued = issued.ok_or_else(|| Error::stale(keys.location.join("issued/master")))?;
     if let Some(why) = issued.unpaired(&keys).await? {
-        let remedy =
-            "A successor would stop every master at boot. Let `kops update cluster` reissue it.";
+        let remedy = "A reissued certificate would stop every master at boot. Let `kops update cluster` reissue it.";
         return Err(Error::new(&keys.location, why, remedy));
     }
     let (addition, bundle) = issued.prepare(&keys, successor, key, OffsetDateTime::now_utc())?;
@@ -35,9 +34,18 @@ pub(super) async fn write(
         region: region.map(str::to_owned),
         addition: addition.clone(),
     });
-    journal.record(&record)?;
-    // The record stays after a failure: part of the write may have landed.
-    issued
-        .add(&addition, bundle.as_deref(), &journal::folder()?)
-        .await
+    let scratch = journal::folder()?;
+    let add = issued.add(&keys, &addition, bundle.as_deref(), &scratch);
+    journal.write(record, add).await?;
+
+    // A run that was cut short may have left a loose file that the bundle never got.
+    for (position, record) in journal.inherited() {
+        if let Record::StoreCertificate(earlier) = record
+            && earlier.addition.keys == addition.keys
+            && earlier.addition.remove_if_unlisted(&keys).await == Ok(true)
+        {
+            journal.void(position);
+        }
+    }
+    Ok(())
 }

@@ -1,29 +1,24 @@
 //! The process around a command: its arguments, limits, runtime and exit code.
 
+mod usage;
+
 use std::process::ExitCode;
 
-use clap::Parser;
-
-use super::args::Cli;
 use super::terminal::Terminal;
 use super::{run, verbose};
 use crate::error::Error;
+use crate::interrupt;
 use crate::report::Report;
 use crate::report::text::Occasion;
 
 /// Runs the `kopsan` command with this process's arguments.
 pub fn main() -> ExitCode {
-    let command = match Cli::try_parse() {
-        Ok(cli) => {
-            verbose::start(cli.verbose);
-            cli.command
-        }
-        Err(usage) => {
-            let _ = usage.print();
-            // clap's own 2 would read as "error findings".
-            return ExitCode::from(u8::from(usage.use_stderr()));
-        }
+    let cli = match usage::parse() {
+        Ok(cli) => cli,
+        Err(code) => return code,
     };
+    verbose::start(cli.verbose);
+    let command = cli.command;
     raise_open_file_limit();
     let terminal = Terminal::new(command.format(), command.filters_stdin());
     let answers_with_report = command.answers_with_report();
@@ -32,14 +27,15 @@ pub fn main() -> ExitCode {
         .build()
     {
         Ok(runtime) => {
-            let result = runtime.block_on(run(command, &terminal));
+            let result =
+                usage::refuse_secrets().and_then(|()| runtime.block_on(run(command, &terminal)));
             // A lookup that timed out may still be stuck in the system resolver.
             runtime.shutdown_background();
             result
         }
         Err(error) => Err(Error::new("kopsan", error, "Check this process's limits.")),
     };
-    ExitCode::from(result.unwrap_or_else(|error| {
+    let code = result.unwrap_or_else(|error| {
         let report = Report::new(Vec::new()).stopped_by(&error);
         if answers_with_report {
             let _ = terminal.report(&report, Occasion::Check);
@@ -47,7 +43,8 @@ pub fn main() -> ExitCode {
             terminal.errors(&report);
         }
         1
-    }))
+    });
+    ExitCode::from(interrupt::exit_code().unwrap_or(code))
 }
 
 /// A fleet has four connections open to each address of 64 load balancers, which the usual soft

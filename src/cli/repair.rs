@@ -22,7 +22,9 @@ pub(super) async fn plan(
     let is_fleet = options.all;
     let planned = Run::new(options, None, terminal)?.plan().await?;
     let report = planned.report();
-    if let Some(path) = out.as_ref().filter(|_| report.exit_code() != 1 || is_fleet) {
+    if let Some(path) = &out
+        && (report.exit_code() != 1 || is_fleet)
+    {
         planned.saved().write(path)?;
     }
     let code = terminal.report(&report, Occasion::Plan)?;
@@ -71,8 +73,10 @@ pub(super) async fn fix(
             },
         ),
     };
-    if let Some(document) = planned.piped() {
-        terminal.deliver(&document.bytes())?;
+    if let Some(document) = planned.piped()
+        && let Err(error) = terminal.deliver(&document.bytes())
+    {
+        return terminal.report(&report.stopped_by(&error), occasion);
     }
     terminal.report(&report, occasion)
 }

@@ -6,12 +6,14 @@ use super::args::Format;
 use super::repair::consent;
 use super::terminal::Terminal;
 use crate::apply::Undo;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::files::Input;
+use crate::kubeconfig::{Kubeconfig, Lock};
 use crate::model::ClusterName;
 use crate::report::text::Occasion;
 use crate::report::{Report, build};
 use crate::terraform;
+use crate::words::list;
 
 pub(super) async fn undo(
     cluster: Option<ClusterName>,
@@ -19,34 +21,48 @@ pub(super) async fn undo(
     timeout: Duration,
     terminal: &Terminal,
 ) -> Result<u8> {
-    let here = terraform::read(&Input::File(".".into()))
-        .map(|found| found.clusters)
-        .unwrap_or_default();
-    let here = if let [only] = here.as_slice() {
-        Some(&only.name)
-    } else {
-        None
+    let clusters = match cluster {
+        Some(named) => Ok(vec![named]),
+        None => clusters_here(),
     };
-    let Some(undo) = Undo::last(cluster.as_ref(), here, timeout)? else {
-        let of = cluster
-            .as_ref()
-            .or(here)
-            .map(|name| format!(" for {name}"))
-            .unwrap_or_default();
-        return match terminal.format {
-            Format::Text => terminal
-                .print(&format!("Nothing to undo{of}.\n"))
-                .map(|()| 0),
-            _ => terminal.report(&Report::new(Vec::new()), Occasion::Result),
-        };
-    };
-    match consent(
-        build::undone(&undo.planned()),
-        yes,
-        "Take these back?",
-        terminal,
-    )? {
-        Some((report, occasion)) => terminal.report(&report, occasion),
-        None => terminal.report(&build::undone(&undo.run(terminal).await?), Occasion::Result),
+    // A run that was killed before its first record may have left its lock.
+    for path in Kubeconfig::default_paths() {
+        Lock::clear_abandoned(&path);
     }
+    let wanted = clusters.as_deref().unwrap_or_default();
+    let Some(undo) = Undo::last(wanted, timeout).await? else {
+        if terminal.format != Format::Text {
+            return terminal.report(&Report::new(Vec::new()), Occasion::Result);
+        }
+        let line = match wanted {
+            [] => "Nothing to undo.\n".to_owned(),
+            names => format!("Nothing to undo for {}.\n", list(names)),
+        };
+        return terminal.print(&line).map(|()| 0);
+    };
+    let plan = build::undone(&undo.planned());
+    if let Err(error) = clusters
+        && plan.clusters.len() > 1
+    {
+        let remedy = "The last fix covered several clusters: name the one to take back, or run in another folder.";
+        return Err(Error {
+            remedy: remedy.to_owned(),
+            ..error
+        });
+    }
+    if let Some((report, occasion)) = consent(plan, yes, "Take these back?", terminal)? {
+        return terminal.report(&report, occasion);
+    }
+    let (steps, error) = undo.run(terminal).await;
+    let mut report = build::undone(&steps);
+    if let Some(error) = error {
+        report = report.stopped_by(&error);
+    }
+    terminal.report(&report, Occasion::Result)
+}
+
+/// The clusters of the Terraform in the current folder.
+fn clusters_here() -> Result<Vec<ClusterName>> {
+    let found = terraform::read(&Input::File(".".into()))?;
+    Ok(found.clusters.into_iter().map(|one| one.name).collect())
 }

@@ -1,7 +1,6 @@
 //! `watch`: a fresh check every interval, printed only where it differs from the last.
 
 use std::collections::BTreeMap;
-use std::io;
 use std::time::Duration;
 
 use time::OffsetDateTime;
@@ -10,6 +9,7 @@ use super::args::Format;
 use super::terminal::Terminal;
 use crate::error::{Error, Result};
 use crate::files::Input;
+use crate::interrupt;
 use crate::options::Options;
 use crate::pipeline::Run;
 use crate::progress::Silent;
@@ -19,13 +19,17 @@ use crate::words::moment;
 
 pub(super) async fn watch(options: Options, interval: Duration, terminal: &Terminal) -> Result<u8> {
     options.validate()?;
-    if Input::is_one_piped(options.inputs())? {
+    let is_streamed = |input: &Input| {
+        *input == Input::Stdin || (Some(input) == options.terraform.as_ref() && input.is_stream())
+    };
+    if let Some(input) = options.inputs().find(|input| is_streamed(input)) {
         return Err(Error::new(
-            "stdin",
+            input,
             "cannot be read again for each round",
             "Name a file.",
         ));
     }
+    interrupt::expect();
     let rounds = async {
         let mut last = Seen::default();
         loop {
@@ -38,11 +42,7 @@ pub(super) async fn watch(options: Options, interval: Duration, terminal: &Termi
             tokio::time::sleep(interval.max(Duration::from_millis(10))).await;
         }
     };
-    tokio::select! {
-        biased;
-        signal = stop_signal() => signal.map(|()| 0).map_err(|error| Error::new("signals", error, "Run again.")),
-        failure = rounds => failure,
-    }
+    interrupt::cancellable(rounds).await.unwrap_or(Ok(0))
 }
 
 #[derive(Default)]
@@ -126,22 +126,4 @@ fn print(changes: &Report, terminal: &Terminal) -> Result<()> {
     terminal.deliver(format!("--- {time}\n{text}").as_bytes())?;
     terminal.errors(changes);
     Ok(())
-}
-
-#[cfg(unix)]
-async fn stop_signal() -> io::Result<()> {
-    use tokio::signal::unix::{SignalKind, signal};
-    let (mut interrupt, mut terminate) = (
-        signal(SignalKind::interrupt())?,
-        signal(SignalKind::terminate())?,
-    );
-    tokio::select! {
-        _ = interrupt.recv() => Ok(()),
-        _ = terminate.recv() => Ok(()),
-    }
-}
-
-#[cfg(not(unix))]
-async fn stop_signal() -> io::Result<()> {
-    tokio::signal::ctrl_c().await
 }

@@ -1,11 +1,12 @@
 //! Local files: bounded reads, text encodings, whole-file replacement and versioned JSON.
 
+mod pipes;
 mod read;
 mod replace;
 mod text;
 mod versioned;
 
 pub(crate) use read::{Input, Limit};
-pub(crate) use replace::{Staged, folder_of, prefix, sweep, sync_folder};
+pub(crate) use replace::{Existing, Staged, folder_of, prefix, sweep, sync_folder};
 pub(crate) use text::Encoding;
 pub(crate) use versioned::Versioned;

@@ -4,8 +4,11 @@ use std::fmt;
 use std::fs::File;
 use std::io::{self, BufRead, Read};
 use std::path::{Path, PathBuf};
+use std::time::Instant;
 
-use crate::error::{Error, Result};
+use super::pipes::Pipe;
+use crate::error::{Error, ErrorKind, Result};
+use crate::words::shown_path;
 
 /// A file, or stdin where the user typed `-`.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -36,6 +39,18 @@ impl Input {
         }
     }
 
+    /// Whether it is stdin or a pipe, which [`Self::open`] can stream only once.
+    pub(crate) fn is_stream(&self) -> bool {
+        *self == Self::Stdin || self.pipe().is_some()
+    }
+
+    fn pipe(&self) -> Option<Pipe> {
+        match self {
+            Self::Stdin => None,
+            Self::File(path) => Pipe::at(path),
+        }
+    }
+
     /// Opens the input, and refuses a file that is already known to be too large.
     ///
     /// The reader yields at most one byte past the limit. The size is 0 for a stream.
@@ -54,7 +69,32 @@ impl Input {
         Ok((reader.take(limit.bytes() + 1), size))
     }
 
+    /// A pipe gives the same bytes each time.
     pub(crate) fn read(&self, limit: Limit) -> Result<Vec<u8>> {
+        match self.pipe() {
+            Some(pipe) => pipe.content(|| self.read_logged(limit)),
+            None => self.read_logged(limit),
+        }
+    }
+
+    /// As [`Self::read`], but no copy is kept.
+    pub(crate) fn read_secret(&self, limit: Limit) -> Result<Vec<u8>> {
+        let kept = self.pipe().and_then(Pipe::kept);
+        kept.unwrap_or_else(|| self.read_logged(limit))
+    }
+
+    fn read_logged(&self, limit: Limit) -> Result<Vec<u8>> {
+        let start = Instant::now();
+        let result = self.read_to_end(limit);
+        let elapsed = start.elapsed();
+        match &result {
+            Ok(bytes) => tracing::info!(path = %self, bytes = bytes.len(), ?elapsed, "read"),
+            Err(error) => tracing::info!(path = %self, error = error.cause, ?elapsed, "read"),
+        }
+        result
+    }
+
+    fn read_to_end(&self, limit: Limit) -> Result<Vec<u8>> {
         let (mut reader, size) = self.open(limit)?;
         // Room for any key from a stream, so that growing leaves no copy behind to wipe.
         let mut bytes = Vec::with_capacity((size as usize + 1).max(32 << 10));
@@ -112,7 +152,7 @@ impl fmt::Display for Input {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Stdin => f.write_str("stdin"),
-            Self::File(path) => path.display().fmt(f),
+            Self::File(path) => f.write_str(&shown_path(path)),
         }
     }
 }
@@ -155,5 +195,16 @@ impl Limit {
         };
         let cause = format!("larger than the {size} limit for {}", self.kind);
         Error::new(subject, cause, "Check that it is the right file.")
+            .with_kind(ErrorKind::TooLarge)
+    }
+
+    /// Refuses a write whose result kopsan could not read again.
+    pub(crate) fn would_be_exceeded_by(self, subject: impl fmt::Display) -> Error {
+        let error = self.exceeded_by(subject);
+        Error {
+            cause: format!("would be {}, so it was not written", error.cause),
+            remedy: "Make it smaller, or repair fewer clusters at a time.".to_owned(),
+            ..error
+        }
     }
 }

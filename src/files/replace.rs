@@ -3,8 +3,11 @@
 use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
+use std::time::Instant;
 
 use tempfile::NamedTempFile;
+
+use crate::error::WriteError;
 
 /// New content, synced to disk beside its destination. Dropping it removes it.
 #[derive(Debug)]
@@ -44,15 +47,40 @@ impl Staged {
 
     /// Renames it into place, over whatever is there.
     pub(crate) fn replace(self) -> io::Result<()> {
-        self.file.persist(&self.destination)?;
-        sync_folder(folder_of(&self.destination))
+        self.commit(Existing::Replace)
+            .map_err(WriteError::into_inner)
     }
 
     /// Renames it into place, and fails with `AlreadyExists` if something is there.
     pub(crate) fn create(self) -> io::Result<()> {
-        self.file.persist_noclobber(&self.destination)?;
-        sync_folder(folder_of(&self.destination))
+        self.commit(Existing::Refuse)
+            .map_err(WriteError::into_inner)
     }
+
+    /// Renames it into place. A failure says whether the destination may have changed.
+    pub(crate) fn commit(self, existing: Existing) -> Result<(), WriteError<io::Error>> {
+        let start = Instant::now();
+        let renamed = match existing {
+            Existing::Replace => self.file.persist(&self.destination),
+            Existing::Refuse => self.file.persist_noclobber(&self.destination),
+        };
+        let result = match renamed {
+            Ok(_) => sync_folder(folder_of(&self.destination)).map_err(WriteError::Unknown),
+            Err(failed) if failed.file.path().exists() => Err(WriteError::NotDone(failed.error)),
+            // NFS can fail a rename that it has carried out.
+            Err(failed) => Err(WriteError::Unknown(failed.error)),
+        };
+        let path = self.destination.display();
+        tracing::info!(%path, ?result, elapsed = ?start.elapsed(), "write");
+        result
+    }
+}
+
+/// What to do about a file that is at the destination.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Existing {
+    Replace,
+    Refuse,
 }
 
 /// Removes what a killed run had staged for `destination`. The caller holds its lock.
@@ -117,11 +145,21 @@ fn resolve(path: &Path) -> io::Result<PathBuf> {
 fn inherit(file: &File, old: Option<&fs::Metadata>, mode: u32) -> io::Result<()> {
     use std::os::unix::fs::{MetadataExt, PermissionsExt, fchown};
 
-    let new = file.metadata()?;
-    if let Some(old) = old.filter(|old| (old.uid(), old.gid()) != (new.uid(), new.gid())) {
-        fchown(file, Some(old.uid()), Some(old.gid()))?;
+    let Some(old) = old else {
+        return file.set_permissions(fs::Permissions::from_mode(mode));
+    };
+    let (new, mut mode) = (file.metadata()?, old.mode());
+    if old.uid() != new.uid() {
+        fchown(file, Some(old.uid()), None).map_err(|error| {
+            io::Error::new(error.kind(), format!("its owner cannot be kept: {error}"))
+        })?;
     }
-    file.set_permissions(old.map_or(fs::Permissions::from_mode(mode), fs::Metadata::permissions))
+    if old.gid() != new.gid() && fchown(file, None, Some(old.gid())).is_err() {
+        // Containers give users files of a group that they are not in. The group that the new file
+        // has instead gets no more than everyone does.
+        mode &= !0o2070 | ((mode & 0o007) << 3);
+    }
+    file.set_permissions(fs::Permissions::from_mode(mode))
 }
 
 #[cfg(not(unix))]

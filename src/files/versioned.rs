@@ -1,4 +1,4 @@
-//! The JSON files that users keep from one release to the next: saved plans and the journal.
+//! A JSON file that users keep from one release to the next.
 
 use std::path::Path;
 
@@ -61,9 +61,7 @@ impl Versioned {
         };
         let bytes = serde_json::to_vec_pretty(&whole).map_err(|error| failed(error.into()))?;
         if bytes.len() as u64 > Limit::SMALL.bytes() {
-            let Error { subject, cause, .. } = Limit::SMALL.exceeded_by(path.display());
-            let remedy = "Repair fewer clusters at a time, or shorten the oversized value.";
-            return Err(Error::new(subject, format!("would be {cause}"), remedy));
+            return Err(Limit::SMALL.would_be_exceeded_by(path.display()));
         }
         Staged::beside(path, &bytes, self.mode)
             .and_then(Staged::replace)

@@ -2,15 +2,18 @@
 
 use std::fmt::Display;
 use std::path::PathBuf;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-use kube::config::{KubeConfigOptions, Kubeconfig};
+use kube::config::{KubeConfigOptions, Kubeconfig, KubeconfigError};
 use kube::{Client, Config};
 use serde::{Deserialize, Serialize};
 
-use crate::error::{Error, Result, causes};
+use super::plugin;
+use crate::error::{Error, ErrorKind, Result, causes};
+use crate::files::{Encoding, Input, Limit};
 use crate::model::{Address, Endpoint};
 use crate::pki::Certificate;
+use crate::words::without_password;
 
 /// How an API server is reached.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -38,9 +41,13 @@ impl Access {
                     "Check it with `kubectl config view`.",
                 )
             };
-            merged = Kubeconfig::read_from(file)
-                .and_then(|next| merged.merge(next))
-                .map_err(unusable)?;
+            let input = Input::file(file);
+            let next = if input.is_stream() {
+                Kubeconfig::from_yaml(&Encoding::decode(input.read(Limit::KUBECONFIG)?, &input)?.0)
+            } else {
+                Kubeconfig::read_from(file)
+            };
+            merged = next.and_then(|next| merged.merge(next)).map_err(unusable)?;
         }
         let options = KubeConfigOptions {
             context: context.clone(),
@@ -51,10 +58,24 @@ impl Access {
             .map_err(|error| {
                 Error::new(
                     "the kubeconfig",
-                    error,
+                    config_problem(&error),
                     "Name one that reaches the API with --kubeconfig and --context.",
                 )
             })
+    }
+}
+
+/// The library's message would quote a path, which may be a key that was put in the wrong field.
+fn config_problem(error: &KubeconfigError) -> String {
+    match error {
+        KubeconfigError::LoadCertificateAuthority(_) => {
+            "its certificate authority cannot be read".to_owned()
+        }
+        KubeconfigError::LoadClientCertificate(_) => {
+            "its client certificate cannot be read".to_owned()
+        }
+        KubeconfigError::LoadClientKey(_) => "its client key cannot be read".to_owned(),
+        other => other.to_string(),
     }
 }
 
@@ -86,8 +107,8 @@ fn outside_a_pod(cause: String) -> Error {
     )
 }
 
-pub(super) fn client(config: Config) -> Result<Client> {
-    let server = config.cluster_url.to_string();
+pub(super) async fn client(mut config: Config, timeout: Duration) -> Result<Client> {
+    let server = without_password(&config.cluster_url.to_string());
     if config.accept_invalid_certs || config.cluster_url.scheme_str() != Some("https") {
         let remedy = "Give that kubeconfig an https:// server and its CA.";
         return Err(Error::new(
@@ -96,6 +117,7 @@ pub(super) fn client(config: Config) -> Result<Client> {
             remedy,
         ));
     }
+    plugin::log_in(&mut config.auth_info, timeout).await?;
     Client::try_from(config).map_err(|error| explain(server, &error))
 }
 
@@ -105,40 +127,53 @@ pub(super) async fn call<T>(
     timeout: Duration,
     request: impl Future<Output = kube::Result<T>>,
 ) -> Result<T> {
-    match tokio::time::timeout(timeout, request).await {
-        Ok(result) => result.map_err(|error| explain(subject, &error)),
-        Err(_) => Err(Error::new(
-            subject,
-            "the Kubernetes API timed out",
-            "Check the network, or raise --timeout.",
-        )),
-    }
+    let start = Instant::now();
+    let result = match tokio::time::timeout(timeout, request).await {
+        Ok(result) => result.map_err(|error| explain(&subject, &error)),
+        Err(_) => {
+            let remedy = "Check the network, or raise --timeout.";
+            Err(Error::new(&subject, "the Kubernetes API timed out", remedy)
+                .with_kind(ErrorKind::TimedOut))
+        }
+    };
+    let outcome = result.as_ref().map_or_else(|error| &*error.cause, |_| "ok");
+    tracing::info!(%subject, result = outcome, elapsed = ?start.elapsed(), "Kubernetes request");
+    result
 }
 
+/// An error that is not transient shows that the request was not carried out.
 fn explain(subject: impl Display, error: &kube::Error) -> Error {
     match error {
         kube::Error::Api(status) if status.code == 409 => Error::stale(subject),
         kube::Error::Api(status) => {
+            let (kind, remedy) = match status.code {
+                401 | 403 => (
+                    ErrorKind::Denied,
+                    "Check the credentials and their RBAC rules.",
+                ),
+                404 => (ErrorKind::NotFound, "Check its name."),
+                408 | 429 | 500.. => (ErrorKind::Unavailable, "Run again."),
+                _ => (ErrorKind::Invalid, "Correct that and run again."),
+            };
             let cause = format!(
                 "the Kubernetes API answered {}: {}",
                 status.code, status.message
             );
-            Error::new(
-                subject,
-                cause,
-                "Check the credentials and their RBAC rules.",
-            )
+            Error::new(subject, cause, remedy).with_kind(kind)
         }
-        // The message would hold what the plugin printed.
-        kube::Error::Auth(_) => Error::new(
-            subject,
-            "no credentials could be had",
-            "Check that kubectl works with this context.",
-        ),
-        other => Error::new(
-            subject,
-            causes(other),
-            "Check that the Kubernetes API can be reached.",
-        ),
+        // These messages would quote a token, a path that may be a key, or the Secret itself.
+        kube::Error::Auth(_) | kube::Error::RustlsTls(_) => {
+            let cause = "the kubeconfig's credentials cannot be loaded";
+            Error::new(subject, cause, plugin::TRY_KUBECTL).with_kind(ErrorKind::Denied)
+        }
+        kube::Error::SerdeError(_) => {
+            let cause = "the Kubernetes API's answer cannot be parsed";
+            Error::new(subject, cause, "Check the server's address.")
+                .with_kind(ErrorKind::Unavailable)
+        }
+        other => {
+            let remedy = "Check that the Kubernetes API can be reached.";
+            Error::new(subject, causes(other), remedy).with_kind(ErrorKind::Unavailable)
+        }
     }
 }

@@ -2,8 +2,9 @@
 
 mod access;
 mod nodes;
+mod plugin;
 mod secret;
 
 pub(crate) use access::{Access, service_account};
 pub(crate) use nodes::{Verified, api_nodes};
-pub(crate) use secret::{Held, SecretName};
+pub(crate) use secret::{KubeconfigSecret, SecretName};

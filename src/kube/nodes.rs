@@ -43,7 +43,7 @@ pub(crate) async fn api_nodes(
     config.root_cert = Some(server.cas.iter().map(|ca| ca.der.clone()).collect());
     config.root_cert_file = None;
     config.accept_invalid_certs = false;
-    let api = Api::<Node>::all(client(config)?);
+    let api = Api::<Node>::all(client(config, timeout).await?);
     let mut hosts = Vec::new();
     for selector in SELECTORS {
         let subject = format!("the node list at {url}");

@@ -11,7 +11,8 @@ use kube::api::PostParams;
 use serde::{Deserialize, Serialize};
 
 use super::access::{Access, call, client};
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, WriteError};
+use crate::words::shown;
 
 const KEY: &str = "value";
 
@@ -24,25 +25,23 @@ pub(crate) struct SecretName {
 
 /// A Secret as it was read. Writing it back succeeds only if nobody else has since.
 #[derive(Clone)]
-pub(crate) struct Held {
+pub(crate) struct KubeconfigSecret {
     pub(crate) name: SecretName,
     pub(crate) access: Access,
-    api: Api<Secret>,
     secret: Secret,
 }
 
-impl Held {
+impl KubeconfigSecret {
     pub(crate) async fn read(
         name: &SecretName,
         access: &Access,
         timeout: Duration,
     ) -> Result<Option<Self>> {
-        let api = Api::<Secret>::namespaced(client(access.config().await?)?, &name.namespace);
+        let api = api(name, access, timeout).await?;
         let secret = call(format!("Secret {name}"), timeout, api.get_opt(&name.name)).await?;
         Ok(secret.map(|secret| Self {
             name: name.clone(),
             access: access.clone(),
-            api,
             secret,
         }))
     }
@@ -70,7 +69,15 @@ impl Held {
     }
 
     /// The update carries the `resourceVersion` that was read.
-    pub(crate) async fn write(&mut self, value: &[u8], timeout: Duration) -> Result<()> {
+    pub(crate) async fn write(
+        &mut self,
+        value: &[u8],
+        timeout: Duration,
+    ) -> Result<(), WriteError> {
+        // A plugin's token may have expired since the Secret was read.
+        let api = api(&self.name, &self.access, timeout)
+            .await
+            .map_err(WriteError::NotDone)?;
         let mut secret = self.secret.clone();
         secret
             .data
@@ -80,10 +87,19 @@ impl Held {
             field_manager: Some("kopsan".to_owned()),
             ..PostParams::default()
         };
-        let update = self.api.replace(&self.name.name, &params, &secret);
-        self.secret = call(format!("Secret {}", self.name), timeout, update).await?;
+        let update = api.replace(&self.name.name, &params, &secret);
+        match call(format!("Secret {}", self.name), timeout, update).await {
+            Ok(updated) => self.secret = updated,
+            Err(error) if error.is_transient() => return Err(WriteError::Unknown(error)),
+            Err(refusal) => return Err(WriteError::NotDone(refusal)),
+        }
         Ok(())
     }
+}
+
+async fn api(name: &SecretName, access: &Access, timeout: Duration) -> Result<Api<Secret>> {
+    let client = client(access.config().await?, timeout).await?;
+    Ok(Api::namespaced(client, &name.namespace))
 }
 
 impl FromStr for SecretName {
@@ -101,7 +117,7 @@ impl FromStr for SecretName {
                 namespace: namespace.to_owned(),
                 name: name.to_owned(),
             }),
-            _ => Err(format!("{text:?} is not NAMESPACE/NAME")),
+            _ => Err(format!("{:?} is not NAMESPACE/NAME", shown(text))),
         }
     }
 }

@@ -5,7 +5,7 @@ use crate::files::{Input, Limit};
 use crate::model::{Address, Endpoint, Host};
 use crate::pki::Certificate;
 use crate::probe::Proxy;
-use crate::words::without_password;
+use crate::words::{has_password, is_content, shown};
 use crate::yaml::Node;
 
 #[derive(Clone, Debug, Default)]
@@ -40,7 +40,7 @@ pub(crate) struct Server {
 
 impl Server {
     fn parse(url: &str) -> Result<Self, String> {
-        let shown = without_password(url);
+        let shown = shown(url);
         let Some((scheme, rest)) = url.split_once("://") else {
             return Err(match url {
                 "" => "it has no server".to_owned(),
@@ -53,6 +53,11 @@ impl Server {
             return Err(format!("server {shown:?} is not an https:// URL"));
         }
         let (authority, path) = rest.split_at(rest.find(['/', '?', '#']).unwrap_or(rest.len()));
+        if path.contains('@') && has_password(url) {
+            return Err(format!(
+                "server {shown:?} has a password with an unescaped /, ? or #"
+            ));
+        }
         let authority = authority
             .rsplit('@')
             .next()
@@ -116,7 +121,7 @@ impl Entry {
         };
         entry.server = entry.noting(Server::parse(&entry.fields.server));
         if entry.server.is_some() && entry.verified_name().is_none() {
-            let name = &entry.fields.tls_server_name;
+            let name = shown(&entry.fields.tls_server_name);
             entry
                 .problems
                 .push(format!("tls-server-name {name:?} is not a host name"));
@@ -171,10 +176,7 @@ impl Entry {
                         problems.push("it has a client certificate but no key".into())
                     }
                     (true, false) if !key_file.is_some_and(|file| file.is_file()) => {
-                        problems.push(format!(
-                            "client-key {} is missing",
-                            text(user, "client-key")
-                        ));
+                        problems.push(missing_key(text(user, "client-key")));
                     }
                     _ => {}
                 }
@@ -212,6 +214,23 @@ impl Entry {
     }
 }
 
+/// Only what has the look of a file's name is shown, since anything else may be the key.
+fn missing_key(value: &str) -> String {
+    if is_content(value) || has_password(value) {
+        misplaced_data("client-key")
+    } else if value.contains('.') {
+        format!("client-key {value} is missing")
+    } else {
+        "the file that client-key names is missing".to_owned()
+    }
+}
+
+fn misplaced_data(key: &str) -> String {
+    format!(
+        "{key} must name a file, and looks like data, so it is not shown; data goes in {key}-data"
+    )
+}
+
 /// The bytes of `<key>-data`, or of the file that `<key>` names.
 fn material(
     document: &Document,
@@ -222,10 +241,13 @@ fn material(
         ("", "") => Ok(None),
         ("", data) => Ok(decode_base64(data)),
         (path, "") => {
-            let path = document.locate(path).ok_or_else(|| {
+            let file = document.locate(path).ok_or_else(|| {
                 format!("{key} names a local file, which is never read for a Secret")
             })?;
-            let bytes = Input::File(path).read(Limit::SMALL);
+            if !file.exists() && (is_content(path) || has_password(path)) {
+                return Err(misplaced_data(key));
+            }
+            let bytes = Input::File(file).read(Limit::SMALL);
             bytes
                 .map(Some)
                 .map_err(|error| format!("{key} {}: {}", error.subject, error.cause))

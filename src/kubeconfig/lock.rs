@@ -11,20 +11,21 @@ use std::time::{Duration, Instant};
 
 use crate::error::{Error, Result};
 use crate::files::{folder_of, prefix, sweep};
+use crate::interrupt::Cleanup;
 
-const PATIENCE: Duration = Duration::from_secs(3);
+const TIMEOUT: Duration = Duration::from_secs(3);
 const MARK: &str = "kopsan lock";
 
-/// Held until it is dropped.
+/// Released when it is dropped, and by SIGINT and SIGTERM.
 #[derive(Debug)]
 pub(crate) struct Lock {
-    path: PathBuf,
+    _release: Cleanup,
     _file: File,
 }
 
 impl Lock {
     pub(crate) async fn acquire(kubeconfig: &Path) -> Result<Self> {
-        let deadline = Instant::now() + PATIENCE;
+        let deadline = Instant::now() + TIMEOUT;
         loop {
             match Self::try_acquire(kubeconfig) {
                 Ok(Some(lock)) => return Ok(lock),
@@ -36,7 +37,8 @@ impl Lock {
                         lock_path(kubeconfig).display(),
                         "another program holds this lock",
                         "If no kubectl or kops is running, remove the lock file and run again.",
-                    ));
+                    )
+                    .with_kind(crate::error::ErrorKind::Conflict));
                 }
                 Err(error) => return Err(Error::io(&lock_path(kubeconfig), &error)),
             }
@@ -46,51 +48,56 @@ impl Lock {
     /// Clears the lock of a killed run, which would block kubectl too. Any other is left alone.
     pub(crate) fn clear_abandoned(kubeconfig: &Path) {
         if remove_if_abandoned(&lock_path(kubeconfig)).unwrap_or(false) {
-            // Taking the lock sweeps up what else that run left.
+            // Releasing the lock removes what else that run left.
             let _ = Self::try_acquire(kubeconfig);
         }
     }
 
     fn try_acquire(kubeconfig: &Path) -> io::Result<Option<Self>> {
-        let path = lock_path(kubeconfig);
+        let (path, owned) = (lock_path(kubeconfig), kubeconfig.to_owned());
         remove_if_abandoned(&path).ok();
-        let folder = folder_of(kubeconfig);
-        let mut marked = tempfile::Builder::new()
-            .prefix(&prefix(kubeconfig))
-            .tempfile_in(folder)?;
-        // Without flock nobody could tell a live owner from a dead one, so name no machine.
-        let machine = if marked.as_file().try_lock().is_ok() {
-            machine()
-        } else {
-            Vec::new()
-        };
-        let unique = format!("pid {} {}", std::process::id(), marked.path().display());
-        marked.write_all(
-            [vec![MARK.to_owned(), unique], machine]
-                .concat()
-                .join("\n")
-                .as_bytes(),
-        )?;
-        match marked.persist_noclobber(&path) {
-            Ok(file) => {
-                sweep(folder, kubeconfig);
-                if let Ok(target) = fs::canonicalize(kubeconfig) {
-                    sweep(folder_of(&target), &target);
-                }
-                Ok(Some(Self { path, _file: file }))
-            }
-            // Not found: the holder swept our temporary file away.
-            Err(failed) => match failed.error.kind() {
-                ErrorKind::AlreadyExists | ErrorKind::NotFound => Ok(None),
-                _ => Err(failed.error),
-            },
+        let created = Cleanup::with(|| {
+            let file = marked_file(kubeconfig)?.persist_noclobber(&path)?;
+            // Staged content goes first, so that it cannot be renamed once the lock is gone.
+            Ok((file, move || {
+                remove_staged(&owned);
+                let _ = fs::remove_file(path);
+            }))
+        });
+        match created {
+            Ok((file, release)) => Ok(Some(Self {
+                _release: release,
+                _file: file,
+            })),
+            Err(error) if error.kind() == ErrorKind::AlreadyExists => Ok(None),
+            // The holder removed our temporary file.
+            Err(error) if error.kind() == ErrorKind::NotFound && kubeconfig.exists() => Ok(None),
+            Err(error) => Err(error),
         }
     }
 }
 
-impl Drop for Lock {
-    fn drop(&mut self) {
-        let _ = fs::remove_file(&self.path);
+fn marked_file(kubeconfig: &Path) -> io::Result<tempfile::NamedTempFile> {
+    let mut marked = tempfile::Builder::new()
+        .prefix(&prefix(kubeconfig))
+        .tempfile_in(folder_of(kubeconfig))?;
+    let unique = format!("pid {} {}", std::process::id(), marked.path().display());
+    let mut lines = vec![MARK.to_owned(), unique];
+    // Without flock nobody could tell a live owner from a dead one, so name no machine.
+    if marked.as_file().try_lock().is_ok() {
+        lines.extend(machine());
+    }
+    marked.write_all(lines.join("\n").as_bytes())?;
+    Ok(marked)
+}
+
+/// Removes what this run, or a killed one, staged beside the kubeconfig or its symlink's target.
+fn remove_staged(kubeconfig: &Path) {
+    sweep(folder_of(kubeconfig), kubeconfig);
+    if let Ok(target) = fs::canonicalize(kubeconfig)
+        && target != kubeconfig
+    {
+        sweep(folder_of(&target), &target);
     }
 }
 

@@ -4,7 +4,10 @@ use std::fmt;
 use std::net::IpAddr;
 use std::str::FromStr;
 
+use crate::words::{has_password, is_content, shown};
+
 pub(crate) const HTTPS_PORT: u16 = 443;
+const PASSWORD_IN_HOST: &str = "a user name or password does not belong in a host name";
 
 /// A lower-case DNS name without a trailing dot or a wildcard, or an IP address.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -86,7 +89,10 @@ impl FromStr for Host {
         };
         let broken_ip = name.bytes().all(|b| b.is_ascii_digit() || b == b'.');
         if name.len() > 253 || broken_ip || !name.split('.').all(label) {
-            return Err(format!("{text:?} is not a host name or an IP address"));
+            return Err(format!(
+                "{:?} is not a host name or an IP address",
+                shown(text)
+            ));
         }
         Ok(Self(Repr::Name(name)))
     }
@@ -149,6 +155,12 @@ impl FromStr for Endpoint {
 
     fn from_str(text: &str) -> Result<Self, String> {
         let text = text.trim();
+        if is_content(text) {
+            return Err("it looks like the content of a file, so it is not shown".into());
+        }
+        if has_password(text) {
+            return Err(PASSWORD_IN_HOST.into());
+        }
         let authority = match text.split_once("://") {
             Some((scheme, rest)) if scheme.eq_ignore_ascii_case("https") => {
                 rest.split(['/', '?', '#']).next().unwrap_or(rest)
@@ -157,7 +169,7 @@ impl FromStr for Endpoint {
             None => text.trim_end_matches('/'),
         };
         if authority.contains('@') {
-            return Err("a user name or password does not belong in a host name".into());
+            return Err(PASSWORD_IN_HOST.into());
         }
         match (authority.parse(), authority.rsplit_once(':')) {
             (Ok(host), _) => Ok(Self { host, port: None }),
@@ -223,7 +235,8 @@ impl FromStr for ClusterName {
             // Leave room for "api.internal." in a 253-byte name.
             Ok(Host(Repr::Name(name))) if name.len() <= 240 => Ok(Self(name)),
             _ => Err(format!(
-                "{text:?} is not a kops cluster name, such as demo.k8s.local"
+                "{:?} is not a kops cluster name, such as demo.k8s.local",
+                shown(text)
             )),
         }
     }

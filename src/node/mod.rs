@@ -6,15 +6,17 @@ mod ssh;
 use std::fmt;
 use std::path::PathBuf;
 use std::str::FromStr;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-pub(crate) use script::{Inspection, NodePath};
+pub(crate) use script::{Inspection, MAX_FILE_SIZE, NodePath};
 use serde::{Deserialize, Serialize};
+use time::OffsetDateTime;
 
 use crate::aws::Aws;
-use crate::error::{Error, Result};
+use crate::error::{Error, ErrorKind, Result, WriteError};
 use crate::model::Digest;
 use crate::pki::Certificate;
+use crate::words::shown;
 
 /// SSH crosses a bastion and logs in, and SSM queues: each is several network steps.
 const SSH_STEPS: u32 = 3;
@@ -49,7 +51,21 @@ pub(crate) struct Link<'a> {
 impl Node {
     /// Finds the API server's certificate file and reads it.
     pub(crate) async fn inspect(&self, link: Link<'_>) -> Result<Inspection> {
-        let output = self.run(link, &script::inspect(), Duration::ZERO).await?;
+        self.inspect_by(link, &script::inspect()).await
+    }
+
+    /// As [`Self::inspect`], once no [`Self::replace`] of `path` that is under way can still land.
+    pub(crate) async fn cancel_writes_and_inspect(
+        &self,
+        link: Link<'_>,
+        path: &NodePath,
+    ) -> Result<Inspection> {
+        self.inspect_by(link, &script::cancel_and_inspect(path))
+            .await
+    }
+
+    async fn inspect_by(&self, link: Link<'_>, script: &str) -> Result<Inspection> {
+        let output = self.run(link, "inspect", script, Duration::ZERO).await?;
         Inspection::parse(&output).map_err(|cause| {
             Error::new(
                 self,
@@ -63,13 +79,16 @@ impl Node {
     pub(crate) async fn served(&self, link: Link<'_>, port: u16) -> Result<Certificate> {
         match &self.transport {
             Transport::Ssh { config } => {
-                ssh::Ssh::new(&self.target, config.as_deref(), link.timeout)
-                    .served(port, link.timeout * SSH_STEPS)
-                    .await
+                let start = Instant::now();
+                let ssh = ssh::Ssh::new(&self.target, config.as_deref(), link.timeout);
+                let result = ssh.served(port, link.timeout * SSH_STEPS).await;
+                let outcome = result.as_ref().map_or_else(|error| &*error.cause, |_| "ok");
+                tracing::info!(node = %self, port, result = outcome, elapsed = ?start.elapsed(), "handshake");
+                result
             }
             Transport::Ssm { .. } => {
                 let output = self
-                    .run(link, &script::served(port), Duration::ZERO)
+                    .run(link, "handshake", &script::served(port), Duration::ZERO)
                     .await?;
                 Certificate::all_in(output.as_bytes())
                     .into_iter()
@@ -77,37 +96,61 @@ impl Node {
                     .ok_or_else(|| {
                         let cause = format!("nothing completes a TLS handshake on its port {port}");
                         Error::new(self, cause, "Check that kube-apiserver runs there.")
+                            .with_kind(ErrorKind::Unavailable)
                     })
             }
         }
     }
 
     /// Renames `content` into place, provided that the file still has the digest `expected`.
+    ///
+    /// A script goes on running after kopsan has stopped waiting for it. So one script stages the
+    /// file, which is harmless however late, and another renames it, which fails once the staged
+    /// file is removed.
     pub(crate) async fn replace(
         &self,
         link: Link<'_>,
         path: &NodePath,
         expected: &Digest,
         content: &str,
-    ) -> Result<()> {
-        self.run(
-            link,
-            &script::replace(path, expected, content),
-            Duration::ZERO,
-        )
-        .await
-        .map(drop)
+    ) -> Result<(), WriteError> {
+        let id = OffsetDateTime::now_utc().unix_timestamp_nanos();
+        let staged = self
+            .run(
+                link,
+                "stage",
+                &script::stage(path, id, content),
+                Duration::ZERO,
+            )
+            .await;
+        staged.map_err(WriteError::NotDone)?;
+        let renamed = self
+            .run(
+                link,
+                "rename",
+                &script::rename(path, id, expected),
+                Duration::ZERO,
+            )
+            .await;
+        renamed.map(drop).map_err(WriteError::Unknown)
     }
 
     /// Ends the API server that serves from `path`. The kubelet starts it again.
     pub(crate) async fn restart(&self, link: Link<'_>, path: &NodePath) -> Result<()> {
-        self.run(link, &script::restart(path), script::GRACE)
+        self.run(link, "restart", &script::restart(path), script::GRACE)
             .await
             .map(drop)
     }
 
-    async fn run(&self, link: Link<'_>, script: &str, extra: Duration) -> Result<String> {
-        match &self.transport {
+    async fn run(
+        &self,
+        link: Link<'_>,
+        name: &str,
+        script: &str,
+        extra: Duration,
+    ) -> Result<String> {
+        let start = Instant::now();
+        let result = match &self.transport {
             Transport::Ssh { config } => {
                 let ssh = ssh::Ssh::new(&self.target, config.as_deref(), link.timeout);
                 ssh.run(script, link.timeout * SSH_STEPS + extra).await
@@ -122,7 +165,10 @@ impl Node {
                     )
                     .await
             }
-        }
+        };
+        let outcome = result.as_ref().map_or_else(|error| &*error.cause, |_| "ok");
+        tracing::info!(node = %self, script = name, result = outcome, elapsed = ?start.elapsed(), "run");
+        result
     }
 }
 
@@ -144,9 +190,13 @@ impl FromStr for NodeTarget {
                     .chars()
                     .all(|c| c.is_ascii_alphanumeric() || "._-:[]".contains(c))
         };
-        if bare.len() > 300 || !bare.splitn(2, '@').all(is_plain) {
+        if bare.len() > 300
+            || crate::words::has_password(bare)
+            || !bare.splitn(2, '@').all(is_plain)
+        {
             return Err(format!(
-                "{text:?} is not [USER@]HOST, ssh://[USER@]HOST:PORT or an instance id"
+                "{:?} is not [USER@]HOST, ssh://[USER@]HOST:PORT or an instance id",
+                shown(text)
             ));
         }
         // ssh takes a port only in a URL, and brackets only there.

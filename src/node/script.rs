@@ -16,6 +16,9 @@ use crate::pki::{Certificate, Chain};
 /// How long an API server gets to finish its requests before it is killed.
 pub(super) const GRACE: Duration = Duration::from_secs(20);
 
+/// The largest certificate file that is read. In base64 it still fits SSM's 24,000 characters of output.
+pub(crate) const MAX_FILE_SIZE: usize = 16_000;
+
 /// An absolute path made only of characters that mean nothing to a shell.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(try_from = "String")]
@@ -69,6 +72,9 @@ impl Inspection {
             .ok()
             .and_then(|bytes| String::from_utf8(bytes).ok());
         let content = content.unwrap_or_default();
+        if content.len() > MAX_FILE_SIZE {
+            return Err(format!("{path} is larger than {MAX_FILE_SIZE} bytes"));
+        }
         let chain = Chain::new(Certificate::all_in(content.as_bytes()));
         Ok(Self {
             chain: chain.ok_or_else(|| format!("{path} holds no PEM certificate"))?,
@@ -97,7 +103,7 @@ impl Inspection {
 }
 
 pub(super) fn inspect() -> String {
-    r#"{
+    let script = r#"{
 manifest=/etc/kubernetes/manifests/kube-apiserver.manifest
 find_in_manifest() { grep -v '^ *#' "$manifest" 2>/dev/null | grep -o -E -e "$1" | head -n 1; }
 file=$(find_in_manifest "--tls-cert-file=[^][:space:]\"',]+" | cut -d= -f2-)
@@ -114,10 +120,18 @@ echo
 echo "kopsan-path=$file"
 echo "kopsan-port=$(find_in_manifest '--secure-port=[0-9]+' | cut -d= -f2)"
 echo "kopsan-image=$(find_in_manifest '(kube-apiserver(-a[a-z0-9]+)?|hyperkube[a-z0-9-]*):v?1[.][0-9]+[.][0-9]+')"
-echo "kopsan-file=$(head -c 16000 "$file" | base64 | tr -d '\n')"
+echo "kopsan-file=$(head -c $((limit + 1)) "$file" | base64 | tr -d '\n')"
 }
-"#
-    .to_owned()
+"#;
+    format!("limit={MAX_FILE_SIZE}\n{script}")
+}
+
+/// Removes every staged file first, so that no [`rename`] succeeds afterwards.
+pub(super) fn cancel_and_inspect(path: &NodePath) -> String {
+    format!(
+        "{{\nif file=$(readlink -f {path}); then rm -f \"$file\".kopsan-* || exit 1; fi\n{}}}\n",
+        inspect()
+    )
 }
 
 pub(super) fn served(port: u16) -> String {
@@ -131,22 +145,35 @@ timeout 10 openssl s_client -connect 127.0.0.1:{port} </dev/null 2>/dev/null |
     )
 }
 
-/// A plain rename: beside a hard-linked backup, kube-apiserver 1.34 did not reload.
-pub(super) fn replace(path: &NodePath, expected: &Digest, content: &str) -> String {
+/// Writes the new file beside the old one, under a name that ends in `id`.
+pub(super) fn stage(path: &NodePath, id: i128, content: &str) -> String {
     let (encoded, digest) = (BASE64_STANDARD.encode(content), Digest::of(content));
     format!(
         r#"{{
 set -e
 file=$(readlink -f {path})
-new=$file.kopsan-$$
-digest() {{ sha256sum <"$1" | cut -d' ' -f1; }}
+new=$file.kopsan-{id}
 trap 'rm -f "$new"' EXIT
 rm -f "$file".kopsan-*
 cp -p "$file" "$new"
 echo {encoded} | base64 -d >"$new"
-[ "$(digest "$new")" = {digest} ] || {{ echo "the new file was not written whole" >&2; exit 1; }}
+[ "$(sha256sum <"$new" | cut -d' ' -f1)" = {digest} ] || {{ echo "the new file was not written whole" >&2; exit 1; }}
 sync "$new" 2>/dev/null || sync
-[ "$(digest "$file")" = {expected} ] || {{ echo "$file has changed since it was read" >&2; exit 1; }}
+trap - EXIT
+}}
+"#
+    )
+}
+
+/// A plain rename: beside a hard-linked backup, kube-apiserver 1.34 did not reload.
+pub(super) fn rename(path: &NodePath, id: i128, expected: &Digest) -> String {
+    format!(
+        r#"{{
+set -e
+file=$(readlink -f {path})
+new=$file.kopsan-{id}
+trap 'rm -f "$new"' EXIT
+[ "$(sha256sum <"$file" | cut -d' ' -f1)" = {expected} ] || {{ echo "$file has changed since it was read" >&2; exit 1; }}
 mv -f "$new" "$file"
 sync "$(dirname "$file")" 2>/dev/null || sync
 }}

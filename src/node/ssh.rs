@@ -11,7 +11,7 @@ use tokio::process::{Child, Command};
 use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
 
 use super::NodeTarget;
-use crate::error::{Error, Result};
+use crate::error::{Error, ErrorKind, Result};
 use crate::model::Host;
 use crate::pki::Certificate;
 use crate::probe::{Stream, served_chain};
@@ -48,22 +48,24 @@ impl<'a> Ssh<'a> {
                 // If ssh is already gone, what it printed says why.
                 let _ = stdin.write_all(script.as_bytes()).await;
             }
-            let complaints = Complaints::of(&mut child);
+            let stderr = Stderr::of(&mut child);
             let (output, status) = tokio::join!(read(child.stdout.take()), child.wait());
             match status {
                 Ok(status) if status.success() => Ok(output),
-                Ok(status) => {
-                    Err(self.failed(&complaints.or(format!("ssh ended with {status}")).await))
-                }
+                Ok(status) => Err(self.failed(
+                    &stderr
+                        .last_lines_or(format!("ssh ended with {status}"))
+                        .await,
+                )),
                 Err(error) => Err(self.failed(&error.to_string())),
             }
         };
         tokio::time::timeout(limit, talk)
             .await
-            .map_err(|_| self.failed("ssh timed out"))?
+            .map_err(|_| self.failed("ssh timed out").with_kind(ErrorKind::TimedOut))?
     }
 
-    /// Shakes hands with the node's loopback through `ssh -W`.
+    /// Connects with TLS to the node's loopback through `ssh -W`.
     pub(super) async fn served(&self, port: u16, limit: Duration) -> Result<Certificate> {
         let children = Mutex::new(Vec::new());
         let open = || async {
@@ -83,7 +85,7 @@ impl<'a> Ssh<'a> {
             Err(_) => "timed out".to_owned(),
         };
         let cause = match children.into_inner().unwrap_or_default().last_mut() {
-            Some(child) => Complaints::of(child).or(cause).await,
+            Some(child) => Stderr::of(child).last_lines_or(cause).await,
             None => cause,
         };
         Err(self.failed(&format!("no TLS handshake with its port {port}: {cause}")))
@@ -124,18 +126,18 @@ impl<'a> Ssh<'a> {
 
     fn failed(&self, cause: &str) -> Error {
         let remedy = format!(
-            "Put that right and run again. `ssh {} sudo -n true` must work without a question.",
+            "Correct that and run again. `ssh {} sudo -n true` must work without a question.",
             self.target
         );
-        Error::new(self.target, cause, remedy)
+        Error::new(self.target, cause, remedy).with_kind(ErrorKind::Unavailable)
     }
 }
 
 /// ssh's stderr, read in the background. Nobody waits for its end, since a `ControlPersist`
 /// master or a `ProxyCommand` may keep it open long after ssh has gone.
-struct Complaints(UnboundedReceiver<String>);
+struct Stderr(UnboundedReceiver<String>);
 
-impl Complaints {
+impl Stderr {
     fn of(child: &mut Child) -> Self {
         let (sender, receiver) = unbounded_channel();
         if let Some(stderr) = child.stderr.take() {
@@ -149,8 +151,7 @@ impl Complaints {
         Self(receiver)
     }
 
-    /// Its last few lines, if it has any.
-    async fn or(mut self, otherwise: String) -> String {
+    async fn last_lines_or(mut self, otherwise: String) -> String {
         let mut lines = Vec::new();
         while let Ok(Some(line)) =
             tokio::time::timeout(Duration::from_millis(300), self.0.recv()).await

@@ -1,23 +1,25 @@
 //! The inputs that all clusters share: Terraform, the kubeconfig and `--ca-cert`.
 
+use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 
 use super::Source;
-use crate::error::{Error, Result};
+use crate::error::{Error, ErrorKind, Result};
 use crate::files::Input;
-use crate::kube::{Access, Held, SecretName, service_account};
+use crate::kube::{Access, KubeconfigSecret, SecretName, service_account};
 use crate::kubeconfig::{Document, Entry, Kubeconfig, Origin};
 use crate::options::Options;
 use crate::pki::Certificate;
 use crate::probe::system_roots;
 use crate::terraform::Found;
+use crate::words::is_content;
 
 #[derive(Clone)]
 pub(crate) struct Inputs {
     pub(super) terraform: Source<Arc<Found>>,
     pub(crate) kubeconfig: Source<Kubeconfig>,
     /// The Secret that `kubeconfig` came from.
-    pub(crate) secret: Option<Held>,
+    pub(crate) secret: Option<KubeconfigSecret>,
     /// Under `--in-cluster`, the only entry.
     pub(super) pod: Option<Entry>,
     pub(super) given_cas: Vec<Certificate>,
@@ -26,9 +28,18 @@ pub(crate) struct Inputs {
 }
 
 impl Inputs {
-    /// stdin can be read only once, so what came from there is taken from the `previous` round.
+    /// stdin and pipes can be read only once, so what came from there is taken from the `previous` round.
     pub(super) async fn read(options: &Options, previous: Option<&Self>) -> Result<Self> {
-        let piped = |input: &Option<Input>| previous.filter(|_| *input == Some(Input::Stdin));
+        let piped = |input: &Option<Input>| match input {
+            Some(input) if input.is_stream() => previous,
+            _ => None,
+        };
+        if let Some(path) = &options.ssh_config
+            && Input::file(path).is_stream()
+        {
+            let cause = "is a pipe, and ssh reads its configuration for each connection";
+            return Err(Error::new("--ssh-config", cause, "Name a file."));
+        }
         let given_cas = match (piped(&options.ca_cert), &options.ca_cert) {
             (Some(previous), _) => previous.given_cas.clone(),
             (None, input) => input
@@ -80,14 +91,14 @@ impl Inputs {
 
     async fn read_from_kubernetes(&mut self, options: &Options) -> Result<()> {
         if let Some(name) = &options.secret {
-            match Held::read(name, &access(options)?, options.network.timeout()).await? {
-                Some(held) => return self.take_secret(name, held),
+            match KubeconfigSecret::read(name, &access(options)?, options.network.timeout()).await? {
+                Some(secret) => return self.take_secret(name, secret),
                 None if options.in_cluster => self.notes.push(format!(
                     "Secret {name} does not exist: falling back to the pod's service account (--in-cluster)."
                 )),
                 None => {
                     let remedy = "Check its name, or add --in-cluster to fall back. kopsan never creates it.";
-                    return Err(Error::new(format!("Secret {name}"), "not found", remedy));
+                    return Err(Error::new(format!("Secret {name}"), "not found", remedy).with_kind(ErrorKind::NotFound));
                 }
             }
         }
@@ -98,13 +109,13 @@ impl Inputs {
         Ok(())
     }
 
-    fn take_secret(&mut self, name: &SecretName, held: Held) -> Result<()> {
-        let document = Document::from_bytes(Origin::Secret(name.clone()), held.value()?)?;
+    fn take_secret(&mut self, name: &SecretName, secret: KubeconfigSecret) -> Result<()> {
+        let document = Document::from_bytes(Origin::Secret(name.clone()), secret.value()?)?;
         self.kubeconfig = Source::Read(Kubeconfig::new(vec![Arc::new(document)]));
-        self.notes.extend(held.owner().map(|owner| {
+        self.notes.extend(secret.owner().map(|owner| {
             format!("Warning: {owner} owns Secret {name}, and its controller may write the old value back.")
         }));
-        self.secret = Some(held);
+        self.secret = Some(secret);
         Ok(())
     }
 }
@@ -115,7 +126,7 @@ fn access(options: &Options) -> Result<Access> {
     let files = match &options.kubeconfig {
         Some(Input::File(file)) => vec![file.clone()],
         _ if in_a_pod && options.context.is_none() => return Ok(Access::ServiceAccount),
-        _ => Kubeconfig::default_paths(),
+        _ => default_paths()?,
     };
     // Our own reading names the cause of a bad file, and the journal needs absolute paths.
     let read = Kubeconfig::read(&files.into_iter().map(Input::File).collect::<Vec<_>>())?;
@@ -129,15 +140,25 @@ fn access(options: &Options) -> Result<Access> {
 fn read_kubeconfig(named: Option<Input>) -> Source<Kubeconfig> {
     let inputs: Vec<_> = match named {
         Some(input) => vec![input],
-        None => Kubeconfig::default_paths()
-            .into_iter()
-            .map(Input::File)
-            .collect(),
+        None => match default_paths() {
+            Ok(paths) => paths.into_iter().map(Input::File).collect(),
+            Err(error) => return Source::Failed(error),
+        },
     };
     if inputs.is_empty() {
         return Source::Skipped("none found".to_owned());
     }
     Source::of(Kubeconfig::read(&inputs), true)
+}
+
+/// Split at its colons, a kubeconfig in `KUBECONFIG` would pass for a list of missing files.
+fn default_paths() -> Result<Vec<PathBuf>> {
+    let paths = Kubeconfig::default_paths();
+    let list = std::env::var_os("KUBECONFIG").unwrap_or_default();
+    if is_content(&list.to_string_lossy()) && !paths.iter().any(|path| path.is_file()) {
+        return Err(Error::content_given("KUBECONFIG"));
+    }
+    Ok(paths)
 }
 
 async fn off_thread<T: Send + 'static>(

@@ -9,8 +9,8 @@ use zeroize::Zeroizing;
 
 use super::Location;
 use crate::aws::{Aws, Bucket};
-use crate::error::{Error, Result};
-use crate::files::{Input, Limit, Staged, folder_of, sweep, sync_folder};
+use crate::error::{Error, Result, WriteError};
+use crate::files::{Existing, Input, Limit, Staged, folder_of, sweep, sync_folder};
 
 /// An open folder of a state store.
 #[derive(Clone, Debug)]
@@ -50,7 +50,9 @@ impl Store {
         region: Option<&str>,
     ) -> Result<Self> {
         let bucket = match (location, aws) {
-            (Location::S3 { bucket, .. }, Some(aws)) => Some(aws.bucket(bucket, region).await?),
+            (Location::S3 { scheme, bucket, .. }, Some(aws)) => {
+                Some(aws.bucket(scheme.as_str(), bucket, region).await?)
+            }
             (Location::S3 { .. }, None) => {
                 return Err(Error::new(
                     location,
@@ -78,10 +80,10 @@ impl Store {
 
     pub(super) async fn get(&self, name: &str) -> Result<Option<Object>> {
         let location = self.location.join(name);
-        let found = match self.place(&location) {
-            Place::Key(bucket, key) => bucket.get(key).await?,
-            Place::Path(path) if !path.try_exists().unwrap_or(true) => None,
-            Place::Path(path) => Some((Input::file(path).read(Limit::SMALL)?.into(), None)),
+        let found = match self.backend(&location) {
+            Backend::S3(bucket, key) => bucket.get(key).await?,
+            Backend::Folder(path) if !path.try_exists().unwrap_or(true) => None,
+            Backend::Folder(path) => Some((Input::file(path).read(Limit::SMALL)?.into(), None)),
         };
         Ok(found.map(|(bytes, etag)| Object {
             bytes,
@@ -93,18 +95,18 @@ impl Store {
     /// Every file below `folder`, by its path from there.
     pub(super) async fn list(&self, folder: &str) -> Result<Vec<String>> {
         let location = self.location.join(folder);
-        match self.place(&location) {
-            Place::Key(bucket, prefix) => bucket.list(&format!("{prefix}/"), false).await,
-            Place::Path(path) => walk(path, 4).map_err(|error| Error::io(path, &error)),
+        match self.backend(&location) {
+            Backend::S3(bucket, prefix) => bucket.list(&format!("{prefix}/"), false).await,
+            Backend::Folder(path) => walk(path, 4).map_err(|error| Error::io(path, &error)),
         }
     }
 
     /// The folders here that hold a kops `config`.
     pub(crate) async fn cluster_folders(&self) -> Result<Vec<String>> {
-        let names = match self.place(&self.location) {
-            Place::Key(bucket, "") => bucket.list("", true).await?,
-            Place::Key(bucket, prefix) => bucket.list(&format!("{prefix}/"), true).await?,
-            Place::Path(path) => {
+        let names = match self.backend(&self.location) {
+            Backend::S3(bucket, "") => bucket.list("", true).await?,
+            Backend::S3(bucket, prefix) => bucket.list(&format!("{prefix}/"), true).await?,
+            Backend::Folder(path) => {
                 let files = walk(path, 2).map_err(|error| Error::io(path, &error))?;
                 return Ok(files
                     .iter()
@@ -134,10 +136,10 @@ impl Store {
         bytes: &[u8],
         old: Option<&Object>,
         scratch: &Path,
-    ) -> Result<()> {
+    ) -> Result<(), WriteError> {
         let location = self.location.join(name);
-        let path = match self.place(&location) {
-            Place::Key(bucket, key) => {
+        let path = match self.backend(&location) {
+            Backend::S3(bucket, key) => {
                 return bucket
                     .put(
                         key,
@@ -146,17 +148,20 @@ impl Store {
                     )
                     .await;
             }
-            Place::Path(path) => path,
+            Backend::Folder(path) => path,
         };
         let attempt = |staging: &Path| {
             // Other runs of kopsan wait here. kops takes no lock, so compare at the last moment.
             let folder = fs::File::open(folder_of(path)).ok();
             let _ = folder.as_ref().map(fs::File::lock);
-            let staged = Staged::within(staging, path, bytes, 0o644)?;
+            let staged =
+                Staged::within(staging, path, bytes, 0o644).map_err(WriteError::NotDone)?;
             match old {
-                None => staged.create(),
-                Some(old) if fs::read(path)? == *old.bytes => staged.replace(),
-                Some(_) => Err(ErrorKind::AlreadyExists.into()),
+                None => staged.commit(Existing::Refuse),
+                Some(old) if fs::read(path).map_err(WriteError::NotDone)? == *old.bytes => {
+                    staged.commit(Existing::Replace)
+                }
+                Some(_) => Err(WriteError::NotDone(ErrorKind::AlreadyExists.into())),
             }
         };
         // From <store>/<cluster>/pki/issued/master/<file> up to <store>, unless keyStore is elsewhere.
@@ -168,40 +173,49 @@ impl Store {
             },
         );
         let result = match (attempt(scratch), outside) {
-            (Err(error), Some(outside)) if error.kind() == ErrorKind::CrossesDevices => {
+            (Err(WriteError::NotDone(error)), Some(outside))
+                if error.kind() == ErrorKind::CrossesDevices =>
+            {
                 sweep(outside, path);
                 attempt(outside)
             }
             (result, _) => result,
         };
-        result.map_err(|error| match error.kind() {
-            ErrorKind::AlreadyExists => Error::stale(&location),
-            _ => Error::io(path, &error),
+        result.map_err(|failure| {
+            failure.map(|error| match error.kind() {
+                ErrorKind::AlreadyExists => Error::stale(&location),
+                _ => Error::io(path, &error),
+            })
         })
     }
 
-    pub(super) async fn delete(&self, name: &str) -> Result<()> {
+    pub(super) async fn delete(&self, name: &str) -> Result<(), WriteError> {
         let location = self.location.join(name);
-        match self.place(&location) {
-            Place::Key(bucket, key) => bucket.delete(key).await,
-            Place::Path(path) => fs::remove_file(path)
-                .and_then(|()| sync_folder(folder_of(path)))
-                .map_err(|error| Error::io(path, &error)),
-        }
+        let path = match self.backend(&location) {
+            Backend::S3(bucket, key) => return bucket.delete(key).await,
+            Backend::Folder(path) => path,
+        };
+        let result = match fs::remove_file(path) {
+            Ok(()) => sync_folder(folder_of(path)).map_err(WriteError::Unknown),
+            Err(error) if path.exists() => Err(WriteError::NotDone(error)),
+            Err(error) => Err(WriteError::Unknown(error)),
+        };
+        tracing::info!(path = %path.display(), ?result, "delete");
+        result.map_err(|failure| failure.map(|error| Error::io(path, &error)))
     }
 
-    fn place<'a>(&'a self, location: &'a Location) -> Place<'a> {
+    fn backend<'a>(&'a self, location: &'a Location) -> Backend<'a> {
         match (location, &self.bucket) {
-            (Location::S3 { prefix, .. }, Some(bucket)) => Place::Key(bucket, prefix),
-            (Location::Folder(path), _) => Place::Path(path),
+            (Location::S3 { prefix, .. }, Some(bucket)) => Backend::S3(bucket, prefix),
+            (Location::Folder(path), _) => Backend::Folder(path),
             (Location::S3 { .. }, None) => unreachable!("`open` gives every S3 location a bucket"),
         }
     }
 }
 
-enum Place<'a> {
-    Key(&'a Bucket, &'a str),
-    Path(&'a Path),
+enum Backend<'a> {
+    S3(&'a Bucket, &'a str),
+    Folder(&'a Path),
 }
 
 fn walk(folder: &Path, depth: usize) -> io::Result<Vec<String>> {

@@ -11,7 +11,8 @@ use time::OffsetDateTime;
 
 use super::keyset::{BUNDLE, Bundle, Id};
 use super::{Location, Store};
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, WriteError};
+use crate::files::Limit;
 use crate::model::Digest;
 use crate::pki::{CaKey, Certificate, Successor, pem_of};
 use crate::yaml::Reversal;
@@ -37,7 +38,8 @@ pub(crate) struct Addition {
     pub(crate) id: String,
     pub(crate) certificate: String,
     /// The primary that it follows.
-    pub(crate) predecessor: String,
+    #[serde(rename = "predecessor")]
+    pub(crate) previous: String,
     bundle: Option<BundleEdit>,
 }
 
@@ -110,7 +112,7 @@ impl Issued {
         })
     }
 
-    /// Signs a successor under a new id. Nothing is written yet.
+    /// Signs the reissued certificate under a new id. Nothing is written yet.
     pub(crate) fn prepare(
         &self,
         keys: &Store,
@@ -128,6 +130,9 @@ impl Issued {
         let certificate = pem_of([&successor.sign(key, &id.serial(), now).map_err(refuse)?]);
         let edit = |bundle: &Bundle| {
             let (text, reversal) = bundle.with(&id, &certificate)?;
+            if text.len() as u64 > Limit::SMALL.bytes() {
+                return Err(Limit::SMALL.would_be_exceeded_by(&bundle.object.location));
+            }
             Ok((
                 BundleEdit {
                     before: Digest::of(&*bundle.object.bytes),
@@ -137,13 +142,13 @@ impl Issued {
             ))
         };
         let (bundle, text) = self.bundle.as_ref().map(edit).transpose()?.unzip();
-        let predecessor = pem_of([&self.primary]);
+        let previous = pem_of([&self.primary]);
         Ok((
             Addition {
                 keys: keys.location.clone(),
                 id: id.to_string(),
                 certificate,
-                predecessor,
+                previous,
                 bundle,
             },
             text,
@@ -153,10 +158,11 @@ impl Issued {
     /// Writes the loose file and then the bundle, since kops 1.9 to 1.17 rebuilds one from the other.
     pub(crate) async fn add(
         &self,
+        keys: &Store,
         addition: &Addition,
         bundle: Option<&str>,
         scratch: &Path,
-    ) -> Result<()> {
+    ) -> Result<(), WriteError> {
         let file = format!("{}.crt", addition.id);
         self.store
             .put(&file, addition.certificate.as_bytes(), None, scratch)
@@ -168,49 +174,77 @@ impl Issued {
             .store
             .put(BUNDLE, new.as_bytes(), Some(&old.object), scratch)
             .await;
-        if result.is_err() {
-            // Left there, it could outrank what the winner of the race wrote.
-            let _ = self.store.delete(&file).await;
+        let Err(WriteError::NotDone(error)) = result else {
+            return result;
+        };
+        // Left there, the loose file could outrank what the winner of the race wrote.
+        match addition.remove_if_unlisted(keys).await {
+            Ok(true) => Err(WriteError::NotDone(error)),
+            Ok(false) | Err(_) => Err(WriteError::Unknown(error)),
         }
-        result
     }
 }
 
+/// What came of [`Addition::remove`].
+pub(crate) enum Removal {
+    Removed,
+    Absent,
+    /// kops has written the keyset since, so it was left alone.
+    KeysetChanged,
+}
+
 impl Addition {
-    /// Removes it. `Ok(false)` means that it is not there; [`Error::stale`], that kops has built on it.
-    pub(crate) async fn remove(&self, keys: &Store, scratch: &Path) -> Result<bool> {
+    /// Takes it out of the bundle and then deletes its loose file, so that a rerun can finish either.
+    pub(crate) async fn remove(&self, keys: &Store, scratch: &Path) -> Result<Removal> {
         let Some((issued, id)) = Issued::master(keys).await?.zip(Id::parse(&self.id)) else {
-            return Ok(false);
+            return Ok(Removal::Absent);
         };
-        let stale = || Error::stale(&issued.store.location);
         let file = format!("{id}.crt");
         let loose = issued.store.get(&file).await?;
-        if loose
-            .as_ref()
-            .is_some_and(|loose| *loose.bytes != self.certificate.as_bytes())
+        if let Some(loose) = &loose
+            && *loose.bytes != self.certificate.as_bytes()
         {
-            return Err(stale());
+            return Ok(Removal::KeysetChanged);
         }
-        let counts = issued.certificates.contains_key(&id);
+        let is_listed = issued.certificates.contains_key(&id);
         match (&issued.bundle, &self.bundle) {
-            _ if !counts => {}
+            _ if !is_listed => {}
             (Some(bundle), Some(edit)) => {
-                let original = edit
-                    .reversal
-                    .restore(bundle.object.text()?, &edit.before)
-                    .ok_or_else(stale)?;
+                let Some(original) = edit.reversal.restore(bundle.object.text()?, &edit.before)
+                else {
+                    return Ok(Removal::KeysetChanged);
+                };
                 issued
                     .store
                     .put(BUNDLE, original.as_bytes(), Some(&bundle.object), scratch)
                     .await?;
             }
             (None, None) if issued.highest == id => {}
-            _ => return Err(stale()),
+            _ => return Ok(Removal::KeysetChanged),
         }
-        if loose.is_some() {
+        match loose {
+            Some(_) => issued.store.delete(&file).await?,
+            None if !is_listed => return Ok(Removal::Absent),
+            None => {}
+        }
+        Ok(Removal::Removed)
+    }
+
+    /// Deletes its loose file unless the keyset lists it. Returns whether nothing of it is left.
+    pub(crate) async fn remove_if_unlisted(&self, keys: &Store) -> Result<bool> {
+        let Some((issued, id)) = Issued::master(keys).await?.zip(Id::parse(&self.id)) else {
+            return Ok(false);
+        };
+        if issued.certificates.contains_key(&id) {
+            return Ok(false);
+        }
+        let file = format!("{id}.crt");
+        if let Some(loose) = issued.store.get(&file).await?
+            && *loose.bytes == self.certificate.as_bytes()
+        {
             issued.store.delete(&file).await?;
         }
-        Ok(counts || loose.is_some())
+        Ok(true)
     }
 }
 

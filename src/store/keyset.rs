@@ -25,9 +25,10 @@ pub(super) struct Id(BigUint);
 impl Id {
     pub(super) fn parse(text: &str) -> Option<Self> {
         let is_decimal = text.len() <= 64 && text.bytes().all(|byte| byte.is_ascii_digit());
-        BigUint::parse_bytes(text.as_bytes(), 10)
-            .filter(|_| is_decimal)
-            .map(Self)
+        if !is_decimal {
+            return None;
+        }
+        BigUint::parse_bytes(text.as_bytes(), 10).map(Self)
     }
 
     /// As kops makes one: the time in nanoseconds, then 32 random bits. A wholly random id would

@@ -1,11 +1,12 @@
 //! Where a state store is.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::str::FromStr;
 use std::{env, fmt, fs};
 
 use serde::{Deserialize, Serialize};
 
+use crate::words::{has_password, is_content, shown};
 use crate::yaml::Tree;
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -14,7 +15,24 @@ pub(crate) enum Location {
     /// An absolute path.
     Folder(PathBuf),
     /// The prefix has no slash at either end.
-    S3 { bucket: String, prefix: String },
+    S3 {
+        scheme: Scheme,
+        bucket: String,
+        prefix: String,
+    },
+}
+
+/// `s3`, or one of kops's names for another cloud's S3-compatible store.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Scheme(&'static str);
+
+impl Scheme {
+    /// AWS, DigitalOcean, Hetzner, Scaleway and Linode.
+    const ALL: [&str; 5] = ["s3", "do", "hos", "scw", "linode"];
+
+    pub(super) fn as_str(self) -> &'static str {
+        self.0
+    }
 }
 
 impl Location {
@@ -48,7 +66,12 @@ impl Location {
     pub(crate) fn join(&self, path: &str) -> Self {
         match self {
             Self::Folder(folder) => Self::Folder(folder.join(path)),
-            Self::S3 { bucket, prefix } => Self::S3 {
+            Self::S3 {
+                scheme,
+                bucket,
+                prefix,
+            } => Self::S3 {
+                scheme: *scheme,
                 bucket: bucket.clone(),
                 prefix: format!("{prefix}/{path}").trim_matches('/').to_owned(),
             },
@@ -70,22 +93,39 @@ impl FromStr for Location {
     fn from_str(text: &str) -> Result<Self, String> {
         let text = text.trim();
         let (scheme, rest) = text.split_once("://").unwrap_or(("file", text));
-        match scheme.to_ascii_lowercase().as_str() {
+        if !Path::new(rest).exists() {
+            if is_content(text) {
+                return Err("it looks like the content of a file, so it is not shown".to_owned());
+            }
+            if has_password(text) {
+                return Err(format!(
+                    "{} holds a password or key, which does not belong there",
+                    shown(text)
+                ));
+            }
+        }
+        let scheme = scheme.to_ascii_lowercase();
+        if let Some(known) = Scheme::ALL.into_iter().find(|known| *known == scheme) {
+            let (bucket, prefix) = rest.split_once('/').unwrap_or((rest, ""));
+            if bucket.is_empty() {
+                return Err(format!("{text:?} names no bucket"));
+            }
+            return Ok(Self::S3 {
+                scheme: Scheme(known),
+                bucket: bucket.to_owned(),
+                prefix: prefix.trim_matches('/').to_owned(),
+            });
+        }
+        match scheme.as_str() {
             "file" => std::path::absolute(rest)
                 .map(|path| Self::Folder(path.components().collect()))
                 .map_err(|_| format!("{text:?} is not a path")),
-            "s3" => {
-                let (bucket, prefix) = rest.split_once('/').unwrap_or((rest, ""));
-                if bucket.is_empty() {
-                    return Err(format!("{text:?} names no bucket"));
-                }
-                Ok(Self::S3 {
-                    bucket: bucket.to_owned(),
-                    prefix: prefix.trim_matches('/').to_owned(),
-                })
-            }
+            "gs" | "azureblob" => Err(format!(
+                "kopsan cannot read {scheme}:// stores such as {text}. It needs none to check a cluster or to repair \
+                 a kubeconfig that has the CA. For a new certificate, pass --ca-cert, --ca-key and --via ssh, with no --state"
+            )),
             _ => Err(format!(
-                "{text} is neither on S3 nor a folder, which are what kopsan reads"
+                "{text} is neither a folder nor one of s3://, do://, hos://, scw:// and linode://"
             )),
         }
     }
@@ -109,8 +149,16 @@ impl fmt::Display for Location {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Folder(folder) => folder.display().fmt(f),
-            Self::S3 { bucket, prefix } if prefix.is_empty() => write!(f, "s3://{bucket}"),
-            Self::S3 { bucket, prefix } => write!(f, "s3://{bucket}/{prefix}"),
+            Self::S3 {
+                scheme: Scheme(scheme),
+                bucket,
+                prefix,
+            } if prefix.is_empty() => write!(f, "{scheme}://{bucket}"),
+            Self::S3 {
+                scheme: Scheme(scheme),
+                bucket,
+                prefix,
+            } => write!(f, "{scheme}://{bucket}/{prefix}"),
         }
     }
 }

@@ -7,7 +7,7 @@ mod location;
 mod view;
 
 pub(crate) use backend::Store;
-pub(crate) use issued::{Addition, Issued};
+pub(crate) use issued::{Addition, Issued, Removal};
 pub(crate) use keyset::ca_key;
 pub(crate) use location::Location;
 pub(crate) use view::{Reach, View};

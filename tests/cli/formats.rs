@@ -85,12 +85,12 @@ fn a_later_version_is_refused_and_kept() {
     let sandbox = Sandbox::new();
     write(
         sandbox.path("home/.local/state/kopsan/1.json"),
-        r#"{"format": "kopsan-journal", "version": 2}"#,
+        r#"{"format": "kopsan-journal", "version": 3}"#,
     );
     sandbox
         .kopsan("undo --yes")
         .exits(1)
-        .says("has format version 2");
+        .says("has format version 3");
     assert_eq!(snapshot(sandbox.path("home")).len(), 1);
 }
 

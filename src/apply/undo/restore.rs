@@ -1,0 +1,168 @@
+//! Reads the target of one record, and puts the old state back if the fix's change is there.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use crate::apply::journal::{
+    self, KubeconfigLocation, KubeconfigRecord, NodeRecord, Record, StoreRecord,
+};
+use crate::apply::kubeconfig::{Editor, with_unrecorded_values};
+use crate::apply::node::ApiServer;
+use crate::aws::Aws;
+use crate::error::Result;
+use crate::model::Digest;
+use crate::node::Link;
+use crate::options::RELOAD_TIMEOUT;
+use crate::pki::{Certificate, pem_of};
+use crate::store::{Removal, Store};
+
+/// What was found of a change.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Found {
+    /// It was there, and the old state is back.
+    Restored,
+    /// The old state was there already.
+    Absent,
+    /// Someone else has written over it.
+    Replaced,
+    Deleted,
+}
+
+pub(super) struct Restorer {
+    timeout: Duration,
+    /// By profile, so that a fleet logs in once.
+    aws: HashMap<Option<String>, Arc<Aws>>,
+    has_failed_on_a_node: bool,
+}
+
+impl Restorer {
+    pub(super) fn new(timeout: Duration) -> Self {
+        Self {
+            timeout,
+            aws: HashMap::new(),
+            has_failed_on_a_node: false,
+        }
+    }
+
+    /// A node that cannot be reached is passed over. One that fails once it is written stops all.
+    pub(super) fn has_failed_on_a_node(&self) -> bool {
+        self.has_failed_on_a_node
+    }
+
+    /// One result for each of the record's changes whose cluster `is_wanted`.
+    pub(super) async fn restore(
+        &mut self,
+        record: &Record,
+        is_wanted: impl Fn(&str) -> bool,
+    ) -> Result<Vec<Found>> {
+        match record {
+            Record::EditKubeconfig(record) => self.kubeconfig(record, is_wanted).await,
+            Record::StoreCertificate(record) => Ok(vec![self.store(record).await?]),
+            Record::InstallCertificate(record) => Ok(vec![self.node(record).await?]),
+        }
+    }
+
+    async fn kubeconfig(
+        &self,
+        record: &KubeconfigRecord,
+        is_wanted: impl Fn(&str) -> bool,
+    ) -> Result<Vec<Found>> {
+        let wanted = record.changes.iter().filter(|one| is_wanted(&one.cluster));
+        let editor = match &record.location {
+            KubeconfigLocation::File(path) if !path.try_exists().unwrap_or(true) => None,
+            KubeconfigLocation::File(path) => Some(Editor::file(path, None).await?),
+            KubeconfigLocation::Secret { name, access } => {
+                Editor::secret(name, access, self.timeout).await?
+            }
+        };
+        let Some(mut editor) = editor else {
+            return Ok(vec![Found::Deleted; wanted.count()]);
+        };
+        let document = Arc::clone(&editor.document);
+        let (mut reverts, mut found) = (Vec::new(), Vec::new());
+        for one in wanted {
+            let current = document.fields(&one.change.entry).unwrap_or_default();
+            let revert = with_unrecorded_values(one.change.reversed(), &current);
+            if current == revert.before {
+                found.push(Found::Restored);
+                reverts.push(revert);
+            } else if current == revert.after {
+                found.push(Found::Absent);
+            } else {
+                found.push(Found::Replaced);
+            }
+        }
+        if reverts.is_empty() {
+            return Ok(found);
+        }
+        // Byte for byte where nothing else has changed; otherwise value by value.
+        let mut original = None;
+        if reverts.len() == record.changes.len() {
+            let text = record.reversal.restore(&document.text, &record.before);
+            original = text.and_then(|text| document.with_text(text).ok());
+        }
+        let restored = match original {
+            Some(original) => original,
+            None => document.edit(&reverts)?.document,
+        };
+        editor.save(&restored).await?;
+        Ok(found)
+    }
+
+    async fn store(&mut self, record: &StoreRecord) -> Result<Found> {
+        let aws = self.aws(&record.profile);
+        let keys = Store::open(&record.addition.keys, Some(&aws), record.region.as_deref()).await?;
+        let removal = record.addition.remove(&keys, &journal::folder()?).await?;
+        Ok(match removal {
+            Removal::Removed => Found::Restored,
+            Removal::Absent => Found::Absent,
+            Removal::KeysetChanged => Found::Replaced,
+        })
+    }
+
+    async fn node(&mut self, record: &NodeRecord) -> Result<Found> {
+        let (node, aws) = (&record.node, self.aws(&record.profile));
+        let link = Link {
+            aws: &aws,
+            timeout: self.timeout,
+        };
+        let file = node.cancel_writes_and_inspect(link, &record.path).await?;
+        let old_leaves = Certificate::all_in(record.before.as_bytes());
+        let Some(old_leaf) = old_leaves.first() else {
+            return Ok(Found::Absent);
+        };
+        let is_old_file = file.content == record.before;
+        if is_old_file {
+            // An undo that failed may have put the file back, and not got it served.
+            let served = node.served(link, file.port).await?;
+            if Digest::of(file.with_leaf(&pem_of([&served]))) != record.after {
+                return Ok(Found::Absent);
+            }
+        } else if file.path != record.path || file.digest() != record.after {
+            return Ok(Found::Replaced);
+        }
+        let server = ApiServer {
+            node,
+            link,
+            file: &file,
+            restarts: record.restarts,
+            reload_timeout: RELOAD_TIMEOUT,
+        };
+        let restored = async {
+            if !is_old_file {
+                node.replace(link, &record.path, &record.after, &record.before)
+                    .await?;
+            }
+            server.activate(old_leaf).await
+        };
+        let result = restored.await;
+        self.has_failed_on_a_node |= result.is_err();
+        result.map(|()| Found::Restored)
+    }
+
+    fn aws(&mut self, profile: &Option<String>) -> Arc<Aws> {
+        let new = || Arc::new(Aws::new(profile.clone(), self.timeout));
+        Arc::clone(self.aws.entry(profile.clone()).or_insert_with(new))
+    }
+}
