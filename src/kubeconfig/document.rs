@@ -1,16 +1,17 @@
 //! One kubeconfig text, accepted or refused as kubectl would.
 
-use std::collections::HashMap;
 use std::fmt;
 use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::{Deserialize, Serialize};
 
+use super::lookup::Lookup;
 use crate::error::{Error, Result};
 use crate::files::{Encoding, Input, Limit, folder_of};
 use crate::kube::SecretName;
-use crate::yaml::{Node, Scalar, Tree};
+use crate::yaml::{self, Node, NodeId, Reversal, Scalar, Splice, Tree};
 
 /// Where a kubeconfig came from, and where its repair goes.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -114,6 +115,8 @@ pub(crate) struct Document {
     pub(crate) text: String,
     pub(crate) encoding: Encoding,
     tree: Tree,
+    /// The items of each section.
+    by_name: [OnceLock<Lookup<NodeId>>; 3],
 }
 
 impl Document {
@@ -130,7 +133,7 @@ impl Document {
     pub(crate) fn from_bytes(origin: Origin, bytes: Vec<u8>) -> Result<Self> {
         let (text, encoding) = Encoding::decode(bytes, &origin)?;
         let refuse = |cause| {
-            let remedy = "Mend it, or write a new one with `kops export kubecfg`.";
+            let remedy = "Correct it, or write a new one with `kops export kubecfg`.";
             Error::new(&origin, format!("not a usable kubeconfig: {cause}"), remedy)
         };
         let document = Self::parse(origin.clone(), text, encoding).map_err(refuse)?;
@@ -143,13 +146,29 @@ impl Document {
         Self::parse(self.origin.clone(), text, self.encoding)
     }
 
+    /// This document after some splices, not yet validated, and the way back.
+    pub(super) fn spliced(&self, splices: Vec<Splice>) -> Option<(Self, Reversal)> {
+        let (text, reversal) = yaml::apply(&self.text, splices.clone())?;
+        let tree = yaml::reparse(self.root()?, &splices, &text).ok()?;
+        Some((
+            Self::new(self.origin.clone(), text, self.encoding, tree),
+            reversal,
+        ))
+    }
+
     fn parse(origin: Origin, text: String, encoding: Encoding) -> Result<Self, String> {
-        Ok(Self {
-            tree: Tree::parse(&text)?,
+        let tree = Tree::parse(&text)?;
+        Ok(Self::new(origin, text, encoding, tree))
+    }
+
+    fn new(origin: Origin, text: String, encoding: Encoding, tree: Tree) -> Self {
+        Self {
             origin,
             text,
             encoding,
-        })
+            tree,
+            by_name: Default::default(),
+        }
     }
 
     pub(crate) fn bytes(&self) -> std::borrow::Cow<'_, [u8]> {
@@ -183,10 +202,20 @@ impl Document {
 
     /// The body of the item called `name`, if there is such an item. It may have none.
     pub(super) fn body(&self, section: Section, name: &str) -> Option<Option<Node<'_>>> {
-        let item = self
-            .items(section)
-            .find(|item| text(Some(*item), "name") == name)?;
-        Some(item.get(section.keys().1))
+        Some(self.item(section, name)?.get(section.keys().1))
+    }
+
+    /// The first item called `name`.
+    fn item(&self, section: Section, name: &str) -> Option<Node<'_>> {
+        let lookup = self.by_name[section as usize].get_or_init(|| {
+            Lookup::new(
+                self.items(section)
+                    .map(|item| (text(Some(item), "name"), item.id())),
+            )
+        });
+        let root = self.root()?;
+        let mut candidates = lookup.candidates(name).map(|id| root.at(id));
+        candidates.find(|item| text(Some(*item), "name") == name)
     }
 
     /// Where a path written in this kubeconfig leads. A Secret's author may not name local files.
@@ -220,17 +249,14 @@ impl Document {
             if let Some(items) = root.get(list) {
                 expect(items, list, items.is_sequence(), "a list")?;
             }
-            let mut seen = HashMap::with_capacity(self.items(section).count());
+            let each = format!("each of {list}");
             for item in self.items(section) {
-                expect(
-                    item,
-                    &format!("each of {list}"),
-                    item.is_mapping(),
-                    "a mapping",
-                )?;
+                expect(item, &each, item.is_mapping(), "a mapping")?;
                 check(item, "name", Type::Text)?;
                 let name = text(Some(item), "name");
-                if let Some(first) = seen.insert(name, item) {
+                if let Some(first) = self.item(section, name)
+                    && first.id() != item.id()
+                {
                     let (first, again) = (first.line(), item.line());
                     return Err(format!(
                         "lines {first} and {again}: duplicate {body} name {name:?}"

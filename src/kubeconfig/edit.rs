@@ -1,5 +1,7 @@
 //! Edits cluster entries, then parses the result to prove that nothing else changed.
 
+use std::collections::HashMap;
+
 use serde::{Deserialize, Serialize};
 
 use super::document::{Document, Fields, Section, text};
@@ -78,7 +80,8 @@ impl Document {
             let values: Vec<_> = change.values().map(|(key, _, new)| (key, new)).collect();
             splices.extend(yaml::set_keys(self.cluster(&change.entry)?, &values)?);
         }
-        self.spliced(splices)
+        let (document, reversal) = self.spliced(splices)?;
+        Some(Edited { document, reversal })
     }
 
     /// Where an anchor shares the edited values, first gives its other users their own copy.
@@ -88,19 +91,11 @@ impl Document {
             let cluster = self.cluster(&change.entry)?;
             touched.extend(yaml::touched(cluster, change.values().map(|(key, ..)| key)));
         }
-        let unshared = self.spliced(yaml::detach(self.root()?, &touched))?;
-        let Edited { document, reversal } = unshared.document.splice(changes)?;
+        let (unshared, unsharing) = self.spliced(yaml::detach(self.root()?, &touched))?;
+        let Edited { document, reversal } = unshared.splice(changes)?;
         Some(Edited {
             document,
-            reversal: reversal.then(unshared.reversal),
-        })
-    }
-
-    fn spliced(&self, splices: Vec<yaml::Splice>) -> Option<Edited> {
-        let (text, reversal) = yaml::apply(&self.text, splices)?;
-        Some(Edited {
-            document: self.with_text(text).ok()?,
-            reversal,
+            reversal: reversal.then(unsharing),
         })
     }
 
@@ -109,9 +104,13 @@ impl Document {
     }
 
     fn differs_only_by(&self, edited: &Self, changes: &[Change]) -> bool {
+        let changes: HashMap<_, _> = changes
+            .iter()
+            .map(|change| (&*change.entry, change))
+            .collect();
         let as_intended = |(old, new): (Node<'_>, Node<'_>)| {
             let name = text(Some(old), "name");
-            let Some(change) = changes.iter().find(|change| change.entry == name) else {
+            let Some(change) = changes.get(name) else {
                 return old.same(new);
             };
             let keys: Vec<_> = change.values().map(|(key, ..)| key).collect();

@@ -4,6 +4,7 @@ mod document;
 mod edit;
 mod entry;
 mod lock;
+mod lookup;
 mod set;
 
 pub(crate) use document::{Document, Fields, Origin};

@@ -1,28 +1,33 @@
 //! The files that kubectl would merge, and the entries in them that belong to a cluster.
 
+use std::borrow::Cow;
 use std::collections::{BTreeSet, HashSet};
 use std::path::PathBuf;
 use std::sync::Arc;
 
 use super::document::{Document, Origin, Section, text};
 use super::entry::{Entry, Server};
+use super::lookup::Lookup;
 use crate::error::Result;
 use crate::files::Input;
 use crate::model::{ClusterName, Host};
 use crate::yaml::Node;
 
 /// Documents in order of precedence: for each name the first wins, as a whole entry.
-#[derive(Clone, Default)]
+#[derive(Clone)]
 pub(crate) struct Kubeconfig {
     documents: Vec<Arc<Document>>,
     /// Built once, since a fleet asks about every entry for every cluster.
     index: Arc<Index>,
 }
 
-#[derive(Default)]
 struct Index {
     clusters: Vec<Cluster>,
     contexts: Vec<Context>,
+    /// Each cluster under its name, its host, and the cluster that it verifies as.
+    clusters_by_name: Lookup<usize>,
+    /// Each context under its name, and that of its cluster.
+    contexts_by_name: Lookup<usize>,
 }
 
 struct Cluster {
@@ -39,6 +44,47 @@ struct Context {
     name: String,
     cluster: String,
     user: String,
+}
+
+impl Index {
+    fn new(clusters: Vec<Cluster>, contexts: Vec<Context>) -> Self {
+        let of_clusters = clusters.iter().zip(0..).flat_map(|(cluster, position)| {
+            let names = [
+                Some(Cow::from(&cluster.name)),
+                cluster.host.as_ref().map(key_of),
+                cluster
+                    .verified_as
+                    .as_ref()
+                    .map(|name| name.as_str().into()),
+            ];
+            names
+                .into_iter()
+                .flatten()
+                .map(move |name| (name, position))
+        });
+        let of_contexts = contexts.iter().zip(0..).flat_map(|(context, position)| {
+            [(&*context.name, position), (&*context.cluster, position)]
+        });
+        Self {
+            clusters_by_name: Lookup::new(of_clusters),
+            contexts_by_name: Lookup::new(of_contexts),
+            clusters,
+            contexts,
+        }
+    }
+
+    fn cluster(&self, name: &str) -> Option<&Cluster> {
+        let candidates = self.clusters_by_name.candidates(name);
+        candidates
+            .map(|position| &self.clusters[position])
+            .find(|cluster| cluster.name == name)
+    }
+
+    /// In order, the contexts that may have this name, or a cluster of this name.
+    fn contexts_near<'a>(&'a self, name: &str) -> impl Iterator<Item = &'a Context> + use<'a> {
+        let candidates = self.contexts_by_name.candidates(name);
+        candidates.map(|position| &self.contexts[position])
+    }
 }
 
 impl Kubeconfig {
@@ -64,10 +110,7 @@ impl Kubeconfig {
             cluster: text(body, "cluster").to_owned(),
             user: text(body, "user").to_owned(),
         });
-        let index = Index {
-            clusters: clusters.collect(),
-            contexts: contexts.collect(),
-        };
+        let index = Index::new(clusters.collect(), contexts.collect());
         Self {
             documents,
             index: Arc::new(index),
@@ -79,24 +122,10 @@ impl Kubeconfig {
         let mut paths = match std::env::var_os("KUBECONFIG").filter(|list| !list.is_empty()) {
             Some(list) => std::env::split_paths(&list).collect(),
             None => {
-                let variable = |name| std::env::var_os(name).map(PathBuf::from);
-                let drive = std::env::var("HOMEDRIVE")
-                    .ok()
-                    .zip(std::env::var("HOMEPATH").ok());
-                let windows = [
-                    drive.map(|(a, b)| PathBuf::from(a + &b)),
-                    variable("USERPROFILE"),
-                ];
-                let homes = [variable("HOME")]
+                let files = homes()
                     .into_iter()
-                    .chain(windows.into_iter().filter(|_| cfg!(windows)));
-                let files = homes
-                    .flatten()
                     .map(|home| home.join(".kube").join("config"));
-                files
-                    .filter(|file| file.exists())
-                    .take(1)
-                    .collect::<Vec<_>>()
+                Vec::from_iter(files.filter(|file| file.exists()).take(1))
             }
         };
         let mut seen = HashSet::new();
@@ -157,11 +186,7 @@ impl Kubeconfig {
     /// The kops cluster that a context stands for, whatever the user has renamed.
     pub(crate) fn cluster_of_context(&self, context: &str) -> Option<ClusterName> {
         let context = self.context(context)?;
-        let cluster = self
-            .index
-            .clusters
-            .iter()
-            .find(|one| one.name == context.cluster);
+        let cluster = self.index.cluster(&context.cluster);
         let dotted = |name: &str| name.parse().ok().filter(|_| name.contains('.'));
         let by_host = || dotted(cluster?.host.as_ref()?.name()?.strip_prefix("api.")?);
         dotted(&context.cluster)
@@ -196,53 +221,53 @@ impl Kubeconfig {
     /// The entry that one context leads to.
     pub(crate) fn entry_of_context(&self, name: &str) -> Option<Entry> {
         let context = self.context(name)?;
-        let cluster = self
-            .index
-            .clusters
-            .iter()
-            .find(|one| one.name == context.cluster)?;
+        let cluster = self.index.cluster(&context.cluster)?;
         self.entry(cluster, vec![context])
     }
 
     /// The entries that are named after a cluster, or that lead to it.
     pub(crate) fn entries_of(&self, cluster: &ClusterName, api: Option<&Host>) -> Vec<Entry> {
         let is_named = |name: &str| name.eq_ignore_ascii_case(cluster.as_str());
-        let named_contexts = self
-            .index
-            .contexts
-            .iter()
-            .filter(|context| is_named(&context.name));
-        let by_context: Vec<_> = named_contexts.map(|context| &context.cluster).collect();
+        let by_context: HashSet<_> = (self.index.contexts_near(cluster.as_str()))
+            .filter(|context| is_named(&context.name))
+            .map(|context| &context.cluster)
+            .collect();
         let public_name = cluster.public_name();
         let belongs = |one: &&Cluster| {
             let leads_there =
                 |host: &Host| *host == public_name || api.is_some_and(|api| host.leads_to(api));
             !one.is_local_proxy
                 && (is_named(&one.name)
-                    || by_context.contains(&&one.name)
+                    || by_context.contains(&one.name)
                     || one.verified_as.as_ref() == Some(cluster)
                     || one.host.as_ref().is_some_and(leads_there))
         };
         let entry = |one: &Cluster| {
-            let contexts = self
-                .index
-                .contexts
-                .iter()
-                .filter(|context| context.cluster == one.name);
-            self.entry(one, contexts.collect())
+            let contexts = self.index.contexts_near(&one.name);
+            self.entry(
+                one,
+                contexts
+                    .filter(|context| context.cluster == one.name)
+                    .collect(),
+            )
         };
-        self.index
-            .clusters
+        let hosts = api.into_iter().chain([&public_name]).map(key_of);
+        let names = by_context
             .iter()
-            .filter(belongs)
-            .filter_map(entry)
-            .collect()
+            .map(|name| Cow::from(*name))
+            .chain([cluster.as_str().into()]);
+        let candidates: BTreeSet<_> = (names.chain(hosts))
+            .flat_map(|name| self.index.clusters_by_name.candidates(&name))
+            .collect();
+        let candidates = candidates
+            .into_iter()
+            .map(|position| &self.index.clusters[position]);
+        candidates.filter(belongs).filter_map(entry).collect()
     }
 
     fn context(&self, name: &str) -> Option<&Context> {
         self.index
-            .contexts
-            .iter()
+            .contexts_near(name)
             .find(|context| context.name == name)
     }
 
@@ -250,7 +275,8 @@ impl Kubeconfig {
         let document = self.documents.get(cluster.document)?;
         let body = document.body(Section::Clusters, &cluster.name)?;
         let mut entry = Entry::read(document, &cluster.name, body);
-        contexts.sort_by_key(|context| Some(context.name.as_str()) != self.current_context());
+        let current = self.current_context();
+        contexts.sort_by_key(|context| Some(context.name.as_str()) != current);
         entry.contexts = contexts
             .iter()
             .map(|context| context.name.clone())
@@ -267,6 +293,26 @@ impl Kubeconfig {
             self.documents.iter().find_map(find);
         }
         Some(entry)
+    }
+}
+
+/// The folders in which client-go looks for `.kube/config`, in order.
+fn homes() -> Vec<PathBuf> {
+    let variable = std::env::var_os::<&str>;
+    let mut homes = vec![variable("HOME")];
+    if cfg!(windows) {
+        let on_drive = variable("HOMEDRIVE").zip(variable("HOMEPATH"));
+        homes.push(on_drive.map(|(drive, path)| [drive, path].into_iter().collect()));
+        homes.push(variable("USERPROFILE"));
+    }
+    homes.into_iter().flatten().map(PathBuf::from).collect()
+}
+
+/// What a host has in common with every host that [`Host::leads_to`] it.
+fn key_of(host: &Host) -> Cow<'_, str> {
+    match host.name() {
+        Some(name) => name.trim_start_matches("dualstack.").into(),
+        None => host.to_string().into(),
     }
 }
 

@@ -2,6 +2,7 @@
 //!
 //! Nothing here proves that an edit means what was intended. Callers parse the result and compare.
 
+use std::collections::BTreeSet;
 use std::ops::Range;
 
 use super::parse::{Kind, Style};
@@ -51,12 +52,12 @@ pub(crate) fn set_keys(mapping: Node<'_>, changes: &[(&str, Value<'_>)]) -> Opti
         }
     }
     for index in (0..pairs.len()).filter(|index| removed[*index]) {
-        let range = match flow {
-            true if removed[..index].contains(&false) => {
-                pairs[index - 1].1.range().end..pairs[index].1.range().end
-            }
-            true => pairs[index].0.range().start..pairs.get(index + 1)?.0.range().start,
-            false => block_pair(pairs[index]),
+        let range = if !flow {
+            block_pair(pairs[index])
+        } else if removed[..index].contains(&false) {
+            pairs[index - 1].1.range().end..pairs[index].1.range().end
+        } else {
+            pairs[index].0.range().start..pairs.get(index + 1)?.0.range().start
         };
         splices.push(Splice {
             range,
@@ -116,15 +117,15 @@ pub(crate) fn touched<'a>(mapping: Node<'a>, keys: impl Iterator<Item = &'a str>
 /// Replaces every alias through which an edit of `nodes` would show with a copy of what it
 /// stands for today.
 pub(crate) fn detach(root: Node<'_>, nodes: &[Node<'_>]) -> Vec<Splice> {
-    let mut shared: Vec<u32> = nodes.iter().map(|node| node.index).collect();
+    let mut shared: BTreeSet<u32> = nodes.iter().map(|node| node.index).collect();
     let mut splices = Vec::new();
     for index in 0..root.slot().next {
         let alias = Node { index, ..root };
         let target = alias.resolved();
         let reach = target.index..target.slot().next;
-        if target.index != index && shared.iter().any(|index| reach.contains(index)) {
+        if target.index != index && shared.range(reach).next().is_some() {
             // An alias to something that contains this alias shows the edit too.
-            shared.push(index);
+            shared.insert(index);
             splices.push(Splice {
                 range: alias.range(),
                 text: copy(target),
@@ -194,22 +195,25 @@ fn replace(key: Node<'_>, old: Node<'_>, value: Value<'_>, flow: bool) -> Splice
 fn insert((key, old): (Node<'_>, Node<'_>), name: &str, value: Value<'_>, flow: bool) -> Splice {
     let text = key.text;
     let start = key.range().start;
-    let lead = &text[line_start(text, start)..start];
     let new_line = |indent: &str| format!("{}{indent}", line_break(text, start));
-    let colon = text.get(key.range().end..old.range().start);
-    let colon = colon
-        .filter(|colon| flow && matches!(*colon, ":" | " : "))
-        .unwrap_or(": ");
-    let (at, before) = match flow {
-        false => (
+    let colon = match text.get(key.range().end..old.range().start) {
+        Some(colon @ (":" | " : ")) if flow => colon,
+        _ => ": ",
+    };
+    // JSON may be one long line, so a flow mapping looks back no further than its indent.
+    let unindented = text[..start].trim_end_matches([' ', '\t']);
+    let (at, before) = if !flow {
+        let column = text[line_start(text, start)..start].chars().count();
+        (
             line_end(text, old.range().end),
-            new_line(&" ".repeat(lead.chars().count())),
-        ),
-        true if lead.trim().is_empty() => (old.range().end, format!(",{}", new_line(lead))),
-        true => (
-            old.range().end,
-            if colon == ":" { "," } else { ", " }.to_owned(),
-        ),
+            new_line(&" ".repeat(column)),
+        )
+    } else if unindented.ends_with(['\n', '\r']) {
+        let indent = &text[unindented.len()..start];
+        (old.range().end, format!(",{}", new_line(indent)))
+    } else {
+        let comma = if colon == ":" { "," } else { ", " };
+        (old.range().end, comma.to_owned())
     };
     let value_style = if style(key) == Style::Double {
         Style::Double
@@ -270,7 +274,7 @@ fn json(text: &str) -> String {
     serde_json::Value::from(text).to_string()
 }
 
-fn line_start(text: &str, at: usize) -> usize {
+pub(super) fn line_start(text: &str, at: usize) -> usize {
     text[..at].rfind(['\n', '\r']).map_or(0, |found| found + 1)
 }
 

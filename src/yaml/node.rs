@@ -13,6 +13,10 @@ pub(crate) struct Node<'a> {
     pub(super) index: u32,
 }
 
+/// Names a node of one tree without borrowing it. Later nodes are greater.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct NodeId(u32);
+
 /// A scalar by the rules of YAML 1.1, in which an unquoted `no` is a boolean.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Scalar<'a> {
@@ -55,6 +59,15 @@ fn is_number(text: &str) -> bool {
 }
 
 impl<'a> Node<'a> {
+    pub(crate) fn id(self) -> NodeId {
+        NodeId(self.index)
+    }
+
+    /// Another node of the same tree.
+    pub(crate) fn at(self, NodeId(index): NodeId) -> Self {
+        Self { index, ..self }
+    }
+
     pub(crate) fn scalar(self) -> Option<Scalar<'a>> {
         let node = self.resolved();
         let value = node.value()?;

@@ -6,10 +6,12 @@ use super::Node;
 
 const MAX_DEPTH: u32 = 128;
 /// About 200,000 clusters, each with a context and a user.
-const MAX_NODES: usize = 8_000_000;
+pub(super) const MAX_NODES: usize = 8_000_000;
 /// How many nodes, and how many bytes of scalars, all aliases together may stand for.
 const MAX_ALIASED_NODES: u64 = 1_000_000;
 const MAX_ALIASED_BYTES: u64 = 64 << 20;
+
+pub(super) const NOT_DECODED: u32 = u32::MAX;
 
 /// The nodes of a document in the order of the text. Aliases are never expanded.
 #[derive(Debug, Default)]
@@ -30,7 +32,7 @@ pub(super) struct Slot {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Kind {
-    /// `decoded` indexes [`Tree::decoded`], or is `u32::MAX`. `text` is set by a `!!str` tag.
+    /// `decoded` indexes [`Tree::decoded`], or is [`NOT_DECODED`]. `text` is set by a `!!str` tag.
     Scalar {
         style: Style,
         text: bool,
@@ -238,7 +240,7 @@ impl Builder<'_> {
             }
         };
         let same = |slice: &str| std::ptr::eq(slice, value) || slice == value;
-        let mut decoded = u32::MAX;
+        let mut decoded = NOT_DECODED;
         if style != Style::Absent && !slice.is_some_and(same) {
             decoded = self.tree.decoded.len() as u32;
             self.tree.decoded.push(value.into());

@@ -1,5 +1,6 @@
 //! Byte-range replacements, and the record that takes them back.
 
+use std::borrow::Cow;
 use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
@@ -56,12 +57,20 @@ impl Reversal {
 
     /// The text before the edit, provided that the result has the digest of the `original`.
     pub(crate) fn restore(&self, edited: &str, original: &Digest) -> Option<String> {
-        let mut text = edited.to_owned();
-        for restore in &self.0 {
-            let range = restore.offset..restore.offset.checked_add(restore.length)?;
-            text.get(range.clone())?;
-            text.replace_range(range, &restore.text);
+        let mut text = Cow::Borrowed(edited);
+        // The restores of one edit ascend, so each edit takes one pass.
+        for edit in self
+            .0
+            .chunk_by(|a, b| a.offset.saturating_add(a.text.len()) <= b.offset)
+        {
+            let (mut restored, mut rest) = (String::with_capacity(text.len()), &*text);
+            for restore in edit {
+                let (kept, replaced) = rest.split_at_checked(restore.offset - restored.len())?;
+                restored.extend([kept, &restore.text]);
+                rest = replaced.get(restore.length..)?;
+            }
+            text = Cow::Owned(restored + rest);
         }
-        (Digest::of(&text) == *original).then_some(text)
+        (Digest::of(&*text) == *original).then(|| text.into_owned())
     }
 }
