@@ -1,5 +1,7 @@
 //! kopsan and kubectl over one table of certificates and kubeconfigs. openssl makes and serves them.
 
+mod resolver;
+
 use crate::lab::Lab;
 use crate::support::{base64, read, write};
 

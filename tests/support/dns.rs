@@ -9,6 +9,7 @@ pub struct DnsServer {
     pub address: SocketAddr,
     records: Arc<Mutex<HashMap<String, Vec<Ipv4Addr>>>>,
     asked: Arc<Mutex<Vec<String>>>,
+    ignored: Arc<Mutex<Vec<String>>>,
 }
 
 impl DnsServer {
@@ -18,6 +19,7 @@ impl DnsServer {
             address: socket.local_addr().unwrap(),
             records: Arc::default(),
             asked: Arc::default(),
+            ignored: Arc::default(),
         };
         let own = server.clone();
         std::thread::spawn(move || {
@@ -43,6 +45,11 @@ impl DnsServer {
             .insert(name.to_lowercase(), addresses);
     }
 
+    /// Names with this ending get no reply at all.
+    pub fn ignore(&self, ending: &str) {
+        self.ignored.lock().unwrap().push(ending.to_owned());
+    }
+
     pub fn asked(&self) -> Vec<String> {
         self.asked.lock().unwrap().clone()
     }
@@ -55,6 +62,9 @@ impl DnsServer {
             at = end;
         }
         let name = labels.join(".");
+        if (self.ignored.lock().unwrap().iter()).any(|ending| name.ends_with(ending)) {
+            return None;
+        }
         let known = self
             .records
             .lock()

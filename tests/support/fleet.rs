@@ -1,10 +1,13 @@
 //! Many clusters in one kubeconfig, one state store and one region.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
+
+use serde_json::Value;
 
 use super::aws::Balancer;
 use super::pki::Ca;
-use super::{Cluster, Scenario, TlsServer, World, base64, write};
+use super::{Cluster, Ran, Sandbox, Scenario, TlsServer, World, base64, write};
 
 /// Every tenth cluster is broken, starting with the first. Each is `distance` away, as is AWS.
 pub fn fleet(size: usize, distance: Duration) -> World {
@@ -51,4 +54,47 @@ pub fn fleet(size: usize, distance: Duration) -> World {
     }
     write(world.kubeconfig_path(), kubeconfig);
     world
+}
+
+/// Puts that many clusters whose DNS never answers in front of `cluster`, in the kubeconfig and
+/// in the order of names. Returns the words that check them all.
+pub fn behind_silent_dns(sandbox: &Sandbox, cluster: &Cluster, silent: usize) -> &'static str {
+    sandbox.dns.ignore(".silent.test");
+    let ca = base64(&cluster.ca.pem);
+    let entry = |n| {
+        format!(
+            "- name: a{n}.k8s.local\n  cluster: {{certificate-authority-data: {ca}, server: 'https://a{n}.silent.test'}}\n"
+        )
+    };
+    let entries: String = (0..silent).map(entry).collect();
+    write(
+        sandbox.path("home/.kube/config"),
+        cluster
+            .kubeconfig()
+            .replace("\nclusters:\n", &format!("\nclusters:\n{entries}")),
+    );
+    "check --all --no-aws"
+}
+
+/// For each cluster of a JSON report that has any: its errors, failed sources and own failure.
+pub fn faults(ran: &Ran) -> BTreeMap<String, Vec<String>> {
+    let of_cluster = |cluster: &Value| {
+        let all = |key: &str| cluster[key].as_array().unwrap().iter();
+        let errors = all("findings").filter(|finding| finding["severity"] == "error");
+        let failed = all("sources").filter(|source| source["status"] == "failed");
+        let faults = (errors.map(|finding| &finding["id"]))
+            .chain(failed.map(|source| &source["detail"]))
+            .chain([&cluster["error"]])
+            .filter_map(|fault| Some(fault.as_str()?.to_owned()));
+        (
+            cluster["name"].as_str().unwrap().to_owned(),
+            Vec::from_iter(faults),
+        )
+    };
+    let report = ran.report();
+    let clusters = report["clusters"].as_array().unwrap().iter();
+    clusters
+        .map(of_cluster)
+        .filter(|(_, faults)| !faults.is_empty())
+        .collect()
 }

@@ -16,7 +16,7 @@ mod world;
 
 pub use cluster::{Cluster, LB, OLD_LB, TOKEN};
 pub use dns::DnsServer;
-pub use fleet::fleet;
+pub use fleet::{behind_silent_dns, faults, fleet};
 pub use run::{Ran, Sandbox, snapshot};
 pub use scenario::Scenario;
 pub use tls::TlsServer;
