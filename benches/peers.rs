@@ -3,6 +3,8 @@
 #[allow(dead_code)]
 #[path = "../tests/lab/lab.rs"]
 mod lab;
+#[path = "peers/scale.rs"]
+mod scale;
 #[path = "../tests/support/mod.rs"]
 mod support;
 
@@ -17,22 +19,69 @@ use support::{BROKEN, Cluster, Ran, base64, eventually, fleet, read, write};
 
 const FIX: &str = "fix --yes --no-aws";
 
+/// Rows that share their setup, by the name that picks them.
+type Group = (&'static str, fn(&Lab));
+
+const GROUPS: [Group; 6] = [
+    ("fix", fix_one),
+    ("kubeconfig", fix_among_many),
+    ("state", large_state),
+    ("discovery", discovery),
+    ("fleet", many_clusters),
+    ("scale", scale::rows),
+];
+
 fn main() {
-    let Some(lab) = Lab::enter_with(&[]) else {
-        return;
-    };
-    println!(
-        "{:<44} {:>10} {:>10} {:>7}  goal",
-        "medians", "kopsan", "peer", "ratio"
-    );
+    // Cargo adds `--bench`.
+    let picked: Vec<_> = std::env::args()
+        .skip(1)
+        .filter(|word| word != "--bench")
+        .collect();
+    let names = GROUPS.map(|(name, _)| name);
+    if let Some(unknown) = picked.iter().find(|name| !names.contains(&name.as_str())) {
+        eprintln!(
+            "There is no group {unknown}. Pick from: {}",
+            names.join(" ")
+        );
+        std::process::exit(1);
+    }
+    for (name, rows) in GROUPS {
+        // Each runs in a lab of its own, where this program starts again with that one name.
+        if (picked.is_empty() || picked.iter().any(|one| one == name))
+            && let Some(lab) = Lab::enter_with(&[name])
+        {
+            println!(
+                "{name:<44} {:>10} {:>10} {:>7}  goal",
+                "kopsan", "peer", "ratio"
+            );
+            rows(&lab);
+        }
+    }
+}
+
+/// A cluster just after its first apply, with a real API server.
+fn applied(lab: &Lab) -> Cluster {
     let cluster = lab.cluster(&format!("{BROKEN}, kops: 1.25.4"));
     lab.api_server(&cluster, &cluster.certificate(&cluster.scenario.stored));
     lab.set("KOPS_STATE_STORE", &lab.text("store"));
     cluster.write_terraform(&lab.path("work"));
-    repair(&lab, &cluster);
-    large_state(&lab, &cluster);
-    discovery(&lab, &cluster);
+    cluster.write_store(&lab.path("store"));
+    cluster
+}
 
+fn reset(lab: &Lab, cluster: &Cluster, kubeconfig: &str) {
+    let _ = std::fs::remove_dir_all(lab.path("store"));
+    cluster.write_store(&lab.path("store"));
+    write(lab.path("home/.kube/config"), kubeconfig);
+    // So that neither is charged for flushing what was just written.
+    lab.sh("sync");
+}
+
+fn set_cluster() -> String {
+    format!("config set-cluster demo.k8s.local --server=https://{MOTO_LB}")
+}
+
+fn many_clusters(_: &Lab) {
     let world = fleet(200, Duration::from_millis(100));
     let [all, one] = in_turn(
         5,
@@ -46,68 +95,59 @@ fn main() {
         all,
         one,
         "ms",
-        Some(15.0),
+        Some(5.0),
     );
 }
 
-fn repair(lab: &Lab, cluster: &Cluster) {
-    let set_cluster = format!("config set-cluster demo.k8s.local --server=https://{MOTO_LB}");
-    let kubectl = lab.which("kubectl");
-    let reset = |cluster: &Cluster, kubeconfig: &str| {
-        let _ = std::fs::remove_dir_all(lab.path("store"));
-        cluster.write_store(&lab.path("store"));
-        write(lab.path("home/.kube/config"), kubeconfig);
-        // So that neither is charged for flushing what was just written.
-        lab.sh("sync");
-    };
+fn fix_one(lab: &Lab) {
+    let (cluster, kubectl) = (applied(lab), lab.which("kubectl"));
+    let old = lab.cluster(BROKEN);
+    old.write_terraform(&lab.path("old"));
+    let theirs = || time(lab.program(&kubectl, &set_cluster()), 0);
+    for (label, cluster, flags, goal) in [
+        ("fix, one cluster / set-cluster", &cluster, "", 0.5),
+        (
+            "  the same, also storing a certificate",
+            &old,
+            "--terraform ~/old",
+            0.35,
+        ),
+    ] {
+        let ours = || time(lab.command(&format!("{FIX} {flags}")), 0);
+        let prepare = || reset(lab, cluster, &cluster.kubeconfig());
+        let [kopsan, peer] = in_turn(31, &prepare, [&ours, &theirs]);
+        row(label, kopsan, peer, "ms", Some(goal));
+    }
+}
+
+fn fix_among_many(lab: &Lab) {
+    let (cluster, kubectl) = (&applied(lab), lab.which("kubectl"));
+    let set_cluster = set_cluster();
     let (ours, theirs) = (
         || time(lab.command(FIX), 0),
         || time(lab.program(&kubectl, &set_cluster), 0),
     );
-    let small = cluster.kubeconfig();
-    let [kopsan, peer] = in_turn(31, &|| reset(cluster, &small), [&ours, &theirs]);
-    row(
-        "fix, one cluster / set-cluster",
-        kopsan,
-        peer,
-        "ms",
-        Some(0.5),
-    );
-
-    let old = lab.cluster(BROKEN);
-    old.write_terraform(&lab.path("old"));
-    let signing = || time(lab.command(&format!("{FIX} --terraform ~/old")), 0);
-    let [kopsan, peer] = in_turn(31, &|| reset(&old, &small), [&signing, &theirs]);
-    row(
-        "  the same, also storing a certificate",
-        kopsan,
-        peer,
-        "ms",
-        None,
-    );
-
     let admin = cluster.ca.sign(&rsa_key(), |_| {});
     let (certificate, key) = (base64(&admin.pem), base64(admin.key.serialize_pem()));
-    for (users, credentials) in [
+    for (users, credentials, goal) in [
         (
             "certificates",
             format!("client-certificate-data: {certificate}\n    client-key-data: {key}"),
+            0.1,
         ),
-        ("tokens", format!("token: {}", "t".repeat(32))),
+        ("tokens", format!("token: {}", "t".repeat(32)), 0.06),
     ] {
         let large = with_more_clusters(cluster, 9_999, &credentials);
-        let [kopsan, peer] = in_turn(11, &|| reset(cluster, &large), [&ours, &theirs]);
+        let [kopsan, peer] = in_turn(11, &|| reset(lab, cluster, &large), [&ours, &theirs]);
         let label = format!("fix, 10,000 with {users} ({} MB)", large.len() / 1_000_000);
-        row(&label, kopsan, peer, "ms", Some(0.1));
+        row(&label, kopsan, peer, "ms", Some(goal));
         let (ours, theirs) = (
             || memory(lab, &lab.binary, FIX),
             || memory(lab, &kubectl, &set_cluster),
         );
-        let [kopsan, peer] = in_turn(3, &|| reset(cluster, &large), [&ours, &theirs]);
+        let [kopsan, peer] = in_turn(3, &|| reset(lab, cluster, &large), [&ours, &theirs]);
         row("  peak memory", kopsan, peer, "MB", Some(0.25));
     }
-    reset(cluster, &small);
-    lab.kopsan(FIX).exits(0);
 }
 
 /// Each with a CA, a context, and a user with `credentials`.
@@ -132,7 +172,8 @@ fn with_more_clusters(cluster: &Cluster, more: usize, credentials: &str) -> Stri
     .replace("\nusers:\n", &format!("\nusers:\n{users}"))
 }
 
-fn large_state(lab: &Lab, cluster: &Cluster) {
+fn large_state(lab: &Lab) {
+    let cluster = lab.cluster("kops: 1.25.4");
     let own = cluster.state(MOTO_LB)["resources"].to_string();
     for megabytes in [20, 200] {
         let mut file =
@@ -171,7 +212,9 @@ fn large_state(lab: &Lab, cluster: &Cluster) {
     );
 }
 
-fn discovery(lab: &Lab, cluster: &Cluster) {
+fn discovery(lab: &Lab) {
+    let cluster = &applied(lab);
+    lab.kopsan(FIX).exits(0);
     lab.moto();
     lab.create_load_balancer();
     lab.upload_store(cluster);
