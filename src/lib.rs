@@ -27,6 +27,7 @@ mod plan;
 mod apply;
 
 mod pipeline;
+mod prepare;
 mod saved_plan;
 
 // One outside thing each. They know nothing of the stages.

@@ -17,7 +17,8 @@ use crate::options::{Issue, Network, Options, duration, input};
     max_term_width = 100,
     after_help = "\
 Examples:
-  kopsan check    In the Terraform folder: which view is behind?
+  kopsan prepare  After kops update cluster: make one terraform apply enough
+  kopsan check    In the Terraform folder: what is out of date?
   kopsan fix      Show the plan, ask, repair and verify
   kopsan undo     Take that back
 
@@ -36,6 +37,18 @@ pub(super) struct Cli {
 
 #[derive(Debug, Subcommand)]
 pub(super) enum Command {
+    /// Write Terraform that gives nodes the load balancer's addresses in the first apply
+    #[command(after_help = "\
+Examples:
+  kops update cluster --target=terraform --out=. && kopsan prepare && terraform apply
+  kopsan prepare --check     In CI: are kopsan.tf and kopsan_override.tf up to date?
+  kopsan prepare --remove
+
+Exit codes:
+  0  Written, up to date, not needed or removed
+  1  Refused, bad input or usage; nothing was written
+  2  An instance group is not covered; with --check, also files missing or out of date")]
+    Prepare(Prepare),
     /// Compare Terraform, AWS, the state store, the server and the kubeconfig
     #[command(after_help = "\
 Examples:
@@ -231,6 +244,23 @@ Exit codes:
 }
 
 #[derive(Debug, Args)]
+pub(super) struct Prepare {
+    /// kops cluster name [default: from Terraform, or KOPS_CLUSTER_NAME if it has several]
+    pub(super) cluster: Option<ClusterName>,
+    /// The folder of kops's output, or of a module or Terragrunt unit that uses it [default: .]
+    #[arg(long, value_name = "DIR")]
+    pub(super) terraform: Option<PathBuf>,
+    /// Write nothing, and exit 2 if the files are missing or out of date
+    #[arg(long)]
+    pub(super) check: bool,
+    /// Delete the files
+    #[arg(long, conflicts_with = "check")]
+    pub(super) remove: bool,
+    #[command(flatten)]
+    output: PlainOutput,
+}
+
+#[derive(Debug, Args)]
 pub(super) struct Wait {
     /// Retry for this long, until the cluster is healthy
     #[arg(long, value_name = "DURATION", value_parser = duration)]
@@ -265,7 +295,8 @@ impl Command {
             Self::Check { output, .. } | Self::Plan { output, .. } | Self::Fix { output, .. } => {
                 output.output
             }
-            Self::Undo { output, .. }
+            Self::Prepare(Prepare { output, .. })
+            | Self::Undo { output, .. }
             | Self::Watch { output, .. }
             | Self::Endpoint { output, .. }
             | Self::Cert(CertCommand::Inspect { output, .. } | CertCommand::Issue { output, .. })

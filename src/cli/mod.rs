@@ -3,6 +3,7 @@
 mod args;
 mod cert;
 mod manual;
+mod prepare;
 mod process;
 mod repair;
 mod terminal;
@@ -23,6 +24,7 @@ use crate::report::text::Occasion;
 
 async fn run(command: Command, terminal: &Terminal) -> Result<u8> {
     match command {
+        Command::Prepare(arguments) => prepare::prepare(&arguments, terminal),
         Command::Check { options, wait, .. } => {
             let report = Run::new(options, wait.wait, terminal)?.check().await?;
             terminal.report(&report, Occasion::Check)

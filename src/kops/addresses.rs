@@ -46,6 +46,8 @@ pub(crate) struct Rules {
     pub(crate) delivery: Delivery,
     /// kops puts the load balancer's name on the API server's certificate.
     pub(crate) certificate_has_name: bool,
+    /// Groups of the APIServer role get it too, and not only the control plane.
+    pub(crate) api_server_role_has_name: bool,
     /// Workers find the API only by the NLB's private addresses, in `APIServerIPs` and
     /// `ConfigServer.servers`. The certificate then has those addresses too.
     pub(crate) workers_need_addresses: bool,
@@ -81,6 +83,7 @@ pub(crate) fn rules(minor: u16, dns: DnsMode, class: Option<Class>) -> Rules {
             22.. => Delivery::NodeConfig,
         },
         certificate_has_name: class.is_some() && minor >= name_since,
+        api_server_role_has_name: class.is_some() && minor >= 26,
         workers_need_addresses: addresses,
         control_plane_has_addresses: addresses && minor <= 35,
         workers_have_server_name: addresses && minor >= 36,

@@ -1,5 +1,6 @@
 //! The few fields of a kops cluster spec that bear on the API's address, in any API version.
 
+use ipnet::IpNet;
 use serde::Deserialize;
 use serde::de::{DeserializeOwned, IgnoredAny};
 
@@ -22,6 +23,9 @@ pub(crate) struct Spec {
     pub(crate) kubernetes: Option<Version>,
     pub(crate) region: Option<String>,
     pub(crate) vpc: Option<String>,
+    /// `additionalNetworkCIDRs`, then `networkCIDR`: the order in which kops tries them.
+    pub(crate) network_cidrs: Vec<IpNet>,
+    pub(crate) is_ipv6_only: bool,
     /// `keyStore`, if it lies outside `configBase`. A copied store keeps its keys with it.
     pub(crate) outside_key_store: Option<String>,
     pub(crate) control_plane_groups: Vec<String>,
@@ -45,9 +49,12 @@ impl Spec {
             _ => (spec.config_base, spec.key_store),
         };
         let base = base.map(|base| format!("{}/", base.trim_end_matches('/')));
-        let dns = spec
-            .topology
-            .or(spec.networking.and_then(|networking| networking.topology));
+        let networking = spec.networking.unwrap_or_default();
+        let additional = spec.additional_cidrs.or(networking.additional_cidrs);
+        let network = spec.network_cidr.or(networking.network_cidr);
+        let cidrs = additional.into_iter().flatten().chain(network);
+        let non_masquerade = spec.non_masquerade_cidr.or(networking.non_masquerade_cidr);
+        let dns = spec.topology.or(networking.topology);
         let dns = dns.and_then(|topology| match topology.dns? {
             Either::Text(kind) => Some(kind),
             Either::Fields(dns) => dns.r#type,
@@ -99,6 +106,8 @@ impl Spec {
                 .and_then(|version| Version::parse(&version)),
             region: zone.as_deref().and_then(region_of_zone),
             vpc: spec.network_id.filter(|id| !id.is_empty()),
+            network_cidrs: cidrs.filter_map(|cidr| cidr.parse().ok()).collect(),
+            is_ipv6_only: non_masquerade.is_some_and(|cidr| cidr.contains(':')),
             outside_key_store: keys
                 .filter(|keys| base.is_some_and(|base| !format!("{keys}/").starts_with(&base))),
             control_plane_groups: members.flatten().filter_map(|m| m.instance_group).collect(),
@@ -174,6 +183,12 @@ struct RawSpec {
     master_public_name: Option<String>,
     #[serde(rename = "networkID")]
     network_id: Option<String>,
+    #[serde(rename = "networkCIDR")]
+    network_cidr: Option<String>,
+    #[serde(rename = "additionalNetworkCIDRs")]
+    additional_cidrs: Option<Vec<String>>,
+    #[serde(rename = "nonMasqueradeCIDR")]
+    non_masquerade_cidr: Option<String>,
     networking: Option<Networking>,
     subnets: Option<Vec<Subnet>>,
     topology: Option<Topology>,
@@ -190,7 +205,7 @@ enum Either<T> {
 #[derive(Default, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub(super) struct Api {
-    load_balancer: Option<Balancer>,
+    load_balancer: Option<LoadBalancer>,
     pub(super) public_name: Option<String>,
     #[serde(rename = "additionalSANs")]
     pub(super) additional_sans: Option<Vec<String>>,
@@ -198,7 +213,7 @@ pub(super) struct Api {
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct Balancer {
+struct LoadBalancer {
     class: Option<String>,
     r#type: Option<String>,
     ssl_certificate: Option<String>,
@@ -222,8 +237,15 @@ struct EtcdMember {
     instance_group: Option<String>,
 }
 
-#[derive(Deserialize)]
+/// Where v1alpha3 keeps what v1alpha2 has at the top.
+#[derive(Default, Deserialize)]
 struct Networking {
+    #[serde(rename = "networkCIDR")]
+    network_cidr: Option<String>,
+    #[serde(rename = "additionalNetworkCIDRs")]
+    additional_cidrs: Option<Vec<String>>,
+    #[serde(rename = "nonMasqueradeCIDR")]
+    non_masquerade_cidr: Option<String>,
     topology: Option<Topology>,
 }
 

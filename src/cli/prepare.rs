@@ -1,0 +1,28 @@
+//! `prepare`: running it, and printing its outcome.
+
+use super::args::{Format, Prepare};
+use super::terminal::Terminal;
+use crate::error::Result;
+use crate::prepare::{self, Action, Outcome};
+
+pub(super) fn prepare(arguments: &Prepare, terminal: &Terminal) -> Result<u8> {
+    let action = if arguments.remove {
+        Action::Remove
+    } else if arguments.check {
+        Action::Check
+    } else {
+        Action::Write
+    };
+    let result = prepare::run(
+        action,
+        arguments.terraform.as_deref(),
+        arguments.cluster.as_ref(),
+    );
+    match (&result, terminal.format) {
+        (Ok(outcome), Format::Json) => terminal.json(outcome)?,
+        (Ok(outcome), _) => terminal.print(&outcome.text())?,
+        (Err(error), Format::Json) => terminal.json(&Outcome::refused(error))?,
+        (Err(_), _) => {}
+    }
+    Ok(result?.exit_code())
+}
