@@ -1,7 +1,9 @@
 //! No parser panics on damaged input. The damage is seeded, so a failure repeats.
 
+use std::cell::Cell;
+
 use proptest::prelude::*;
-use proptest::test_runner::{Config, RngSeed};
+use proptest::test_runner::{Config, RngSeed, TestRunner};
 use time::OffsetDateTime;
 
 use crate::files::Input;
@@ -18,16 +20,18 @@ const KUBECONFIG: &str = "\u{feff}x: &b {server: 'https://é', insecure-skip-tls
     contexts: [{name: c, context: {cluster: a.k8s.local, user: u}}]\nusers:\n- name: u\n  user: {exec: {args: [a]}}\ncurrent-context: c\n";
 const SYNTAX: &[u8] = b"\n\r\t -:#&*!|>'\"{}[],?<=$\\0a\xc3\xa9";
 
-/// Where, and what to do there.
+/// Where, what to do there, and with which byte.
+type Damage = [(prop::sample::Index, u8, u8)];
+
 fn damage() -> impl Strategy<Value = Vec<(prop::sample::Index, u8, u8)>> {
     let byte = prop_oneof![3 => prop::sample::select(SYNTAX), 1 => any::<u8>()];
     prop::collection::vec((any::<prop::sample::Index>(), 0..20_u8, byte), 1..5)
 }
 
-fn damaged(original: impl AsRef<[u8]>, damage: &[(prop::sample::Index, u8, u8)]) -> Vec<u8> {
+fn damaged(original: impl AsRef<[u8]>, damage: &Damage) -> Vec<u8> {
     let mut bytes = original.as_ref().to_vec();
-    for &(place, how, byte) in damage {
-        let at = place.index(bytes.len() + 1);
+    for &(position, how, byte) in damage {
+        let at = position.index(bytes.len() + 1);
         match how {
             0 => bytes.truncate(at),
             1..7 => drop(bytes.drain(at..bytes.len().min(at + usize::from(how)))),
@@ -38,71 +42,194 @@ fn damaged(original: impl AsRef<[u8]>, damage: &[(prop::sample::Index, u8, u8)])
     bytes
 }
 
-proptest! {
-    #![proptest_config(Config { cases: 3000, rng_seed: RngSeed::Fixed(2990), failure_persistence: None, ..Config::default() })]
+/// `is_accepted` judges one damaged input. A test whose inputs are all refused, or all accepted,
+/// has left half of its code untried, and fails.
+#[track_caller]
+fn try_mutants(is_accepted: impl Fn(&Damage) -> bool) {
+    const CASES: u32 = 3000;
+    let config = Config {
+        cases: CASES,
+        rng_seed: RngSeed::Fixed(2990),
+        failure_persistence: None,
+        ..Config::default()
+    };
+    let accepted = Cell::new(0);
+    let result = TestRunner::new(config).run(&damage(), |damage| {
+        accepted.set(accepted.get() + u32::from(is_accepted(&damage)));
+        Ok(())
+    });
+    result.unwrap();
+    let accepted = accepted.get();
+    assert!(
+        (CASES / 200..CASES - CASES / 200).contains(&accepted),
+        "{accepted} of {CASES} were accepted"
+    );
+}
 
-    #[test]
-    fn a_damaged_kubeconfig_is_refused_or_edited_reversibly(damage in damage()) {
-        let Ok(document) = Document::from_bytes(Origin::Stdin, damaged(KUBECONFIG, &damage)) else { return Ok(()) };
+#[test]
+fn a_damaged_kubeconfig_is_refused_or_edited_reversibly() {
+    try_mutants(|damage| {
+        let Ok(document) = Document::from_bytes(Origin::Stdin, damaged(KUBECONFIG, damage)) else {
+            return false;
+        };
         let document = std::sync::Arc::new(document);
         let kubeconfig = Kubeconfig::new(vec![document.clone()]);
-        for entry in kubeconfig.kops_clusters().iter().flat_map(|name| kubeconfig.entries_of(name, None)) {
-            let after = Fields { server: "https://new".into(), ..Fields::default() };
-            if let Ok(edited) = document.edit(&[Change { entry: entry.name.clone(), before: entry.fields, after: after.clone() }]) {
-                prop_assert_eq!(edited.document.fields(&entry.name), Some(after));
+        let mut is_edited = false;
+        for entry in kubeconfig
+            .kops_clusters()
+            .iter()
+            .flat_map(|name| kubeconfig.entries_of(name, None))
+        {
+            let after = Fields {
+                server: "https://new".into(),
+                ..Fields::default()
+            };
+            if let Ok(edited) = document.edit(&[Change {
+                entry: entry.name.clone(),
+                before: entry.fields,
+                after: after.clone(),
+            }]) {
+                assert_eq!(edited.document.fields(&entry.name), Some(after));
                 let original = crate::model::Digest::of(&document.text);
-                prop_assert!(edited.reversal.restore(&edited.document.text, &original).is_some());
+                assert!(
+                    edited
+                        .reversal
+                        .restore(&edited.document.text, &original)
+                        .is_some()
+                );
+                is_edited = true;
             }
         }
-    }
+        is_edited
+    });
+}
 
-    #[test]
-    fn damaged_terraform_is_read_or_refused_by_name(damage in damage(), which in 0..4_usize) {
-        let (name, original) = [
-            ("kubernetes.tf", include_str!("../fixtures/terraform/hcl1.tf")),
-            ("kubernetes.tf.json", include_str!("../fixtures/terraform/kubernetes.tf.json")),
-            ("old.tfstate", include_str!("../fixtures/terraform/state-v3.json")),
-            ("plan.json", include_str!("../fixtures/terraform/plan-swap.json")),
-        ][which];
-        let folder = tempfile::tempdir().unwrap();
-        std::fs::write(folder.path().join(name), damaged(original, &damage)).unwrap();
-        if let Err(error) = crate::terraform::read(&Input::File(folder.path().join(name))) {
-            prop_assert!(error.subject.ends_with(name), "{}", error);
-        }
-    }
-
-    #[test]
-    fn a_damaged_certificate_never_verifies(damage in damage()) {
-        static ORIGINAL: std::sync::LazyLock<(Vec<u8>, Certificate)> = std::sync::LazyLock::new(|| {
-            let mut params = rcgen::CertificateParams::new(["ca".to_owned()]).unwrap();
-            params.is_ca = rcgen::IsCa::Ca(rcgen::BasicConstraints::Unconstrained);
-            let ca = rcgen::CertifiedIssuer::self_signed(params, rcgen::KeyPair::generate().unwrap()).unwrap();
-            let leaf = rcgen::CertificateParams::new(["a.example".to_owned(), "::1".to_owned()]).unwrap();
-            let leaf = leaf.signed_by(&rcgen::KeyPair::generate().unwrap(), &ca).unwrap();
-            (leaf.der().to_vec(), Certificate::from_der(ca.der()).unwrap())
+#[test]
+fn damaged_terraform_is_read_or_refused_by_name() {
+    let folder = tempfile::tempdir().unwrap();
+    for (name, original) in [
+        (
+            "kubernetes.tf",
+            include_str!("../fixtures/terraform/hcl1.tf"),
+        ),
+        (
+            "old.tf",
+            include_str!("../fixtures/terraform/syntax/terraform-0.11.tf"),
+        ),
+        (
+            "new.tf",
+            include_str!("../fixtures/terraform/syntax/terraform-1.tf"),
+        ),
+        (
+            "kubernetes.tf.json",
+            include_str!("../fixtures/terraform/kubernetes.tf.json"),
+        ),
+        (
+            "old.tfstate",
+            include_str!("../fixtures/terraform/state-v3.json"),
+        ),
+        (
+            "gce.tfstate",
+            include_str!("../fixtures/terraform/clouds/gce.tfstate"),
+        ),
+        (
+            "plan.json",
+            include_str!("../fixtures/terraform/plan-swap.json"),
+        ),
+    ] {
+        let path = folder.path().join(name);
+        try_mutants(|damage| {
+            std::fs::write(&path, damaged(original, damage)).unwrap();
+            let found = crate::terraform::read(&Input::file(&path));
+            found
+                .inspect_err(|error| assert!(error.subject.ends_with(name), "{error}"))
+                .is_ok()
         });
-        let (der, ca) = &*ORIGINAL;
-        let original = Certificate::from_der(der).unwrap();
-        Certificate::all_in(&damaged(crate::pki::pem_of([&original]), &damage));
-        if let Ok(leaf) = Certificate::from_der(&damaged(der, &damage))
-            && (leaf.names != original.names || leaf.key != original.key || leaf.not_after != original.not_after)
-        {
-            prop_assert!(Chain::from(leaf).path_to(std::slice::from_ref(ca), OffsetDateTime::now_utc()).is_err());
-        }
     }
+}
 
-    #[test]
-    fn damaged_values_that_are_accepted_read_back_the_same(damage in damage()) {
-        let text = |original| String::from_utf8_lossy(&damaged(original, &damage)).into_owned();
-        let _ = Spec::parse(&text(include_str!("../fixtures/templates/spec.yaml").replace('@', "")));
-        Render::default().add_user_data(&text(include_str!("../fixtures/templates/user-data.sh").replace("@BOOT@", "Tags: [a]")));
-        let _ = (Version::parse(&text("v1.25.4-beta.1".into())), text("socks5://u:p%40@[::1]:1".into()).parse::<Proxy>());
-        let _ = (text("s3://bucket/prefix/".into()).parse::<Location>(), text("*.Example.com.".into()).parse::<San>());
-        if let Ok(endpoint) = text("HTTPS://[2001:db8::1]:8443/".into()).parse::<Endpoint>() {
-            prop_assert_eq!(endpoint.to_string().parse(), Ok(endpoint));
+#[test]
+fn a_damaged_certificate_never_verifies() {
+    let mut params = rcgen::CertificateParams::new(["ca".to_owned()]).unwrap();
+    params.is_ca = rcgen::IsCa::Ca(rcgen::BasicConstraints::Unconstrained);
+    let issuer =
+        rcgen::CertifiedIssuer::self_signed(params, rcgen::KeyPair::generate().unwrap()).unwrap();
+    let leaf = rcgen::CertificateParams::new(["a.example".to_owned(), "::1".to_owned()]).unwrap();
+    let leaf = leaf
+        .signed_by(&rcgen::KeyPair::generate().unwrap(), &issuer)
+        .unwrap();
+    let (original, cas) = (
+        Certificate::from_der(leaf.der()).unwrap(),
+        [Certificate::from_der(issuer.der()).unwrap()],
+    );
+    let verifies = |leaf: Certificate| {
+        Chain::from(leaf)
+            .path_to(&cas, OffsetDateTime::now_utc())
+            .is_ok()
+    };
+    assert!(verifies(original.clone()));
+    try_mutants(|damage| {
+        Certificate::all_in(&damaged(crate::pki::pem_of([&original]), damage));
+        let Ok(leaf) = Certificate::from_der(&damaged(leaf.der(), damage)) else {
+            return false;
+        };
+        if leaf.names != original.names
+            || leaf.key != original.key
+            || leaf.not_after != original.not_after
+        {
+            assert!(!verifies(leaf));
         }
-        if let Ok(node) = text("ssh://admin@node-1.example:22".into()).parse::<NodeTarget>() {
-            prop_assert!(!node.to_string().starts_with('-') && !node.to_string().contains([' ', '$', '\'', '"', '|', '&', '\n']));
-        }
-    }
+        true
+    });
+}
+
+fn damaged_text(original: &str, damage: &Damage) -> String {
+    String::from_utf8_lossy(&damaged(original, damage)).into_owned()
+}
+
+#[test]
+fn damaged_files_of_kops_are_read_or_refused() {
+    let spec = include_str!("../fixtures/templates/spec.yaml")
+        .replace("@API@", "{}")
+        .replace('@', "");
+    try_mutants(|damage| Spec::parse(&damaged_text(&spec, damage)).is_ok());
+    let script = include_str!("../fixtures/templates/user-data.sh")
+        .replace("@BOOT@", "Tags: [a]")
+        .replace('@', "");
+    try_mutants(|damage| Render::cluster_of_user_data(&damaged_text(&script, damage)).is_some());
+    try_mutants(|damage| Version::parse(&damaged_text("v1.25.4-beta.1", damage)).is_some());
+}
+
+#[test]
+fn damaged_flags_are_refused_or_read_back_the_same() {
+    try_mutants(|damage| {
+        damaged_text("socks5://u:p%40@[::1]:1", damage)
+            .parse::<Proxy>()
+            .is_ok()
+    });
+    try_mutants(|damage| {
+        damaged_text("s3://bucket/prefix/", damage)
+            .parse::<Location>()
+            .is_ok()
+    });
+    try_mutants(|damage| {
+        damaged_text("*.Example.com.", damage)
+            .parse::<San>()
+            .is_ok()
+    });
+    try_mutants(|damage| {
+        let endpoint = damaged_text("HTTPS://[2001:db8::1]:8443/", damage).parse::<Endpoint>();
+        endpoint
+            .inspect(|endpoint| assert_eq!(endpoint.to_string().parse().as_ref(), Ok(endpoint)))
+            .is_ok()
+    });
+    try_mutants(|damage| {
+        let Ok(node) = damaged_text("ssh://admin@node-1.example:22", damage).parse::<NodeTarget>()
+        else {
+            return false;
+        };
+        let node = node.to_string();
+        assert!(!node.starts_with('-') && !node.contains([' ', '$', '\'', '"', '|', '&', '\n']));
+        true
+    });
 }

@@ -1,30 +1,35 @@
 //! Works out which clusters a run is about.
 
 use std::collections::BTreeSet;
+use std::path::Path;
 
 use time::OffsetDateTime;
 
 use super::{Round, Source};
-use crate::error::{Error, Result};
+use crate::error::{Error, ErrorKind, Result};
 use crate::kops;
 use crate::model::{ClusterName, San};
 use crate::progress::Progress;
 use crate::store::Store;
-use crate::terraform;
+use crate::terraform::{self, Found};
 use crate::words::list;
+
+/// How many of Terraform's other clusters a report names for each cluster.
+const OTHERS_NAMED: usize = 5;
+const NO_OUTPUT: &str = "no kops output in the current folder";
 
 impl Round {
     pub(super) async fn names(&self, progress: &dyn Progress) -> Result<Vec<ClusterName>> {
-        let kubeconfig = self.inputs.kubeconfig.read();
-        if let (Some(kubeconfig), Some(context)) = (kubeconfig, self.context())
+        if let (Some(kubeconfig), Some(context)) = (self.inputs.kubeconfig.read(), self.context())
             && !kubeconfig.has_context(context)
         {
             let remedy = "`kubectl config get-contexts` lists those that there are.";
-            return Err(Error::new(
+            let error = Error::new(
                 format!("context {context:?}"),
                 "is not in the kubeconfig",
                 remedy,
-            ));
+            );
+            return Err(error.with_kind(ErrorKind::NotFound));
         }
         if let Some(name) = &self.options.cluster {
             return Ok(vec![name.clone()]);
@@ -34,61 +39,37 @@ impl Round {
             .iter()
             .map(|one| one.name.clone())
             .collect();
-        if let Some(failure) = self
-            .inputs
-            .failure()
-            .filter(|_| in_terraform.len() != 1 || self.options.all)
-        {
-            let elsewhere = kubeconfig
-                .and_then(|all| all.cluster_of_context(self.context().or(all.current_context())?));
-            let name = in_environment().or(elsewhere).filter(|_| !self.options.all);
-            return name.map(|name| vec![name]).ok_or_else(|| failure.clone());
+        match self.inputs.failure() {
+            Some(failure) if self.options.all => return Err(failure.clone()),
+            Some(failure) if in_terraform.len() != 1 => {
+                // The report of the failure needs a name, but not another cluster's.
+                let is_whole_folder =
+                    self.options.pull_state.is_some() || self.is_in_terraform_folder();
+                let name = if is_whole_folder {
+                    self.named_by_user()
+                } else {
+                    self.named_by_user().or_else(|| self.of_current_context())
+                };
+                return name.map(|name| vec![name]).ok_or_else(|| failure.clone());
+            }
+            _ if self.options.all => return self.fleet(in_terraform).await,
+            _ => {}
         }
-        if self.options.all {
-            return self.fleet(in_terraform).await;
-        }
-        let of_context = |context: Option<&str>| kubeconfig?.cluster_of_context(context?);
         let candidates = if in_terraform.is_empty() {
-            if let Some(input) = &self.options.terraform {
-                return Err(Error::new(
-                    input,
-                    "holds no kops cluster",
-                    "Check the path, or name the cluster.",
-                ));
-            }
-            let current = || of_context(self.context().or(kubeconfig?.current_context()));
-            match in_environment().or_else(current) {
-                Some(name) => vec![name],
-                None if self.inputs.pod.is_some() => {
-                    self.name_of_this_pods_cluster().await.into_iter().collect()
-                }
-                None => kubeconfig
-                    .iter()
-                    .flat_map(|all| all.kops_clusters())
-                    .collect(),
-            }
+            self.without_terraform().await?
         } else {
-            let meant = [in_environment(), of_context(self.context())]
+            let mut meant = [in_environment(), self.of_context(self.context())]
                 .into_iter()
                 .flatten();
             meant
-                .into_iter()
                 .find(|name| in_terraform.contains(name))
                 .map_or(in_terraform, |name| vec![name])
         };
         match candidates.as_slice() {
-            [] => {
-                let terraform = match &self.inputs.terraform {
-                    Source::Skipped(reason) => format!(" ({})", reason.trim_end_matches('.')),
-                    _ => String::new(),
-                };
-                let cause = format!(
-                    "none is named by Terraform{terraform}, KOPS_CLUSTER_NAME or a kubeconfig"
-                );
-                let remedy =
-                    "Run in the folder with kubernetes.tf, or name it: kopsan check demo.k8s.local";
-                Err(Error::new("no cluster", cause, remedy))
-            }
+            [] => Err(no_cluster(
+                "none is named by Terraform, KOPS_CLUSTER_NAME or a kubeconfig",
+                "Run in the folder with kubernetes.tf, or name it: kopsan check demo.k8s.local",
+            )),
             [_] => Ok(candidates),
             several => progress
                 .choose(several)
@@ -103,12 +84,80 @@ impl Round {
         }
     }
 
+    /// The candidates when Terraform names no cluster.
+    async fn without_terraform(&self) -> Result<Vec<ClusterName>> {
+        let found = self.inputs.terraform.read();
+        let remedy = match found.and_then(|found| found.program_to_pull()) {
+            Some(program) => {
+                format!("Its state is remote: pass --pull-state={program}, or name the cluster.")
+            }
+            None => "Check the path, or name the cluster.".to_owned(),
+        };
+        if let Some(input) = &self.options.terraform {
+            return Err(
+                Error::new(input, "holds no kops cluster", remedy).with_kind(ErrorKind::NotFound)
+            );
+        }
+        if let Some(name) = self.named_by_user() {
+            return Ok(vec![name]);
+        }
+        if self.inputs.pod.is_some() {
+            return Ok(self.name_of_this_pods_cluster().await.into_iter().collect());
+        }
+        // The current context may be any cluster, and the user means this folder's.
+        if self.is_in_terraform_folder()
+            && self.options.secret.is_none()
+            && self.context().is_none()
+        {
+            let cause = "the current folder has Terraform that names no kops cluster";
+            return Err(match &self.inputs.terraform {
+                Source::Skipped(reason) => no_cluster(
+                    &format!("the current folder's Terraform could not be read: {reason}"),
+                    "Or name the cluster.",
+                ),
+                _ => no_cluster(cause, &remedy),
+            });
+        }
+        let all = || {
+            self.inputs
+                .kubeconfig
+                .read()
+                .iter()
+                .flat_map(|all| all.kops_clusters())
+                .collect()
+        };
+        Ok(self
+            .of_current_context()
+            .map_or_else(all, |name| vec![name]))
+    }
+
+    fn is_in_terraform_folder(&self) -> bool {
+        self.options.terraform.is_none() && terraform::looks_like_terraform(Path::new("."))
+    }
+
+    /// By `KOPS_CLUSTER_NAME` or `--context`.
+    fn named_by_user(&self) -> Option<ClusterName> {
+        in_environment().or_else(|| self.of_context(self.context()))
+    }
+
+    /// Unless `--context` names another.
+    fn of_current_context(&self) -> Option<ClusterName> {
+        self.of_context(
+            self.context()
+                .or(self.inputs.kubeconfig.read()?.current_context()),
+        )
+    }
+
+    fn of_context(&self, context: Option<&str>) -> Option<ClusterName> {
+        self.inputs.kubeconfig.read()?.cluster_of_context(context?)
+    }
+
     /// `--context`, unless it only says how to reach a Secret.
     pub(super) fn context(&self) -> Option<&str> {
-        self.options
-            .context
-            .as_deref()
-            .filter(|_| self.options.secret.is_none())
+        match self.options.secret {
+            Some(_) => None,
+            None => self.options.context.as_deref(),
+        }
     }
 
     /// Terraform's view of one cluster, and any disagreement about which cluster is meant.
@@ -118,33 +167,37 @@ impl Round {
     ) -> (Source<terraform::Cluster>, Option<String>) {
         let mut conflict = None;
         let source = self.inputs.terraform.and_then(|found| {
-            let own = found.clusters.iter().find(|one| one.name == *name).cloned();
-            if let Some(cluster) = own.or_else(|| found.nothing_of(name)) {
-                let other = in_environment().filter(|other| other != name);
-                conflict = other
-                    .filter(|_| self.options.cluster.is_none() && !self.options.all)
-                    .map(|other| {
-                        format!("Terraform describes {name}, but KOPS_CLUSTER_NAME is {other}")
-                    });
+            if found.clusters.is_empty() && !super::terraform::is_named(&self.options) {
+                return Source::Skipped(NO_OUTPUT.to_owned());
+            }
+            if let Some(cluster) = found
+                .cluster(name)
+                .cloned()
+                .or_else(|| found.nothing_of(name))
+            {
+                if let Some(other) = in_environment()
+                    && other != *name
+                    && self.options.cluster.is_none()
+                    && !self.options.all
+                {
+                    conflict = Some(format!(
+                        "Terraform describes {name}, but KOPS_CLUSTER_NAME is {other}"
+                    ));
+                }
                 return Source::Read(cluster);
             }
-            let others = list(found.clusters.iter().map(|one| &one.name));
-            match self
-                .options
-                .terraform
-                .as_ref()
-                .filter(|_| !self.options.all)
-            {
-                Some(input) if found.clusters.is_empty() => Source::Failed(Error::new(
-                    input,
-                    "holds no kops cluster",
-                    "Check the path.",
-                )),
-                named => {
-                    conflict = named.map(|input| format!("{input} describes {others}, not {name}"));
-                    Source::Skipped(format!("it describes other clusters: {others}"))
+            let others = some_names(found);
+            match &self.options.terraform {
+                Some(input) if !self.options.all && found.clusters.is_empty() => {
+                    let error = Error::new(input, "holds no kops cluster", "Check the path.");
+                    return Source::Failed(error.with_kind(ErrorKind::NotFound));
                 }
+                Some(input) if !self.options.all => {
+                    conflict = Some(format!("{input} describes {others}, not {name}"))
+                }
+                _ => {}
             }
+            Source::Skipped(format!("it describes other clusters: {others}"))
         });
         (source, conflict)
     }
@@ -209,8 +262,7 @@ impl Round {
         }
         if names.is_empty() {
             let cause = "none is in the kubeconfig, Terraform, the state store or the region";
-            return Err(Error::new(
-                "no cluster",
+            return Err(no_cluster(
                 cause,
                 "Point --kubeconfig, --state or --region at them.",
             ));
@@ -237,4 +289,22 @@ impl Round {
 
 fn in_environment() -> Option<ClusterName> {
     std::env::var("KOPS_CLUSTER_NAME").ok()?.parse().ok()
+}
+
+fn no_cluster(cause: &str, remedy: &str) -> Error {
+    Error::new("no cluster", cause, remedy).with_kind(ErrorKind::NotFound)
+}
+
+fn some_names(found: &Found) -> String {
+    let names = list(
+        found
+            .clusters
+            .iter()
+            .take(OTHERS_NAMED)
+            .map(|one| &one.name),
+    );
+    match found.clusters.len().saturating_sub(OTHERS_NAMED) {
+        0 => names,
+        more => format!("{names} and {more} more"),
+    }
 }

@@ -1,26 +1,46 @@
 //! Reads the Terraform input that `--terraform` names, or else the current folder.
 
+use std::path::Path;
 use std::sync::Arc;
 
 use super::Source;
+use crate::error::Result;
 use crate::files::Input;
 use crate::options::Options;
-use crate::terraform::{self, Found};
+use crate::terraform::{self, Found, Pull};
+
+/// `state pull` starts a large program, logs in to the backend and downloads.
+const PULL_STEPS: u32 = 24;
 
 pub(super) fn read(options: &Options) -> Source<Arc<Found>> {
-    let named = options.terraform.clone();
-    let is_named = named.is_some();
-    let found = terraform::read(&named.unwrap_or(Input::File(".".into())));
-    match found
-        .as_ref()
-        .map(|found| (found.state_error(), found.clusters.is_empty()))
-    {
-        Ok((Some(error), is_empty)) if is_named || is_empty => {
-            Source::of(Err(error.clone()), is_named)
-        }
-        Ok((_, true)) if !is_named => {
-            Source::Skipped("no kops output in the current folder".to_owned())
-        }
-        _ => Source::of(found.map(Arc::new), is_named),
-    }
+    let found = match pull(options) {
+        Some(pull) => pull.and_then(|pull| pull.run(options.network.timeout() * PULL_STEPS)),
+        None => terraform::read(
+            options
+                .terraform
+                .as_ref()
+                .unwrap_or(&Input::File(".".into())),
+        ),
+    };
+    let is_named = is_named(options);
+    let usable = found.and_then(|found| match found.state_error() {
+        Some(error) if is_named || found.clusters.is_empty() => Err(error.clone()),
+        _ => Ok(Arc::new(found)),
+    });
+    Source::of(usable, is_named)
+}
+
+/// What `--pull-state` will run, if it was given.
+pub(super) fn pull(options: &Options) -> Option<Result<Pull>> {
+    let program = options.pull_state.as_ref()?;
+    let folder = match &options.terraform {
+        Some(Input::File(path)) => path,
+        _ => Path::new("."),
+    };
+    Some(Pull::new(folder, program.as_ref()))
+}
+
+/// Whether a flag asks for Terraform, which must then be readable.
+pub(super) fn is_named(options: &Options) -> bool {
+    options.terraform.is_some() || options.pull_state.is_some()
 }

@@ -33,7 +33,7 @@ pub(crate) struct Options {
     #[arg(long, help_heading = SOURCES)]
     #[arg(conflicts_with_all = ["cluster", "context", "endpoint", "via", "secret", "in_cluster", "ca_cert", "ca_key"])]
     pub(crate) all: bool,
-    /// Folder, .tf file, state file, or `terraform show -json` output; - for stdin [default: .]
+    /// Folder, .tf file, state file, or `terraform show -json` output; - for stdin [default: . or out/terraform]
     #[arg(long, value_name = "PATH", value_parser = input(), help_heading = SOURCES)]
     pub(crate) terraform: Option<Input>,
     /// Get a remote state by running `PROGRAM state pull` [default: terraform, else tofu]
@@ -165,6 +165,13 @@ impl Options {
         Input::is_one_piped(self.inputs())?;
         if self.via == Some(Via::Ssm) && self.no_aws {
             return usage("--via ssm", "needs AWS", "Drop --no-aws, or use --via ssh.");
+        }
+        if self.pull_state.is_some() && self.terraform == Some(Input::Stdin) {
+            return usage(
+                "--pull-state",
+                "needs a folder to run in",
+                "Drop --terraform -.",
+            );
         }
         if self.via.is_some() && self.only == Some(Repair::Kubeconfig) {
             return usage(

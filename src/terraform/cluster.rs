@@ -1,30 +1,24 @@
 //! Sorts resources by cluster, and reads what they say about its API.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 
-use super::Program;
+use super::listeners::Listeners;
 use super::resource::{Attributes, Backend, Change, Contents, Module, Resource};
+use super::{Program, cloud};
 use crate::error::Error;
 use crate::kops::{self, Render, StoreFile};
 use crate::model::{Class, Cloud, ClusterName, Host, Listener, LoadBalancer};
 
-const OTHER_CLOUDS: [&str; 6] = [
-    "google",
-    "hcloud",
-    "azurerm",
-    "digitalocean",
-    "scaleway",
-    "alicloud",
-];
+const PROVIDER_CLUSTER: &str = "kops_cluster";
 
 /// What a Terraform input says about one kops cluster.
 #[derive(Clone, Debug)]
 pub(crate) struct Cluster {
     pub(crate) name: ClusterName,
-    /// The files that were read.
+    /// The files that describe it.
     pub(crate) files: Vec<String>,
     /// Where it is not AWS.
     pub(crate) other_cloud: Option<Cloud>,
@@ -99,29 +93,24 @@ pub(super) fn all_in(contents: &Contents) -> Result<Vec<Cluster>, String> {
     let mut clusters = Clusters {
         contents,
         found: BTreeMap::new(),
+        rendered: BTreeSet::new(),
     };
     for module in &contents.modules {
         clusters.add_module(module)?;
     }
-    let state = contents.state.as_deref().unwrap_or_default();
-    for (name, resources) in by_cluster(state) {
-        let cluster = clusters.get(name);
-        let render = render(&resources, &mut cluster.store)?;
-        let balancers = resources
-            .iter()
-            .filter_map(|resource| load_balancer(resource, state));
-        cluster.applied = Applied::State {
-            load_balancers: balancers.collect(),
-            render: render.into(),
-        };
-        for resource in resources {
-            cluster.learn_location(resource);
-        }
-    }
+    clusters.add_state(contents.state.as_deref().unwrap_or_default())?;
     if let Some(changes) = &contents.changes {
         for change in changes {
-            if let Some(name) = change.after.cluster().or_else(|| change.before.cluster()) {
-                clusters.get(name);
+            let named = [&change.after, &change.before]
+                .into_iter()
+                .find_map(|attributes| named_cluster(&change.kind, attributes));
+            if let Some(name) = named {
+                let cluster = clusters.get(name);
+                cluster.is_kops_provider |= change.kind == PROVIDER_CLUSTER;
+                if cluster.region.is_none() {
+                    cluster.other_cloud =
+                        cluster.other_cloud.take().or(cloud::of_type(&change.kind));
+                }
             }
         }
         for cluster in clusters.found.values_mut() {
@@ -134,6 +123,8 @@ pub(super) fn all_in(contents: &Contents) -> Result<Vec<Cluster>, String> {
 struct Clusters<'a> {
     contents: &'a Contents,
     found: BTreeMap<ClusterName, Cluster>,
+    /// Those whose own output has been read, which a module that only has their tags must not replace.
+    rendered: BTreeSet<ClusterName>,
 }
 
 impl Clusters<'_> {
@@ -144,42 +135,108 @@ impl Clusters<'_> {
     }
 
     fn add_module(&mut self, module: &Module) -> Result<(), String> {
-        let other_cloud = OTHER_CLOUDS
-            .into_iter()
-            .find(|cloud| module.providers.contains(*cloud));
         let mut groups = by_cluster(&module.resources);
-        // Other clouds have no tag that holds the whole name.
-        if let Some(name) = module
-            .cluster_name
-            .as_ref()
-            .filter(|_| other_cloud.is_some())
-        {
-            groups.entry(name.parse()?).or_default();
+        // Some clouds have no tag that holds the whole name.
+        if let (Some((name, _)), Some(_)) = (&module.cluster_name, &module.other_cloud) {
+            groups.entry(name.clone()).or_default();
         }
-        // A module that kops wrote may leave its provider to the root.
-        let root_region = self
-            .contents
-            .modules
-            .first()
-            .and_then(|root| root.region.clone());
+        // A module may leave its providers to the root.
+        let root = self.contents.modules.first().unwrap_or(module);
+        let listeners = Listeners::among(&module.resources);
         for (name, resources) in groups {
+            let output = module
+                .cluster_name
+                .as_ref()
+                .filter(|(own, _)| *own == name)
+                .map(|(_, file)| file);
+            let made_by_kops = resources.iter().find(|one| is_made_by_kops(one));
+            let is_output = output.is_some() || made_by_kops.is_some();
+            if self.rendered.contains(&name) && !is_output {
+                continue;
+            }
+            if is_output {
+                self.rendered.insert(name.clone());
+            }
             let cluster = self.get(name);
-            cluster.folder = Some(module.folder.clone());
+            let files = resources.iter().flat_map(|one| &one.files).chain(output);
+            let names: BTreeSet<_> = files.map(|file| file.name.clone()).collect();
+            cluster.files.splice(..0, names);
+            cluster.other_cloud = other_cloud(&resources, module.other_cloud.as_ref());
+            if cluster.other_cloud.is_none() {
+                cluster.region = module.region.clone().or(root.region.clone());
+            }
             cluster.rendered = render(&resources, &mut cluster.store)?;
+            cluster.learn_store(&resources, cluster.rendered.config_base.clone());
+            if cluster.is_kops_provider {
+                cluster.store = cluster
+                    .store
+                    .take()
+                    .or(module.store.clone())
+                    .or(root.store.clone());
+                continue;
+            }
+            let first = made_by_kops
+                .or(resources.first())
+                .and_then(|one| one.files.first());
+            cluster.folder = output.or(first).map(|file| file.folder.clone());
             cluster.declared = resources.iter().find_map(|resource| {
                 kops::api_cluster_of(&resource.attributes.tags())?;
                 Some(Declared {
                     address: resource.address.clone(),
                     class: class(&resource.kind, &resource.attributes)?,
-                    listeners: listeners(resource, &module.resources),
+                    listeners: listeners.of(resource),
                 })
             });
-            let is_on_aws = resources
+        }
+        Ok(())
+    }
+
+    fn add_state(&mut self, state: &[Resource]) -> Result<(), String> {
+        let listeners = Listeners::among(state);
+        let provider_store = self
+            .contents
+            .modules
+            .iter()
+            .find_map(|module| module.store.clone());
+        for (name, resources) in by_cluster(state) {
+            let cluster = self.get(name);
+            if cluster.declared.is_none() {
+                cluster.other_cloud = other_cloud(&resources, cluster.other_cloud.as_ref());
+            }
+            let render = render(&resources, &mut cluster.store)?;
+            cluster.learn_store(
+                &resources,
+                cluster
+                    .rendered
+                    .config_base
+                    .clone()
+                    .or(render.config_base.clone()),
+            );
+            if cluster.is_kops_provider {
+                cluster.store = cluster.store.take().or(provider_store.clone());
+                cluster.folder = None;
+            }
+            let balancers = resources
                 .iter()
-                .any(|resource| resource.attributes.cluster().is_some());
-            match other_cloud.filter(|_| !is_on_aws) {
-                Some(cloud) => cluster.other_cloud = Some(Cloud::from_name(cloud)),
-                None => cluster.region = module.region.clone().or(root_region.clone()),
+                .filter_map(|resource| load_balancer(resource, &listeners));
+            cluster.applied = Applied::State {
+                load_balancers: balancers.collect(),
+                render: render.into(),
+            };
+            for resource in resources {
+                cluster.learn_location(resource);
+            }
+        }
+        let known = self.found.keys().chain(&self.contents.cluster_name_output);
+        for (name, cloud, address) in cloud::addresses(state, known) {
+            let cluster = self.get(name);
+            cluster.other_cloud = Some(cloud);
+            cluster.cloud_addresses.push(address);
+            if cluster.applied_render().is_none() {
+                cluster.applied = Applied::State {
+                    load_balancers: Vec::new(),
+                    render: Box::default(),
+                };
             }
         }
         Ok(())
@@ -190,7 +247,7 @@ impl Cluster {
     pub(super) fn blank(name: ClusterName, contents: &Contents) -> Self {
         Self {
             name,
-            files: contents.files.clone(),
+            files: Vec::from_iter(contents.state_source.clone()),
             other_cloud: None,
             cloud_addresses: Vec::new(),
             region: None,
@@ -198,10 +255,10 @@ impl Cluster {
             vpc: None,
             store: None,
             folder: None,
-            workdir: contents.modules.first().map(|root| root.folder.clone()),
-            program: Program::default(),
+            workdir: contents.workdir.clone(),
+            program: contents.program.clone(),
             is_kops_provider: false,
-            skipped: Vec::new(),
+            skipped: contents.skipped.clone(),
             declared: None,
             rendered: Render::default(),
             applied: match (&contents.state, &contents.state_error, &contents.backend) {
@@ -223,6 +280,26 @@ impl Cluster {
         }
     }
 
+    /// Takes the state store from a `kops_cluster`. On another cloud it takes it from the user
+    /// data, since `aws_s3_object` stands for several kinds of store there.
+    fn learn_store(&mut self, resources: &[&Resource], in_user_data: Option<String>) {
+        let base = if let Some(resource) = resources.iter().find(|one| one.kind == PROVIDER_CLUSTER)
+        {
+            self.is_kops_provider = true;
+            resource.attributes.config_base().map(str::to_owned)
+        } else if self.other_cloud.is_some() {
+            in_user_data.or_else(|| resources.iter().find_map(|one| cloud::config_base(one)))
+        } else {
+            None
+        };
+        if let Some(base) = base
+            && !base.contains("${")
+            && let Some((store, _)) = base.trim_end_matches('/').rsplit_once('/')
+        {
+            self.store = Some(store.to_owned());
+        }
+    }
+
     /// `arn:<partition>:<service>:<region>:<account>:...` says where things really are.
     fn learn_location(&mut self, resource: &Resource) {
         let attributes = &resource.attributes;
@@ -237,7 +314,7 @@ impl Cluster {
         }
         let host = attributes
             .text("dns_name")
-            .and_then(|name| name.parse::<crate::model::Host>().ok());
+            .and_then(|name| name.parse::<Host>().ok());
         let by_host = host
             .as_ref()
             .and_then(|host| host.load_balancer_region())
@@ -252,17 +329,61 @@ impl Cluster {
     }
 }
 
+/// Whether kops or its provider made it, and not a user who only tagged it.
+pub(super) fn is_made_by_kops(resource: &Resource) -> bool {
+    let Resource {
+        kind, attributes, ..
+    } = resource;
+    kind == PROVIDER_CLUSTER
+        || kops::api_cluster_of(&attributes.tags()).is_some()
+        || cloud::cluster_of(kind, attributes).is_some()
+        || cluster_by_content(attributes).is_some()
+}
+
+/// The cluster that a resource's tags or labels name.
+fn named_cluster(kind: &str, attributes: &Attributes) -> Option<ClusterName> {
+    match kind {
+        PROVIDER_CLUSTER => attributes.text("name")?.parse().ok(),
+        _ if cloud::of_type(kind).is_some() => cloud::cluster_of(kind, attributes),
+        _ => attributes.cluster(),
+    }
+}
+
+/// The cluster of a file in the state store, or of user data.
+fn cluster_by_content(attributes: &Attributes) -> Option<ClusterName> {
+    let by_key = attributes
+        .store_folder()
+        .and_then(|folder| folder.rsplit('/').next()?.parse().ok());
+    by_key.or_else(|| Render::cluster_of_user_data(&user_data(attributes)?))
+}
+
 fn by_cluster(resources: &[Resource]) -> BTreeMap<ClusterName, Vec<&Resource>> {
     let mut groups = BTreeMap::<_, Vec<_>>::new();
     for resource in resources {
         let attributes = &resource.attributes;
-        let by_key = || attributes.store_folder()?.rsplit('/').next()?.parse().ok();
-        let by_user_data = || Render::cluster_of_user_data(&user_data(attributes)?);
-        if let Some(name) = attributes.cluster().or_else(by_key).or_else(by_user_data) {
+        if let Some(name) =
+            named_cluster(&resource.kind, attributes).or_else(|| cluster_by_content(attributes))
+        {
             groups.entry(name).or_default().push(resource);
         }
     }
     groups
+}
+
+/// By a cluster's resources, else `by_provider`. A stored file proves nothing: a cluster on any
+/// cloud can have its state store on another.
+fn other_cloud(resources: &[&Resource], by_provider: Option<&Cloud>) -> Option<Cloud> {
+    let mut own = resources
+        .iter()
+        .filter(|one| one.attributes.store_folder().is_none());
+    if own
+        .clone()
+        .any(|one| one.kind.starts_with("aws_") || one.kind == PROVIDER_CLUSTER)
+    {
+        return None;
+    }
+    own.find_map(|one| cloud::of_type(&one.kind))
+        .or(by_provider.cloned())
 }
 
 fn render(resources: &[&Resource], store: &mut Option<String>) -> Result<Render, String> {
@@ -317,38 +438,19 @@ fn class(kind: &str, attributes: &Attributes) -> Option<Class> {
     }
 }
 
-fn load_balancer(resource: &Resource, all: &[Resource]) -> Option<LoadBalancer> {
+fn load_balancer(resource: &Resource, listeners: &Listeners<'_>) -> Option<LoadBalancer> {
     let attributes = &resource.attributes;
     Some(LoadBalancer {
         id: resource.address.clone(),
         class: class(&resource.kind, attributes)?,
         host: attributes.text("dns_name")?.parse().ok()?,
         tags: attributes.tags(),
-        listeners: listeners(resource, all),
+        listeners: listeners.of(resource),
         vpc: attributes.text("vpc_id").map(str::to_owned),
         is_internal: attributes.is_true("internal"),
         failed: false,
         instances: Vec::new(),
     })
-}
-
-fn listeners(balancer: &Resource, all: &[Resource]) -> Vec<Listener> {
-    let reference = format!("{}.", balancer.address);
-    let ids = [
-        balancer.attributes.text("arn"),
-        balancer.attributes.text("id"),
-    ];
-    let is_attached = |other: &&Resource| {
-        let target = other.attributes.text("load_balancer_arn");
-        target.is_some_and(|target| ids.contains(&Some(target)) || target.contains(&reference))
-    };
-    let attached = all
-        .iter()
-        .filter(is_attached)
-        .filter_map(|other| other.attributes.listener());
-    attached
-        .chain(balancer.attributes.classic_listeners())
-        .collect()
 }
 
 fn planned(changes: &[Change], cluster: &ClusterName) -> PlannedChange {

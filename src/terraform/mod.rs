@@ -2,22 +2,33 @@
 //!
 //! Each form is reduced to a list of [`resource::Resource`]s, and `cluster` reads them all alike.
 
+mod cloud;
 mod cluster;
 mod config;
+mod filtered;
 mod folder;
 mod guard;
+mod hcl;
 mod json;
+mod layout;
+mod listeners;
 mod program;
+mod pull;
 mod resource;
-mod sieve;
+mod scanner;
+mod schema;
 pub(crate) mod syntax;
+mod terragrunt;
 
 use std::io::Read;
 use std::path::Path;
 
 pub(crate) use cluster::{Applied, CloudAddress, Cluster, PlannedChange};
+use layout::StateFrom;
+pub(crate) use layout::looks_like_terraform;
 pub(crate) use program::Program;
-use resource::Contents;
+pub(crate) use pull::Pull;
+use resource::{Backend, Contents};
 
 use crate::error::{Error, Result};
 use crate::files::{Encoding, Input, Limit, folder_of};
@@ -26,15 +37,39 @@ use crate::model::ClusterName;
 /// What one Terraform input holds.
 #[derive(Debug)]
 pub(crate) struct Found {
-    /// Its kops clusters, by name. There may be none.
+    /// Its kops clusters, in order of name. There may be none.
     pub(crate) clusters: Vec<Cluster>,
     contents: Contents,
 }
 
 impl Found {
+    fn of(input: &Input, contents: Contents) -> Result<Self> {
+        let remedy = "Render it again with `kops update cluster --target=terraform`.";
+        let clusters =
+            cluster::all_in(&contents).map_err(|cause| Error::new(input, cause, remedy))?;
+        match contents.skipped.first() {
+            // The cluster may be in the very file that could not be read.
+            Some(error) if clusters.is_empty() => Err(error.clone()),
+            _ => Ok(Self { clusters, contents }),
+        }
+    }
+
+    pub(crate) fn cluster(&self, name: &ClusterName) -> Option<&Cluster> {
+        let index = self
+            .clusters
+            .binary_search_by(|cluster| cluster.name.cmp(name));
+        self.clusters.get(index.ok()?)
+    }
+
     /// Why the folder's state could not be read, although its configuration could.
     pub(crate) fn state_error(&self) -> Option<&Error> {
         self.contents.state_error.as_ref()
+    }
+
+    /// The program that could pull the folder's state, if that is remote and was not read.
+    pub(crate) fn program_to_pull(&self) -> Option<&Program> {
+        let is_remote = matches!(self.contents.backend, Backend::Remote(_));
+        (is_remote && self.contents.state.is_none()).then_some(&self.contents.program)
     }
 
     /// What a state or plan with no cluster at all says about one: that nothing is applied.
@@ -45,26 +80,23 @@ impl Found {
 }
 
 pub(crate) fn read(input: &Input) -> Result<Found> {
-    let mut contents = Contents::default();
-    match input {
-        Input::File(path) if path.is_dir() => folder::read(path, &mut contents)?,
-        Input::File(path) if is_configuration(path) => {
-            config::read(path, folder_of(path), &mut contents)?;
+    let contents = match input {
+        Input::File(path) if path.is_dir() => layout::read(path, StateFrom::Disk)?,
+        Input::File(path) if terragrunt::is_unit_file(path) => {
+            layout::read(folder_of(path), StateFrom::Disk)?
         }
-        _ => by_content(input, &mut contents)?,
-    }
-    let clusters = cluster::all_in(&contents).map_err(|cause| {
-        Error::new(
-            input,
-            cause,
-            "Render it again with `kops update cluster --target=terraform`.",
-        )
-    })?;
-    Ok(Found { clusters, contents })
+        Input::File(path) if config::is_configuration(path) => {
+            let mut contents = one_file(input, &config::text(path)?, folder_of(path))?;
+            contents.program = Program::of_folder(folder_of(path));
+            contents
+        }
+        _ => by_content(input)?,
+    };
+    Found::of(input, contents)
 }
 
 /// stdin, or a file whose name does not say what it is.
-fn by_content(input: &Input, contents: &mut Contents) -> Result<()> {
+fn by_content(input: &Input) -> Result<Contents> {
     let (mut rest, _) = input.open(Limit::TERRAFORM)?;
     let mut head = Vec::new();
     let most = Limit::TERRAFORM_SOURCE.bytes();
@@ -72,18 +104,25 @@ fn by_content(input: &Input, contents: &mut Contents) -> Result<()> {
         .take(most)
         .read_to_end(&mut head)
         .map_err(|error| input.error(&error))?;
-    let text = ((head.len() as u64) < most)
-        .then(|| Encoding::decode(head.clone(), input).ok())
-        .flatten();
-    match text.filter(|(text, _)| config::recognises(text)) {
-        Some((text, _)) => config::add(input, &text, Path::new("."), contents),
-        None => json::stream(input, &head, rest, contents),
+    if (head.len() as u64) < most
+        && let Ok((text, _)) = Encoding::decode(head.clone(), input)
+        && config::recognises(&text)
+    {
+        return one_file(input, &text, Path::new("."));
     }
+    let mut contents = Contents::default();
+    json::stream(input, &head, rest, &mut contents)?;
+    Ok(contents)
 }
 
-fn is_configuration(path: &Path) -> bool {
-    let name = path.file_name().unwrap_or_default().to_string_lossy();
-    [".tf", ".tf.json", ".tofu", ".tofu.json"]
-        .iter()
-        .any(|ending| name.ends_with(ending))
+fn one_file(input: &Input, text: &str, folder: &Path) -> Result<Contents> {
+    let mut blocks = config::Blocks::default();
+    blocks.add(input, text, folder)?;
+    let mut contents = Contents {
+        workdir: Some(folder.to_owned()),
+        backend: blocks.backend.clone().unwrap_or_default(),
+        ..Contents::default()
+    };
+    contents.modules = vec![blocks.into_module(&mut contents.skipped)];
+    Ok(contents)
 }

@@ -2,15 +2,17 @@
 
 use std::collections::BTreeSet;
 use std::fmt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use serde::de::{Deserialize, Deserializer, IgnoredAny, MapAccess, Visitor};
 use serde_json::{Map, Value};
 
 use super::syntax::objects;
+use super::{Program, cloud, cluster, config};
 use crate::error::Error;
 use crate::kops::{self, StoreFile};
-use crate::model::{ClusterName, Listener, Tags};
+use crate::model::{Cloud, ClusterName, Listener, Tags};
 
 /// All that was read from one Terraform input.
 #[derive(Debug, Default)]
@@ -20,18 +22,39 @@ pub(super) struct Contents {
     pub(super) state: Option<Vec<Resource>>,
     /// Why a folder's state file could not be read.
     pub(super) state_error: Option<Error>,
-    /// The files of configuration and state that were read, for the report.
-    pub(super) files: Vec<String>,
+    /// The file or command that the state came from.
+    pub(super) state_source: Option<String>,
+    /// The state's root output of that name.
+    pub(super) cluster_name_output: Option<ClusterName>,
     /// `None` where the input is not a plan.
     pub(super) changes: Option<Vec<Change>>,
     /// What a plan found to have changed outside Terraform.
     pub(super) drift: Vec<Change>,
     pub(super) backend: Backend,
+    /// `None` for the default one.
+    pub(super) workspace: Option<String>,
+    pub(super) workdir: Option<PathBuf>,
+    pub(super) program: Program,
+    /// The files and modules that could not be read.
+    pub(super) skipped: Vec<Error>,
+}
+
+impl Contents {
+    /// Whether kops, or its provider, made any of this. A VPC that is only tagged does not count.
+    pub(super) fn has_kops_output(&self) -> bool {
+        let configured = self.modules.iter().flat_map(|module| &module.resources);
+        self.modules
+            .iter()
+            .any(|module| module.cluster_name.is_some())
+            || configured
+                .chain(self.state.iter().flatten())
+                .any(cluster::is_made_by_kops)
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(super) enum Backend {
-    /// One file was named, so nothing is known of the state.
+    /// Nothing shows where the state is, as when one file was named.
     #[default]
     Unknown,
     Local(Option<PathBuf>),
@@ -41,13 +64,29 @@ pub(super) enum Backend {
 /// One folder of configuration.
 #[derive(Debug, Default)]
 pub(super) struct Module {
-    pub(super) folder: PathBuf,
     pub(super) resources: Vec<Resource>,
-    /// The `cluster_name` output or local, if kops wrote it.
-    pub(super) cluster_name: Option<String>,
+    /// The `cluster_name` output, if kops wrote it.
+    pub(super) cluster_name: Option<(ClusterName, Arc<SourceFile>)>,
     pub(super) region: Option<String>,
-    pub(super) providers: BTreeSet<String>,
-    pub(super) local_modules: Vec<String>,
+    /// By its provider blocks.
+    pub(super) other_cloud: Option<Cloud>,
+    /// The `state_store` of terraform-provider-kops.
+    pub(super) store: Option<String>,
+    pub(super) local_modules: Vec<PathBuf>,
+}
+
+/// A file of configuration.
+#[derive(Debug)]
+pub(super) struct SourceFile {
+    /// As the report shows it.
+    pub(super) name: String,
+    pub(super) folder: PathBuf,
+}
+
+impl SourceFile {
+    pub(super) fn is_named_as_by_kops(name: &str) -> bool {
+        config::stem(Path::new(name)) == Some("kubernetes")
+    }
 }
 
 #[derive(Debug)]
@@ -56,6 +95,20 @@ pub(super) struct Resource {
     pub(super) kind: String,
     pub(super) address: String,
     pub(super) attributes: Attributes,
+    /// The file that declares it, then those that override it. Empty in a state.
+    pub(super) files: Vec<Arc<SourceFile>>,
+}
+
+impl Resource {
+    pub(super) fn in_state(kind: String, address: String, mut attributes: Attributes) -> Self {
+        cloud::rename_as_on_aws(&kind, &mut attributes);
+        Self {
+            kind,
+            address,
+            attributes,
+            files: Vec::new(),
+        }
+    }
 }
 
 /// What a plan does to one resource.
@@ -101,6 +154,10 @@ impl Attributes {
                 | "name"
                 | "internal"
                 | "tag"
+                // terraform-provider-kops
+                | "config_base" | "config_store"
+                // Other clouds
+                | "labels" | "metadata" | "ip" | "ipv4" | "ip_address" | "ip_protocol" | "network_ip" | "private_ip_address" | "load_balancer_id" | "load_balancing_scheme" | "backend_service" | "ports"
         )
     }
 
@@ -111,6 +168,47 @@ impl Attributes {
             || self.text("load_balancer_arn").is_some()
             || self.text("autoscaling_group_name").is_some()
             || self.store_folder().is_some()
+            || self.config_base().is_some()
+            // A `kops_cluster` has its name for an id.
+            || self.text("name").is_some_and(|name| name.contains('.') && self.text("id") == Some(name))
+            || cloud::is_relevant(self)
+    }
+
+    /// A `kops_cluster`'s `<state store>/<cluster>`.
+    pub(super) fn config_base(&self) -> Option<&str> {
+        self.text("config_base")
+            .or_else(|| self.entry("config_store", "base"))
+    }
+
+    /// A number or a text, as text.
+    pub(super) fn scalar(&self, key: &str) -> Option<String> {
+        let number = self.0.get(key)?.as_number().map(ToString::to_string);
+        number.or_else(|| self.text(key).map(str::to_owned))
+    }
+
+    /// One entry of a map or block.
+    pub(super) fn entry(&self, map: &str, key: &str) -> Option<&str> {
+        let nested = objects(self.0.get(map)).find_map(|entries| entries.get(key));
+        nested
+            .or_else(|| self.0.get(&format!("{map}.{key}")))?
+            .as_str()
+    }
+
+    /// The items of a list of texts.
+    pub(super) fn texts(&self, list: &str) -> impl Iterator<Item = &str> {
+        let nested = self
+            .0
+            .get(list)
+            .and_then(Value::as_array)
+            .into_iter()
+            .flatten();
+        let flat = self.0.iter().filter(move |(key, _)| {
+            key.split_once('.')
+                .is_some_and(|(name, index)| name == list && index != "#")
+        });
+        nested
+            .chain(flat.map(|(_, item)| item))
+            .filter_map(Value::as_str)
     }
 
     /// `<prefix>/<cluster>`, if this is one of the state store's files that kopsan reads.

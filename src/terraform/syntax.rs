@@ -2,19 +2,38 @@
 //!
 //! An expression that is not a literal becomes the text `${...}`.
 
-use hcl_edit::expr::{Expression, ObjectKey};
-use hcl_edit::structure::{Body, Structure};
 use serde_json::{Map, Value};
 
-/// Makes a repeated HCL1 attribute unique for the parser, and is stripped again.
-const REPEAT: &str = "__kopsan_repeat_";
+/// A parsed file is many times its size, so these bound memory. kops writes under a hundredth.
+const MAX_VALUES: usize = 1_000_000;
+const MAX_OBJECTS: usize = 200_000;
+
+/// Counts what one file is parsed into.
+#[derive(Default)]
+pub(super) struct Budget {
+    values: usize,
+    objects: usize,
+}
+
+impl Budget {
+    pub(super) fn spend(&mut self, values: usize, objects: usize) -> Result<(), String> {
+        self.values += values;
+        self.objects += objects;
+        if self.values > MAX_VALUES || self.objects > MAX_OBJECTS {
+            return Err(
+                "larger than the limit of 1,000,000 values or 200,000 blocks and objects".into(),
+            );
+        }
+        Ok(())
+    }
+}
 
 /// The top level of one file of configuration.
 pub(crate) fn parse(text: &str) -> Result<Map<String, Value>, String> {
     if text.trim_start().starts_with('{') {
         parse_json(text)
     } else {
-        parse_hcl(text)
+        super::hcl::parse(text)
     }
 }
 
@@ -45,100 +64,7 @@ pub(crate) fn literal(body: &Map<String, Value>, key: &str) -> Option<String> {
 }
 
 fn parse_json(text: &str) -> Result<Map<String, Value>, String> {
+    // At most this many, since some of these characters are inside strings.
+    Budget::default().spend(text.matches([',', '[']).count(), text.matches('{').count())?;
     serde_json::from_str(text).map_err(|error| format!("not Terraform's JSON: {error}"))
-}
-
-/// Parses HCL into the shape of Terraform's JSON syntax.
-fn parse_hcl(text: &str) -> Result<Map<String, Value>, String> {
-    let parse = hcl_edit::parser::parse_body;
-    // HCL1 repeats `name = {` where HCL2 has blocks, and hcl-edit refuses a repeated attribute.
-    let numbered = |(number, line): (usize, &str)| match line.split_once('=') {
-        Some((name, value))
-            if value.trim_start().starts_with('{') && is_identifier(name.trim()) =>
-        {
-            format!("{}{REPEAT}{number} ={value}", name.trim_end())
-        }
-        _ => line.to_owned(),
-    };
-    let body = parse(
-        &text
-            .split_inclusive('\n')
-            .enumerate()
-            .map(numbered)
-            .collect::<String>(),
-    );
-    let body =
-        body.map_err(|error| format!("line {}: {}", error.location().line(), error.message()))?;
-    Ok(convert(&body))
-}
-
-fn is_identifier(text: &str) -> bool {
-    !text.is_empty()
-        && text
-            .chars()
-            .all(|c| c.is_ascii_alphanumeric() || c == '_' || c == '-')
-}
-
-fn convert(body: &Body) -> Map<String, Value> {
-    let mut map = Map::new();
-    for structure in body {
-        match structure {
-            Structure::Attribute(attribute) => {
-                collect(&mut map, &attribute.key, value(&attribute.value))
-            }
-            Structure::Block(block) => {
-                let nest = |inner: Value, label: &str| {
-                    Value::Object(Map::from_iter([(label.to_owned(), inner)]))
-                };
-                let labels = block
-                    .labels
-                    .iter()
-                    .rev()
-                    .take(8)
-                    .map(|label| label.as_str());
-                collect(
-                    &mut map,
-                    &block.ident,
-                    labels.fold(convert(&block.body).into(), nest),
-                );
-            }
-        }
-    }
-    map
-}
-
-/// A repeated name collects its values in a list.
-fn collect(map: &mut Map<String, Value>, name: &str, value: Value) {
-    let name = name.split(REPEAT).next().unwrap_or(name);
-    match map.get_mut(name) {
-        None => drop(map.insert(name.to_owned(), value)),
-        Some(Value::Array(values)) => values.push(value),
-        Some(first) => *first = Value::Array(vec![first.take(), value]),
-    }
-}
-
-fn value(expression: &Expression) -> Value {
-    match expression {
-        Expression::String(text) => text.as_str().into(),
-        Expression::Number(number) => number.as_i64().into(),
-        Expression::Bool(flag) => (**flag).into(),
-        Expression::Array(items) => items.iter().map(value).collect(),
-        Expression::Object(object) => {
-            let mut map = Map::new();
-            for (key, item) in object {
-                match key {
-                    ObjectKey::Ident(name) => collect(&mut map, name, value(item.expr())),
-                    ObjectKey::Expression(name) => {
-                        collect(
-                            &mut map,
-                            name.as_str().unwrap_or_default(),
-                            value(item.expr()),
-                        );
-                    }
-                }
-            }
-            map.into()
-        }
-        other => format!("${{{}}}", other.to_string().trim()).into(),
-    }
 }

@@ -2,8 +2,12 @@
 
 use crate::support::{Ran, World, write};
 
-/// Runs within 1 GB of address space, where the shell can set that limit.
 fn limited(world: &World, words: &str) -> Ran {
+    within(1_000_000, world, words)
+}
+
+/// Runs within that much address space, where the shell can set a limit.
+fn within(kilobytes: u32, world: &World, words: &str) -> Ran {
     if !cfg!(target_os = "linux") {
         return world.kopsan(words);
     }
@@ -12,7 +16,7 @@ fn limited(world: &World, words: &str) -> Ran {
     world.run(
         "sh",
         &format!(
-            "-c 'ulimit -v 1000000; exec \"$0\" {words}' '{}'",
+            "-c 'ulimit -v {kilobytes}; exec \"$0\" {words}' '{}'",
             world.binary.display()
         ),
     )
@@ -139,4 +143,40 @@ fn twenty_gigabytes_are_refused_unread() {
             .says("stdin: has NUL bytes");
     }
     assert_eq!(world.files(), files);
+}
+
+#[test]
+fn a_configuration_of_many_small_parts_is_read_or_refused_within_half_a_gigabyte() {
+    let world = World::new("");
+    let size = 14 << 20;
+    for (name, start, part, end) in [
+        ("numbers.tf", "locals { a = [", "1,", "]}"),
+        ("strings.tf", "locals { a = [", "\"10.0.0.1/32\",\n", "]}"),
+        ("objects.tf", "locals { a = [", "{a=1},", "]}"),
+        ("lists.tf", "locals { a = [", "[[\"a\"]],", "]}"),
+        ("call.tf", "locals { a = toset([", "1,", "])}"),
+        ("labels.tf", "", "a b c d e f{}\n", ""),
+        ("objects.tf.json", "{\"locals\": [", "{\"a\":1},", "{}]}"),
+    ] {
+        let path = world.path("work").join(name);
+        write(
+            &path,
+            [start, &part.repeat(size / part.len()), end].concat(),
+        );
+        let ran = within(500_000, &world, "check --offline -o json").exits(0);
+        assert_eq!(ran.cluster()["endpoint"], crate::support::LB, "{name}");
+        let alone = within(
+            500_000,
+            &world,
+            &format!("check --offline --terraform {name}"),
+        )
+        .exits(1);
+        let is_read = matches!(name, "strings.tf" | "call.tf");
+        alone.says(if is_read {
+            "holds no kops cluster"
+        } else {
+            "larger than the limit"
+        });
+        std::fs::remove_file(path).unwrap();
+    }
 }

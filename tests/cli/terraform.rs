@@ -223,10 +223,7 @@ fn another_cloud_is_recognised_and_repaired_with_endpoint() {
 fn without_terraform_the_environment_or_the_context_names_the_cluster() {
     let world = World::new("");
     fs::remove_dir_all(world.path("work")).unwrap();
-    write(
-        world.path("work/eks.tf"),
-        "output \"cluster_name\" {\n  value = \"not-kops\"\n}\n",
-    );
+    fs::create_dir(world.path("work")).unwrap();
     assert_eq!(
         world.json("check").exits(0).cluster()["name"],
         "demo.k8s.local"

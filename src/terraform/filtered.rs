@@ -12,34 +12,34 @@ pub(super) trait Keep {
 }
 
 /// A list that drops each unwanted item as soon as it is parsed.
-pub(super) struct Kept<T>(pub(super) Vec<T>);
+pub(super) struct FilteredList<T>(pub(super) Vec<T>);
 
 /// The same for a map.
-pub(super) struct KeptByName<T>(pub(super) BTreeMap<String, T>);
+pub(super) struct FilteredMap<T>(pub(super) BTreeMap<String, T>);
 
-impl<T> Default for Kept<T> {
+impl<T> Default for FilteredList<T> {
     fn default() -> Self {
         Self(Vec::new())
     }
 }
 
-impl<T> Default for KeptByName<T> {
+impl<T> Default for FilteredMap<T> {
     fn default() -> Self {
         Self(BTreeMap::new())
     }
 }
 
-struct Sieve<C>(PhantomData<C>);
+struct FilterVisitor<C>(PhantomData<C>);
 
-impl<'de, T: Deserialize<'de> + Keep> Visitor<'de> for Sieve<Kept<T>> {
-    type Value = Kept<T>;
+impl<'de, T: Deserialize<'de> + Keep> Visitor<'de> for FilterVisitor<FilteredList<T>> {
+    type Value = FilteredList<T>;
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str("a list")
     }
 
     fn visit_unit<E>(self) -> Result<Self::Value, E> {
-        Ok(Kept::default())
+        Ok(FilteredList::default())
     }
 
     fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<Self::Value, A::Error> {
@@ -47,12 +47,12 @@ impl<'de, T: Deserialize<'de> + Keep> Visitor<'de> for Sieve<Kept<T>> {
         while let Some(item) = items.next_element::<T>()? {
             kept.extend(item.keep().then_some(item));
         }
-        Ok(Kept(kept))
+        Ok(FilteredList(kept))
     }
 }
 
-impl<'de, T: Deserialize<'de> + Keep> Visitor<'de> for Sieve<KeptByName<T>> {
-    type Value = KeptByName<T>;
+impl<'de, T: Deserialize<'de> + Keep> Visitor<'de> for FilterVisitor<FilteredMap<T>> {
+    type Value = FilteredMap<T>;
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str("a map")
@@ -63,18 +63,18 @@ impl<'de, T: Deserialize<'de> + Keep> Visitor<'de> for Sieve<KeptByName<T>> {
         while let Some(entry) = entries.next_entry::<String, T>()? {
             kept.extend(entry.1.keep().then_some(entry));
         }
-        Ok(KeptByName(kept))
+        Ok(FilteredMap(kept))
     }
 }
 
-impl<'de, T: Deserialize<'de> + Keep> Deserialize<'de> for Kept<T> {
+impl<'de, T: Deserialize<'de> + Keep> Deserialize<'de> for FilteredList<T> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        deserializer.deserialize_any(Sieve::<Self>(PhantomData))
+        deserializer.deserialize_any(FilterVisitor::<Self>(PhantomData))
     }
 }
 
-impl<'de, T: Deserialize<'de> + Keep> Deserialize<'de> for KeptByName<T> {
+impl<'de, T: Deserialize<'de> + Keep> Deserialize<'de> for FilteredMap<T> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        deserializer.deserialize_map(Sieve::<Self>(PhantomData))
+        deserializer.deserialize_map(FilterVisitor::<Self>(PhantomData))
     }
 }
