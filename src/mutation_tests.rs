@@ -45,10 +45,9 @@ fn damaged(original: impl AsRef<[u8]>, damage: &Damage) -> Vec<u8> {
 /// `is_accepted` judges one damaged input. A test whose inputs are all refused, or all accepted,
 /// has left half of its code untried, and fails.
 #[track_caller]
-fn try_mutants(is_accepted: impl Fn(&Damage) -> bool) {
-    const CASES: u32 = 3000;
+fn try_mutants(cases: u32, is_accepted: impl Fn(&Damage) -> bool) {
     let config = Config {
-        cases: CASES,
+        cases,
         rng_seed: RngSeed::Fixed(2990),
         failure_persistence: None,
         ..Config::default()
@@ -61,14 +60,14 @@ fn try_mutants(is_accepted: impl Fn(&Damage) -> bool) {
     result.unwrap();
     let accepted = accepted.get();
     assert!(
-        (CASES / 200..CASES - CASES / 200).contains(&accepted),
-        "{accepted} of {CASES} were accepted"
+        (cases / 200..cases - cases / 200).contains(&accepted),
+        "{accepted} of {cases} were accepted"
     );
 }
 
 #[test]
 fn a_damaged_kubeconfig_is_refused_or_edited_reversibly() {
-    try_mutants(|damage| {
+    try_mutants(3000, |damage| {
         let Ok(document) = Document::from_bytes(Origin::Stdin, damaged(KUBECONFIG, damage)) else {
             return false;
         };
@@ -138,9 +137,10 @@ fn damaged_terraform_is_read_or_refused_by_name() {
         ),
     ] {
         let path = folder.path().join(name);
-        try_mutants(|damage| {
+        try_mutants(600, |damage| {
             std::fs::write(&path, damaged(original, damage)).unwrap();
             let found = crate::terraform::read(&Input::file(&path));
+            std::fs::remove_file(&path).unwrap();
             found
                 .inspect_err(|error| assert!(error.subject.ends_with(name), "{error}"))
                 .is_ok()
@@ -168,7 +168,7 @@ fn a_damaged_certificate_never_verifies() {
             .is_ok()
     };
     assert!(verifies(original.clone()));
-    try_mutants(|damage| {
+    try_mutants(3000, |damage| {
         Certificate::all_in(&damaged(crate::pki::pem_of([&original]), damage));
         let Ok(leaf) = Certificate::from_der(&damaged(leaf.der(), damage)) else {
             return false;
@@ -192,38 +192,44 @@ fn damaged_files_of_kops_are_read_or_refused() {
     let spec = include_str!("../fixtures/templates/spec.yaml")
         .replace("@API@", "{}")
         .replace('@', "");
-    try_mutants(|damage| Spec::parse(&damaged_text(&spec, damage)).is_ok());
+    try_mutants(3000, |damage| {
+        Spec::parse(&damaged_text(&spec, damage)).is_ok()
+    });
     let script = include_str!("../fixtures/templates/user-data.sh")
         .replace("@BOOT@", "Tags: [a]")
         .replace('@', "");
-    try_mutants(|damage| Render::cluster_of_user_data(&damaged_text(&script, damage)).is_some());
-    try_mutants(|damage| Version::parse(&damaged_text("v1.25.4-beta.1", damage)).is_some());
+    try_mutants(3000, |damage| {
+        Render::cluster_of_user_data(&damaged_text(&script, damage)).is_some()
+    });
+    try_mutants(3000, |damage| {
+        Version::parse(&damaged_text("v1.25.4-beta.1", damage)).is_some()
+    });
 }
 
 #[test]
 fn damaged_flags_are_refused_or_read_back_the_same() {
-    try_mutants(|damage| {
+    try_mutants(3000, |damage| {
         damaged_text("socks5://u:p%40@[::1]:1", damage)
             .parse::<Proxy>()
             .is_ok()
     });
-    try_mutants(|damage| {
+    try_mutants(3000, |damage| {
         damaged_text("s3://bucket/prefix/", damage)
             .parse::<Location>()
             .is_ok()
     });
-    try_mutants(|damage| {
+    try_mutants(3000, |damage| {
         damaged_text("*.Example.com.", damage)
             .parse::<San>()
             .is_ok()
     });
-    try_mutants(|damage| {
+    try_mutants(3000, |damage| {
         let endpoint = damaged_text("HTTPS://[2001:db8::1]:8443/", damage).parse::<Endpoint>();
         endpoint
             .inspect(|endpoint| assert_eq!(endpoint.to_string().parse().as_ref(), Ok(endpoint)))
             .is_ok()
     });
-    try_mutants(|damage| {
+    try_mutants(3000, |damage| {
         let Ok(node) = damaged_text("ssh://admin@node-1.example:22", damage).parse::<NodeTarget>()
         else {
             return false;

@@ -113,7 +113,7 @@ fn the_program_gets_fixed_arguments_no_input_and_no_logging() {
         world.set(name, "prod");
     }
     world
-        .piped("check --no-aws --pull-state", "typed\n")
+        .piped("check --no-aws --pull-state -o json", "typed\n")
         .says(HOST)
         .says("(workspace prod)");
     let folder = world.path("work/out/terraform").canonicalize().unwrap();

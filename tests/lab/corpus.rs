@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use crate::support::{Ran, Sandbox};
+use crate::support::{Ran, Sandbox, World};
 
 const LB: &str = "api-demo-k8s-local-7ig276.us-east-1.elb.amazonaws.com";
 
@@ -131,13 +131,8 @@ fn every_upstream_configuration_is_read() {
             Some("us-test-1"),
             "declares no API load balancer",
         ),
-        ("1.36.0-gossip-gce", "gossip.k8s.local", None, "for google"),
-        (
-            "1.36.0-gossip-hetzner",
-            "gossip.k8s.local",
-            None,
-            "for hcloud",
-        ),
+        ("1.36.0-gossip-gce", "gossip.k8s.local", None, "GCE"),
+        ("1.36.0-gossip-hetzner", "gossip.k8s.local", None, "Hetzner"),
     ];
     assert_eq!(corpus("upstream").read_dir().unwrap().count(), table.len());
     for (folder, name, region, view) in table {
@@ -158,4 +153,89 @@ fn every_upstream_configuration_is_read() {
         .current_dir(corpus("upstream/1.36.0-complex"))
         .output();
     Ran::of(url.unwrap()).exits(0).says("amazonaws.com:8443");
+}
+
+/// Runs in a folder of `cases`, beside the corpus, with another cluster as the current context.
+fn case(folder: &str, words: &str) -> Ran {
+    let world = World::new("");
+    world.unset("KOPS_STATE_STORE");
+    let mut command = world.command(&format!("{words} --offline --output json"));
+    Ran::of(
+        command
+            .current_dir(corpus("../cases").join(folder))
+            .output()
+            .unwrap(),
+    )
+}
+
+#[test]
+#[ignore = "needs KOPSAN_CORPUS"]
+fn every_layout_case_gives_its_own_cluster() {
+    let host = Some("api-shop-k8s-local-q1v7ka-418276530.us-east-1.elb.amazonaws.com");
+    let table = [
+        ("out-default", host, "out/terraform/kubernetes.tf"),
+        (
+            "terragrunt",
+            host,
+            ".terragrunt-cache/a/b/kops/terraform.tfstate",
+        ),
+        ("provider-kops", None, "s3://state"),
+        ("broken-sibling", host, "extra.tf: line 3"),
+        ("hcl1-quoted-keys", None, "aws_elb.api"),
+        ("hcl2-split-conditional", host, "terraform.tfstate"),
+        ("hcl1-backend", None, "--pull-state"),
+    ];
+    let folders = corpus("../cases")
+        .read_dir()
+        .unwrap()
+        .flatten()
+        .filter(|entry| entry.path().is_dir());
+    assert_eq!(folders.count(), table.len() + ["clouds", "plans"].len());
+    for (folder, endpoint, words) in table {
+        let mut ran = case(folder, "check")
+            .says(words)
+            .never_says("demo.k8s.local");
+        if folder != "broken-sibling" {
+            ran = ran.never_says("extra.tf");
+        }
+        if folder != "hcl1-quoted-keys" {
+            ran = ran.never_says("nothing is applied");
+        }
+        let cluster = ran.cluster();
+        assert_eq!(
+            (cluster["name"].as_str(), cluster["endpoint"].as_str()),
+            (Some("shop.k8s.local"), endpoint),
+            "{ran}"
+        );
+    }
+}
+
+#[test]
+#[ignore = "needs KOPSAN_CORPUS"]
+fn the_cases_of_other_clouds_give_the_public_address() {
+    for (folder, address) in [
+        ("clouds/gce", "127.2.0.11"),
+        ("clouds/hetzner", "127.2.0.21"),
+    ] {
+        let ran = case(folder, "check")
+            .never_says("127.3.0.")
+            .never_says("nothing is applied")
+            .never_says("Classic");
+        let cluster = ran.cluster();
+        assert_eq!(
+            [&cluster["name"], &cluster["endpoint"]],
+            ["gossip.k8s.local", address],
+            "{ran}"
+        );
+    }
+}
+
+#[test]
+#[ignore = "needs KOPSAN_CORPUS"]
+fn the_case_of_a_load_balancer_deleted_by_hand_is_an_error() {
+    let ran = case("plans", "check --terraform deleted-outside.json").exits(2);
+    assert!(
+        ran.findings().contains(&"lb-will-change".to_owned()),
+        "{ran}"
+    );
 }
