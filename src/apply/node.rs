@@ -97,7 +97,11 @@ impl ApiServer<'_> {
                 Ok(()) => return Ok(()),
                 Err(error) => error,
             },
-            Err(WriteError::NotDone(error)) => return Err(noting(unchanged, error)),
+            Err(WriteError::NotDone(error)) => {
+                // A staged file that stays is only litter, which the next write removes.
+                let _ = node.cancel_writes_and_inspect(link, &file.path).await;
+                return Err(noting(unchanged, error));
+            }
             Err(WriteError::Unknown(error)) => error,
         };
         match self.roll_back(content, leaf).await {

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::env;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use aws_sdk_s3::Client;
 use aws_sdk_s3::config::interceptors::InterceptorContext;
@@ -18,6 +18,7 @@ use zeroize::Zeroizing;
 
 use super::Aws;
 use super::failure::Failure;
+use super::request_log::RequestLog;
 use crate::error::{Error, ErrorKind, Result, WriteError};
 use crate::files::Limit;
 use crate::words::{has_password, is_content};
@@ -116,6 +117,7 @@ impl Aws {
             .credentials_provider(Credentials::new(id, secret, None, None, "S3_ENDPOINT"))
             .force_path_style(true)
             .retry_classifier(RetryConflicts)
+            .interceptor(RequestLog)
             .response_checksum_validation(ResponseChecksumValidation::WhenRequired)
             .request_checksum_calculation(RequestChecksumCalculation::WhenRequired);
         Ok(Client::from_conf(config.build()))
@@ -129,7 +131,8 @@ impl Aws {
         let client_in = |region: &str| {
             let builder = Builder::from(&config)
                 .region(Region::new(region.to_owned()))
-                .retry_classifier(RetryConflicts);
+                .retry_classifier(RetryConflicts)
+                .interceptor(RequestLog);
             Client::from_conf(builder.force_path_style(is_custom).build())
         };
         let url = format!("s3://{bucket}");
@@ -138,12 +141,12 @@ impl Aws {
                 .region()
                 .map_or("us-east-1", |region| region.as_ref()),
         );
-        let failure = match logged(
-            "GetBucketLocation",
-            &url,
-            first.get_bucket_location().bucket(bucket).send(),
-        )
-        .await
+        let failure = match first
+            .get_bucket_location()
+            .bucket(bucket)
+            .send()
+            .await
+            .map_err(Failure::from)
         {
             Ok(answer) => {
                 return Ok(client_in(
@@ -160,7 +163,6 @@ impl Aws {
             return Err(failure.explain(url, "s3:GetBucketLocation"));
         }
         // Only a bucket's owner may ask for its location. Even a refusal of this names it.
-        let start = Instant::now();
         let region = match first.head_bucket().bucket(bucket).send().await {
             Ok(answer) => answer.bucket_region,
             Err(error) => {
@@ -170,7 +172,6 @@ impl Aws {
                     .map(str::to_owned)
             }
         };
-        tracing::info!(url, region, elapsed = ?start.elapsed(), "s3:HeadBucket");
         Ok(region.map_or(first, |region| client_in(&region)))
     }
 }
@@ -183,7 +184,7 @@ impl Bucket {
     ) -> Result<Option<(Zeroizing<Vec<u8>>, Option<String>)>> {
         let url = self.url(key);
         let request = self.client.get_object().bucket(&self.name).key(key);
-        let object = match logged("GetObject", &url, request.send()).await {
+        let object = match Box::pin(request.send()).await.map_err(Failure::from) {
             Ok(object) => object,
             Err(failure) if failure.code == "NoSuchKey" => return Ok(None),
             Err(failure) => return Err(failure.explain(url, "s3:GetObject")),
@@ -216,7 +217,7 @@ impl Bucket {
             .send();
         let (mut names, mut tokens, mut size) = (Vec::new(), HashSet::new(), 0);
         loop {
-            let page = logged("ListObjectsV2", &url, pages.try_next()).await;
+            let page = pages.try_next().await.map_err(Failure::from);
             let Some(page) = page.map_err(|failure| failure.explain(&url, "s3:ListBucket"))? else {
                 return Ok(names);
             };
@@ -270,7 +271,7 @@ impl Bucket {
             .set_acl(variable("KOPS_STATE_S3_ACL").map(|acl| ObjectCannedAcl::from(acl.as_str())))
             .set_if_match(etag.map(str::to_owned))
             .set_if_none_match(etag.is_none().then(|| "*".to_owned()));
-        let Err(failure) = logged("PutObject", &url, request.send()).await else {
+        let Err(failure) = Box::pin(request.send()).await.map_err(Failure::from) else {
             return Ok(());
         };
         let error = failure.explain(&url, "s3:PutObject");
@@ -294,7 +295,7 @@ impl Bucket {
     pub(crate) async fn delete(&self, key: &str) -> Result<(), WriteError> {
         let url = self.url(key);
         let request = self.client.delete_object().bucket(&self.name).key(key);
-        match logged("DeleteObject", &url, request.send()).await {
+        match Box::pin(request.send()).await.map_err(Failure::from) {
             Ok(_) => Ok(()),
             Err(failure) => Err(write_error(
                 &failure,
@@ -309,7 +310,7 @@ impl Bucket {
             return false;
         }
         let request = self.client.get_bucket_encryption().bucket(&self.name);
-        let answer = logged("GetBucketEncryption", &self.url(""), request.send()).await;
+        let answer = Box::pin(request.send()).await;
         let defaults = answer
             .ok()
             .and_then(|answer| answer.server_side_encryption_configuration);
@@ -348,22 +349,6 @@ async fn download(url: &str, mut body: ByteStream, length: u64) -> Result<Zeroiz
         bytes.extend_from_slice(&chunk);
     }
     Ok(bytes)
-}
-
-async fn logged<T, E: Into<Failure>>(
-    action: &str,
-    url: &str,
-    request: impl Future<Output = Result<T, E>>,
-) -> Result<T, Failure> {
-    let start = Instant::now();
-    let result = Box::pin(request).await.map_err(Into::into);
-    let outcome = match &result {
-        Ok(_) => "ok",
-        Err(failure) if failure.code.is_empty() => "failed",
-        Err(failure) => &failure.code,
-    };
-    tracing::info!(url, result = outcome, elapsed = ?start.elapsed(), "s3:{action}");
-    result
 }
 
 fn variable(name: &str) -> Option<String> {

@@ -118,6 +118,25 @@ pub(super) async fn client(mut config: Config, timeout: Duration) -> Result<Clie
         ));
     }
     plugin::log_in(&mut config.auth_info, timeout).await?;
+    // The client panics on such a token.
+    let user = serde_json::to_value(&config.auth_info).unwrap_or_default();
+    let tokens = [
+        &user["token"],
+        &user["auth-provider"]["config"]["id-token"],
+        &user["auth-provider"]["config"]["access-token"],
+    ];
+    if tokens
+        .iter()
+        .filter_map(|token| token.as_str())
+        .any(|token| token.contains(char::is_control))
+    {
+        let cause = "has a line break or another control character";
+        return Err(Error::new(
+            "the kubeconfig's token",
+            cause,
+            plugin::TRY_KUBECTL,
+        ));
+    }
     Client::try_from(config).map_err(|error| explain(server, &error))
 }
 
@@ -165,6 +184,9 @@ fn explain(subject: impl Display, error: &kube::Error) -> Error {
         kube::Error::Auth(_) | kube::Error::RustlsTls(_) => {
             let cause = "the kubeconfig's credentials cannot be loaded";
             Error::new(subject, cause, plugin::TRY_KUBECTL).with_kind(ErrorKind::Denied)
+        }
+        kube::Error::InferKubeconfig(error) => {
+            Error::new("the kubeconfig", config_problem(error), plugin::TRY_KUBECTL)
         }
         kube::Error::SerdeError(_) => {
             let cause = "the Kubernetes API's answer cannot be parsed";

@@ -88,7 +88,8 @@ impl FromStr for Host {
                     .all(|b| b.is_ascii_alphanumeric() || matches!(b, b'-' | b'_'))
         };
         let broken_ip = name.bytes().all(|b| b.is_ascii_digit() || b == b'.');
-        if name.len() > 253 || broken_ip || !name.split('.').all(label) {
+        let is_token = text.starts_with("eyJ") && is_content(text);
+        if name.len() > 253 || broken_ip || is_token || !name.split('.').all(label) {
             return Err(format!(
                 "{:?} is not a host name or an IP address",
                 shown(text)

@@ -223,7 +223,14 @@ impl Addition {
             _ => return Ok(Removal::KeysetChanged),
         }
         match loose {
-            Some(_) => issued.store.delete(&file).await?,
+            Some(_) => issued.store.delete(&file).await.map_err(|failure| {
+                let error = Error::from(failure);
+                if issued.bundle.is_none() {
+                    return error;
+                }
+                let remedy = format!("It is no longer in {BUNDLE}. {}", error.remedy);
+                Error { remedy, ..error }
+            })?,
             None if !is_listed => return Ok(Removal::Absent),
             None => {}
         }

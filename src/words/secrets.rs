@@ -51,8 +51,11 @@ pub(crate) fn has_password(url: &str) -> bool {
     }
 }
 
-/// A URL with any user name, password and token masked.
+/// A URL with any user name, password and token masked. What is no URL but content is left out.
 pub(crate) fn without_password(url: &str) -> String {
+    if is_content(url) {
+        return NOT_SHOWN.to_owned();
+    }
     let start = url.find("://").map_or(0, |at| at + 3);
     let mut shown = match url[start..].rfind('@') {
         Some(at) => format!("{}***{}", &url[..start], &url[start + at..]),
@@ -66,9 +69,7 @@ pub(crate) fn without_password(url: &str) -> String {
 
 /// One value from outside, as a message may show it.
 pub(crate) fn shown(value: &str) -> Cow<'_, str> {
-    if is_content(value) {
-        NOT_SHOWN.into()
-    } else if has_password(value) {
+    if is_content(value) || has_password(value) {
         without_password(value).into()
     } else {
         value.into()
@@ -98,10 +99,17 @@ pub(crate) fn masked(sentence: &str) -> String {
         };
         text.replace_range(start..end, NOT_SHOWN);
     }
+    // The credentials of a kubeconfig, whether or not its line breaks are escaped.
+    if let Some(users) = ["users:\n", "users:\r", "users:\\"]
+        .iter()
+        .find_map(|start| text.find(start))
+    {
+        text.replace_range(users.., NOT_SHOWN);
+    }
     let mut result = String::with_capacity(text.len());
-    for part in text.split_inclusive(|c: char| c.is_whitespace() || "\"`".contains(c)) {
+    for part in text.split_inclusive(ends_a_url) {
         let part = if part.contains("://") && has_password(part) {
-            let url = part.trim_end_matches(|c: char| c.is_whitespace() || "\"`".contains(c));
+            let url = part.trim_end_matches(ends_a_url);
             Cow::Owned(without_password(url) + &part[url.len()..])
         } else {
             Cow::Borrowed(part)
@@ -136,8 +144,12 @@ fn secret_query(url: &str) -> Option<usize> {
     (query.contains('=') && names.iter().any(|name| query.contains(name))).then_some(at)
 }
 
+fn ends_a_url(c: char) -> bool {
+    matches!(c, ' ' | '\t' | '\r' | '\n' | '"' | '`')
+}
+
 fn is_in_word(c: char) -> bool {
-    c.is_ascii_alphanumeric() || "+/=._-".contains(c)
+    matches!(c, 'a'..='z' | 'A'..='Z' | '0'..='9' | '+' | '/' | '=' | '.' | '_' | '-')
 }
 
 /// Base64 of a known format, a JWT, or enough random characters for a key.
@@ -145,14 +157,22 @@ fn is_encoded(word: &str) -> bool {
     if word.len() < 40 {
         return false;
     }
+    // Its start is sample enough. A word is ASCII.
+    let word = &word[..word.len().min(4096)];
     let is_jwt = word.contains("eyJ") && word.contains(".eyJ");
     if is_jwt || word.contains(ENCODED_PEM) || word.contains(ENCODED_KUBECONFIG) {
         return true;
     }
-    // A path may have random parts too, as in Terragrunt's cache.
-    if word.len() < 300 && word.contains(['.', '_', '-']) {
-        return false;
+    if !word.contains(['.', '_', '-']) {
+        return is_random(word);
     }
+    // It may have been joined to a folder. Terragrunt's cache has random folders of 27 characters.
+    let has_long_part = |run: &str| run.split('/').any(|part| part.len() >= 32);
+    word.split(['.', '_', '-'])
+        .any(|run| run.len() >= 64 && has_long_part(run) && is_random(run))
+}
+
+fn is_random(word: &str) -> bool {
     let class = |byte: &u8| (byte.is_ascii_uppercase(), byte.is_ascii_lowercase());
     let bytes = word.as_bytes();
     let capitals = bytes.iter().filter(|byte| byte.is_ascii_uppercase());

@@ -26,11 +26,6 @@ fn copy(sandbox: &Sandbox, fixture: &str, to: &str) {
 fn a_version_1_plan_still_equals_a_fresh_one() {
     let sandbox = Sandbox::new();
     lay_out(&sandbox, "v1/before");
-    copy(&sandbox, "v1/plan-nodes.json", "work/nodes.json");
-    sandbox
-        .kopsan(&format!("fix --yes --plan nodes.json {FLAGS}"))
-        .exits(1)
-        .says("is stale or was edited");
     copy(&sandbox, "v1/plan.json", "work/plan.json");
     // The fixture has no CA key, so getting as far as needing one is the proof.
     sandbox
@@ -39,8 +34,102 @@ fn a_version_1_plan_still_equals_a_fresh_one() {
         .says("holds no CA key");
 }
 
+/// A node must serve its certificate, and no key is kept with the fixtures. So the node is new, and
+/// the fixture gets its two digests.
+#[cfg(target_os = "linux")]
+#[test]
+fn a_version_1_plan_for_a_node_still_equals_a_fresh_one() {
+    use crate::faults::node::{Node, VIA_SSH};
+
+    let world = World::broken("kops: 1.30.1");
+    let node = Node::start(&world, "1.16.9");
+    let sha256 = |bytes: &[u8]| -> String {
+        let digest = aws_lc_rs::digest::digest(&aws_lc_rs::digest::SHA256, bytes);
+        digest
+            .as_ref()
+            .iter()
+            .map(|byte| format!("{byte:02x}"))
+            .collect()
+    };
+    let mut plan: serde_json::Value =
+        serde_json::from_str(&read(repository("fixtures/formats/v1/plan-nodes.json"))).unwrap();
+    let step = &mut plan["clusters"][0]["steps"][0];
+    step["expects"] = sha256(node.certificate().as_bytes()).into();
+    step["changes"]["signer"] =
+        sha256(pem::parse(&world.cluster.ca.pem).unwrap().contents()).into();
+    write(world.path("work/plan.json"), plan.to_string());
+    world.dns.set("lb.example", &["127.0.0.1"]);
+    let endpoint = format!("lb.example:{}", world.server.port);
+    let fix = format!(
+        "fix --yes --plan plan.json --only cert {VIA_SSH} --allow-restart --endpoint {endpoint} --ca-key missing.key"
+    );
+    // There is no API server to restart, so getting as far as needing the key is the proof.
+    world
+        .json(&fix)
+        .steps(&["install-certificate failed"])
+        .says("missing.key");
+    write(node.file(), node.certificate() + "\n");
+    world
+        .json(&fix)
+        .says("the install-certificate step for admin@node-1 differs");
+}
+
 #[test]
 fn a_version_1_journal_is_still_undone() {
+    is_undone("v1");
+}
+
+#[test]
+fn a_version_2_journal_is_still_undone() {
+    is_undone("v2");
+}
+
+#[test]
+fn a_journal_that_was_saved_again_or_cut_short_by_a_crash_still_opens() {
+    let sandbox = Sandbox::new();
+    let text = read(repository("fixtures/formats/v2/journal.json"));
+    let both = ["store-certificate planned", "edit-kubeconfig planned"];
+    let path = sandbox.path("home/.local/state/kopsan/1.json");
+    for (bytes, steps) in [
+        (
+            format!("\u{feff}{}", text.replace('\n', "\r\n\r\n")),
+            &both[..],
+        ),
+        (text.trim_end().to_owned(), &both),
+        (format!("{text}\0\0\0\0"), &both),
+        (text[..text.len() - 100].to_owned(), &both[1..]),
+    ] {
+        write(&path, bytes);
+        sandbox.json("undo").steps(steps);
+    }
+    write(&path, text.replacen("\"reversal\"", "\n", 1));
+    sandbox
+        .kopsan("undo --yes")
+        .exits(1)
+        .says("not a whole kopsan journal");
+}
+
+#[test]
+fn an_unfinished_version_1_journal_is_continued() {
+    let world = World::broken("");
+    lay_out(&world, "v1/after");
+    copy(
+        &world,
+        "v1/journal.json",
+        "home/.local/state/kopsan/0-1.unfinished.json",
+    );
+    world.unset("KOPS_STATE_STORE");
+    world
+        .json("fix --yes --only kubeconfig")
+        .steps(&["edit-kubeconfig done"]);
+    let edit = "edit-kubeconfig planned";
+    world
+        .json("undo")
+        .steps(&[edit, "store-certificate planned", edit]);
+    assert_eq!(snapshot(world.path("home/.local")).len(), 1);
+}
+
+fn is_undone(version: &str) {
     let sandbox = Sandbox::new();
     let files = || {
         (
@@ -53,7 +142,7 @@ fn a_version_1_journal_is_still_undone() {
     lay_out(&sandbox, "v1/after");
     copy(
         &sandbox,
-        "v1/journal.json",
+        &format!("{version}/journal.json"),
         "home/.local/state/kopsan/1.json",
     );
     sandbox
@@ -63,7 +152,7 @@ fn a_version_1_journal_is_still_undone() {
 
     copy(
         &sandbox,
-        "v1/journal-remote.json",
+        &format!("{version}/journal-remote.json"),
         "home/.local/state/kopsan/1.json",
     );
     let steps = [

@@ -284,3 +284,57 @@ fn a_damaged_store_file_is_named() {
         .exits(1)
         .says("issued/master/keyset.yaml: not as kops writes it");
 }
+
+#[test]
+fn other_clouds_schemes_are_s3_at_s3_endpoint_and_keep_their_names() {
+    for scheme in ["do", "hos", "scw", "linode"] {
+        let (world, other) = (World::broken("s3: true"), FakeAws::start());
+        other.state().objects = std::mem::take(&mut world.aws.state().objects);
+        let (before, url) = (
+            other.state().objects.clone(),
+            format!("{scheme}://kops-state"),
+        );
+        world
+            .kopsan(&format!("check --state {url}"))
+            .exits(1)
+            .says("needs S3_ENDPOINT");
+        assert!(world.aws.calls("GetBucketLocation").is_empty());
+
+        world.set("KOPS_STATE_STORE", &url);
+        world.set("S3_ENDPOINT", &other.url);
+        world.set("S3_ACCESS_KEY_ID", "theirs");
+        world.set("S3_SECRET_ACCESS_KEY", "secret");
+        let ran = world.json("fix --yes --only cert").steps(&STORED);
+        assert_eq!(ran.cluster()["identity"]["store"], url);
+        for put in other.calls("PutObject") {
+            assert_eq!(signature(&put), ("theirs".into(), "us-east-1".into()));
+            let is_aws_only =
+                |name: &String| name.contains("encryption") || name.contains("checksum");
+            assert!(!put.headers.keys().any(is_aws_only), "{:?}", put.headers);
+        }
+        world
+            .json("undo --yes")
+            .steps(&STORED)
+            .says(&format!("{url}/{MASTER}"));
+        assert_eq!(other.state().objects, before);
+    }
+}
+
+#[test]
+fn a_store_on_gce_or_azure_is_refused_with_the_way_round() {
+    let world = World::broken("");
+    for url in ["gs://kops-state", "azureblob://account/kops-state"] {
+        world
+            .kopsan(&format!("check --state {url}"))
+            .exits(1)
+            .says("pass --ca-cert, --ca-key and --via ssh");
+        world.set("KOPS_STATE_STORE", url);
+        let ran = world
+            .json("plan")
+            .says("pass --ca-cert, --ca-key and --via ssh");
+        assert_eq!(
+            ran.steps(&["edit-kubeconfig planned"]).source("store"),
+            "skipped"
+        );
+    }
+}

@@ -31,6 +31,12 @@ impl Response {
         }
     }
 
+    /// The connection is closed with no answer.
+    pub fn dropped() -> Self {
+        Self::new(0, "")
+    }
+
+    /// With `Transfer-Encoding`, the body goes as one chunk, and its length is not stated.
     pub fn with(mut self, header: &'static str, value: &str) -> Self {
         self.headers.push((header, value.to_owned()));
         self
@@ -58,17 +64,22 @@ pub fn serve(answer: impl Fn(&Request) -> Response + Send + Sync + 'static) -> u
         let mut reader = BufReader::new(&stream);
         loop {
             let response = answer(&read_request(&mut reader)?);
+            if response.status == 0 {
+                return Ok(());
+            }
             let headers: String = response
                 .headers
                 .iter()
                 .map(|(name, value)| format!("{name}: {value}\r\n"))
                 .collect();
-            let head = format!(
-                "HTTP/1.1 {} X\r\nContent-Length: {}\r\n{headers}\r\n",
-                response.status,
-                response.body.len()
-            );
-            (&stream).write_all(&[head.as_bytes(), &response.body].concat())?;
+            let (status, length) = (response.status, response.body.len());
+            let (head, tail) = if headers.contains("Transfer-Encoding") {
+                (format!("{headers}\r\n{length:x}\r\n"), "\r\n0\r\n\r\n")
+            } else {
+                (format!("Content-Length: {length}\r\n{headers}\r\n"), "")
+            };
+            let head = format!("HTTP/1.1 {status} X\r\n{head}");
+            (&stream).write_all(&[head.as_bytes(), &response.body, tail.as_bytes()].concat())?;
         }
     })
 }
