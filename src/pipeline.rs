@@ -134,11 +134,12 @@ impl<'a> Run<'a> {
             .iter()
             .flatten()
             .any(|outcome| *outcome != Outcome::Done);
-        let is_kubeconfig_only = plans
+        let touches_nodes = plans
             .iter()
             .flat_map(|plan| &plan.steps)
-            .all(|step| matches!(step, Step::Kubeconfig(_)));
-        let mut report = if is_kubeconfig_only && !has_failed {
+            .any(|step| matches!(step, Step::Node(_)));
+        let mut report = if !touches_nodes && !has_failed {
+            apply::read_back(survey, plans).await?;
             survey.confirm().await;
             checked(survey)
         } else {

@@ -15,6 +15,7 @@ use futures_util::{StreamExt, stream};
 pub(crate) use issue::issue;
 use journal::Journal;
 use signer::Signer;
+pub(crate) use store::read_back;
 pub(crate) use undo::{Undo, Undone};
 
 use crate::error::{Error, Result, WriteError};

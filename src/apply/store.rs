@@ -1,12 +1,13 @@
 //! Adds a reissued certificate to the state store.
 
+use futures_util::{StreamExt, TryStreamExt, stream};
 use time::OffsetDateTime;
 
 use super::journal::{self, Journal, Record, StoreRecord};
 use super::signer::Signer;
 use crate::error::{Error, Result};
-use crate::observe::{Observation, Round};
-use crate::plan::StoreWrite;
+use crate::observe::{FLEET, Observation, Round, Source, Survey};
+use crate::plan::{Plan, Step, StoreWrite};
 use crate::store::{Issued, Store};
 
 pub(super) async fn write(
@@ -16,7 +17,7 @@ pub(super) async fn write(
     signer: &mut Signer<'_>,
     journal: &Journal,
 ) -> Result<()> {
-    let region = round.options.region.as_deref().or(seen.records.region());
+    let region = region(round, seen);
     let keys = Store::open(keys, round.aws(), region).await?;
     // The key may be slow to come, so it comes before the last look at the store.
     let key = signer.key_of(successor.predecessor.signer()).await?;
@@ -48,4 +49,28 @@ pub(super) async fn write(
         }
     }
     Ok(())
+}
+
+/// Reads the stored certificate again wherever `plans` stored one. No server presents it before
+/// its next boot, so nothing else in the survey is out of date because of it.
+pub(crate) async fn read_back(survey: &mut Survey, plans: &[Plan]) -> Result<()> {
+    let round = &survey.round;
+    let read = async |(seen, plan): (&mut Observation, &Plan)| {
+        for step in &plan.steps {
+            let Step::Store(write) = step else { continue };
+            let keys = Store::open(&write.keys, round.aws(), region(round, seen)).await?;
+            let issued = Issued::master(&keys).await?;
+            if let Source::Read(view) = &mut seen.records.store {
+                view.stored = issued.map(|issued| issued.primary);
+            }
+        }
+        Ok(())
+    };
+    let each = stream::iter(survey.clusters.iter_mut().zip(plans)).map(Ok);
+    each.try_for_each_concurrent(FLEET, |one| Box::pin(read(one)))
+        .await
+}
+
+fn region<'a>(round: &'a Round, seen: &'a Observation) -> Option<&'a str> {
+    round.options.region.as_deref().or(seen.records.region())
 }
