@@ -1,5 +1,11 @@
 # Runs kopsan whenever the API load balancer's name changes, so that kubectl works as soon as
-# `terraform apply` ends. Beside kops's kubernetes.tf:
+# `terraform apply` ends. The nodes get their addresses from the files that `kopsan prepare` writes:
+#
+#   kops update cluster --target=terraform --out=.
+#   kopsan prepare
+#   terraform apply
+#
+# Beside kops's kubernetes.tf, in a file that is not named kopsan.tf:
 #
 #   module "kopsan" {
 #     source        = "./kopsan"
@@ -35,6 +41,13 @@ variable "flags" {
 
 resource "terraform_data" "repair" {
   triggers_replace = [var.load_balancer]
+
+  # Says at once if `kopsan prepare` was forgotten. The repair is still worth running then.
+  provisioner "local-exec" {
+    interpreter = ["kopsan", "prepare", "--check"]
+    command     = var.cluster_name
+    on_failure  = continue
+  }
 
   provisioner "local-exec" {
     # An interpreter and no shell, so no value is ever parsed as shell syntax. The state file is

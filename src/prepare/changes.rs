@@ -234,7 +234,9 @@ impl Wanted {
             Boot::Compressed(text) if user_data.script.matches(GUNZIP).count() == 1 => {
                 Editor::of_document(text)
             }
-            Boot::Compressed(_) => return Err(refuse("it unzips kube_env.yaml twice".into())),
+            Boot::Compressed(_) => {
+                return Err(refuse("it unzips kube_env.yaml more than once".into()));
+            }
         };
         if has_names && !names_in_config {
             let edited = editor.set_list(ADDITIONAL_IPS, "Assets", Lines::AdditionalIps);

@@ -4,7 +4,7 @@ use serde_json::{Map, Value};
 
 use super::folder::Folder;
 use super::generated;
-use crate::error::{Error, ErrorKind, Result};
+use crate::error::{Error, Result};
 use crate::files::{Encoding, Input, Limit};
 use crate::model::ClusterName;
 use crate::terraform::syntax::{labelled, literal, objects, parse};
@@ -267,7 +267,6 @@ pub(super) fn no_render(subject: impl std::fmt::Display) -> Error {
         "no kops output was found",
         "Run `kops update cluster --target=terraform --out=.` first, or name its folder with --terraform.",
     )
-    .with_kind(ErrorKind::NotFound)
 }
 
 /// The name of a file of configuration without its ending.

@@ -5,7 +5,7 @@ use std::fmt::Display;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use crate::error::{Error, ErrorKind, Result};
+use crate::error::{Error, Result};
 use crate::files::{Input, Limit};
 use crate::model::Digest;
 
@@ -49,9 +49,7 @@ impl<'a> Folder<'a> {
         if !path.is_file() {
             let remedy = "kopsan needs the data folder that kops writes beside kubernetes.tf. \
                 Restore it, or render it again with `kops update cluster --target=terraform`.";
-            return Err(
-                Error::new(path.display(), "is missing", remedy).with_kind(ErrorKind::NotFound)
-            );
+            return Err(Error::new(path.display(), "is missing", remedy));
         }
         let bytes = Input::File(path).read(Limit::SMALL)?;
         self.checksums

@@ -23,6 +23,9 @@ const HEADER: &str = r#"# kopsan.tf and kopsan_override.tf give nodes the API lo
 # `kopsan prepare` again. `kopsan prepare --remove` deletes them.
 "#;
 
+/// What `fix` finds in the middle of an apply, although it has done its part.
+const EXPECTED_FINDINGS: &str = "endpoint-unreachable,cert-not-served";
+
 /// `kopsan.tf` and `kopsan_override.tf`. `None` if no instance group can be covered.
 pub(super) fn files(cluster: &ClusterName, preparation: &Preparation) -> Option<[String; 2]> {
     preparation.changes().next()?;
@@ -181,10 +184,15 @@ resource "terraform_data" "kopsan" {{
 {count}  triggers_replace = [{name}]
 
   provisioner "local-exec" {{
-    # Terraform's state is incomplete during an apply, and no master answers yet.
+    # It reads neither Terraform's state, which is incomplete during an apply, nor a kubeconfig.
     working_dir = "${{path.module}}/data"
-    interpreter = ["kopsan", "fix", "--only", "cert", "--yes", "--state", {store}, "--endpoint", {name}]
-    command     = "{cluster}"
+    environment = {{ KUBECONFIG = "none" }}
+    interpreter = [
+      "kopsan", "fix", "--only", "cert", "--yes", "--state", {store}, "--endpoint", {name},
+      # No master answers yet, or an old one does.
+      "--allow", "{EXPECTED_FINDINGS}",
+    ]
+    command = "{cluster}"
   }}
 }}"#
     )

@@ -4,7 +4,6 @@ use std::path::{Path, PathBuf};
 use std::{env, fs};
 
 use super::configuration::{no_render, stem};
-use super::generated;
 use crate::error::{Error, ErrorKind, Result};
 use crate::files::{Encoding, Input, Limit, folder_of};
 use crate::model::ClusterName;
@@ -41,7 +40,6 @@ pub(super) fn root(named: Option<&Path>) -> Result<&Path> {
 pub(super) fn holds_render(folder: &Path) -> bool {
     ["kubernetes.tf", "kubernetes.tf.json"]
         .iter()
-        .chain(&generated::NAMES[1..])
         .any(|name| folder.join(name).is_file())
 }
 

@@ -120,7 +120,14 @@ pub(crate) fn run(
     cluster: Option<&ClusterName>,
 ) -> Result<Outcome> {
     let root = locate::root(terraform)?;
-    let (folder, need) = find(root, cluster)?;
+    let has_ours = || Generated::read(root).is_ok_and(|files| !files.present().is_empty());
+    let (folder, need) = match find(root, cluster) {
+        // They may have outlived the render.
+        Err(error) if action == Action::Remove && cluster.is_none() && has_ours() => {
+            (root.to_owned(), Err(error))
+        }
+        found => found?,
+    };
     if action != Action::Check {
         locate::check_lasting(&folder)?;
     }
@@ -170,14 +177,10 @@ pub(crate) fn run(
 /// The folder of the cluster's render, and what that render needs if it can be read.
 fn find(root: &Path, cluster: Option<&ClusterName>) -> Result<(PathBuf, Result<Need>)> {
     if locate::holds_render(root) {
-        let need = Need::read(root, cluster);
-        // A named cluster that is not here may be in one of this folder's modules.
-        let is_here = match &need {
-            Err(error) => cluster.is_none() || error.kind != ErrorKind::NotFound,
-            Ok(_) => true,
-        };
-        if is_here {
-            return Ok((root.to_owned(), need));
+        match Need::read(root, cluster) {
+            // A named cluster that is not here may be in one of this folder's modules.
+            Err(error) if error.kind == ErrorKind::NotFound => {}
+            need => return Ok((root.to_owned(), need)),
         }
     }
     let folder = locate::search(root, cluster)?;

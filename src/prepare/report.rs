@@ -251,10 +251,17 @@ impl Outcome {
                 "The apply marks for a rolling update",
                 names(&|group| group.needs_rolling_update == Some(true)),
             );
-            say(
-                "If the cluster is running, the apply marks for a rolling update any of these that lack the addresses",
-                names(&|group| group.needs_rolling_update.is_none()),
-            );
+            let unknown = names(&|group| group.needs_rolling_update.is_none());
+            if !unknown.is_empty() {
+                let which = if unknown == names(&|group| group.covered) {
+                    "these"
+                } else {
+                    &unknown
+                };
+                lines.push(format!(
+                    "On a running cluster, the apply marks {which} for a rolling update unless they have the addresses already."
+                ));
+            }
         }
         for group in &self.groups {
             if let Some(remedy) = &group.remedy {

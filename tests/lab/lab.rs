@@ -140,9 +140,23 @@ impl Lab {
 
     pub fn moto(&self) {
         self.start("moto_server", "-H 127.0.0.1 -p 5000");
+        self.use_moto();
+    }
+
+    /// Points every AWS client at the moto that is starting on port 5000.
+    pub fn use_moto(&self) {
         self.set("AWS_ENDPOINT_URL", "http://127.0.0.1:5000");
         self.set("AWS_DEFAULT_REGION", "us-east-1");
         self.await_port("127.0.0.1:5000");
+    }
+
+    /// Makes `~/mirror` a `-plugin-dir` for both Terraform and OpenTofu, and their output plain.
+    pub fn mirror_providers(&self) {
+        self.set("TF_CLI_ARGS", "-no-color");
+        self.set("TF_INPUT", "0");
+        // The packages file their providers under Terraform's name, and OpenTofu has its own.
+        self.sh(r#"plugins=$(realpath "$(dirname "$(command -v tofu)")/../plugins"); mkdir ../mirror
+            for name in terraform.io opentofu.org; do cp -rs "$plugins"/registry.terraform.io ../mirror/registry.$name; done"#);
     }
 
     /// Puts the cluster's state store into moto.

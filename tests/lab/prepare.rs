@@ -1,1 +1,7 @@
-//! `kopsan prepare`, judged by OpenTofu and Terraform.
+//! The files that `prepare` writes, in OpenTofu and Terraform.
+
+mod apply;
+pub mod aws;
+mod constants;
+#[path = "../cli/prepare/render.rs"]
+pub mod render;

@@ -1,6 +1,8 @@
 //! The files in `examples/`, in the programs that they are for.
 
-use crate::lab::{self, Lab};
+use crate::lab::{self, Lab, MOTO_LB};
+use crate::prepare::aws::{self, Workdir};
+use crate::prepare::render::{ADDRESSES, Render, Seen};
 use crate::support::{BROKEN, Sandbox, TOKEN, read, repository, write};
 
 #[test]
@@ -11,7 +13,6 @@ fn the_module_repairs_during_an_apply_and_a_renaming_plan_is_stopped() {
         return;
     };
     let cluster = lab.cluster(BROKEN);
-    lab.set("TF_CLI_ARGS", "-no-color");
     lab.moto();
     lab.upload_store(&cluster);
     lab.api_server(&cluster, &cluster.certificate(&cluster.scenario.stored));
@@ -23,16 +24,7 @@ fn the_module_repairs_during_an_apply_and_a_renaming_plan_is_stopped() {
         lab.path("work/kopsan/main.tf"),
         read(repository("examples/terraform/main.tf")),
     );
-    // The packages file their providers under Terraform's registry, and OpenTofu looks under its own.
-    let plugins = lab
-        .which("tofu")
-        .parent()
-        .unwrap()
-        .join("../plugins/registry.terraform.io");
-    lab.sh(&format!(
-        "mkdir ../mirror; cp -rs {} ../mirror/registry.opentofu.org",
-        plugins.canonicalize().unwrap().display()
-    ));
+    lab.mirror_providers();
     lab.sh("tofu init -input=false -plugin-dir=../mirror");
 
     lab.kubectl("get namespaces").exits(1).says("no such host");
@@ -88,6 +80,49 @@ fn the_module_repairs_during_an_apply_and_a_renaming_plan_is_stopped() {
             file.display()
         ));
     }
+}
+
+#[test]
+fn the_module_passes_the_first_apply_of_a_prepared_cluster_with_no_dns() {
+    let Some(lab) =
+        Lab::enter("tofu::the_module_passes_the_first_apply_of_a_prepared_cluster_with_no_dns")
+    else {
+        return;
+    };
+    let cluster = lab.cluster("kops: 1.36.2, dns: None, class: Network, server: public");
+    aws::start(&lab);
+    lab.upload_store(&cluster);
+    // kops leaves these files of the store to Terraform.
+    lab.sh("aws s3 rm --recursive s3://kops-state --exclude '*/config' --exclude '*/pki/*'");
+    lab.api_server(&cluster, &cluster.certificate(&cluster.scenario.served[0]));
+    let ips = ADDRESSES.map(|(ipv4, _)| ipv4);
+    aws::set_addresses(&lab, "api-demo-k8s-local", MOTO_LB, &ips);
+    let work = Workdir {
+        sandbox: &lab,
+        folder: lab.path("work"),
+        program: "tofu",
+    };
+    Render::row("1.36-none")
+        .with(|render| render.group("control-plane-a").name = "master-a".into())
+        .write(&work.folder, Seen::Nothing);
+    // The call is the one in the module's own comment.
+    let module = read(repository("examples/terraform/main.tf"));
+    let comment = module.lines().filter_map(|line| line.strip_prefix("#   "));
+    let call: Vec<_> = comment
+        .skip_while(|line| !line.starts_with("module"))
+        .collect();
+    write(lab.path("work/main.tf"), call.join("\n"));
+    write(lab.path("work/kopsan/main.tf"), module.replace("15m", "2m"));
+
+    work.kopsan("prepare").exits(0);
+    work.init();
+    lab.kubectl("get namespaces").exits(1).says("no such host");
+    work.apply("").says("are up to date");
+    lab.kubectl("get namespaces").exits(0);
+    lab.json("check")
+        .exits(0)
+        .never_says("worker-bootstrap-missing")
+        .never_says("render-stale");
 }
 
 #[test]

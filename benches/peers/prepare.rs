@@ -1,0 +1,42 @@
+//! `prepare` on a large cluster.
+
+#[path = "../../tests/cli/prepare/render.rs"]
+mod render;
+
+use std::process::Command;
+
+use render::{Group, Render, Seen};
+
+use crate::support::{Sandbox, write};
+
+/// Lays out a render with 50 instance groups, and returns the command to time. It writes both
+/// files once for each call of this.
+pub fn fifty_instance_groups(sandbox: &Sandbox) -> Command {
+    let mut render = Render::row("1.36-gossip");
+    let worker = render.groups.pop().unwrap();
+    render.groups.extend((1..50).map(|number| Group {
+        name: format!("nodes-{number}"),
+        ..worker.clone()
+    }));
+    // Each file is as large as kops's own, which have many tags, settings and shell functions.
+    let lines = |count, line: &str| -> String {
+        let numbered = |number: usize| line.replace('#', &number.to_string());
+        (0..count).map(numbered).collect()
+    };
+    for group in &mut render.groups {
+        group.config += &format!("KubeletConfig:\n{}", lines(100, "  aSettingOfTheKubelet#: true\n"));
+    }
+    let tags = lines(40, "    \"k8s.io/cluster-autoscaler/node-template/label/#\" = \"a-value\"\n");
+    let blocks = lines(16, "  tag {\n    key                 = \"k8s.io/label/#\"\n    propagate_at_launch = true\n    value               = \"a-value\"\n  }\n");
+    let functions = lines(90, "  echo \"== Step # of downloading nodeup ==\"\n");
+    let folder = sandbox.path("fifty");
+    let _ = std::fs::remove_dir_all(&folder);
+    for (name, text) in render.files(Seen::Nothing) {
+        let text = text
+            .replace("  tags = {\n", &format!("  tags = {{\n{tags}"))
+            .replace("  vpc_zone_identifier", &format!("{blocks}  vpc_zone_identifier"))
+            .replace("download-release() {\n", &format!("download-release() {{\n{functions}"));
+        write(folder.join(name), text);
+    }
+    sandbox.command("prepare --terraform ~/fifty")
+}
