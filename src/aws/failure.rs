@@ -1,7 +1,6 @@
 //! What a failed AWS call means.
 
 use std::fmt::Display;
-use std::time::Duration;
 
 use aws_runtime::retries::classifiers::THROTTLING_ERRORS;
 use aws_sdk_s3::error::{ProvideErrorMetadata, SdkError};
@@ -122,22 +121,4 @@ pub(super) fn cause_of_type<'a, T: std::error::Error + 'static>(
 ) -> Option<&'a T> {
     std::iter::successors(Some(error), |error| error.source())
         .find_map(|cause| cause.downcast_ref())
-}
-
-/// Repeats a throttled call for about six seconds. The SDK gives up after three quick attempts,
-/// and does not know Classic's `DependencyThrottle`.
-pub(super) async fn patiently<T, E, F>(call: impl Fn() -> F) -> Result<T, Failure>
-where
-    F: Future<Output = Result<T, E>>,
-    E: Into<Failure>,
-{
-    let mut pauses = (0..5).map(|round| Duration::from_millis(200 << round));
-    loop {
-        match (Box::pin(call()).await.map_err(Into::into), pauses.next()) {
-            (Err(failure), Some(pause)) if failure.is_throttling() => {
-                tokio::time::sleep(pause).await
-            }
-            (result, _) => return result,
-        }
-    }
 }

@@ -125,8 +125,28 @@ pub(super) fn rename_as_on_aws(kind: &str, attributes: &mut Attributes) {
     );
 }
 
-/// `<state store>/<cluster>`, by a stored file of a type that only one kind of store has.
-pub(super) fn config_base(resource: &Resource) -> Option<String> {
+/// `<state store>/<cluster>`, by the completed spec among a cluster's stored files, else by a
+/// file of a type that only one kind of store has.
+pub(super) fn config_base(resources: &[&Resource]) -> Option<String> {
+    let is_spec = |one: &&&Resource| {
+        one.attributes
+            .text("key")
+            .is_some_and(|key| key.ends_with("/cluster-completed.spec"))
+    };
+    let spec = resources
+        .iter()
+        .find(is_spec)
+        .and_then(|one| one.attributes.text("content"));
+    let in_spec = spec
+        .unwrap_or_default()
+        .lines()
+        .find_map(|line| line.strip_prefix("  configBase: "));
+    in_spec
+        .map(str::to_owned)
+        .or_else(|| resources.iter().find_map(|one| config_base_by_type(one)))
+}
+
+fn config_base_by_type(resource: &Resource) -> Option<String> {
     let scheme = match resource.kind.as_str() {
         "google_storage_bucket_object" => "gs",
         "scaleway_object" => "scw",
@@ -253,7 +273,7 @@ mod tests {
                 "hetzner",
                 Cloud::Hetzner,
                 vec![public, internal],
-                Some("s3://kops-state"),
+                Some("hos://kops-state"),
             ),
             (
                 "scaleway",

@@ -288,7 +288,7 @@ impl Cluster {
             self.is_kops_provider = true;
             resource.attributes.config_base().map(str::to_owned)
         } else if self.other_cloud.is_some() {
-            in_user_data.or_else(|| resources.iter().find_map(|one| cloud::config_base(one)))
+            in_user_data.or_else(|| cloud::config_base(resources))
         } else {
             None
         };

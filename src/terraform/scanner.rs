@@ -158,7 +158,8 @@ impl<'a> Scanner<'a> {
         } else {
             ""
         };
-        if marker.is_empty() || !(self.eat("\n") || self.eat("\r\n")) {
+        while self.eat(" ") || self.eat("\t") || self.eat("\r") {}
+        if marker.is_empty() || !self.eat("\n") {
             return Err(self.error("expected a name or a value"));
         }
         let mut start = self.position;

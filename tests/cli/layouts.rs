@@ -1,7 +1,6 @@
 //! Terraform as teams lay it out. The current context is always another cluster's.
 
 #[cfg(unix)]
-#[path = "layouts_pull.rs"]
 mod pull;
 
 use std::fs;

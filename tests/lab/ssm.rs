@@ -1,5 +1,5 @@
 //! `fix --via ssm` through the real SDK, against a stand-in that really runs the commands; and
-//! with it, the rules for a node's successor.
+//! with it, the rules for reissuing a node's certificate.
 
 use std::collections::HashMap;
 use std::path::PathBuf;
