@@ -1,6 +1,7 @@
 //! Public keys and the signature algorithms that Go accepts, which include RSA-1024.
 
 use std::fmt;
+use std::sync::OnceLock;
 
 use aws_lc_rs::signature::{self as lc, UnparsedPublicKey, VerificationAlgorithm};
 use x509_parser::prelude::{SubjectPublicKeyInfo, X509Certificate};
@@ -124,8 +125,10 @@ impl fmt::Display for PublicKey {
 pub(super) struct Signature {
     /// `None` for what Go refuses, such as SHA-1 and MD5.
     pub(super) scheme: Option<Scheme>,
-    pub(super) signed: Vec<u8>,
-    pub(super) value: Vec<u8>,
+    signed: Vec<u8>,
+    value: Vec<u8>,
+    /// The key that it was found to be by, since many checks ask about one certificate.
+    signer: OnceLock<Vec<u8>>,
 }
 
 impl Signature {
@@ -155,6 +158,19 @@ impl Signature {
             scheme,
             signed: x509.tbs_certificate.as_ref().to_vec(),
             value: x509.signature_value.data.to_vec(),
+            signer: OnceLock::new(),
         }
+    }
+
+    pub(super) fn is_by(&self, key: &PublicKey) -> bool {
+        if self.signer.get() == Some(&key.der) {
+            return true;
+        }
+        let verifies = |scheme| key.verifies(scheme, &self.signed, &self.value);
+        let is_valid = self.scheme.is_some_and(verifies);
+        if is_valid {
+            self.signer.get_or_init(|| key.der.clone());
+        }
+        is_valid
     }
 }

@@ -158,12 +158,10 @@ fn link(
     parent: &Certificate,
     is_root: bool,
 ) -> Result<(), Distrust> {
-    let signature = &child.signature;
-    let scheme = signature.scheme.ok_or(Distrust::InsecureAlgorithm)?;
-    if !parent
-        .key
-        .verifies(scheme, &signature.signed, &signature.value)
-    {
+    if child.signature.scheme.is_none() {
+        return Err(Distrust::InsecureAlgorithm);
+    }
+    if !child.signature.is_by(&parent.key) {
         return Err(Distrust::UnknownAuthority);
     }
     if has_negative_serial(parent) {

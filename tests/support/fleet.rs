@@ -6,7 +6,7 @@ use std::time::Duration;
 use serde_json::Value;
 
 use super::aws::Balancer;
-use super::pki::Ca;
+use super::pki::{Ca, rsa_key};
 use super::{Cluster, Ran, Sandbox, Scenario, TlsServer, World, base64, write};
 
 /// Every tenth cluster is broken, starting with the first. Each is `distance` away, as is AWS.
@@ -15,6 +15,8 @@ pub fn fleet(size: usize, distance: Duration) -> World {
     std::fs::remove_file(world.path("work/kubernetes.tf")).unwrap();
     world.aws.state().objects.clear();
     world.aws.state().delay = distance;
+    // Of the kind that kops issues, which decides what a handshake costs.
+    let server_key = rsa_key();
     let mut kubeconfig = "clusters:\n".to_owned();
     for number in 0..size {
         let (name, server) = (format!("c{number:03}.k8s.local"), TlsServer::start(&[]));
@@ -27,6 +29,7 @@ pub fn fleet(size: usize, distance: Duration) -> World {
         let lb = format!("api-c{number}-1.us-east-1.elb.amazonaws.com");
         let cluster = Cluster {
             ca: Ca::other(),
+            server_key: server_key.clone(),
             lb: lb.clone(),
             ..Cluster::new(scenario, server.port)
         };
