@@ -82,29 +82,38 @@ impl Section {
         }
     }
 
-    fn fields(self) -> &'static [(&'static str, Type)] {
+    fn check_fields(self, body: Node<'_>) -> Result<(), String> {
         use Type::{Base64, Bool, Text};
         match self {
-            Self::Clusters => &[
-                ("server", Text),
-                ("tls-server-name", Text),
-                ("proxy-url", Text),
-                ("certificate-authority", Text),
-                ("certificate-authority-data", Base64),
-                ("insecure-skip-tls-verify", Bool),
-                ("disable-compression", Bool),
-            ],
-            Self::Contexts => &[("cluster", Text), ("user", Text), ("namespace", Text)],
-            Self::Users => &[
-                ("client-certificate", Text),
-                ("client-certificate-data", Base64),
-                ("client-key", Text),
-                ("client-key-data", Base64),
-                ("token", Text),
-                ("tokenFile", Text),
-                ("username", Text),
-                ("password", Text),
-            ],
+            Self::Clusters => check_all(
+                body,
+                [
+                    ("server", Text),
+                    ("tls-server-name", Text),
+                    ("proxy-url", Text),
+                    ("certificate-authority", Text),
+                    ("certificate-authority-data", Base64),
+                    ("insecure-skip-tls-verify", Bool),
+                    ("disable-compression", Bool),
+                ],
+            ),
+            Self::Contexts => check_all(
+                body,
+                [("cluster", Text), ("user", Text), ("namespace", Text)],
+            ),
+            Self::Users => check_all(
+                body,
+                [
+                    ("client-certificate", Text),
+                    ("client-certificate-data", Base64),
+                    ("client-key", Text),
+                    ("client-key-data", Base64),
+                    ("token", Text),
+                    ("tokenFile", Text),
+                    ("username", Text),
+                    ("password", Text),
+                ],
+            ),
         }
     }
 }
@@ -196,8 +205,10 @@ impl Document {
         &self,
         section: Section,
     ) -> impl Iterator<Item = (&str, Option<Node<'_>>)> {
-        self.items(section)
-            .map(move |item| (text(Some(item), "name"), item.get(section.keys().1)))
+        self.items(section).map(move |item| {
+            let [name, body] = item.get_all(["name", section.keys().1]);
+            (as_text(name), body)
+        })
     }
 
     /// The body of the item called `name`, if there is such an item. It may have none.
@@ -243,7 +254,7 @@ impl Document {
                 )?;
             }
         }
-        check(root, "current-context", Type::Text)?;
+        check_all(root, [("current-context", Type::Text)])?;
         for section in Section::ALL {
             let (list, body) = section.keys();
             if let Some(items) = root.get(list) {
@@ -252,8 +263,9 @@ impl Document {
             let each = format!("each of {list}");
             for item in self.items(section) {
                 expect(item, &each, item.is_mapping(), "a mapping")?;
-                check(item, "name", Type::Text)?;
-                let name = text(Some(item), "name");
+                let [name, fields] = item.get_all(["name", body]);
+                check(name, "name", Type::Text)?;
+                let name = as_text(name);
                 if let Some(first) = self.item(section, name)
                     && first.id() != item.id()
                 {
@@ -262,12 +274,9 @@ impl Document {
                         "lines {first} and {again}: duplicate {body} name {name:?}"
                     ));
                 }
-                if let Some(fields) = item.get(body) {
+                if let Some(fields) = fields {
                     expect(fields, body, fields.is_mapping(), "a mapping")?;
-                    section
-                        .fields()
-                        .iter()
-                        .try_for_each(|&(key, kind)| check(fields, key, kind))?;
+                    section.check_fields(fields)?;
                 }
             }
         }
@@ -277,7 +286,11 @@ impl Document {
 
 /// A text field; empty if it is absent or null, which kubectl does not tell apart.
 pub(super) fn text<'a>(mapping: Option<Node<'a>>, key: &str) -> &'a str {
-    match mapping.and_then(|mapping| mapping.get(key)?.scalar()) {
+    as_text(mapping.and_then(|mapping| mapping.get(key)))
+}
+
+fn as_text(value: Option<Node<'_>>) -> &str {
+    match value.and_then(Node::scalar) {
         Some(Scalar::Text(text)) => text,
         _ => "",
     }
@@ -289,8 +302,13 @@ pub(super) fn decode_base64(text: &str) -> Option<Vec<u8>> {
     decode(text).or_else(|| decode(&text.replace(['\r', '\n'], "")))
 }
 
-fn check(mapping: Node<'_>, key: &str, kind: Type) -> Result<(), String> {
-    let Some(value) = mapping.get(key) else {
+fn check_all<const N: usize>(mapping: Node<'_>, fields: [(&str, Type); N]) -> Result<(), String> {
+    let values = mapping.get_all(fields.map(|(key, _)| key));
+    (values.into_iter().zip(fields)).try_for_each(|(value, (key, kind))| check(value, key, kind))
+}
+
+fn check(value: Option<Node<'_>>, key: &str, kind: Type) -> Result<(), String> {
+    let Some(value) = value else {
         return Ok(());
     };
     match (kind, value.scalar()) {

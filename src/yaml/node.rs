@@ -115,10 +115,15 @@ impl<'a> Node<'a> {
 
     /// A mapping's value for `key`.
     pub(crate) fn get(self, key: &str) -> Option<Self> {
-        let mut found = None;
+        self.get_all([key])[0]
+    }
+
+    /// A mapping's value for each of `keys`, in one pass.
+    pub(crate) fn get_all<const N: usize>(self, keys: [&str; N]) -> [Option<Self>; N] {
+        let mut found = [None; N];
         self.each_entry(&mut |name, value| {
-            if name == key {
-                found = Some(value);
+            if let Some(position) = keys.iter().position(|key| *key == name) {
+                found[position] = Some(value);
             }
         });
         found
@@ -138,36 +143,47 @@ impl<'a> Node<'a> {
         self.is_written_as(other) || self.same_but_for(other, &[])
     }
 
-    /// Whether both have the same nodes in the same order, and no alias. That holds for nearly all
-    /// of an edited file, and takes one pass to tell.
+    /// Whether both have the same text, parsed into the same nodes, and no alias. That holds for
+    /// nearly all of an edited file, and takes one pass to tell.
     fn is_written_as(self, other: Node<'_>) -> bool {
-        let length = self.slot().next - self.index;
-        let agree = |offset| {
-            let this = Self {
-                index: self.index + offset,
-                ..self
-            };
-            let that = Node {
-                index: other.index + offset,
-                ..other
-            };
-            let (one, two) = (this.slot(), that.slot());
-            one.next - this.index == two.next - that.index
+        let (first, second) = (self.slot(), other.slot());
+        let these = &self.tree.slots[self.index as usize..first.next as usize];
+        let those = &other.tree.slots[other.index as usize..second.next as usize];
+        let position = |slot: &Slot, top: Slot| {
+            let from_top = |at: u32| at.wrapping_sub(top.start);
+            (
+                from_top(slot.start),
+                from_top(slot.end),
+                top.next - slot.next,
+            )
+        };
+        let agree = |(one, two): (&Slot, &Slot)| {
+            position(one, first) == position(two, second)
+                && first.start <= one.start
+                && one.end <= first.end
                 && match (one.kind, two.kind) {
                     (
                         Kind::Scalar {
-                            style: a, text: x, ..
+                            style: a,
+                            text: x,
+                            decoded: i,
                         },
                         Kind::Scalar {
-                            style: b, text: y, ..
+                            style: b,
+                            text: y,
+                            decoded: j,
                         },
-                    ) => (a, x) == (b, y) && this.value() == that.value(),
+                    ) => {
+                        (a, x, self.tree.decoded.get(i as usize))
+                            == (b, y, other.tree.decoded.get(j as usize))
+                    }
                     (Kind::Alias { .. }, _) => false,
                     (a, b) => a == b,
                 }
         };
-        // The first pair shows that `other` is as long, before any later one is looked at.
-        (0..length).all(agree)
+        these.len() == those.len()
+            && self.text[self.range()] == other.text[other.range()]
+            && these.iter().zip(those).all(agree)
     }
 
     /// Whether both mean the same, apart from some keys of this mapping itself.
@@ -202,10 +218,10 @@ impl<'a> Node<'a> {
     /// uses, a merge overrides the keys that are written above it.
     pub(super) fn each_entry(self, visit: &mut dyn FnMut(&'a str, Self)) {
         for (key, value) in self.pairs() {
-            if key.is_merge_key() {
-                value.each_merged_entry(visit);
-            } else {
-                visit(key.value().unwrap_or(&self.text[key.range()]), value);
+            match key.value() {
+                Some("<<") if key.is_merge_key() => value.each_merged_entry(visit),
+                Some(name) => visit(name, value),
+                None => visit(&self.text[key.range()], value),
             }
         }
     }

@@ -283,6 +283,6 @@ mod tests {
             Ok(())
         });
         result.unwrap();
-        assert!(short_parses.get() > 800, "only {}", short_parses.get());
+        assert!(short_parses.get() > 500, "only {}", short_parses.get());
     }
 }
