@@ -58,7 +58,12 @@ pub fn rows(lab: &Lab) {
     });
     demo.write_terraform(&lab.path("demo"));
     let source = read(lab.path("demo/kubernetes.tf"));
-    timed(lab, "keys in one HCL map", 5000, "tf", all_in, &|size| {
+    write(
+        lab.path("demo.yaml"),
+        format!("clusters:\n{}", entry(demo.name(), &demo.lb)),
+    );
+    let one_in = "check --offline --kubeconfig ~/demo.yaml --terraform";
+    timed(lab, "keys in one HCL map", 5000, "tf", one_in, &|size| {
         let keys = each(size, |n| format!("    \"key{n}\" = \"value\"\n"));
         let tags =
             format!("  tags = {{\n{keys}    \"KubernetesCluster\" = \"demo.k8s.local\"\n  }}");
@@ -77,11 +82,9 @@ pub fn rows(lab: &Lab) {
         for n in 0..size {
             write(lab.path(&format!("tf{size}/c{n}.tf")), renamed(&source, n));
         }
-        lab.json(&format!("{all_in} ~/tf{size}"))
-            .exits(0)
-            .stdout
-            .len() as f64
-            / 1e3
+        let ran = lab.json(&format!("{all_in} ~/tf{size}"));
+        assert_eq!(ran.report()["clusters"].as_array().unwrap().len(), size);
+        ran.stdout.len() as f64 / 1e3
     });
     row(
         "1000 / 100: report, a .tf for each",
