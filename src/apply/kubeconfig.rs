@@ -12,6 +12,7 @@ use super::journal::{ClusterChange, Journal, KubeconfigLocation, KubeconfigRecor
 use super::{Outcome, Work, unless_interrupted};
 use crate::error::{Error, ErrorKind, Result, WriteError};
 use crate::files::{Existing, Input, Limit, Staged};
+use crate::interrupt;
 use crate::kube::{Access, KubeconfigSecret, SecretName};
 use crate::kubeconfig::{Change, Document, Edited, Fields, Lock, Origin};
 use crate::model::Digest;
@@ -34,7 +35,7 @@ pub(super) async fn apply_due(round: &mut Round, work: &mut [Work<'_>], journal:
         });
         for edit in edits {
             let result = match &edit.gate {
-                Some(gate) => crate::interrupt::cancellable(pass(round, gate))
+                Some(gate) => interrupt::cancellable(pass(round, gate))
                     .await
                     .flatten()
                     .err()

@@ -24,6 +24,7 @@ use crate::kubeconfig::{Kubeconfig, Lock};
 use crate::observe::{FLEET, Observation, Round, Survey};
 use crate::plan::{Plan, Step};
 use crate::progress::Progress;
+use crate::words::is_content;
 
 /// What became of a step.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -151,6 +152,6 @@ fn aws_profile(round: &Round) -> Option<String> {
         None if std::env::var_os("AWS_ACCESS_KEY_ID").is_some() => None,
         None => std::env::var("AWS_PROFILE")
             .ok()
-            .filter(|name| !crate::words::is_content(name)),
+            .filter(|name| !is_content(name)),
     }
 }

@@ -1,5 +1,6 @@
 //! `undo`: showing what would be taken back, getting consent, and reporting the result.
 
+use std::path::Path;
 use std::time::Duration;
 
 use super::args::Format;
@@ -64,5 +65,12 @@ pub(super) async fn undo(
 /// The clusters of the Terraform in the current folder.
 fn clusters_here() -> Result<Vec<ClusterName>> {
     let found = terraform::read(&Input::File(".".into()))?;
+    if found.clusters.is_empty() && terraform::looks_like_terraform(Path::new(".")) {
+        return Err(Error::new(
+            "this folder",
+            "holds Terraform that names no cluster",
+            "Name one.",
+        ));
+    }
     Ok(found.clusters.into_iter().map(|one| one.name).collect())
 }

@@ -5,11 +5,11 @@
 //! owner dies: a marked lock from this machine that can be locked again is provably abandoned.
 
 use std::fs::{self, File};
-use std::io::{self, ErrorKind, Read, Write};
+use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use crate::error::{Error, Result};
+use crate::error::{Error, ErrorKind, Result};
 use crate::files::{folder_of, prefix, sweep};
 use crate::interrupt::Cleanup;
 
@@ -38,7 +38,7 @@ impl Lock {
                         "another program holds this lock",
                         "If no kubectl or kops is running, remove the lock file and run again.",
                     )
-                    .with_kind(crate::error::ErrorKind::Conflict));
+                    .with_kind(ErrorKind::Conflict));
                 }
                 Err(error) => return Err(Error::io(&lock_path(kubeconfig), &error)),
             }
@@ -69,9 +69,11 @@ impl Lock {
                 _release: release,
                 _file: file,
             })),
-            Err(error) if error.kind() == ErrorKind::AlreadyExists => Ok(None),
+            Err(error) if error.kind() == io::ErrorKind::AlreadyExists => Ok(None),
             // The holder removed our temporary file.
-            Err(error) if error.kind() == ErrorKind::NotFound && kubeconfig.exists() => Ok(None),
+            Err(error) if error.kind() == io::ErrorKind::NotFound && kubeconfig.exists() => {
+                Ok(None)
+            }
             Err(error) => Err(error),
         }
     }

@@ -16,7 +16,7 @@ use crate::aws::Aws;
 use crate::error::{Error, ErrorKind, Result, WriteError};
 use crate::model::Digest;
 use crate::pki::Certificate;
-use crate::words::shown;
+use crate::words::{has_password, shown};
 
 /// SSH crosses a bastion and logs in, and SSM queues: each is several network steps.
 const SSH_STEPS: u32 = 3;
@@ -190,10 +190,7 @@ impl FromStr for NodeTarget {
                     .chars()
                     .all(|c| c.is_ascii_alphanumeric() || "._-:[]".contains(c))
         };
-        if bare.len() > 300
-            || crate::words::has_password(bare)
-            || !bare.splitn(2, '@').all(is_plain)
-        {
+        if bare.len() > 300 || has_password(bare) || !bare.splitn(2, '@').all(is_plain) {
             return Err(format!(
                 "{:?} is not [USER@]HOST, ssh://[USER@]HOST:PORT or an instance id",
                 shown(text)

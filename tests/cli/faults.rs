@@ -188,6 +188,12 @@ fn undo_in_one_clusters_folder_takes_back_only_that_cluster() {
     let repaired = || world.kubeconfig().matches("tls-server-name").count();
     assert_eq!(repaired(), 3);
 
+    write(world.path("work/terragrunt.hcl"), "");
+    world
+        .kopsan("undo --yes")
+        .exits(1)
+        .says("name the one to take back");
+    std::fs::remove_file(world.path("work/terragrunt.hcl")).unwrap();
     one.cluster.write_terraform(&world.path("work"));
     world.json("undo --yes").steps(&["edit-kubeconfig done"]);
     assert_eq!(repaired(), 2);

@@ -144,6 +144,11 @@ impl JournalFile {
         saved.map_err(|error| Error::io(&self.path, &error))
     }
 
+    /// A fix that stopped at the size limit must be able to go on in a file of its own.
+    pub(super) fn has_room(&self) -> bool {
+        self.length < Limit::SMALL.bytes() / 2
+    }
+
     pub(super) fn is_unfinished(path: &Path) -> bool {
         path.to_string_lossy().ends_with(UNFINISHED)
     }

@@ -124,7 +124,7 @@ impl Journal {
         };
         Ok(last.filter(|file| {
             let mut clusters = file.records.iter().flat_map(Record::clusters);
-            clusters.all(|name| self.clusters.contains(name))
+            file.has_room() && clusters.all(|name| self.clusters.contains(name))
         }))
     }
 }

@@ -7,7 +7,8 @@ const REPAIRED: [&str; 2] = ["edit-kubeconfig done", "store-certificate done"];
 
 fn in_bash(world: &World, words: &str) -> Ran {
     let mut bash = world.program("bash", "-c");
-    bash.arg(format!("\"$0\" {words}")).arg(&world.binary);
+    bash.arg(format!("timeout 3m \"$0\" {words}"))
+        .arg(&world.binary);
     Ran::of(bash.output().unwrap())
 }
 
