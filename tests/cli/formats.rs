@@ -102,11 +102,13 @@ fn a_journal_that_was_saved_again_or_cut_short_by_a_crash_still_opens() {
         write(&path, bytes);
         sandbox.json("undo").steps(steps);
     }
+    write(&path, [text.as_bytes(), b"{\"kind\": \"\xc3"].concat());
+    sandbox.json("undo").steps(&both);
     write(&path, text.replacen("\"reversal\"", "\n", 1));
     sandbox
         .kopsan("undo --yes")
         .exits(1)
-        .says("not a whole kopsan journal");
+        .says("not a whole kopsan journal: line 3");
 }
 
 #[test]

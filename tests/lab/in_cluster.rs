@@ -155,3 +155,43 @@ fn a_pod_checks_its_own_cluster_and_repairs_a_secret() {
         .exits(1)
         .says("no credentials were sent");
 }
+
+/// kops's own plugin hands out a client certificate.
+#[test]
+fn a_plugins_client_certificate_signs_in() {
+    let Some(lab) = Lab::enter("in_cluster::a_plugins_client_certificate_signs_in") else {
+        return;
+    };
+    let cluster = lab.cluster("kops: 1.25.4");
+    let leaf = cluster.certificate(&cluster.scenario.stored);
+    write(lab.path("server.crt"), &leaf.pem);
+    write(lab.path("server.key"), leaf.key.serialize_pem());
+    let own = "--etcd-servers=http://127.0.0.1:2379 --client-ca-file=~/ca.crt \
+        --tls-cert-file=~/server.crt --tls-private-key-file=~/server.key";
+    lab.start("kube-apiserver", &format!("{} {own}", lab.etcd(&cluster)));
+    lab.await_api("127.0.0.1");
+    lab.kubectl("create secret generic demo-kubeconfig --from-file=value=~/home/.kube/config")
+        .exits(0);
+
+    let admin = cluster.ca.admin(9);
+    let version = "client.authentication.k8s.io/v1beta1";
+    let credential = serde_json::json!({
+        "apiVersion": version,
+        "kind": "ExecCredential",
+        "status": {"clientCertificateData": admin.pem, "clientKeyData": admin.key.serialize_pem()},
+    });
+    write(lab.path("credential.json"), credential.to_string());
+    let exec = format!(
+        "exec: {{apiVersion: {version}, command: cat, args: [{}]}}",
+        lab.text("credential.json")
+    );
+    let kubeconfig = cluster
+        .kubeconfig()
+        .replace(&format!("token: {TOKEN}"), &exec);
+    write(lab.path("home/.kube/config"), kubeconfig);
+    lab.kubectl("get secret demo-kubeconfig").exits(0);
+    let ran = lab
+        .json(&format!("check {SECRET} --no-aws --timeout 1m"))
+        .exits(0);
+    assert_eq!(ran.source("kubeconfig"), "read");
+}

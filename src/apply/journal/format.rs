@@ -46,6 +46,12 @@ pub(super) fn parse(mut bytes: Vec<u8>, subject: impl Display) -> Result<Vec<Rec
                 .map_or(0, |last| last + 1),
         );
     }
+    // The cut may also fall inside a character.
+    if let Err(error) = str::from_utf8(&bytes)
+        && error.error_len().is_none()
+    {
+        bytes.truncate(error.valid_up_to());
+    }
     if HEADER.as_bytes().starts_with(&bytes) {
         return Ok(Vec::new());
     }
@@ -72,7 +78,11 @@ pub(super) fn parse(mut bytes: Vec<u8>, subject: impl Display) -> Result<Vec<Rec
                 match record {
                     Ok(record) => records.push(record),
                     Err(error) if error.is_eof() => break,
-                    Err(_) => return Err(damaged()),
+                    Err(error) => {
+                        let damaged = damaged();
+                        let cause = format!("{}: line {} is damaged", damaged.cause, error.line());
+                        return Err(Error { cause, ..damaged });
+                    }
                 }
             }
             Ok(records)

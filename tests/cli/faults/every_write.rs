@@ -62,7 +62,7 @@ fn fail_each_write<T: Target>(target: &T, of_undo: bool) -> usize {
                     "{ran}"
                 );
             }
-            if !of_undo && random.next_u32() % 3 != 0 {
+            if !of_undo && !random.next_u32().is_multiple_of(3) {
                 world.kopsan(&fix).exits(0);
                 target.land_late_write();
                 target.assert_repaired();
