@@ -10,6 +10,8 @@ use super::keys;
 
 /// Stands in the text for a value that only Terraform knows. No anchor may span it.
 const UNKNOWN: &str = "\0\n";
+/// Each step adds a line or its end, and searches the whole text again.
+const MAX_GROWTH: usize = 200;
 
 /// Lines of YAML that Terraform works out during the apply.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -149,7 +151,7 @@ impl Editor {
         if anchor.is_empty() {
             anchor.end = next_line(anchor.end)?;
         }
-        loop {
+        for _ in 0..MAX_GROWTH {
             let part = &text[anchor.clone()];
             if text.find(part) == text.rfind(part) {
                 return part.ends_with('\n').then_some(anchor);
@@ -163,6 +165,7 @@ impl Editor {
                 anchor.start = line_before(text, anchor.start);
             }
         }
+        None
     }
 }
 

@@ -92,7 +92,6 @@ impl Generated {
                 None => file.create(),
             };
             written.map_err(|error| Error::io(path, &error))?;
-            tracing::info!(path = %path.display(), "wrote");
         }
         Ok(())
     }

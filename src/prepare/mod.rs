@@ -18,6 +18,8 @@ mod locate;
 mod preparation;
 mod render;
 mod report;
+#[cfg(test)]
+mod tests;
 mod version;
 
 use std::path::{Path, PathBuf};

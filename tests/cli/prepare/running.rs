@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::render::{NAME, Render, Seen};
 use super::{outcome, rendered};
-use crate::support::{Sandbox, base64, write};
+use crate::support::{Ran, Sandbox, World, base64, read, write};
 
 /// The state after applying what kops renders when it has `seen` that much.
 fn apply(sandbox: &Sandbox, render: &Render, seen: Seen, balancer: &str, dns_name: &str) {
@@ -110,4 +110,33 @@ fn removal_warns_if_the_render_has_an_earlier_load_balancer() {
     apply(&sandbox, &render, Seen::All, "aws_lb", NAME);
     let ran = sandbox.kopsan("prepare --remove").exits(0);
     ran.says("takes them away from control-plane-a");
+}
+
+/// The apply fails unless it exits 0, and must not go on without the certificate.
+#[test]
+fn the_command_that_kops_1_18_runs_succeeds_before_and_after_the_masters_exist() {
+    for served in ["[]", "[{lb: false}]"] {
+        let world = World::new(&format!(
+            "kops: 1.18.3, s3: true, server: public, stored: {{lb: false}}, served: {served}"
+        ));
+        Render::row("1.18-gossip").write(world.path("render"), Seen::Nothing);
+        world.kopsan("prepare --terraform ~/render").exits(0);
+        let text = read(world.path("render/kopsan.tf"));
+        let (_, list) = text.split_once("interpreter = [\n").unwrap();
+        let lines = list.lines().take_while(|line| line.trim() != "]");
+        let words: String = lines.filter(|line| !line.contains('#')).collect();
+        let endpoint = format!("{}:{}", world.cluster.lb, world.cluster.port);
+        let words = words
+            .replace("aws_elb.api-demo-k8s-local.dns_name", &endpoint)
+            .replace("\"kopsan\",", "")
+            .replace("\",", "\" ")
+            .replace(&format!("{endpoint},"), &endpoint);
+        world.unset("KOPS_STATE_STORE");
+        world.set("KUBECONFIG", "none");
+        let mut command = world.command(&format!("{words} demo.k8s.local --output json"));
+        let output = command.current_dir(world.path("render/data")).output();
+        Ran::of(output.unwrap())
+            .exits(0)
+            .steps(&["store-certificate done"]);
+    }
 }
