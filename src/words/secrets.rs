@@ -13,7 +13,8 @@ const ENCODED_KUBECONFIG: &str = "YXBpVmVyc2lvb";
 
 /// Whether this is what a file holds, and no path or name: PEM, YAML, JSON, base64 or a token.
 pub(crate) fn is_content(text: &str) -> bool {
-    let text = text.trim();
+    // Content shows what it is long before this.
+    let text = text[..text.floor_char_boundary(64 << 10)].trim();
     let markers = [
         "-----BEGIN",
         "PRIVATE KEY",
@@ -25,7 +26,7 @@ pub(crate) fn is_content(text: &str) -> bool {
         || (text.starts_with('{') && text.contains(':'))
         // A list of values may have a line break after each comma.
         || text.split(',').any(|item| item.trim().contains('\n'))
-        || text.split(|c| !is_in_word(c)).any(is_encoded)
+        || text.split(|c| !u8::try_from(c).is_ok_and(is_in_word)).any(is_encoded)
 }
 
 /// Whether a URL, with or without its scheme, has a user name, a password or a token in it.
@@ -106,26 +107,35 @@ pub(crate) fn masked(sentence: &str) -> String {
     {
         text.replace_range(users.., NOT_SHOWN);
     }
+    if text.contains("://") && (text.contains('@') || text.contains('?')) {
+        text = text.split_inclusive(ends_a_url).map(masked_url).collect();
+    }
     let mut result = String::with_capacity(text.len());
-    for part in text.split_inclusive(ends_a_url) {
-        let part = if part.contains("://") && has_password(part) {
-            let url = part.trim_end_matches(ends_a_url);
-            Cow::Owned(without_password(url) + &part[url.len()..])
+    let mut rest = text.as_str();
+    while !rest.is_empty() {
+        // Words are ASCII, so each of these falls between characters.
+        let start = rest.bytes().position(is_in_word).unwrap_or(rest.len());
+        let length = rest.bytes().skip(start).position(|byte| !is_in_word(byte));
+        let end = length.map_or(rest.len(), |length| start + length);
+        let word = rest[start..end].trim_end_matches('.');
+        // A certificate is public, and a printed kubectl command may need it.
+        if is_encoded(word) && !word.contains(ENCODED_CERTIFICATE) {
+            result.extend([&rest[..start], NOT_SHOWN, &rest[start + word.len()..end]]);
         } else {
-            Cow::Borrowed(part)
-        };
-        for piece in part.split_inclusive(|c| !is_in_word(c)) {
-            let word = piece.trim_end_matches(|c| !is_in_word(c) || c == '.');
-            // A certificate is public, and a printed kubectl command may need it.
-            if is_encoded(word) && !word.contains(ENCODED_CERTIFICATE) {
-                result += NOT_SHOWN;
-                result += &piece[word.len()..];
-            } else {
-                result += piece;
-            }
+            result += &rest[..end];
         }
+        rest = &rest[end..];
     }
     result
+}
+
+fn masked_url(part: &str) -> String {
+    let url = part.trim_end_matches(ends_a_url);
+    if url.contains("://") && has_password(url) {
+        without_password(url) + &part[url.len()..]
+    } else {
+        part.to_owned()
+    }
 }
 
 /// Where a query that holds a credential starts.
@@ -148,8 +158,8 @@ fn ends_a_url(c: char) -> bool {
     matches!(c, ' ' | '\t' | '\r' | '\n' | '"' | '`')
 }
 
-fn is_in_word(c: char) -> bool {
-    matches!(c, 'a'..='z' | 'A'..='Z' | '0'..='9' | '+' | '/' | '=' | '.' | '_' | '-')
+fn is_in_word(byte: u8) -> bool {
+    matches!(byte, b'a'..=b'z' | b'A'..=b'Z' | b'0'..=b'9' | b'+' | b'/' | b'=' | b'.' | b'_' | b'-')
 }
 
 /// Base64 of a known format, a JWT, or enough random characters for a key.
