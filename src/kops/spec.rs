@@ -23,7 +23,8 @@ pub(crate) struct Spec {
     pub(crate) kubernetes: Option<Version>,
     pub(crate) region: Option<String>,
     pub(crate) vpc: Option<String>,
-    /// `additionalNetworkCIDRs`, then `networkCIDR`: the order in which kops tries them.
+    /// `additionalNetworkCIDRs`, then `networkCIDR`: the order in which kops tries them. Like
+    /// `is_ipv6_only` it is read from v1alpha2 alone, which is what a completed spec always is.
     pub(crate) network_cidrs: Vec<IpNet>,
     pub(crate) is_ipv6_only: bool,
     /// `keyStore`, if it lies outside `configBase`. A copied store keeps its keys with it.
@@ -49,12 +50,14 @@ impl Spec {
             _ => (spec.config_base, spec.key_store),
         };
         let base = base.map(|base| format!("{}/", base.trim_end_matches('/')));
-        let networking = spec.networking.unwrap_or_default();
-        let additional = spec.additional_cidrs.or(networking.additional_cidrs);
-        let network = spec.network_cidr.or(networking.network_cidr);
-        let cidrs = additional.into_iter().flatten().chain(network);
-        let non_masquerade = spec.non_masquerade_cidr.or(networking.non_masquerade_cidr);
-        let dns = spec.topology.or(networking.topology);
+        let cidrs = spec
+            .additional_cidrs
+            .into_iter()
+            .flatten()
+            .chain(spec.network_cidr);
+        let dns = spec
+            .topology
+            .or(spec.networking.and_then(|networking| networking.topology));
         let dns = dns.and_then(|topology| match topology.dns? {
             Either::Text(kind) => Some(kind),
             Either::Fields(dns) => dns.r#type,
@@ -107,7 +110,9 @@ impl Spec {
             region: zone.as_deref().and_then(region_of_zone),
             vpc: spec.network_id.filter(|id| !id.is_empty()),
             network_cidrs: cidrs.filter_map(|cidr| cidr.parse().ok()).collect(),
-            is_ipv6_only: non_masquerade.is_some_and(|cidr| cidr.contains(':')),
+            is_ipv6_only: spec
+                .non_masquerade_cidr
+                .is_some_and(|cidr| cidr.contains(':')),
             outside_key_store: keys
                 .filter(|keys| base.is_some_and(|base| !format!("{keys}/").starts_with(&base))),
             control_plane_groups: members.flatten().filter_map(|m| m.instance_group).collect(),
@@ -237,15 +242,8 @@ struct EtcdMember {
     instance_group: Option<String>,
 }
 
-/// Where v1alpha3 keeps what v1alpha2 has at the top.
-#[derive(Default, Deserialize)]
+#[derive(Deserialize)]
 struct Networking {
-    #[serde(rename = "networkCIDR")]
-    network_cidr: Option<String>,
-    #[serde(rename = "additionalNetworkCIDRs")]
-    additional_cidrs: Option<Vec<String>>,
-    #[serde(rename = "nonMasqueradeCIDR")]
-    non_masquerade_cidr: Option<String>,
     topology: Option<Topology>,
 }
 

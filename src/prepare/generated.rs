@@ -1,6 +1,7 @@
 //! The two files on disk: telling them from the user's own, comparing, writing and removing.
 
 use std::path::{Path, PathBuf};
+use std::time::Instant;
 use std::{fs, io};
 
 use super::folder::path_in;
@@ -99,8 +100,10 @@ impl Generated {
     /// The override goes first: alone, `kopsan.tf` stops a plan with the guard's message.
     pub(super) fn remove(&self) -> Result<()> {
         for path in self.present().into_iter().rev() {
-            fs::remove_file(path).map_err(|error| Error::io(path, &error))?;
-            tracing::info!(path = %path.display(), "removed");
+            let start = Instant::now();
+            let result = fs::remove_file(path);
+            tracing::info!(path = %path.display(), ?result, elapsed = ?start.elapsed(), "remove");
+            result.map_err(|error| Error::io(path, &error))?;
         }
         Ok(())
     }

@@ -24,7 +24,7 @@ const HEADER: &str = r#"# kopsan.tf and kopsan_override.tf give nodes the API lo
 "#;
 
 /// What `fix` finds in the middle of an apply, although it has done its part.
-const EXPECTED_FINDINGS: &str = "endpoint-unreachable,cert-not-served";
+const EXPECTED_FINDINGS: &str = "endpoint-unreachable,cert-not-served,san-missing";
 
 /// `kopsan.tf` and `kopsan_override.tf`. `None` if no instance group can be covered.
 pub(super) fn files(cluster: &ClusterName, preparation: &Preparation) -> Option<[String; 2]> {
