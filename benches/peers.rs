@@ -3,6 +3,8 @@
 #[allow(dead_code)]
 #[path = "../tests/lab/lab.rs"]
 mod lab;
+#[path = "peers/prepare.rs"]
+mod prepare;
 #[path = "peers/scale.rs"]
 mod scale;
 #[path = "../tests/support/mod.rs"]
@@ -22,7 +24,8 @@ const FIX: &str = "fix --yes --no-aws";
 /// Rows that share their setup, by the name that picks them.
 type Group = (&'static str, fn(&Lab));
 
-const GROUPS: [Group; 6] = [
+const GROUPS: [Group; 7] = [
+    ("prepare", prepare_large),
     ("fix", fix_one),
     ("kubeconfig", fix_among_many),
     ("state", large_state),
@@ -79,6 +82,18 @@ fn reset(lab: &Lab, cluster: &Cluster, kubeconfig: &str) {
 
 fn set_cluster() -> String {
     format!("config set-cluster demo.k8s.local --server=https://{MOTO_LB}")
+}
+
+fn prepare_large(lab: &Lab) {
+    let ours = || time(prepare::fifty_instance_groups(lab), 0);
+    let [kopsan, goal] = in_turn(11, &|| {}, [&ours, &|| 50.0]);
+    row(
+        "prepare, 50 instance groups / 50 ms",
+        kopsan,
+        goal,
+        "ms",
+        Some(1.0),
+    );
 }
 
 fn many_clusters(_: &Lab) {

@@ -24,18 +24,33 @@ pub fn fifty_instance_groups(sandbox: &Sandbox) -> Command {
         (0..count).map(numbered).collect()
     };
     for group in &mut render.groups {
-        group.config += &format!("KubeletConfig:\n{}", lines(100, "  aSettingOfTheKubelet#: true\n"));
+        group.config += &format!(
+            "KubeletConfig:\n{}",
+            lines(100, "  aSettingOfTheKubelet#: true\n")
+        );
     }
-    let tags = lines(40, "    \"k8s.io/cluster-autoscaler/node-template/label/#\" = \"a-value\"\n");
-    let blocks = lines(16, "  tag {\n    key                 = \"k8s.io/label/#\"\n    propagate_at_launch = true\n    value               = \"a-value\"\n  }\n");
+    let tags = lines(
+        40,
+        "    \"k8s.io/cluster-autoscaler/node-template/label/#\" = \"a-value\"\n",
+    );
+    let blocks = lines(
+        16,
+        "  tag {\n    key                 = \"k8s.io/label/#\"\n    propagate_at_launch = true\n    value               = \"a-value\"\n  }\n",
+    );
     let functions = lines(90, "  echo \"== Step # of downloading nodeup ==\"\n");
     let folder = sandbox.path("fifty");
     let _ = std::fs::remove_dir_all(&folder);
     for (name, text) in render.files(Seen::Nothing) {
         let text = text
             .replace("  tags = {\n", &format!("  tags = {{\n{tags}"))
-            .replace("  vpc_zone_identifier", &format!("{blocks}  vpc_zone_identifier"))
-            .replace("download-release() {\n", &format!("download-release() {{\n{functions}"));
+            .replace(
+                "  vpc_zone_identifier",
+                &format!("{blocks}  vpc_zone_identifier"),
+            )
+            .replace(
+                "download-release() {\n",
+                &format!("download-release() {{\n{functions}"),
+            );
         write(folder.join(name), text);
     }
     sandbox.command("prepare --terraform ~/fifty")
