@@ -187,7 +187,13 @@ impl Kubeconfig {
     pub(crate) fn cluster_of_context(&self, context: &str) -> Option<ClusterName> {
         let context = self.context(context)?;
         let cluster = self.index.cluster(&context.cluster);
-        let dotted = |name: &str| name.parse().ok().filter(|_| name.contains('.'));
+        let dotted = |name: &str| {
+            if name.contains('.') {
+                name.parse().ok()
+            } else {
+                None
+            }
+        };
         let by_host = || dotted(cluster?.host.as_ref()?.name()?.strip_prefix("api.")?);
         dotted(&context.cluster)
             .or_else(|| cluster?.verified_as.clone())
