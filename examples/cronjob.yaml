@@ -2,8 +2,9 @@
 # Secret and nothing else. To only check, run `check` without --yes and drop `update`.
 # To check the cluster that the pod runs in, run `check --in-cluster`, which needs no Role at all.
 #
-# Replace the image with one that holds the kopsan binary, and give the account AWS credentials
-# with iam/check.json, so that it can find the load balancer.
+# Copy the release's image to your registry, and name it below:
+#   skopeo copy oci-archive:kopsan-0.1.0-image.tar docker://registry.example.com/kopsan:0.1.0
+# Give the account AWS credentials with iam/check.json, so that it can find the load balancer.
 apiVersion: v1
 kind: ServiceAccount
 metadata:
@@ -57,7 +58,6 @@ spec:
           containers:
             - name: kopsan
               image: registry.example.com/kopsan:0.1.0
-              command: [kopsan]
               args: [fix, --yes, --only=kubeconfig, --kubeconfig-secret=default/demo-kubeconfig]
               env:
                 - {name: AWS_REGION, value: us-east-1}

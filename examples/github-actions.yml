@@ -1,5 +1,6 @@
-# Copy to .github/workflows/. It stops a plan that would rename the API load balancer, and checks
-# the cluster after the apply. Set the variables KOPSAN_GIT_URL, AWS_ROLE and KOPS_STATE_STORE.
+# Copy to .github/workflows/. It stops a plan that would break the API's address, and checks the
+# cluster after the apply. Set the variables AWS_ROLE and KOPS_STATE_STORE, and replace OWNER and
+# SHA256 below. Run `kopsan prepare` after each `kops update cluster`, and commit its two files.
 name: cluster
 
 on:
@@ -29,10 +30,13 @@ jobs:
         with:
           role-to-assume: ${{ vars.AWS_ROLE }}
           aws-region: us-east-1
-      - name: Install kopsan
-        env:
-          KOPSAN_GIT_URL: ${{ vars.KOPSAN_GIT_URL }}
-        run: cargo install --locked --git "$KOPSAN_GIT_URL" kopsan
+      - uses: OWNER/kopsan@v0.1.0
+        with:
+          version: 0.1.0
+          # The checksum in the release's SHA256SUMS for x86_64-unknown-linux-gnu.
+          sha256: SHA256
+      - name: Do kopsan's files match kops's?
+        run: kopsan prepare --check
       - name: Plan
         run: |
           terraform init -input=false

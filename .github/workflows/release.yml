@@ -16,38 +16,29 @@ jobs:
   build:
     strategy:
       matrix:
-        include:
-          - {os: ubuntu-22.04, target: x86_64-unknown-linux-gnu}
-          - {os: ubuntu-22.04-arm, target: aarch64-unknown-linux-gnu}
-          - {os: macos-latest, target: aarch64-apple-darwin}
-          - {os: windows-latest, target: x86_64-pc-windows-msvc}
+        os: [ubuntu-24.04, ubuntu-24.04-arm, macos-latest, windows-latest]
     runs-on: ${{ matrix.os }}
-    env:
-      TARGET: ${{ matrix.target }}
     steps:
       - uses: actions/checkout@v4
         with:
           persist-credentials: false
+      - name: Install the tools
+        run: |
+          rustup toolchain install stable --profile minimal
+          rustup default stable
+          if [ "$RUNNER_OS" = Linux ]; then sudo apt-get update -q && sudo apt-get install -q -y umoci; fi
       - name: Build
         run: |
-          rustup toolchain install stable --profile minimal --target "$TARGET"
-          cargo +stable build --locked --release --target "$TARGET"
-      - name: Pack
-        run: |
-          name="kopsan-$GITHUB_REF_NAME-$TARGET"
-          binary="target/$TARGET/release/kopsan"
-          if [ "$RUNNER_OS" = Windows ]; then binary="$binary.exe"; fi
-          mkdir -p "$name/completions"
-          cp -r "$binary" README.md LICENSE docs "$name"
-          "$binary" man --out "$name/man"
-          for shell in bash zsh fish powershell; do
-            "$binary" completions "$shell" >"$name/completions/kopsan.$shell"
-          done
-          tar czf "$name.tar.gz" "$name"
+          lab/dist dist
+          # This fails if the tag is not the version in Cargo.toml, which the action relies on.
+          ls dist/kopsan-"${GITHUB_REF_NAME#v}"-*.tar.gz
+      - name: Name the Arm image
+        if: runner.os == 'Linux' && runner.arch == 'ARM64'
+        run: mv dist/kopsan-"${GITHUB_REF_NAME#v}"-image{,-arm64}.tar
       - uses: actions/upload-artifact@v4
         with:
-          name: ${{ matrix.target }}
-          path: kopsan-*.tar.gz
+          name: ${{ matrix.os }}
+          path: dist/
 
   release:
     needs: build
@@ -63,5 +54,5 @@ jobs:
           GH_TOKEN: ${{ github.token }}
           GH_REPO: ${{ github.repository }}
         run: |
-          sha256sum kopsan-*.tar.gz >SHA256SUMS
-          gh release create "$GITHUB_REF_NAME" --draft --generate-notes kopsan-*.tar.gz SHA256SUMS
+          sha256sum kopsan-* >SHA256SUMS
+          gh release create "$GITHUB_REF_NAME" --draft --generate-notes kopsan-* SHA256SUMS
