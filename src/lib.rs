@@ -20,6 +20,8 @@ pub mod report;
 // The stages, in the order that data flows.
 mod observe;
 
+mod resolve;
+
 mod diagnose;
 
 mod plan;

@@ -1,30 +1,34 @@
-//! The stages in order: observe, diagnose, plan, apply, report. It neither prints nor exits.
+//! The stages in order: observe, resolve, diagnose, plan, apply, report. It neither prints nor
+//! exits.
+
+mod gather;
+mod wait;
 
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use time::OffsetDateTime;
+use wait::Wait;
 
 use crate::apply::{self, Outcome};
-use crate::diagnose::Evidence;
+use crate::diagnose::diagnose;
 use crate::error::Result;
 use crate::interrupt;
 use crate::kubeconfig::{Document, Origin};
 use crate::observe::{Observation, Purpose, Survey};
-use crate::options::Options;
-use crate::plan::{self, Plan, Step};
+use crate::options::{Options, Repair};
+use crate::plan::{self, Goal, Plan, Step};
 use crate::progress::Progress;
-use crate::report::{Cluster, Report, Severity, build};
+use crate::report::{self, Report, build};
+use crate::resolve::{Cluster, resolve};
 use crate::saved_plan::SavedPlan;
-use crate::words::{count, list};
+use crate::words::count;
 
 /// One run of a command.
 pub(crate) struct Run<'a> {
     options: Arc<Options>,
     progress: &'a dyn Progress,
-    /// When `--wait` runs out.
-    deadline: Option<Instant>,
-    pause: Duration,
+    wait: Wait,
 }
 
 /// Plans that have been made and not applied.
@@ -34,6 +38,12 @@ pub(crate) struct Planned {
     now: OffsetDateTime,
 }
 
+/// A report, and what `--wait` may wait for in it.
+struct Checked {
+    report: Report,
+    pending: Option<String>,
+}
+
 impl<'a> Run<'a> {
     pub(crate) fn new(
         options: Options,
@@ -41,38 +51,32 @@ impl<'a> Run<'a> {
         progress: &'a dyn Progress,
     ) -> Result<Self> {
         options.validate()?;
-        let deadline = wait.map(|wait| Instant::now() + wait);
         Ok(Self {
             options: Arc::new(options),
             progress,
-            deadline,
-            pause: Duration::from_millis(500),
+            wait: Wait::new(wait),
         })
     }
 
     pub(crate) async fn check(&mut self) -> Result<Report> {
-        let mut survey = self.survey(Purpose::Judge, None).await?;
+        let mut survey = self.gather(Purpose::Judge, None).await?;
         loop {
-            let report = checked(&survey);
-            // Waiting does not mend a mistyped path.
-            let is_readable = survey.round.inputs.failure().is_none();
-            if !self
-                .waits_for(unhealthy(&report).filter(|_| is_readable))
-                .await
-            {
+            let Checked { report, pending } = checked(&survey, |_| None);
+            if !self.wait.sleep_for(pending, self.progress).await {
                 return Ok(report);
             }
-            survey = self.survey(Purpose::Judge, Some(&survey)).await?;
+            survey = self.gather(Purpose::Judge, Some(&survey)).await?;
         }
     }
 
-    /// Under `--wait`, first waits for a load balancer that answers and for nodes that can be read.
-    pub(crate) async fn ready(&mut self, purpose: Purpose) -> Result<Survey> {
-        let mut survey = self.survey(purpose, None).await?;
-        while self.waits_for(unready(&survey)).await {
-            survey = self.survey(purpose, Some(&survey)).await?;
-        }
-        Ok(survey)
+    pub(crate) async fn endpoints(&mut self) -> Result<Vec<report::Endpoint>> {
+        let survey = self.ready(Purpose::Judge).await?;
+        let now = OffsetDateTime::now_utc();
+        survey
+            .clusters
+            .iter()
+            .map(|seen| report::endpoint(&resolve(seen, now)))
+            .collect()
     }
 
     pub(crate) async fn plan(&mut self) -> Result<Planned> {
@@ -81,7 +85,7 @@ impl<'a> Run<'a> {
         let plans = survey
             .clusters
             .iter()
-            .map(|seen| plan::plan(&Evidence { seen, now }))
+            .map(|seen| plan::plan(&resolve(seen, now)))
             .collect();
         Ok(Planned { survey, plans, now })
     }
@@ -105,10 +109,10 @@ impl<'a> Run<'a> {
                 Ok(index) => index,
                 Err(_) if plan.steps.is_empty() => continue,
                 Err(index) => {
-                    let unchecked = Cluster {
+                    let unchecked = report::Cluster {
                         error: Some(format!("{name} could not be checked after the repair.")),
                         name,
-                        ..Cluster::default()
+                        ..report::Cluster::default()
                     };
                     report.clusters.insert(index, unchecked);
                     index
@@ -116,12 +120,29 @@ impl<'a> Run<'a> {
             };
             build::add_plan(
                 &mut report.clusters[index],
-                &Evidence { seen, now: *now },
+                &resolve(seen, *now),
                 plan,
                 outcomes,
             );
         }
         Ok(report)
+    }
+
+    /// Under `--wait`, first waits for a load balancer that answers and for nodes that can be read.
+    async fn ready(&mut self, purpose: Purpose) -> Result<Survey> {
+        let mut survey = self.gather(purpose, None).await?;
+        while self.wait.has_time() {
+            let now = OffsetDateTime::now_utc();
+            let obstacle = survey
+                .clusters
+                .iter()
+                .find_map(|seen| wait::passing_obstacle(&resolve(seen, now)));
+            if !self.wait.sleep_for(obstacle, self.progress).await {
+                break;
+            }
+            survey = self.gather(purpose, Some(&survey)).await?;
+        }
+        Ok(survey)
     }
 
     async fn verify(
@@ -134,48 +155,38 @@ impl<'a> Run<'a> {
             .iter()
             .flatten()
             .any(|outcome| *outcome != Outcome::Done);
-        let touches_nodes = plans
-            .iter()
-            .flat_map(|plan| &plan.steps)
-            .any(|step| matches!(step, Step::Node(_)));
-        let mut report = if !touches_nodes && !has_failed {
+        let mut steps = plans.iter().flat_map(|plan| &plan.steps);
+        let mut later = None;
+        if !steps.any(|step| matches!(step, Step::Node(_))) && !has_failed {
             apply::read_back(survey, plans).await?;
-            survey.confirm().await;
-            checked(survey)
+            gather::confirm(survey).await;
         } else {
-            checked(&self.survey(Purpose::Judge, Some(survey)).await?)
-        };
-        let may_recover = !has_failed && plans.iter().all(|plan| plan.refusals.is_empty());
-        while may_recover && self.waits_for(unhealthy(&report)).await {
-            report = checked(&self.survey(Purpose::Judge, Some(survey)).await?);
+            later = Some(self.gather(Purpose::Judge, Some(survey)).await?);
         }
-        Ok(report)
+        let may_recover = !has_failed && plans.iter().all(|plan| plan.refusals.is_empty());
+        let plan_of = |seen: &Observation| {
+            let index = survey
+                .clusters
+                .binary_search_by(|planned| planned.name().cmp(seen.name()));
+            plans.get(index.ok()?)
+        };
+        loop {
+            let Checked { report, pending } = checked(later.as_ref().unwrap_or(survey), plan_of);
+            if !may_recover || !self.wait.sleep_for(pending, self.progress).await {
+                return Ok(report);
+            }
+            later = Some(self.gather(Purpose::Judge, Some(survey)).await?);
+        }
     }
 
-    async fn survey(&self, purpose: Purpose, previous: Option<&Survey>) -> Result<Survey> {
-        Box::pin(Survey::take(
+    async fn gather(&self, purpose: Purpose, previous: Option<&Survey>) -> Result<Survey> {
+        Box::pin(gather::gather(
             &self.options,
             purpose,
             previous,
             self.progress,
         ))
         .await
-    }
-
-    /// Sleeps, for longer each time, if there is something to wait for and time left to do it in.
-    async fn waits_for(&mut self, what: Option<String>) -> bool {
-        let left = self
-            .deadline
-            .and_then(|deadline| deadline.checked_duration_since(Instant::now()));
-        let Some((what, left)) = what.zip(left) else {
-            return false;
-        };
-        let shown = humantime::format_duration(Duration::from_secs(left.as_secs() + 1));
-        self.progress
-            .say(&format!("Waiting up to {shown} more: {what}"));
-        tokio::time::sleep(self.pause.min(left)).await;
-        self.pause = (self.pause * 2).min(Duration::from_secs(15));
-        true
     }
 }
 
@@ -185,24 +196,21 @@ impl Planned {
     }
 
     pub(crate) fn report(&self) -> Report {
-        let mut report = checked(&self.survey);
-        for ((cluster, seen), plan) in report
-            .clusters
-            .iter_mut()
-            .zip(&self.survey.clusters)
-            .zip(&self.plans)
-        {
-            build::add_plan(
-                cluster,
-                &Evidence {
-                    seen,
-                    now: self.now,
-                },
-                plan,
-                &[],
-            );
+        let planned = |(seen, plan): (&Observation, &Plan)| {
+            let cluster = resolve(seen, self.now);
+            let mut goals = goals_of_fix(&cluster);
+            if !plan.steps.is_empty() {
+                goals.push(Goal::Fix);
+            }
+            let mut report = build::checked(&cluster, &diagnose(&cluster), &goals, &plan.refusals);
+            build::add_plan(&mut report, &cluster, plan, &[]);
+            report
+        };
+        let clusters = self.survey.clusters.iter().zip(&self.plans).map(planned);
+        Report {
+            is_fleet: self.survey.round.options.all,
+            ..Report::new(clusters.collect())
         }
-        report
     }
 
     pub(crate) fn saved(&self) -> SavedPlan {
@@ -211,70 +219,45 @@ impl Planned {
 
     /// The kubeconfig that came from stdin, with whatever repairs have been made.
     pub(crate) fn piped(&self) -> Option<&Document> {
-        self.survey
-            .round
-            .inputs
-            .kubeconfig
-            .read()?
-            .document(&Origin::Stdin)
-            .map(AsRef::as_ref)
+        let kubeconfig = self.survey.round.inputs.kubeconfig.read()?;
+        kubeconfig.document(&Origin::Stdin).map(AsRef::as_ref)
     }
 }
 
-fn checked(survey: &Survey) -> Report {
+/// `plan_of` gives the plan that was applied to a cluster, if this is the look after a `fix`.
+fn checked<'a>(survey: &Survey, plan_of: impl Fn(&Observation) -> Option<&'a Plan>) -> Checked {
     let now = OffsetDateTime::now_utc();
-    Report::new(
-        survey
-            .clusters
-            .iter()
-            .map(|seen| build::checked(&Evidence { seen, now }))
-            .collect(),
-    )
-}
-
-fn unhealthy(report: &Report) -> Option<String> {
-    let failing: Vec<_> = report
-        .clusters
-        .iter()
-        .filter(|cluster| cluster.exit_code() != 0)
-        .collect();
-    match failing.as_slice() {
-        [] => None,
-        [cluster] => {
-            let errors = cluster
-                .findings
-                .iter()
-                .filter(|finding| finding.severity == Severity::Error);
-            Some(
-                cluster
-                    .error
-                    .clone()
-                    .unwrap_or_else(|| list(errors.map(|finding| finding.id))),
-            )
-        }
-        several => Some(format!("{} have errors", count(several.len(), "cluster"))),
+    let (mut clusters, mut pending) = (Vec::new(), Vec::new());
+    for seen in &survey.clusters {
+        let cluster = resolve(seen, now);
+        let diagnosis = diagnose(&cluster);
+        pending.extend(wait::passing_fault(&cluster, &diagnosis));
+        clusters.push(match plan_of(seen) {
+            Some(plan) => build::checked(
+                &cluster,
+                &diagnosis,
+                &goals_of_fix(&cluster),
+                &plan.refusals,
+            ),
+            None => build::checked(&cluster, &diagnosis, &[], &[]),
+        });
+    }
+    Checked {
+        report: Report {
+            is_fleet: survey.round.options.all,
+            ..Report::new(clusters)
+        },
+        pending: match pending.len() {
+            0 | 1 => pending.pop(),
+            several => Some(format!("{} have errors", count(several, "cluster"))),
+        },
     }
 }
 
-fn unready(survey: &Survey) -> Option<String> {
-    let why = |seen: &Observation| {
-        let records = &seen.records;
-        let evidence = Evidence {
-            seen,
-            now: OffsetDateTime::now_utc(),
-        };
-        match (&records.api, seen.node_failure()) {
-            _ if seen.silence.is_some() => None,
-            (_, Some(error)) => Some(format!("{}: {}", error.subject, error.cause)),
-            _ if evidence.kubeconfig_works() && seen.options.endpoint.is_none() => None,
-            (None, _) if records.declares_none() => None,
-            (None, _) => Some(format!("no load balancer is known for {}", seen.name())),
-            (Some(api), _) => seen
-                .api_probes
-                .iter()
-                .all(|probe| probe.chains().is_empty())
-                .then(|| format!("{} does not answer", api.address)),
-        }
-    };
-    survey.clusters.iter().find_map(why)
+/// Having no kubeconfig is no fault, but whoever runs `fix` wants kubectl to work.
+fn goals_of_fix(cluster: &Cluster<'_>) -> Vec<Goal> {
+    let options = &cluster.seen.options;
+    let wants_entry =
+        options.repairs(Repair::Kubeconfig) && !options.all && cluster.endpoint.address().is_some();
+    Vec::from_iter((wants_entry && !cluster.has_entry()).then_some(Goal::Export))
 }

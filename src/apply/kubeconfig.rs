@@ -201,6 +201,10 @@ fn without_unchanged_values(mut change: Change) -> Change {
         before.certificate_authority_data.clear();
         after.certificate_authority_data.clear();
     }
+    if before.certificate_authority == after.certificate_authority {
+        before.certificate_authority.clear();
+        after.certificate_authority.clear();
+    }
     if before.server == after.server {
         before.server = without_password(&before.server);
         after.server.clone_from(&before.server);
@@ -214,6 +218,10 @@ pub(super) fn with_unrecorded_values(mut change: Change, current: &Fields) -> Ch
     if before.certificate_authority_data == after.certificate_authority_data {
         before.certificate_authority_data = current.certificate_authority_data.clone();
         after.certificate_authority_data = current.certificate_authority_data.clone();
+    }
+    if before.certificate_authority == after.certificate_authority {
+        before.certificate_authority = current.certificate_authority.clone();
+        after.certificate_authority = current.certificate_authority.clone();
     }
     if before.server == after.server && before.server == without_password(&current.server) {
         before.server = current.server.clone();

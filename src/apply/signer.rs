@@ -6,7 +6,7 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::files::{Encoding, Input, Limit};
 use crate::observe::{Observation, Round};
 use crate::pki::{CaKey, Certificate};
-use crate::store::{self, Store};
+use crate::store;
 
 pub(super) struct Signer<'a> {
     round: &'a Round,
@@ -35,9 +35,7 @@ impl<'a> Signer<'a> {
             (None, Some(input), _) => read_key(input)?,
             (None, None, Some(view)) => {
                 forbid_core_dumps();
-                let keys =
-                    Store::open(&view.keys, self.round.aws(), self.seen.records.region()).await?;
-                store::ca_key(&keys, ca).await?
+                store::ca_key(&view.keys, ca).await?
             }
             (None, None, None) => {
                 return Err(Error::new(

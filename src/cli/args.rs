@@ -54,6 +54,7 @@ Exit codes:
 Examples:
   kopsan check
   kopsan check --all --output junit
+  kopsan check --all --output prometheus --expiry-warning 60d
   terraform show -json tf.plan | kopsan check --terraform -
 
 Exit codes:
@@ -154,12 +155,16 @@ Exit codes:
     #[command(after_help = "\
 Examples:
   kopsan endpoint
+  kopsan endpoint --kubectl        For a teammate who has no kopsan
   kopsan endpoint --output json    For Terraform's external data source
 
 Exit codes:
   0  Printed
   1  No address is known, the sources conflict, or bad input")]
     Endpoint {
+        /// Print the kubectl command that gives a kubeconfig these values
+        #[arg(long, conflicts_with = "output")]
+        kubectl: bool,
         #[command(flatten)]
         wait: Wait,
         #[command(flatten)]
@@ -262,7 +267,7 @@ pub(super) struct Prepare {
 
 #[derive(Debug, Args)]
 pub(super) struct Wait {
-    /// Retry for this long, until the cluster is healthy
+    /// Retry for this long, while waiting can make the cluster healthy
     #[arg(long, value_name = "DURATION", value_parser = duration)]
     pub(super) wait: Option<Duration>,
 }
@@ -287,6 +292,7 @@ pub(super) enum Format {
     Json,
     Junit,
     Github,
+    Prometheus,
 }
 
 impl Command {

@@ -13,7 +13,7 @@ use crate::model::{Endpoint, San, hex};
 use crate::options::{Issue, Network};
 use crate::pki::{Certificate, Chain, Validity};
 use crate::probe::{Outcome, Prober, Proxy, Target, Unreachable, system_roots};
-use crate::report::text::Page;
+use crate::report::writer::TextWriter;
 use crate::words::{inert, moment};
 
 const NEW_KEY: &str = "up to kops 1.18 the server's key also signs service-account tokens, so installing a new key \
@@ -147,10 +147,10 @@ fn show(
     if terminal.format == Format::Json {
         return terminal.json(&listing).map(|()| 0);
     }
-    let mut page = Page::new(terminal.look());
-    page.line("", &listing.source, Style::new().bold());
+    let mut out = TextWriter::new(terminal.look());
+    out.line("", &listing.source, Style::new().bold());
     for one in &listing.certificates {
-        page.gap();
+        out.gap();
         let subject = format!("{}{}", one.subject, if one.is_ca { " (a CA)" } else { "" });
         let dates = format!("{} to {} ({})", one.not_before, one.not_after, one.validity);
         let rows = [
@@ -162,19 +162,19 @@ fn show(
             ("sha256", &one.sha256),
         ];
         rows.into_iter()
-            .for_each(|(label, value)| page.line(&format!("  {label:<8} "), value, Style::new()));
+            .for_each(|(label, value)| out.line(&format!("  {label:<8} "), value, Style::new()));
         for (index, name) in one.sans.iter().enumerate() {
             let (sign, style) = if listing.added.contains(name) {
                 ('+', Style::new().green())
             } else {
                 (' ', Style::new())
             };
-            page.line(
+            out.line(
                 &format!("  {:<6} {sign} ", if index == 0 { "names" } else { "" }),
                 name,
                 style,
             );
         }
     }
-    terminal.print(&page.finish()).map(|()| 0)
+    terminal.print(&out.finish()).map(|()| 0)
 }

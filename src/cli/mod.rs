@@ -14,11 +14,8 @@ mod watch;
 use args::{CertCommand, Command, Format};
 pub use process::main;
 use terminal::Terminal;
-use time::OffsetDateTime;
 
-use crate::diagnose::Evidence;
 use crate::error::{Error, Result};
-use crate::observe::Purpose;
 use crate::pipeline::Run;
 use crate::report::text::Occasion;
 
@@ -46,7 +43,12 @@ async fn run(command: Command, terminal: &Terminal) -> Result<u8> {
         Command::Watch {
             options, interval, ..
         } => watch::watch(options, interval, terminal).await,
-        Command::Endpoint { options, wait, .. } => {
+        Command::Endpoint {
+            options,
+            kubectl,
+            wait,
+            ..
+        } => {
             if options.all {
                 return Err(Error::new(
                     "--all",
@@ -54,17 +56,11 @@ async fn run(command: Command, terminal: &Terminal) -> Result<u8> {
                     "Name it.",
                 ));
             }
-            let survey = Run::new(options, wait.wait, terminal)?
-                .ready(Purpose::Judge)
-                .await?;
-            for seen in &survey.clusters {
-                let connection = crate::plan::connection(&Evidence {
-                    seen,
-                    now: OffsetDateTime::now_utc(),
-                })?;
+            for endpoint in Run::new(options, wait.wait, terminal)?.endpoints().await? {
                 match terminal.format {
-                    Format::Json => terminal.json(&connection)?,
-                    _ => terminal.print(&format!("{}\n", connection.host))?,
+                    Format::Json => terminal.json(&endpoint)?,
+                    _ if kubectl => terminal.print(&format!("{}\n", endpoint.kubectl))?,
+                    _ => terminal.print(&format!("{}\n", endpoint.host))?,
                 }
             }
             Ok(0)

@@ -28,12 +28,13 @@ pub(super) async fn plan(
         planned.saved().write(path)?;
     }
     let code = terminal.report(&report, Occasion::Plan)?;
-    if planned.has_steps() && terminal.format == Format::Text {
-        let saved = out
-            .map(|path| format!(" --plan {}", quoted(path.display())))
-            .unwrap_or_default();
+    if let Some(path) = out
+        && planned.has_steps()
+        && terminal.format == Format::Text
+    {
+        let path = quoted(path.display());
         terminal.print(&format!(
-            "To apply, run `kopsan fix{saved}` with the same flags.\n"
+            "To apply just this plan, add `--plan {path}` to `kopsan fix`.\n"
         ))?;
     }
     Ok(code)

@@ -13,8 +13,9 @@ use super::args::Format;
 use crate::error::{Error, Result};
 use crate::model::ClusterName;
 use crate::progress::Progress;
-use crate::report::text::{Look, Occasion, Page, text};
-use crate::report::{Report, github, junit};
+use crate::report::text::{Occasion, text};
+use crate::report::writer::{Look, TextWriter};
+use crate::report::{Report, github, junit, prometheus};
 use crate::words::inert;
 
 pub(super) struct Terminal {
@@ -51,6 +52,7 @@ impl Terminal {
             Format::Text => self.print(&text(report, occasion, self.look()))?,
             Format::Json => self.json(report)?,
             Format::Junit => self.print(&junit(report))?,
+            Format::Prometheus => self.print(&prometheus(report))?,
             Format::Github => self.print(&github(report))?,
         }
         if self.may_remark {
@@ -62,9 +64,9 @@ impl Terminal {
     /// Shows a plan that is about to be applied. Programs get only the final report.
     pub(super) fn preview(&self, report: &Report, will_ask: bool) -> Result<()> {
         match self.format {
-            Format::Text => self.print(&(text(report, Occasion::Plan, self.look()) + "\n")),
+            Format::Text => self.print(&(text(report, Occasion::Preview, self.look()) + "\n")),
             _ if will_ask => {
-                let plan = text(report, Occasion::Plan, look(&Term::stderr())) + "\n";
+                let plan = text(report, Occasion::Preview, look(&Term::stderr())) + "\n";
                 self.write(&Term::stderr(), plan.as_bytes())
                     .map_err(|error| unwritable(&error))
             }
@@ -85,10 +87,10 @@ impl Terminal {
     }
 
     pub(super) fn remark(&self, lead: &str, style: Style, message: &str) {
-        let mut page = Page::new(look(&Term::stderr()));
-        page.line(&page.paint(style, lead), &inert(message), Style::new());
+        let mut out = TextWriter::new(look(&Term::stderr()));
+        out.line(&out.paint(style, lead), &inert(message), Style::new());
         // There is nowhere left to complain about stderr.
-        let _ = self.write(&Term::stderr(), page.finish().as_bytes());
+        let _ = self.write(&Term::stderr(), out.finish().as_bytes());
     }
 
     pub(super) fn json(&self, value: &impl Serialize) -> Result<()> {

@@ -1,82 +1,137 @@
-//! Stage two: an [`Observation`](crate::observe::Observation) and a time become findings. No I/O.
+//! Stage three: a resolved [`Cluster`] becomes findings. No I/O, and no wording.
 //!
-//! Each check is a function that reads the [`Evidence`] and raises what it finds. One run reports
-//! every fault, and a healthy cluster raises nothing above info.
+//! Each check matches on resolved values, and says what is wrong ([`Fault`]) and what would end it
+//! ([`Goal`]). One run reports every fault, and a healthy cluster raises nothing above info.
 
-mod address;
-mod evidence;
 mod expiry;
+mod fault;
+mod groups;
 mod identity;
+mod kubeconfig;
 mod load_balancer;
 mod names;
-mod render;
-mod views;
+mod network;
 
-pub(crate) use evidence::Evidence;
-pub(crate) use identity::forbids_writes;
-pub(crate) use render::owed;
-pub use views::Standing;
-pub(crate) use views::views;
+pub(crate) use fault::{Fault, Note, Stage};
 
-use crate::model::{Finding, FindingId, Severity};
+use crate::model::{FindingId, Severity};
+use crate::plan::Goal;
+use crate::resolve::{Client, Cluster};
 
-const CHECKS: [fn(&Evidence<'_>, &mut Findings); 6] = [
-    identity::check,
-    address::check,
-    names::check,
-    expiry::check,
-    render::check,
-    load_balancer::check,
+const CHECKS: [for<'a> fn(&'a Cluster<'a>, &mut Diagnosis<'a>); 17] = [
+    identity::conflicts,
+    identity::served_ca,
+    kubeconfig::entries,
+    kubeconfig::credentials,
+    kubeconfig::tls_termination,
+    network::routes,
+    network::api_address,
+    network::targets,
+    names::missing,
+    names::not_served,
+    expiry::dates,
+    groups::addresses,
+    groups::prepared_files,
+    groups::config_hashes,
+    load_balancer::selection,
+    load_balancer::plan,
+    load_balancer::upgrade,
 ];
 
-/// The findings, gravest first, with `--strict` and `--allow` applied.
-pub(crate) fn diagnose(evidence: &Evidence<'_>) -> Vec<Finding> {
-    let mut findings = Findings::default();
+#[derive(Default)]
+pub(crate) struct Diagnosis<'a> {
+    /// The gravest first, with `--strict` and `--allow` applied.
+    pub(crate) findings: Vec<Finding<'a>>,
+    pub(crate) notes: Vec<Note>,
+    /// With no address and no entry, the lack of findings is no pass.
+    pub(crate) has_nothing_to_judge: bool,
+}
+
+pub(crate) struct Finding<'a> {
+    pub(crate) id: FindingId,
+    pub(crate) severity: Severity,
+    pub(crate) fault: Fault<'a>,
+    pub(crate) goals: Vec<Goal>,
+    /// It can end without the user doing anything more, so `--wait` waits for it.
+    pub(crate) may_pass: bool,
+}
+
+pub(crate) fn diagnose<'a>(cluster: &'a Cluster<'a>) -> Diagnosis<'a> {
+    let mut diagnosis = Diagnosis::default();
+    // Advice that is drawn from half of the input would mislead.
+    if cluster.seen.input_failure().is_some() {
+        return diagnosis;
+    }
     CHECKS
         .iter()
-        .for_each(|check| check(evidence, &mut findings));
-    let Findings(mut findings) = findings;
-    for finding in &mut findings {
-        if evidence.options.allow.contains(&finding.id) {
+        .for_each(|check| check(cluster, &mut diagnosis));
+    let is_seen =
+        |client: &Client<'_>| client.entry.origin.is_some() || client.seen.probe.is_some();
+    diagnosis.has_nothing_to_judge = cluster.endpoint.address().is_none()
+        && cluster.seen.records.plan().is_none()
+        && !cluster.clients.iter().any(is_seen)
+        && diagnosis
+            .findings
+            .iter()
+            .all(|finding| finding.id == FindingId::UpgradeBlocked);
+    let options = &cluster.seen.options;
+    for finding in &mut diagnosis.findings {
+        if options.allow.contains(&finding.id) {
             finding.severity = Severity::Info;
-        } else if evidence.options.strict && finding.severity == Severity::Warning {
+        } else if options.strict && finding.severity == Severity::Warning {
             finding.severity = Severity::Error;
         }
     }
-    findings.sort_by_key(|finding| (std::cmp::Reverse(finding.severity), finding.id));
-    findings
+    diagnosis
+        .findings
+        .sort_by_key(|finding| (std::cmp::Reverse(finding.severity), finding.id));
+    diagnosis
 }
 
-#[derive(Default)]
-struct Findings(Vec<Finding>);
-
-impl Findings {
-    /// Several entries or handshakes often show one fault. It is listed once, at its gravest.
-    fn raise(
-        &mut self,
-        id: FindingId,
-        severity: Severity,
-        message: impl Into<String>,
-        remedy: impl Into<String>,
-    ) {
-        let message = message.into();
-        match self
-            .0
-            .iter_mut()
-            .find(|known| known.id == id && known.message == message)
-        {
-            Some(known) => known.severity = known.severity.max(severity),
-            None => self.0.push(Finding {
-                id,
-                severity,
-                message,
-                remedy: remedy.into(),
-            }),
+impl<'a> Diagnosis<'a> {
+    /// What it takes to get to a healthy cluster. Info asks for nothing.
+    pub(crate) fn goals(&self) -> Vec<Goal> {
+        let grave = self
+            .findings
+            .iter()
+            .filter(|finding| finding.severity > Severity::Info);
+        let mut goals: Vec<_> = grave.flat_map(|finding| finding.goals.clone()).collect();
+        if self.notes.contains(&Note::PlanDeliversAddresses) {
+            goals.extend([Goal::DeliverName, Goal::DeliverAddresses]);
         }
+        goals
     }
 
-    fn error(&mut self, id: FindingId, message: impl Into<String>, remedy: impl Into<String>) {
-        self.raise(id, Severity::Error, message, remedy);
+    fn raise(&mut self, id: FindingId, severity: Severity, fault: Fault<'a>) -> &mut Finding<'a> {
+        let index = self.findings.len();
+        self.findings.push(Finding {
+            id,
+            severity,
+            fault,
+            goals: Vec::new(),
+            may_pass: false,
+        });
+        &mut self.findings[index]
+    }
+
+    fn error(&mut self, id: FindingId, fault: Fault<'a>) -> &mut Finding<'a> {
+        self.raise(id, Severity::Error, fault)
+    }
+
+    fn warning(&mut self, id: FindingId, fault: Fault<'a>) -> &mut Finding<'a> {
+        self.raise(id, Severity::Warning, fault)
+    }
+}
+
+impl Finding<'_> {
+    fn ends_with(&mut self, goal: impl Into<Goal>) -> &mut Self {
+        self.goals.push(goal.into());
+        self
+    }
+
+    fn may_pass(&mut self, may_pass: bool) -> &mut Self {
+        self.may_pass = may_pass;
+        self
     }
 }
 

@@ -1,149 +1,85 @@
-//! Whether the certificate carries the names it needs: `san-missing` and `nodes-disagree`.
+//! Whether the API servers' certificates carry the names that they need.
 
-use super::evidence::subject;
-use super::render::owed_after_a_roll;
-use super::{Evidence, Findings, error_unless};
-use crate::model::FindingId::{NodesDisagree, SanMissing};
+use super::{Diagnosis, Fault, error_unless};
+use crate::model::FindingId::{CertNotServed, NodesDisagree, SanMissing};
 use crate::model::{San, Severity};
-use crate::observe::{Client, Trust};
-use crate::pki::Certificate;
-use crate::words::list;
+use crate::plan::Goal;
+use crate::resolve::{Cluster, Handshake, Servers};
 
-pub(super) fn check(evidence: &Evidence<'_>, findings: &mut Findings) {
-    let wanted = evidence.wanted_names();
-    let stored = evidence.records.stored();
-    let is_served = !evidence.served().is_empty();
-    let mut missing = match stored {
-        Some(stored) if !is_served => stored.lacks(&wanted),
-        _ => evidence.unserved(&wanted),
-    };
-    // Only the load balancer's name can be done without, and only by clients with tls-server-name.
-    let api_name = evidence
-        .required_api_name()
-        .filter(|name| !evidence.options.sans.contains(name));
-    let mut is_tolerable = evidence.kubeconfig_works()
-        && !evidence.options.no_tls_server_name
-        && missing.iter().all(|name| Some(name) == api_name.as_ref());
-    for client in &evidence.clients {
-        for name in lacking_for(evidence, client) {
-            is_tolerable = false;
-            if !missing.contains(&name) {
-                missing.push(name);
-            }
-        }
-        disagreement(evidence, client, findings);
-    }
-
-    let which = if is_served || stored.is_none() {
-        "served"
+pub(super) fn missing<'a>(cluster: &'a Cluster<'a>, diagnosis: &mut Diagnosis<'a>) {
+    let (served, options) = (&cluster.served, &cluster.seen.options);
+    let lacking = if served.chains.is_empty() {
+        &served.unstored
     } else {
-        "stored"
+        &served.unserved
     };
-    if !missing.is_empty() {
-        let effect = match is_tolerable {
-            true => "kubectl works by another name, but clients that ignore tls-server-name fail",
-            false => "clients report \"x509: certificate is valid for ..., not\" that name",
-        };
-        let message = format!("the {which} certificate lacks {}: {effect}", list(&missing));
-        findings.raise(
-            SanMissing,
-            error_unless(is_tolerable, Severity::Warning),
-            message,
-            remedy(evidence, &missing, &wanted),
-        );
-    } else if let Some(lost) = stored
-        .map(|stored| stored.lacks(&wanted))
-        .filter(|lost| !lost.is_empty())
-    {
-        let message = format!(
-            "the stored certificate lacks {}, so a master loses it at its next boot",
-            list(lost)
-        );
-        findings.raise(
-            SanMissing,
-            Severity::Warning,
-            message,
-            format!("Store a successor:\n{}", evidence.command("fix", "")),
-        );
-    }
-}
-
-/// The names that this client needs and does not get.
-fn lacking_for(evidence: &Evidence<'_>, client: &Client) -> Vec<San> {
-    if matches!(client.trust, Trust::Off) || evidence.meets_terminated(client) {
-        return Vec::new();
-    }
-    let mut leaves: Vec<&Certificate> = client.chains().iter().map(|chain| &chain.leaf).collect();
-    // Where its address is about to change, the name that it verifies today is beside the point.
-    if client.probe.is_none()
-        && client.entry.pins
-        && !evidence.is_stale(client)
-        && !evidence.is_unresolvable_offline(client)
-    {
-        leaves.extend(evidence.records.stored());
-    }
-    let bare = client
-        .entry
-        .address()
-        .filter(|_| evidence.options.no_tls_server_name)
-        .map(|own| own.host.clone());
-    let needed = client.entry.verified_name().into_iter().chain(bare);
-    needed
-        .filter(|name| leaves.iter().any(|leaf| !leaf.covers(name)))
-        .map(|name| San::from(&name))
-        .collect()
-}
-
-fn disagreement(evidence: &Evidence<'_>, client: &Client, findings: &mut Findings) {
-    let verdicts: Vec<_> = client
-        .chains()
-        .iter()
-        .map(|chain| evidence.accepts(client, chain))
-        .collect();
-    if let Some(name) = client
-        .entry
-        .verified_name()
-        .filter(|_| verdicts.contains(&true) && verdicts.contains(&false))
-    {
-        let message = format!(
-            "some API servers verify as {name} and others do not, so {} fails at random",
-            subject(client)
-        );
-        let remedy = format!(
-            "Bring the others in line, without a restart (or --via ssm):\n{}\nOr finish replacing them. {}",
-            evidence.command("fix", "--via ssh"),
-            owed_after_a_roll(evidence),
-        );
-        findings.error(NodesDisagree, message, remedy);
-    }
-}
-
-fn remedy(evidence: &Evidence<'_>, missing: &[San], wanted: &[San]) -> String {
-    let can_be_stored = evidence
-        .records
-        .stored()
-        .is_some_and(|stored| !stored.lacks(wanted).is_empty());
-    let is_editable = evidence
-        .clients
-        .iter()
-        .any(|client| client.entry.origin.is_some());
-    let helps_kubectl =
-        is_editable && !evidence.kubeconfig_works() && !evidence.options.no_tls_server_name;
-    let mut lines = Vec::new();
-    match (can_be_stored, helps_kubectl) {
-        (true, true) => {
-            lines.push("Repair the kubeconfig and store a certificate with that name:".to_owned())
+    let mut goals = Vec::new();
+    let mut names = lacking.clone();
+    for (index, client) in cluster.clients.iter().enumerate() {
+        let serve = Goal::ServeNames(client.missing_names.clone());
+        let repair = Goal::RepairEntry(index, Box::new(serve));
+        if !client.missing_names.is_empty() {
+            names.extend(client.missing_names.clone());
+            goals.push(repair.clone());
         }
-        (true, false) => lines.push("Store a certificate with that name:".to_owned()),
-        (false, true) => lines.push("Have kubectl verify a name that it does carry:".to_owned()),
-        (false, false) => {}
+        if client.handshake == Handshake::Mixed
+            && matches!(cluster.ca.servers, Servers::Trusted | Servers::Unknown)
+        {
+            let finding = diagnosis.error(NodesDisagree, Fault::ServersDisagree(client));
+            if !client.missing_names.is_empty() {
+                finding.ends_with(repair);
+            }
+            finding
+                .ends_with(Goal::ServeNames(Vec::new()))
+                .may_pass(true);
+        }
     }
-    lines.extend((can_be_stored || helps_kubectl).then(|| evidence.command("fix", "")));
-    let more = missing
+    let names = San::unique(names);
+    if names.is_empty() {
+        if !served.unstored.is_empty() {
+            diagnosis
+                .warning(SanMissing, Fault::NamesNotStored)
+                .ends_with(Goal::ServeNames(Vec::new()));
+        }
+        return;
+    }
+
+    // Only the load balancer's name can be done without, and only by clients with tls-server-name.
+    let is_optional = |name: &San| {
+        Some(name) == served.api_name.as_ref()
+            && !options.sans.contains(name)
+            && !options.no_tls_server_name
+    };
+    let kubectl_works =
+        goals.is_empty() && cluster.kubeconfig_works() && names.iter().all(is_optional);
+    let rendered = cluster.groups.rendered_names.as_deref().unwrap_or_default();
+    let is_planned = cluster.groups.is_planned && names.iter().all(|name| name.is_among(rendered));
+    let is_on_its_way = names
         .iter()
-        .filter(|name| !wanted.contains(name))
-        .map(|name| format!(" --san {name}"));
-    lines.push("For every client, put one on the running nodes (or --via ssm):".to_owned());
-    lines.push(evidence.command("fix", &format!("--via ssh{}", more.collect::<String>())));
-    lines.join("\n")
+        .all(|name| cluster.groups.boots_with(name, served) == Some(true));
+    let severity = error_unless(kubectl_works || is_planned, Severity::Warning);
+    let finding = diagnosis.raise(
+        SanMissing,
+        severity,
+        Fault::NamesMissing {
+            names,
+            kubectl_works,
+        },
+    );
+    if !lacking.is_empty() {
+        goals.push(Goal::ServeNames(Vec::new()));
+    }
+    finding.may_pass(is_on_its_way).goals = goals;
+}
+
+pub(super) fn not_served<'a>(cluster: &'a Cluster<'a>, diagnosis: &mut Diagnosis<'a>) {
+    let served = &cluster.served;
+    let mut names = served.unserved.clone();
+    names.retain(|name| cluster.groups.boots_with(name, served) == Some(true));
+    if !names.is_empty() {
+        diagnosis
+            .warning(CertNotServed, Fault::NamesNotServed(names))
+            .ends_with(Goal::ServeNames(Vec::new()))
+            .may_pass(true);
+    }
 }

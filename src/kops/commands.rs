@@ -1,163 +1,97 @@
-//! The kops and Terraform commands that a cluster is still owed.
+//! kops's command lines, with the flags that each version takes.
+
+use std::path::Path;
 
 use super::Profile;
-use crate::model::{Class, San};
-use crate::words::quoted;
+use crate::model::Command;
 
-/// The first thing left to do. Each stage is followed by the later ones.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum Stage {
-    Render,
-    Apply,
-    Roll,
-}
-
-/// What it takes for kops itself to deliver a certificate or a node configuration.
-#[derive(Clone, Debug)]
-pub(crate) struct Owed<'a> {
+/// kops, aimed at one cluster.
+pub(crate) struct Kops<'a> {
     pub(crate) profile: &'a Profile,
-    pub(crate) from: Stage,
-    /// Names that kops adds only if the spec lists them.
-    pub(crate) own_names: Vec<San>,
+    /// The state store's URL. Without it, kops goes by its environment.
     pub(crate) store: Option<String>,
-    /// The folder that holds `kubernetes.tf`.
-    pub(crate) folder: Option<String>,
-    pub(crate) has_api_server_role: bool,
-    pub(crate) rolls_workers: bool,
-    /// The nodes must be replaced although their launch template is unchanged.
-    pub(crate) forces_roll: bool,
 }
 
-impl Owed<'_> {
-    /// Sentences, with the YAML and commands to copy indented below them.
-    pub(crate) fn text(&self) -> String {
-        let state = self
-            .store
-            .as_ref()
-            .map(|store| format!(" --state {}", quoted(store)));
-        let target = format!(
-            "--name {}{}",
-            self.profile.cluster,
-            state.unwrap_or_default()
-        );
-        let mut lines = Vec::new();
-        let mut from = self.from;
-        if !self.own_names.is_empty() {
-            from = Stage::Render;
-            lines.push("kops keeps your own names only if the spec lists them. Run".to_owned());
-            lines.push(format!("  kops edit cluster {target}"));
-            lines.push("and add:\n  spec:\n    additionalSans:".to_owned());
-            lines.extend(self.own_names.iter().map(|name| {
-                match name.host().and_then(|h| h.name().map(drop)) {
-                    Some(()) => format!("    - {name}"),
-                    None => format!("    - \"{name}\""),
-                }
-            }));
-        }
-        let kops = match (&self.profile.version, self.profile.stores_certificate) {
-            (Some(version), _) => format!("kops {version}"),
-            (None, true) => "the kops that last updated it (1.18 or older)".to_owned(),
-            (None, false) => "the kops version that last updated it".to_owned(),
-        };
-        lines.push(format!(
-            "With {kops}, since a newer one would upgrade the cluster:"
-        ));
-        if from <= Stage::Render {
-            let out = quoted(self.folder.as_deref().unwrap_or("."));
-            lines.push(format!(
-                "  kops update cluster {target} --target=terraform --out={out} --create-kube-config=false"
-            ));
-        }
-        if from <= Stage::Apply {
-            lines.push("  terraform apply".to_owned());
-        }
-        // Before 1.28 additionalSans leaves user data as it is, so kops sees nothing to roll.
-        let is_hashed = self
-            .profile
-            .version
-            .as_ref()
-            .is_some_and(|version| version.minor >= 28);
-        let force = self.forces_roll
-            || self.profile.stores_certificate
-            || (!self.own_names.is_empty() && !is_hashed);
-        let force = if force { " --force" } else { "" };
-        // A cluster whose workers never joined cannot pass validation between replacements.
-        let cloud_only = if self.rolls_workers {
-            " --cloudonly"
-        } else {
-            ""
-        };
-        lines.push(format!(
-            "  kops rolling-update cluster {target} {}{force}{cloud_only} --yes",
-            self.groups()
-        ));
-        lines.join("\n")
+/// Which instance groups a rolling update covers.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum Groups {
+    All,
+    ControlPlane { has_api_server_role: bool },
+    Workers,
+    Named(Vec<String>),
+}
+
+impl Kops<'_> {
+    /// Up to kops 1.18 every export has the admin's certificate, and there is no `--admin`.
+    pub(crate) fn export(&self, kubeconfig: Option<&Path>) -> Command {
+        let has_file_flag = self.profile.minor() >= 12;
+        let file = if has_file_flag { kubeconfig } else { None };
+        self.command("export", "kubecfg")
+            .flag("--kubeconfig", file.map(Path::display))
+            .arg_if(!self.profile.stores_certificate, "--admin")
     }
 
-    fn groups(&self) -> String {
-        let minor = self.profile.version.as_ref().map(|version| version.minor);
-        let groups = self
+    pub(crate) fn edit(&self) -> Command {
+        self.command("edit", "cluster")
+    }
+
+    /// An export would undo a repair of the kubeconfig, so there is none.
+    pub(crate) fn render(&self, folder: &Path) -> Command {
+        self.command("update", "cluster")
+            .attached("--target", "terraform")
+            .attached("--out", folder.display())
+            .attached("--create-kube-config", false)
+    }
+
+    pub(crate) fn rolling_update(&self, groups: &Groups, force: bool, cloud_only: bool) -> Command {
+        let command = self.command("rolling-update", "cluster");
+        let by_role = |roles: &str| command.clone().attached("--instance-group-roles", roles);
+        let etcd_groups = self
             .profile
             .spec
-            .as_ref()
-            .map_or(&[][..], |spec| &spec.control_plane_groups);
-        // The oldest versions select by name only.
-        if self.profile.stores_certificate && minor.is_none_or(|m| m < 11) && !groups.is_empty() {
-            return format!("--instance-group {}", quoted(groups.join(",")));
-        }
-        let roles = match (self.rolls_workers, minor) {
-            (true, _) => "node",
-            (false, Some(26..)) => "control-plane",
-            (false, _) => "master",
+            .iter()
+            .flat_map(|spec| &spec.control_plane_groups);
+        let etcd_groups: Vec<_> = etcd_groups.collect();
+        let minor = self.profile.minor();
+        let command = match groups {
+            Groups::All => command,
+            Groups::Named(names) => command.flag("--instance-group", names),
+            Groups::Workers => by_role("node"),
+            // The oldest versions select by name only, and a store of that age names no version.
+            Groups::ControlPlane { .. }
+                if self.profile.stores_certificate
+                    && (self.profile.version.is_none() || minor < 11)
+                    && !etcd_groups.is_empty() =>
+            {
+                command.flag("--instance-group", etcd_groups)
+            }
+            Groups::ControlPlane {
+                has_api_server_role,
+            } => {
+                let role = if minor >= 26 {
+                    "control-plane"
+                } else {
+                    "master"
+                };
+                let more = if *has_api_server_role {
+                    ",apiserver"
+                } else {
+                    ""
+                };
+                by_role(&format!("{role}{more}"))
+            }
         };
-        let extra = if self.has_api_server_role && !self.rolls_workers {
-            ",apiserver"
-        } else {
-            ""
-        };
-        format!("--instance-group-roles={roles}{extra}")
+        command
+            .arg_if(force, "--force")
+            .arg_if(cloud_only, "--cloudonly")
+            .arg("--yes")
     }
-}
 
-/// The migration steps that a cluster still needs before kops 1.37, in order.
-pub(crate) fn upgrade_steps(profile: &Profile, class: Option<Class>) -> Vec<&'static str> {
-    let gossip = profile.uses_gossip();
-    let needs_nlb = class == Some(Class::Classic) || (gossip && class.is_none());
-    let is_current = profile
-        .version
-        .as_ref()
-        .is_some_and(|version| version.minor >= 36);
-    let steps = [
-        (
-            !is_current,
-            "Upgrade to kops 1.36, the last that can migrate it, and reconcile.",
-        ),
-        (
-            needs_nlb,
-            "Set spec.api.loadBalancer.class to Network, if it is not so yet.",
-        ),
-        (
-            gossip,
-            "Set spec.topology.dns.type to None. The cluster keeps its name.",
-        ),
-        (
-            true,
-            "Run kops update cluster --target=terraform, then terraform apply.",
-        ),
-        (
-            needs_nlb,
-            "Run kopsan fix: the new load balancer has a new name.",
-        ),
-        (
-            needs_nlb,
-            "Render and apply once more, so that nodes learn the new address.",
-        ),
-        (true, "Replace the nodes with kops rolling-update cluster."),
-    ];
-    let blocked = gossip || class == Some(Class::Classic);
-    steps
-        .into_iter()
-        .filter(|(needed, _)| blocked && *needed)
-        .map(|(_, step)| step)
-        .collect()
+    fn command(&self, verb: &str, noun: &str) -> Command {
+        Command::new("kops")
+            .arg(verb)
+            .arg(noun)
+            .flag("--name", [&self.profile.cluster])
+            .flag("--state", &self.store)
+    }
 }

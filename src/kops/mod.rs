@@ -10,10 +10,10 @@ pub(crate) mod user_data;
 mod version;
 
 pub(crate) use addresses::{DnsMode, Rules, rules};
-pub(crate) use commands::{Owed, Stage, upgrade_steps};
-pub(crate) use profile::{Profile, default_names};
-pub(crate) use render::{Render, StoreFile};
-pub(crate) use selection::{Selection, api_cluster_of, cluster_of, select};
+pub(crate) use commands::{Groups, Kops};
+pub(crate) use profile::{PASSTHROUGH_PORT, Profile, default_names};
+pub(crate) use render::{Group, Render, Role, StoreFile};
+pub(crate) use selection::{NearMiss, Selection, api_cluster_of, cluster_of, mentions, select};
 pub(crate) use spec::{DnsType, Spec};
 pub(crate) use user_data::boot_text;
 pub(crate) use version::Version;

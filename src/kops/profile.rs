@@ -2,75 +2,112 @@
 
 use std::net::Ipv4Addr;
 
-use super::{DnsType, Spec, Version};
-use crate::model::{Address, Class, ClusterName, HTTPS_PORT, Host, Listener, San};
+use super::{DnsMode, DnsType, Render, Rules, Spec, Version, rules};
+use crate::model::{Address, Class, Cloud, ClusterName, HTTPS_PORT, Host, Listener, San};
 use crate::pki::Renewal;
 
 /// The TCP listener that kops adds to an NLB whose port 443 has an ACM certificate.
-const PASSTHROUGH_PORT: u16 = 8443;
+pub(crate) const PASSTHROUGH_PORT: u16 = 8443;
 
 #[derive(Clone, Debug)]
 pub(crate) struct Profile {
     pub(crate) cluster: ClusterName,
-    /// The kops that last updated it.
+    /// The newest kops that has rendered it, which is the one that its user runs.
     pub(crate) version: Option<Version>,
+    /// The spec as the user last wrote it.
     pub(crate) spec: Option<Spec>,
+    /// The kops and the completed spec of what is applied. In an upgrade they are older.
+    pub(crate) applied_version: Option<Version>,
+    pub(crate) applied_spec: Option<Spec>,
+    /// `None` for AWS.
+    pub(crate) other_cloud: Option<Cloud>,
     /// Up to kops 1.18 the certificate is kept in the state store. Later, each node makes its own.
     pub(crate) stores_certificate: bool,
 }
 
 impl Profile {
-    fn minor(&self) -> Option<u16> {
-        self.version.as_ref().map(|version| version.minor)
+    /// The minor version of [`Self::version`], or else the least that it can be.
+    pub(crate) fn minor(&self) -> u16 {
+        self.minor_of(self.version.as_ref(), self.spec.as_ref())
     }
 
-    fn is_at_least(&self, minor: u16) -> bool {
-        self.minor().is_some_and(|own| own >= minor)
+    pub(crate) fn applied_minor(&self) -> u16 {
+        self.minor_of(self.applied_version.as_ref(), self.applied_spec.as_ref())
     }
 
-    fn dns(&self) -> Option<DnsType> {
-        self.spec.as_ref().map(|spec| spec.dns)
+    fn minor_of(&self, version: Option<&Version>, spec: Option<&Spec>) -> u16 {
+        if let Some(version) = version {
+            return version.minor;
+        }
+        // No kops supports a Kubernetes newer than itself, and dns=none came with 1.26.
+        let kubernetes = spec.and_then(|spec| spec.kubernetes.as_ref());
+        match (kubernetes, spec.map(|spec| spec.dns)) {
+            (_, Some(DnsType::None)) => kubernetes.map_or(26, |version| version.minor.max(26)),
+            (Some(version), _) if self.stores_certificate => version.minor.clamp(9, 18),
+            (Some(version), _) => version.minor.max(6),
+            (None, _) if self.stores_certificate => 9,
+            (None, _) => 19,
+        }
     }
 
-    pub(crate) fn uses_gossip(&self) -> bool {
-        self.cluster.is_gossip() && self.dns() != Some(DnsType::None)
+    /// The DNS mode that the user's spec asks for.
+    pub(crate) fn dns(&self) -> DnsMode {
+        self.dns_of(self.spec.as_ref())
     }
 
-    /// Whether kops puts the load balancer's name on the certificate, once it can see it.
-    pub(crate) fn wants_load_balancer_name(&self) -> bool {
-        self.cluster.is_gossip()
-            || self.is_at_least(26)
-            || match self.dns() {
-                Some(DnsType::None) => true,
-                Some(DnsType::Private) => self.minor().is_none_or(|minor| minor >= 9),
-                Some(DnsType::Public) | None => false,
-            }
+    pub(crate) fn applied_dns(&self) -> DnsMode {
+        self.dns_of(self.applied_spec.as_ref())
     }
 
-    /// Whether workers find the API only by addresses written into their user data.
-    pub(crate) fn workers_need_addresses(&self) -> bool {
-        let Some(spec) = self
-            .spec
-            .as_ref()
-            .filter(|spec| spec.class == Some(Class::Network))
-        else {
-            return false;
+    fn dns_of(&self, spec: Option<&Spec>) -> DnsMode {
+        DnsMode::of(&self.cluster, spec.map_or(DnsType::Public, |spec| spec.dns))
+    }
+
+    pub(crate) fn applied_rules(&self) -> Rules {
+        self.rules(self.applied_minor(), self.applied_spec.as_ref())
+    }
+
+    /// The rules of the kops and the spec that made `render`.
+    pub(crate) fn rules_of(&self, render: &Render) -> Rules {
+        let spec = render.spec.as_ref().or(self.spec.as_ref());
+        let version = render.version.as_ref().or(self.version.as_ref());
+        self.rules(self.minor_of(version, spec), spec)
+    }
+
+    /// They hold where there is a load balancer. Without a spec, only its name is taken to matter.
+    fn rules(&self, minor: u16, spec: Option<&Spec>) -> Rules {
+        let dns = self.dns_of(spec);
+        let Some(cloud) = &self.other_cloud else {
+            let class = spec.and_then(|spec| spec.class);
+            return rules(minor, dns, class.or(Some(Class::Classic)));
         };
-        // No kops supports a Kubernetes newer than itself, so that is a lower bound too.
-        let is_1_36 =
-            self.is_at_least(36) || spec.kubernetes.as_ref().is_some_and(|k| k.minor >= 36);
-        spec.dns == DnsType::None || (self.uses_gossip() && is_1_36)
+        let like_an_nlb = rules(minor, dns, Some(Class::Network));
+        Rules {
+            workers_need_addresses: like_an_nlb.workers_need_addresses
+                || matches!(cloud, Cloud::Hetzner | Cloud::Scaleway),
+            ..like_an_nlb
+        }
+    }
+
+    /// Kubernetes 1.19 dropped basic authentication.
+    pub(crate) fn accepts_passwords(&self) -> bool {
+        match self.kubernetes() {
+            Some(version) => version.minor < 19,
+            None => self.stores_certificate,
+        }
+    }
+
+    pub(crate) fn kubernetes(&self) -> Option<&Version> {
+        self.applied_spec.as_ref()?.kubernetes.as_ref()
     }
 
     /// The name that every API server certificate of the cluster carries.
     pub(crate) fn internal_name(&self) -> Host {
-        let custom = self
-            .spec
-            .as_ref()
-            .and_then(|spec| spec.internal_name.clone());
-        custom
-            .filter(|_| !self.is_at_least(26))
-            .unwrap_or_else(|| self.cluster.internal_name())
+        let mut specs = self.applied_spec.iter().chain(&self.spec);
+        match specs.find_map(|spec| spec.internal_name.clone()) {
+            Some(custom) if self.applied_minor() < 26 => custom,
+            _ => self.cluster.internal_name(),
+        }
     }
 
     pub(crate) fn public_name(&self) -> Host {
@@ -80,24 +117,33 @@ impl Profile {
 
     /// Whether kops itself would have written this host into a kubeconfig.
     pub(crate) fn is_kops_name(&self, host: &Host) -> bool {
-        host.load_balancer_region().is_some()
-            || [
-                self.cluster.public_name(),
-                self.public_name(),
-                self.internal_name(),
-            ]
-            .contains(host)
+        let own = [
+            self.cluster.public_name(),
+            self.public_name(),
+            self.internal_name(),
+        ];
+        host.load_balancer_region().is_some() || own.contains(host)
+    }
+
+    /// Whether kops publishes this name nowhere but on the cluster's own nodes.
+    pub(crate) fn is_unpublished(&self, host: &Host) -> bool {
+        let chosen = self
+            .spec
+            .as_ref()
+            .and_then(|spec| spec.public_name.as_ref());
+        let is_default = [self.cluster.public_name(), self.cluster.internal_name()].contains(host);
+        host.is_gossip()
+            || (self.applied_dns() == DnsMode::None && is_default && chosen != Some(host))
     }
 
     /// The names that kops always puts on the certificate.
     pub(crate) fn default_names(&self) -> Vec<San> {
         let mut names = default_names(&self.cluster);
-        if self.is_at_least(26)
-            && self
-                .spec
-                .as_ref()
-                .is_none_or(|spec| spec.public_name.is_none())
-        {
+        let has_public_name = self
+            .spec
+            .as_ref()
+            .is_some_and(|spec| spec.public_name.is_some());
+        if self.minor() >= 26 && !has_public_name {
             names.retain(|name| !name.matches(&self.cluster.public_name()));
         } else {
             names.push(San::from(&self.public_name()));
@@ -106,9 +152,17 @@ impl Profile {
         names
     }
 
+    /// The spec's `additionalSans`.
+    pub(crate) fn additional_sans(&self) -> &[San] {
+        self.spec.as_ref().map_or(&[], |spec| &spec.additional_sans)
+    }
+
     /// The listeners that kops gives the load balancer.
     pub(crate) fn listeners(&self) -> Vec<Listener> {
-        let acm = self.spec.as_ref().filter(|spec| spec.has_acm_certificate);
+        let acm = self
+            .applied_spec
+            .as_ref()
+            .filter(|spec| spec.has_acm_certificate);
         let mut listeners = vec![Listener {
             port: HTTPS_PORT,
             terminates_tls: acm.is_some(),
@@ -125,12 +179,16 @@ impl Profile {
     /// The server and `tls-server-name` that `kops export kubecfg --admin` writes, if they can be
     /// told. `api` is the load balancer, where one passes TLS through.
     pub(crate) fn export(&self, api: Option<Address>) -> Option<(Address, Option<Host>)> {
-        let is_known_old = self.stores_certificate || self.minor().is_some_and(|minor| minor < 26);
-        let private = self
+        let is_known_old = self.stores_certificate
+            || self
+                .version
+                .as_ref()
+                .is_some_and(|version| version.minor < 26);
+        let is_private = self
             .spec
             .as_ref()
-            .is_some_and(|s| s.dns == DnsType::Private && !s.is_internal);
-        let names_load_balancer = self.cluster.is_gossip() || private || !is_known_old;
+            .is_some_and(|spec| spec.dns == DnsType::Private && !spec.is_internal);
+        let names_load_balancer = self.cluster.is_gossip() || is_private || !is_known_old;
         let sets_server_name = match &self.version {
             Some(version) => (version.minor, version.patch) >= (26, 4),
             None => !is_known_old && !self.cluster.is_gossip(),
@@ -149,7 +207,11 @@ impl Profile {
     }
 
     pub(crate) fn renewal(&self) -> Renewal {
-        if self.stores_certificate || self.minor().is_some_and(|minor| minor <= 18) {
+        let is_old = self
+            .version
+            .as_ref()
+            .is_some_and(|version| version.minor <= 18);
+        if self.stores_certificate || is_old {
             Renewal::OriginalLifetime
         } else {
             Renewal::ThirtyDays

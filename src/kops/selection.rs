@@ -1,6 +1,6 @@
 //! Which load balancer is a cluster's API, by the tags that kops itself goes by.
 
-use crate::model::{Class, ClusterName, LoadBalancer, Tags};
+use crate::model::{Class, ClusterName, Host, LoadBalancer, Tags};
 
 /// Tag prefixes of Kubernetes controllers. Whoever can create a Service can give its load balancer
 /// any other tag, so these rule one out.
@@ -18,8 +18,19 @@ const CONTROLLER_TAGS: [&str; 7] = [
 pub(crate) enum Selection {
     One(LoadBalancer),
     Several(Vec<LoadBalancer>),
-    /// With a description of each near miss.
-    None(Vec<String>),
+    None(Vec<(Host, NearMiss)>),
+}
+
+/// Why a load balancer that mentions the cluster is not its API.
+#[derive(Clone, Debug)]
+pub(crate) enum NearMiss {
+    /// It has this tag of a Kubernetes Service or controller.
+    Controller(String),
+    /// It has this `Name` tag.
+    Name(String),
+    OtherCluster,
+    Failed,
+    Revision,
 }
 
 impl Selection {
@@ -48,33 +59,24 @@ pub(crate) fn select(
     cluster: &ClusterName,
     class: Option<Class>,
 ) -> Selection {
-    let owner_tag = format!("kubernetes.io/cluster/{cluster}");
     let mut matches = Vec::new();
     let mut misses = Vec::new();
-    for balancer in all {
+    for balancer in all.iter().filter(|one| mentions(&one.tags, cluster)) {
         let tags = &balancer.tags;
-        let is_tagged = tags
-            .get("KubernetesCluster")
-            .is_some_and(|name| name.eq_ignore_ascii_case(cluster.as_str()));
-        let is_named = is_named_api(tags, cluster);
         let miss = match controller(tags) {
-            _ if !is_tagged && !is_named && !tags.contains_key(&owner_tag) => continue,
-            Some(tag) => format!("a Kubernetes Service or controller owns it, by its tag {tag}"),
-            None if !is_named => {
-                format!(
-                    "its Name tag is {:?}",
-                    tags.get("Name").map_or("", |name| name)
-                )
+            Some(tag) => NearMiss::Controller(tag.clone()),
+            None if !is_named_api(tags, cluster) => {
+                NearMiss::Name(tags.get("Name").cloned().unwrap_or_default())
             }
-            None if !is_tagged => "its KubernetesCluster tag is not this cluster's".to_owned(),
-            None if balancer.failed => "AWS failed to provision it".to_owned(),
-            None if revision(balancer).is_none() => "its revision tag is not a number".to_owned(),
+            None if !is_tagged(tags, cluster) => NearMiss::OtherCluster,
+            None if balancer.failed => NearMiss::Failed,
+            None if revision(balancer).is_none() => NearMiss::Revision,
             None => {
                 matches.push(balancer.clone());
                 continue;
             }
         };
-        misses.push(format!("{} ({miss})", balancer.host));
+        misses.push((balancer.host.clone(), miss));
     }
     if matches.iter().any(|balancer| Some(balancer.class) == class) {
         matches.retain(|balancer| Some(balancer.class) == class);
@@ -90,6 +92,18 @@ pub(crate) fn select(
         1 => Selection::One(matches.remove(0)),
         _ => Selection::Several(matches),
     }
+}
+
+/// Whether any tag ties a resource to the cluster.
+pub(crate) fn mentions(tags: &Tags, cluster: &ClusterName) -> bool {
+    is_tagged(tags, cluster)
+        || is_named_api(tags, cluster)
+        || tags.contains_key(&format!("kubernetes.io/cluster/{cluster}"))
+}
+
+fn is_tagged(tags: &Tags, cluster: &ClusterName) -> bool {
+    let name = tags.get("KubernetesCluster");
+    name.is_some_and(|name| name.eq_ignore_ascii_case(cluster.as_str()))
 }
 
 fn is_named_api(tags: &Tags, cluster: &ClusterName) -> bool {

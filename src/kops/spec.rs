@@ -16,6 +16,8 @@ pub(crate) struct Spec {
     pub(crate) class: Option<Class>,
     pub(crate) is_internal: bool,
     pub(crate) has_acm_certificate: bool,
+    /// The ranges that may connect to the API.
+    pub(crate) api_access: Vec<String>,
     pub(crate) dns: DnsType,
     pub(crate) public_name: Option<Host>,
     pub(crate) internal_name: Option<Host>,
@@ -93,6 +95,10 @@ impl Spec {
             has_acm_certificate: balancer
                 .and_then(|b| b.ssl_certificate)
                 .is_some_and(|arn| !arn.is_empty()),
+            api_access: spec
+                .kubernetes_api_access
+                .or(api.access)
+                .unwrap_or_default(),
             dns: match dns.as_deref() {
                 Some("Private") => DnsType::Private,
                 Some("None") => DnsType::None,
@@ -183,6 +189,8 @@ struct RawSpec {
     config_store: Option<Either<ConfigStore>>,
     key_store: Option<String>,
     etcd_clusters: Option<Vec<Etcd>>,
+    #[serde(alias = "kubernetesAPIAccess")]
+    kubernetes_api_access: Option<Vec<String>>,
     kubernetes_version: Option<String>,
     master_internal_name: Option<String>,
     master_public_name: Option<String>,
@@ -210,6 +218,7 @@ enum Either<T> {
 #[derive(Default, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub(super) struct Api {
+    access: Option<Vec<String>>,
     load_balancer: Option<LoadBalancer>,
     pub(super) public_name: Option<String>,
     #[serde(rename = "additionalSANs")]

@@ -40,6 +40,9 @@ pub(crate) struct Fields {
     pub(crate) tls_server_name: String,
     pub(crate) insecure_skip_tls_verify: bool,
     pub(crate) certificate_authority_data: String,
+    /// It is only ever removed, and a journal has it only then.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub(crate) certificate_authority: String,
 }
 
 impl Fields {
@@ -51,6 +54,7 @@ impl Fields {
                 .and_then(|cluster| cluster.get("insecure-skip-tls-verify")?.scalar())
                 == Some(Scalar::Bool(true)),
             certificate_authority_data: text(cluster, "certificate-authority-data").to_owned(),
+            certificate_authority: text(cluster, "certificate-authority").to_owned(),
         }
     }
 }

@@ -27,8 +27,12 @@ impl Change {
 
     /// Each key that changes, with its old and its new value.
     pub(crate) fn values(&self) -> impl Iterator<Item = (&'static str, Value<'_>, Value<'_>)> {
-        fn values(fields: &Fields) -> [(&'static str, Value<'_>); 4] {
+        fn values(fields: &Fields) -> [(&'static str, Value<'_>); 5] {
             [
+                (
+                    "certificate-authority",
+                    Value::Text(&fields.certificate_authority),
+                ),
                 (
                     "certificate-authority-data",
                     Value::Text(&fields.certificate_authority_data),

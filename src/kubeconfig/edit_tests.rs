@@ -37,6 +37,7 @@ fn fields() -> impl Strategy<Value = Fields> {
         tls_server_name: name.into(),
         insecure_skip_tls_verify: insecure,
         certificate_authority_data: data.into(),
+        certificate_authority: String::new(),
     })
 }
 

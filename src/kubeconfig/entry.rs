@@ -24,10 +24,22 @@ pub(crate) struct Entry {
     pub(crate) proxy: Option<Proxy>,
     /// Why kubectl would refuse it.
     pub(crate) problems: Vec<String>,
-    /// Each user's client certificate, by user name.
-    pub(crate) client_certificates: Vec<(String, Certificate)>,
-    /// Some user has no way to sign in but a client certificate.
-    pub(crate) needs_client_certificate: bool,
+    /// The user of each context that leads here. One that is missing has no credentials.
+    pub(crate) users: Vec<User>,
+}
+
+/// The kinds of credential that a user has.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct User {
+    pub(crate) name: String,
+    /// The current context has it.
+    pub(crate) is_current: bool,
+    pub(crate) certificate: Option<Certificate>,
+    /// In a file, or from kops's plugin.
+    pub(crate) has_certificate: bool,
+    /// Or a plugin that is taken to give one.
+    pub(crate) has_token: bool,
+    pub(crate) has_password: bool,
 }
 
 /// An `https://` server URL.
@@ -149,7 +161,12 @@ impl Entry {
     }
 
     /// An exec plugin is looked at, and never run.
-    pub(super) fn add_user(&mut self, document: &Document, name: &str, user: Option<Node<'_>>) {
+    pub(super) fn read_user(
+        &mut self,
+        document: &Document,
+        name: &str,
+        user: Option<Node<'_>>,
+    ) -> User {
         let has = |key| !text(user, key).is_empty();
         let mapping = |key| {
             user.and_then(|user| user.get(key))
@@ -157,14 +174,14 @@ impl Entry {
         };
         let exec = mapping("exec");
         let mut problems = Vec::new();
-        let mut has_certificate = false;
+        let (mut has_certificate, mut certificate) = (false, None);
         match material(document, user, "client-certificate") {
             Ok(None) => {}
             Err(problem) => problems.push(problem),
             Ok(Some(pem)) => {
                 has_certificate = true;
                 match Certificate::all_in(&pem).into_iter().next() {
-                    Some(leaf) => self.client_certificates.push((name.to_owned(), leaf)),
+                    Some(leaf) => certificate = Some(leaf),
                     None => problems.push("its client certificate is not a PEM certificate".into()),
                 }
                 let key_file = document.locate(text(user, "client-key"));
@@ -204,9 +221,17 @@ impl Entry {
             .into_iter()
             .flat_map(Node::items);
         let is_kops_plugin = arguments.any(|argument| argument.value() == Some("kubectl-auth"));
-        let has_other_way = ["token", "tokenFile", "username"].into_iter().any(has)
-            || mapping("auth-provider").is_some();
-        self.needs_client_certificate |= (has_certificate || is_kops_plugin) && !has_other_way;
+        User {
+            name: name.to_owned(),
+            is_current: false,
+            certificate,
+            has_certificate: has_certificate || is_kops_plugin,
+            has_token: has("token")
+                || has("tokenFile")
+                || mapping("auth-provider").is_some()
+                || (exec.is_some() && !is_kops_plugin && !has_certificate),
+            has_password: has("username"),
+        }
     }
 
     fn noting<T>(&mut self, result: Result<T, String>) -> Option<T> {

@@ -9,6 +9,6 @@ mod set;
 
 pub(crate) use document::{Document, Fields, Origin};
 pub(crate) use edit::{Change, Edited};
-pub(crate) use entry::Entry;
+pub(crate) use entry::{Entry, User};
 pub(crate) use lock::Lock;
 pub(crate) use set::Kubeconfig;

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use super::document::{Document, Origin, Section, text};
-use super::entry::{Entry, Server};
+use super::entry::{Entry, Server, User};
 use super::lookup::Lookup;
 use crate::error::Result;
 use crate::files::Input;
@@ -225,6 +225,11 @@ impl Kubeconfig {
     }
 
     /// The entry that one context leads to.
+    pub(crate) fn entry_named(&self, name: &str, contexts: &[String]) -> Option<Entry> {
+        let contexts = contexts.iter().filter_map(|name| self.context(name));
+        self.entry(self.index.cluster(name)?, contexts.collect())
+    }
+
     pub(crate) fn entry_of_context(&self, name: &str) -> Option<Entry> {
         let context = self.context(name)?;
         let cluster = self.index.cluster(&context.cluster)?;
@@ -292,11 +297,16 @@ impl Kubeconfig {
             .map(|context| context.user.as_str())
             .collect();
         for name in users {
-            let find = |document: &Arc<Document>| {
-                entry.add_user(document, name, document.body(Section::Users, name)?);
-                Some(())
-            };
-            self.documents.iter().find_map(find);
+            let found = self.documents.iter().find_map(|document| {
+                Some(entry.read_user(document, name, document.body(Section::Users, name)?))
+            });
+            let is_current =
+                |context: &&Context| context.user == name && Some(context.name.as_str()) == current;
+            entry.users.push(User {
+                name: name.to_owned(),
+                is_current: contexts.iter().any(is_current),
+                ..found.unwrap_or_default()
+            });
         }
         Some(entry)
     }

@@ -65,10 +65,26 @@ pub enum FindingId {
     LbWillChange,
     /// The cluster uses something that kops 1.37 refuses.
     UpgradeBlocked,
+    /// The files of `kopsan prepare` were made for another render.
+    PrepareStale,
+    /// The kubeconfig's entry has no way to sign in.
+    CredentialsMissing,
+    /// The client certificate is from a CA that the cluster no longer trusts.
+    ClientCertUntrusted,
+    /// The name resolves to kops's placeholder address.
+    DnsPlaceholder,
+    /// A CA rotation is partway.
+    RotationIncomplete,
+    /// A stored node configuration does not match the hash in the applied user data.
+    NodeConfigMismatch,
+    /// The Terraform plan takes the control plane off the load balancer.
+    LbWillDetach,
+    /// The load balancer has unhealthy targets.
+    LbUnhealthy,
 }
 
 impl FindingId {
-    pub(crate) const ALL: [Self; 21] = [
+    pub(crate) const ALL: [Self; 29] = [
         Self::SourceConflict,
         Self::KubeconfigInvalid,
         Self::ServerUnresolvable,
@@ -90,6 +106,14 @@ impl FindingId {
         Self::LbDrift,
         Self::LbWillChange,
         Self::UpgradeBlocked,
+        Self::PrepareStale,
+        Self::CredentialsMissing,
+        Self::ClientCertUntrusted,
+        Self::DnsPlaceholder,
+        Self::RotationIncomplete,
+        Self::NodeConfigMismatch,
+        Self::LbWillDetach,
+        Self::LbUnhealthy,
     ];
 }
 

@@ -1,6 +1,7 @@
 //! The words that every other module shares.
 
 mod cloud;
+mod command;
 mod digest;
 mod finding;
 mod host;
@@ -9,6 +10,7 @@ mod san;
 mod step;
 
 pub(crate) use cloud::Cloud;
+pub(crate) use command::Command;
 pub(crate) use digest::{Digest, hex};
 pub use finding::{Finding, FindingId, Severity};
 pub(crate) use host::{Address, ClusterName, Endpoint, HTTPS_PORT, Host};

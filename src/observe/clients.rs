@@ -1,11 +1,12 @@
 //! Finds a cluster's kubeconfig entries, and probes as each of their clients would connect.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
+use std::net::IpAddr;
 use std::sync::Arc;
 
-use futures_util::future::{OptionFuture, join_all};
+use futures_util::future::join_all;
 
-use super::{Client, Observation, Records, Round, Source, Trust};
+use super::{Client, Round, Source, Trust};
 use crate::kubeconfig::Entry;
 use crate::model::{Address, ClusterName, Host};
 use crate::pki::Certificate;
@@ -13,7 +14,8 @@ use crate::probe::{Probe, Proxy, Target};
 use crate::words::list;
 
 impl Round {
-    pub(super) fn entries(&self, name: &ClusterName, api: Option<&Host>) -> Vec<Entry> {
+    /// The entries that go by the cluster's name, or that lead to `api`.
+    pub(crate) fn entries(&self, name: &ClusterName, api: Option<&Host>) -> Vec<Entry> {
         let Some(kubeconfig) = self.inputs.kubeconfig.read() else {
             return self.inputs.pod.iter().cloned().collect();
         };
@@ -22,86 +24,90 @@ impl Round {
         }
         let mut entries = kubeconfig.entries_of(name, api);
         // The current context counts if it gave the cluster its name, or is all that a Secret is for.
-        let current = kubeconfig.current_context().filter(|context| {
-            self.inputs.secret.is_some()
-                || kubeconfig.cluster_of_context(context).as_ref() == Some(name)
-        });
-        if entries.is_empty() {
-            entries.extend(current.and_then(|context| kubeconfig.entry_of_context(context)));
+        if entries.is_empty()
+            && let Some(context) = kubeconfig.current_context()
+            && (self.inputs.secret.is_some()
+                || kubeconfig.cluster_of_context(context).as_ref() == Some(name))
+        {
+            entries.extend(kubeconfig.entry_of_context(context));
         }
         entries
     }
 
-    /// Starts the probes that [`Self::clients`] will ask for.
-    pub(super) async fn warm_up(&self, entries: &[Entry]) {
-        join_all(
-            entries
-                .iter()
-                .map(|entry| async { self.own_probe(entry, &self.trust(entry)).await }),
-        )
-        .await;
+    pub(crate) fn current_entry(&self) -> Option<Entry> {
+        let kubeconfig = self.inputs.kubeconfig.read()?;
+        kubeconfig.entry_of_context(kubeconfig.current_context()?)
     }
 
-    /// The clients, and every probe of the API's address.
-    pub(super) async fn clients(&self, records: &Records) -> (Vec<Client>, Vec<Arc<Probe>>) {
-        let mut entries = self.entries(&records.profile.cluster, records.api_host());
-        if entries.is_empty() && self.inputs.failure().is_none() {
-            entries.extend(exported(records));
+    /// The same entry, as the kubeconfig has it now.
+    pub(crate) fn reread(&self, entry: &Entry) -> Option<Entry> {
+        self.inputs
+            .kubeconfig
+            .read()?
+            .entry_named(&entry.name, &entry.contexts)
+    }
+
+    /// Probes the entry's own server, and each of the API's `addresses` as its client would.
+    pub(crate) async fn client(&self, entry: Entry, addresses: Vec<Address>) -> Client {
+        let trust = self.trust(&entry);
+        let own = async { self.probe(&entry, entry.address()?, trust.roots()).await };
+        let at_api = addresses
+            .iter()
+            .map(|address| self.probe(&entry, address, trust.roots()));
+        let (probe, at_api) = tokio::join!(own, join_all(at_api));
+        Client {
+            probe,
+            at_api: at_api.into_iter().flatten().collect(),
+            entry,
+            trust,
         }
-        let client = |entry: Entry| async move {
-            let trust = self.trust(&entry);
-            let addresses = records.addresses_for(&entry);
-            let at_api = join_all(
-                addresses
-                    .iter()
-                    .map(|address| self.probe(&entry, address, trust.roots())),
-            );
-            let (probe, at_api) = tokio::join!(self.own_probe(&entry, &trust), at_api);
-            Client {
-                probe,
-                at_api: at_api.into_iter().flatten().collect(),
-                entry,
-                trust,
+    }
+
+    /// Brings a client up to date with its `entry`, which was just written. One handshake will do.
+    pub(crate) async fn reconnect(&self, client: &mut Client, entry: Entry) {
+        client.trust = self.trust(&entry);
+        client.probe = match (entry.address(), self.why_not_probed()) {
+            (Some(own), None) => {
+                let roots = client.trust.roots();
+                Some(
+                    self.prober
+                        .probe_afresh(target(&entry, own), roots, 1)
+                        .await,
+                )
             }
+            _ => None,
         };
-        let clients = join_all(entries.into_iter().map(client)).await;
-        let mut api_probes: Vec<Arc<Probe>> = Vec::new();
-        for probe in clients.iter().flat_map(|client| &client.at_api) {
-            if !api_probes.iter().any(|known| Arc::ptr_eq(known, probe)) {
-                api_probes.push(Arc::clone(probe));
-            }
-        }
-        if let Some(api) = records.api.as_ref().filter(|_| clients.is_empty()) {
-            api_probes.extend(
-                self.probe(&Entry::default(), &api.address, records.cas())
-                    .await,
-            );
-        }
-        (clients, api_probes)
+        client.entry = entry;
     }
 
-    /// Brings the clients up to date with a kubeconfig that was just written.
-    pub(super) async fn confirm(&self, seen: &mut Observation) {
-        for entry in self.entries(seen.name(), seen.records.api_host()) {
-            let changed = |client: &&mut Client| {
-                client.entry.name == entry.name && client.entry.fields != entry.fields
-            };
-            let Some(client) = seen.clients.iter_mut().find(changed) else {
-                continue;
-            };
-            client.trust = self.trust(&entry);
-            let target = entry
-                .address()
-                .filter(|_| self.silence().is_none())
-                .map(|own| target(&entry, own));
-            let probe =
-                target.map(|target| self.prober.probe_afresh(target, client.trust.roots(), 1));
-            client.probe = OptionFuture::from(probe).await;
-            client.entry = entry;
+    pub(crate) async fn probe(
+        &self,
+        entry: &Entry,
+        address: &Address,
+        roots: &[Certificate],
+    ) -> Option<Arc<Probe>> {
+        if self.why_not_probed().is_some() {
+            return None;
         }
+        Some(self.prober.probe(target(entry, address), roots).await)
     }
 
-    pub(super) fn kubeconfig_source(
+    pub(crate) async fn look_up(&self, hosts: Vec<Host>) -> BTreeMap<Host, Vec<IpAddr>> {
+        if self.why_not_probed().is_some() {
+            return BTreeMap::new();
+        }
+        let look_up = |host: Host| async move {
+            let ips = self.prober.resolve(&host).await?;
+            Some((host, ips))
+        };
+        join_all(hosts.into_iter().map(look_up))
+            .await
+            .into_iter()
+            .flatten()
+            .collect()
+    }
+
+    pub(crate) fn kubeconfig_source(
         &self,
         name: &ClusterName,
         clients: &[Client],
@@ -111,8 +117,8 @@ impl Round {
         }
         let origins = clients
             .iter()
-            .filter_map(|client| Some(client.entry.origin.as_ref()?.to_string()));
-        let origins: BTreeSet<_> = origins.collect();
+            .filter_map(|client| client.entry.origin.as_ref());
+        let origins: BTreeSet<_> = origins.map(ToString::to_string).collect();
         self.inputs.kubeconfig.and_then(|kubeconfig| {
             let all = list(
                 kubeconfig
@@ -124,10 +130,12 @@ impl Round {
                 || self.options.secret.is_some()
                 || self.context().is_some()
                 || kubeconfig.has_context(name.as_str());
-            match origins.is_empty() {
-                false => Source::Read(list(&origins)),
-                true if is_named && !self.options.all => Source::Read(all),
-                true => Source::Skipped(format!("no entry for this cluster in {all}")),
+            if !origins.is_empty() {
+                Source::Read(list(&origins))
+            } else if is_named && !self.options.all {
+                Source::Read(all)
+            } else {
+                Source::Skipped(format!("no entry for this cluster in {all}"))
             }
         })
     }
@@ -137,69 +145,25 @@ impl Round {
             Trust::Off
         } else if !entry.cas.is_empty() {
             Trust::Roots(entry.cas.clone())
-        } else if entry.pins || self.silence().is_some() {
+        } else if entry.pins || self.why_not_probed().is_some() {
             Trust::Unknown
         } else {
             Trust::Roots(self.inputs.system_roots().to_vec())
         }
     }
-
-    async fn own_probe(&self, entry: &Entry, trust: &Trust) -> Option<Arc<Probe>> {
-        self.probe(entry, entry.address()?, trust.roots()).await
-    }
-
-    pub(super) async fn probe(
-        &self,
-        entry: &Entry,
-        address: &Address,
-        roots: &[Certificate],
-    ) -> Option<Arc<Probe>> {
-        if self.silence().is_some() {
-            return None;
-        }
-        Some(self.prober.probe(target(entry, address), roots).await)
-    }
 }
 
 fn target(entry: &Entry, address: &Address) -> Target {
-    let own_name = entry
-        .verified_name()
-        .filter(|_| entry.address() == Some(address));
+    let server_name = match entry.verified_name() {
+        Some(name) if entry.address() == Some(address) => name,
+        _ => address.host.clone(),
+    };
     Target {
         address: address.clone(),
-        server_name: own_name.unwrap_or_else(|| address.host.clone()),
+        server_name,
         proxy: entry
             .proxy
             .clone()
             .or_else(|| Proxy::from_environment(address)),
     }
-}
-
-/// The entry that `kops export kubecfg` would write, if there is a cluster to export.
-fn exported(records: &Records) -> Option<Entry> {
-    let api = records.api.as_ref().map(|api| api.address.clone());
-    if api.is_none() && (records.is_unapplied() || records.other_cloud().is_some()) {
-        return None;
-    }
-    let profile = &records.profile;
-    if let Some(api) = api
-        .as_ref()
-        .filter(|api| records.terminates_tls_on(api.port))
-    {
-        // kops leaves the CA out where ACM answers.
-        let address = Address {
-            host: profile.public_name(),
-            port: api.port,
-        };
-        return Some(Entry::assumed(
-            profile.cluster.as_str(),
-            address,
-            Vec::new(),
-        ));
-    }
-    let (address, server_name) = profile.export(api)?;
-    let mut entry = Entry::assumed(profile.cluster.as_str(), address, records.cas().to_vec());
-    entry.pins = true;
-    entry.fields.tls_server_name = server_name.map(|name| name.to_string()).unwrap_or_default();
-    Some(entry)
 }

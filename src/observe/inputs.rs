@@ -23,7 +23,7 @@ pub(crate) struct Inputs {
     /// Under `--in-cluster`, the only entry.
     pub(super) pod: Option<Entry>,
     pub(super) given_cas: Vec<Certificate>,
-    pub(super) notes: Vec<String>,
+    pub(crate) notes: Vec<String>,
     system_roots: OnceLock<Vec<Certificate>>,
 }
 
@@ -85,7 +85,7 @@ impl Inputs {
         self.terraform.failure().or(self.kubeconfig.failure())
     }
 
-    pub(super) fn system_roots(&self) -> &[Certificate] {
+    pub(crate) fn system_roots(&self) -> &[Certificate] {
         self.system_roots.get_or_init(system_roots)
     }
 

@@ -1,9 +1,9 @@
-//! Stage one: reads every source, concurrently and under timeouts. It writes nothing.
+//! Stage one: reads the sources, each under a timeout. It writes nothing and concludes nothing.
 //!
-//! Takes [`Options`]; produces one [`Observation`] for each cluster.
+//! What to read next often depends on a conclusion, such as which load balancer to probe. So a
+//! [`Round`] is told that by `pipeline`, which asks `resolve`.
 
 mod clients;
-mod cloud;
 mod inputs;
 mod names;
 mod nodes;
@@ -13,18 +13,15 @@ mod terraform;
 
 use std::sync::Arc;
 
-use futures_util::{StreamExt, stream};
 pub(crate) use inputs::Inputs;
+pub(crate) use nodes::NodeSearch;
 pub(crate) use observation::{Client, NodeState, Observation, Source, Trust};
-pub(crate) use records::Records;
+pub(crate) use records::{OtherName, Records};
 
 use crate::aws::Aws;
 use crate::error::Result;
-use crate::model::ClusterName;
 use crate::options::Options;
-use crate::probe::{Prober, clusters_at_once};
-use crate::progress::Progress;
-use crate::words::count;
+use crate::probe::Prober;
 
 /// How many clusters are repaired at a time.
 pub(crate) const FLEET: usize = 64;
@@ -36,7 +33,7 @@ pub(crate) enum Purpose {
     Plan,
 }
 
-/// One round of reading. Nothing is carried into the next but what came from stdin.
+/// One round of reading. Nothing is carried into the next but what came from a pipe.
 pub(crate) struct Survey {
     pub(crate) round: Round,
     pub(crate) clusters: Vec<Observation>,
@@ -48,88 +45,39 @@ pub(crate) struct Round {
     pub(crate) inputs: Inputs,
     pub(crate) aws: Aws,
     pub(crate) prober: Prober,
-    purpose: Purpose,
+    pub(crate) purpose: Purpose,
 }
 
-impl Survey {
-    pub(crate) async fn take(
+impl Round {
+    /// Reads the inputs that all clusters share.
+    pub(crate) async fn open(
         options: &Arc<Options>,
         purpose: Purpose,
         previous: Option<&Self>,
-        progress: &dyn Progress,
     ) -> Result<Self> {
-        progress.busy("Reading Terraform and the kubeconfig");
         let timeout = options.network.timeout();
-        let round = Round {
-            inputs: Inputs::read(options, previous.map(|survey| &survey.round.inputs)).await?,
+        Ok(Self {
+            inputs: Inputs::read(options, previous.map(|round| &round.inputs)).await?,
             aws: Aws::new(options.profile.clone(), timeout),
             prober: Prober::new(options.network.resolver()?, timeout),
             options: Arc::clone(options),
             purpose,
-        };
-        let names = match previous {
-            Some(survey) if !options.all => survey
-                .clusters
-                .iter()
-                .map(|seen| seen.name().clone())
-                .collect(),
-            _ => round.names(progress).await?,
-        };
-        progress.busy(&match names.as_slice() {
-            [name] => format!("Looking at {name}"),
-            _ => format!("Looking at {}", count(names.len(), "cluster")),
-        });
-        let each = stream::iter(names).map(|name| Box::pin(round.observe(name)));
-        let mut clusters: Vec<_> = each.buffer_unordered(clusters_at_once()).collect().await;
-        clusters.sort_by(|a, b| a.name().cmp(b.name()));
-        Ok(Self { round, clusters })
+        })
     }
 
-    /// Looks again after only kubeconfigs were written: one handshake for each changed entry.
-    pub(crate) async fn confirm(&mut self) {
-        let round = &self.round;
-        stream::iter(&mut self.clusters)
-            .for_each_concurrent(clusters_at_once(), |seen| round.confirm(seen))
-            .await;
-    }
-}
-
-impl Round {
     /// AWS, unless a flag rules it out.
     pub(crate) fn aws(&self) -> Option<&Aws> {
         self.options.aws_veto().is_none().then_some(&self.aws)
     }
 
-    /// Why no address may be probed, if so. Unreadable input ends a run at once.
-    fn silence(&self) -> Option<&'static str> {
-        let halted = self.inputs.failure().is_some();
-        self.options
-            .offline
-            .then_some("--offline")
-            .or(halted.then_some("an input could not be read"))
-    }
-
-    async fn observe(&self, name: ClusterName) -> Observation {
-        // Entries that go by the cluster's name can be probed before the load balancer is known.
-        let named = self.entries(&name, None);
-        let through_the_api = async {
-            let records = self.records(name).await;
-            let (clients, api_probes) = self.clients(&records).await;
-            (records, clients, api_probes)
-        };
-        let ((records, clients, api_probes), ()) =
-            tokio::join!(through_the_api, self.warm_up(&named));
-        let mut seen = Observation {
-            options: Arc::clone(&self.options),
-            kubeconfig: self.kubeconfig_source(&records.profile.cluster, &clients),
-            silence: self.silence(),
-            notes: self.inputs.notes.clone(),
-            records,
-            clients,
-            api_probes,
-            nodes: None,
-        };
-        seen.nodes = self.nodes(&seen).await;
-        seen
+    /// Unreadable input ends a run at once, without touching the network.
+    pub(crate) fn why_not_probed(&self) -> Option<&'static str> {
+        if self.options.offline {
+            Some("--offline")
+        } else if self.inputs.failure().is_some() {
+            Some("an input could not be read")
+        } else {
+            None
+        }
     }
 }

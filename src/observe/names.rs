@@ -5,7 +5,7 @@ use std::path::Path;
 
 use time::OffsetDateTime;
 
-use super::{Round, Source};
+use super::{OtherName, Round, Source};
 use crate::error::{Error, ErrorKind, Result};
 use crate::kops;
 use crate::model::{ClusterName, San};
@@ -19,7 +19,7 @@ const OTHERS_NAMED: usize = 5;
 const NO_OUTPUT: &str = "no kops output in the current folder";
 
 impl Round {
-    pub(super) async fn names(&self, progress: &dyn Progress) -> Result<Vec<ClusterName>> {
+    pub(crate) async fn names(&self, progress: &dyn Progress) -> Result<Vec<ClusterName>> {
         if let (Some(kubeconfig), Some(context)) = (self.inputs.kubeconfig.read(), self.context())
             && !kubeconfig.has_context(context)
         {
@@ -111,7 +111,7 @@ impl Round {
         {
             let cause = "the current folder has Terraform that names no kops cluster";
             return Err(match &self.inputs.terraform {
-                Source::Skipped(reason) => no_cluster(
+                Source::Unreadable(reason) => no_cluster(
                     &format!("the current folder's Terraform could not be read: {reason}"),
                     "Or name the cluster.",
                 ),
@@ -164,7 +164,7 @@ impl Round {
     pub(super) fn terraform_of(
         &self,
         name: &ClusterName,
-    ) -> (Source<terraform::Cluster>, Option<String>) {
+    ) -> (Source<terraform::Cluster>, Option<OtherName>) {
         let mut conflict = None;
         let source = self.inputs.terraform.and_then(|found| {
             if found.clusters.is_empty() && !super::terraform::is_named(&self.options) {
@@ -180,9 +180,7 @@ impl Round {
                     && self.options.cluster.is_none()
                     && !self.options.all
                 {
-                    conflict = Some(format!(
-                        "Terraform describes {name}, but KOPS_CLUSTER_NAME is {other}"
-                    ));
+                    conflict = Some(OtherName::Environment(other));
                 }
                 return Source::Read(cluster);
             }
@@ -192,8 +190,9 @@ impl Round {
                     let error = Error::new(input, "holds no kops cluster", "Check the path.");
                     return Source::Failed(error.with_kind(ErrorKind::NotFound));
                 }
-                Some(input) if !self.options.all => {
-                    conflict = Some(format!("{input} describes {others}, not {name}"))
+                Some(_) if !self.options.all => {
+                    let names = found.clusters.iter().map(|one| one.name.clone());
+                    conflict = Some(OtherName::Terraform(names.collect()));
                 }
                 _ => {}
             }
@@ -256,7 +255,7 @@ impl Round {
         ] {
             match Source::of(found, is_named) {
                 Source::Read(found) => names.extend(found),
-                Source::Skipped(_) => {}
+                Source::Skipped(_) | Source::Unreadable(_) => {}
                 Source::Failed(error) => return Err(error),
             }
         }

@@ -1,18 +1,25 @@
 //! Finds the API nodes for `--via`, and reads each one's certificate.
 
 use futures_util::future::join_all;
-use time::OffsetDateTime;
 
-use super::{Client, NodeState, Observation, Purpose, Round};
+use super::{Client, NodeState, Observation, Round};
 use crate::aws::unmanaged_remedy;
 use crate::error::{Error, ErrorKind, Result};
 use crate::kube::{Access, Verified, api_nodes};
 use crate::kubeconfig::Origin;
-use crate::model::San;
+use crate::model::LoadBalancer;
 use crate::node::{Link, Node, NodeTarget, Transport};
 use crate::options::Via;
 
 const NAME_THEM: &str = "Name the nodes with --node.";
+
+/// Where to look for the nodes that `--node` does not name.
+pub(crate) struct NodeSearch {
+    pub(crate) via: Via,
+    pub(crate) load_balancer: Option<LoadBalancer>,
+    /// For each client, where its credentials can be sent safely.
+    pub(crate) servers: Vec<Option<Verified>>,
+}
 
 impl Round {
     pub(crate) fn link(&self) -> Link<'_> {
@@ -22,11 +29,11 @@ impl Round {
         }
     }
 
-    pub(super) async fn nodes(&self, seen: &Observation) -> Option<Result<Vec<NodeState>>> {
-        if self.purpose != Purpose::Plan || seen.failure().is_some() {
-            return None;
-        }
-        let via = self.options.via?;
+    pub(crate) async fn nodes(
+        &self,
+        seen: &Observation,
+        search: NodeSearch,
+    ) -> Result<Vec<NodeState>> {
         let read = |node: Node| async move {
             let look = async {
                 let file = node.inspect(self.link()).await?;
@@ -50,14 +57,12 @@ impl Round {
             };
             NodeState { seen, node }
         };
-        Some(match Box::pin(self.find_nodes(seen, via)).await {
-            Ok(nodes) => Ok(join_all(nodes.into_iter().map(read)).await),
-            Err(error) => Err(error),
-        })
+        let nodes = Box::pin(self.find_nodes(seen, search)).await?;
+        Ok(join_all(nodes.into_iter().map(read)).await)
     }
 
-    async fn find_nodes(&self, seen: &Observation, via: Via) -> Result<Vec<Node>> {
-        let transport = match via {
+    async fn find_nodes(&self, seen: &Observation, search: NodeSearch) -> Result<Vec<Node>> {
+        let transport = match search.via {
             Via::Ssh => {
                 let absolute =
                     |path| std::fs::canonicalize(path).map_err(|error| Error::io(path, &error));
@@ -80,14 +85,9 @@ impl Round {
         let mut targets = self.options.nodes.clone();
         if targets.is_empty() {
             let found = match &transport {
-                Transport::Ssh { .. } => self.node_list(seen).await?,
+                Transport::Ssh { .. } => self.node_list(seen, search.servers).await?,
                 Transport::Ssm { region } => {
-                    let balancer = seen
-                        .records
-                        .aws
-                        .read()
-                        .and_then(|listing| listing.selection.one());
-                    let balancer = balancer.ok_or_else(|| {
+                    let balancer = search.load_balancer.as_ref().ok_or_else(|| {
                         Error::new("--via ssm", "AWS shows no API load balancer", NAME_THEM)
                             .with_kind(ErrorKind::NotFound)
                     })?;
@@ -116,8 +116,12 @@ impl Round {
         Ok(nodes)
     }
 
-    async fn node_list(&self, seen: &Observation) -> Result<Vec<String>> {
-        let usable = |client: &Client| {
+    async fn node_list(
+        &self,
+        seen: &Observation,
+        servers: Vec<Option<Verified>>,
+    ) -> Result<Vec<String>> {
+        let usable = |(client, server): (&Client, Option<Verified>)| {
             let access = match (&client.entry.origin, self.inputs.kubeconfig.read()) {
                 (Some(Origin::File(_)), Some(kubeconfig)) => Access::Kubeconfig {
                     files: kubeconfig.files(),
@@ -127,9 +131,9 @@ impl Round {
                 // What is piped in or kept in a Secret never gets to run its exec plugin.
                 _ => return None,
             };
-            Some((access, verified(seen, client)?))
+            Some((access, server?))
         };
-        let (access, server) = seen.clients.iter().find_map(usable).ok_or_else(|| {
+        let (access, server) = seen.clients.iter().zip(servers).find_map(usable).ok_or_else(|| {
             let cause =
                 "the node list needs a kubeconfig file with credentials, and an API that verifies";
             Error::new("--via ssh", cause, NAME_THEM)
@@ -141,27 +145,4 @@ impl Round {
         })?;
         Ok(hosts.iter().map(ToString::to_string).collect())
     }
-}
-
-/// An address and a name by which this client's credentials can be sent safely.
-fn verified(seen: &Observation, client: &Client) -> Option<Verified> {
-    let cas = if client.entry.cas.is_empty() {
-        seen.records.authority()
-    } else {
-        &client.entry.cas
-    };
-    let now = OffsetDateTime::now_utc();
-    client.at_api.iter().chain(&client.probe).find_map(|probe| {
-        let chains = probe.chains();
-        let internal = seen.records.profile.internal_name();
-        let mut names = [internal]
-            .into_iter()
-            .chain(chains.first()?.leaf.names.iter().filter_map(San::host));
-        let name = names.find(|name| chains.iter().all(|chain| chain.verifies(cas, name, now)))?;
-        Some(Verified {
-            address: probe.target.address.clone(),
-            name,
-            cas: cas.to_vec(),
-        })
-    })
 }

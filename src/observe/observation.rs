@@ -1,15 +1,17 @@
 //! All that was seen of one cluster. Later stages are pure functions of it.
 
+use std::collections::BTreeMap;
+use std::net::IpAddr;
 use std::sync::Arc;
 
 use super::Records;
 use crate::error::{Error, Result};
 use crate::kubeconfig::Entry;
-use crate::model::ClusterName;
+use crate::model::{ClusterName, Host, TargetHealth};
 use crate::node::{Inspection, Node};
 use crate::options::Options;
 use crate::pki::{Certificate, Chain};
-use crate::probe::Probe;
+use crate::probe::{Outcome, Probe};
 
 #[derive(Debug)]
 pub(crate) struct Observation {
@@ -21,18 +23,27 @@ pub(crate) struct Observation {
     pub(crate) clients: Vec<Client>,
     /// The load balancer (or `--endpoint`), on each port and through each proxy that matters.
     pub(crate) api_probes: Vec<Arc<Probe>>,
-    /// Why nothing was probed.
-    pub(crate) silence: Option<&'static str>,
+    /// The addresses of other names that bear on the API, where they have any.
+    pub(crate) lookups: BTreeMap<Host, Vec<IpAddr>>,
+    /// `None` where AWS was not asked, or did not tell.
+    pub(crate) targets: Option<Vec<TargetHealth>>,
+    /// Empty unless something other than an API server answered.
+    pub(crate) system_roots: Vec<Certificate>,
+    pub(crate) why_not_probed: Option<&'static str>,
     /// `None` without `--via`.
     pub(crate) nodes: Option<Result<Vec<NodeState>>>,
     pub(crate) notes: Vec<String>,
 }
 
-/// What came of reading one source. A skipped one never counts as passed.
+/// What came of reading one source. One that was not read never counts as passed.
 #[derive(Clone, Debug)]
 pub(crate) enum Source<T> {
     Read(T),
+    /// It was not tried.
     Skipped(String),
+    /// It could not be read, and the run goes on without it.
+    Unreadable(Error),
+    /// It had to be read, and could not be.
     Failed(Error),
 }
 
@@ -65,22 +76,23 @@ pub(crate) struct NodeState {
 
 impl Observation {
     pub(crate) fn name(&self) -> &ClusterName {
-        &self.records.profile.cluster
+        &self.records.name
     }
 
-    /// The first source that had to be read and could not be.
+    /// The first thing that had to be read and could not be.
     pub(crate) fn failure(&self) -> Option<&Error> {
-        let Records {
-            terraform,
-            aws,
-            store,
-            ..
-        } = &self.records;
-        terraform
-            .failure()
-            .or(self.kubeconfig.failure())
-            .or(store.failure())
-            .or(aws.failure())
+        let Records { aws, store, .. } = &self.records;
+        self.input_failure().or(store.failure()).or(aws.failure())
+    }
+
+    /// A failure that leaves too little to judge by: of an input, or of kopsan's own probing.
+    pub(crate) fn input_failure(&self) -> Option<&Error> {
+        let not_probed = self.probes().find_map(|probe| match &probe.outcome {
+            Outcome::NotProbed(error) => Some(error),
+            _ => None,
+        });
+        let terraform = self.records.terraform.failure();
+        terraform.or(self.kubeconfig.failure()).or(not_probed)
     }
 
     /// Why the nodes, or one of them, could not be read.
@@ -101,12 +113,12 @@ impl Observation {
 }
 
 impl<T> Source<T> {
-    /// A source that a flag names must be readable. Any other is skipped, with the reason.
+    /// A source that a flag names must be readable. Without any other, the run goes on.
     pub(super) fn of(result: Result<T>, is_named: bool) -> Self {
         match result {
             Ok(value) => Self::Read(value),
             Err(error) if is_named => Self::Failed(error),
-            Err(error) => Self::Skipped(error.to_string()),
+            Err(error) => Self::Unreadable(error),
         }
     }
 
@@ -124,10 +136,19 @@ impl<T> Source<T> {
         }
     }
 
+    /// Why it could not be read, whether or not it had to be.
+    pub(crate) fn error(&self) -> Option<&Error> {
+        match self {
+            Self::Unreadable(error) | Self::Failed(error) => Some(error),
+            Self::Read(_) | Self::Skipped(_) => None,
+        }
+    }
+
     pub(crate) fn and_then<'a, U>(&'a self, then: impl FnOnce(&'a T) -> Source<U>) -> Source<U> {
         match self {
             Self::Read(value) => then(value),
             Self::Skipped(reason) => Source::Skipped(reason.clone()),
+            Self::Unreadable(error) => Source::Unreadable(error.clone()),
             Self::Failed(error) => Source::Failed(error.clone()),
         }
     }

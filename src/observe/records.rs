@@ -1,319 +1,284 @@
-//! What Terraform, AWS and the state store have on record, and what follows from them alone.
+//! Reads what Terraform, the state store and AWS have on record for one cluster.
 
-use super::Source;
-use crate::kops::{self, Profile, Render, Selection};
-use crate::kubeconfig::Entry;
-use crate::model::{
-    Address, Class, Cloud, ClusterName, Endpoint, HTTPS_PORT, Host, Listener, LoadBalancer,
-};
+use futures_util::future::join_all;
+
+use super::{Purpose, Round, Source};
+use crate::error::{Error, ErrorKind, Result};
+use crate::kops::{self, Render};
+use crate::model::{Class, Cloud, ClusterName, LoadBalancer, TargetHealth};
+use crate::options::{Repair, Via};
 use crate::pki::Certificate;
-use crate::terraform::Applied;
-use crate::{store, terraform};
-
-/// Listeners that are not the API's: SSH, and kops-controller.
-const OTHER_PORTS: [u16; 2] = [22, 3988];
+use crate::prepare::{self, Inspection};
+use crate::store::{Extras, Location, Store, View};
+use crate::terraform;
 
 #[derive(Debug)]
 pub(crate) struct Records {
+    pub(crate) name: ClusterName,
     pub(crate) terraform: Source<terraform::Cluster>,
-    pub(crate) store: Source<store::View>,
+    /// `None` where no folder of kops's output was read.
+    pub(crate) prepare: Option<Inspection>,
+    pub(crate) store: Source<View>,
     pub(crate) aws: Source<Listing>,
     /// `--ca-cert`.
     pub(crate) given_cas: Vec<Certificate>,
-    /// How the flags, the environment and Terraform disagree on which cluster is meant.
-    pub(crate) name_conflict: Option<String>,
-    pub(crate) profile: Profile,
-    pub(crate) api: Option<Api>,
+    /// Another cluster that the same run is pointed at.
+    pub(crate) other_name: Option<OtherName>,
 }
 
 #[derive(Debug)]
 pub(crate) struct Listing {
     pub(crate) region: String,
     pub(crate) account: Option<String>,
-    pub(crate) selection: Selection,
+    /// Those whose tags mention the cluster.
+    pub(crate) load_balancers: Vec<LoadBalancer>,
 }
 
-/// Where the API should be reached: its load balancer, or `--endpoint`.
-#[derive(Clone, Debug)]
-pub(crate) struct Api {
-    /// On a port that passes TLS through, if there is one.
-    pub(crate) address: Address,
-    /// `--endpoint` gave the port too.
-    is_port_fixed: bool,
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum OtherName {
+    /// `KOPS_CLUSTER_NAME`.
+    Environment(ClusterName),
+    /// `--terraform` has only these.
+    Terraform(Vec<ClusterName>),
 }
 
 impl Records {
-    pub(super) fn new(
-        cluster: ClusterName,
-        terraform: Source<terraform::Cluster>,
-        store: Source<store::View>,
-        given_cas: Vec<Certificate>,
-    ) -> Self {
-        let mut records = Self {
-            profile: Profile {
-                cluster,
-                version: None,
-                spec: None,
-                stores_certificate: false,
-            },
-            aws: Source::Skipped(String::new()),
-            name_conflict: None,
-            api: None,
+    pub(crate) fn region(&self) -> Option<&str> {
+        match self.aws.read() {
+            Some(listing) => Some(&listing.region),
+            None => self.terraform.read()?.region.as_deref(),
+        }
+    }
+
+    /// The files in `data/`, or with a plan, its values.
+    pub(crate) fn rendered(&self) -> Option<&Render> {
+        let terraform = self.terraform.read()?;
+        Some(
+            terraform
+                .plan
+                .as_ref()
+                .map_or(&terraform.rendered, |plan| &plan.render),
+        )
+    }
+
+    pub(crate) fn plan(&self) -> Option<&terraform::Plan> {
+        self.terraform.read()?.plan.as_ref()
+    }
+
+    pub(crate) fn in_state(&self) -> Option<&Render> {
+        self.terraform.read()?.applied_render()
+    }
+
+    pub(crate) fn in_store(&self) -> Option<&Render> {
+        Some(&self.store.read()?.render)
+    }
+
+    /// All three, the newest first.
+    pub(crate) fn renders(&self) -> impl Iterator<Item = &Render> {
+        [self.rendered(), self.in_state(), self.in_store()]
+            .into_iter()
+            .flatten()
+    }
+}
+
+impl Round {
+    pub(crate) async fn records(&self, name: ClusterName) -> Records {
+        let (terraform, other_name) = self.terraform_of(&name);
+        let known = terraform.read();
+        let region = self.options.region.as_deref();
+        let region = region.or(known.and_then(|known| known.region.as_deref()));
+        let cloud = known.and_then(|known| known.other_cloud.clone());
+        // The plan shows the account, and Terraform's can be compared with it.
+        let wants_account =
+            self.purpose == Purpose::Plan || known.is_some_and(|known| known.account.is_some());
+        let account = async {
+            if self.why_aws_is_skipped(cloud.as_ref()).is_some() {
+                return None;
+            }
+            let region = self.region_or_default(region).await.ok()?;
+            let account = async {
+                if wants_account {
+                    self.aws.account(&region).await
+                } else {
+                    None
+                }
+            };
+            // The listing is kept, so fetching it here lets it overlap with the store's reads.
+            tokio::join!(account, self.aws.load_balancers(&region)).0
+        };
+        let (store, account) = tokio::join!(self.store(&name, known, region), account);
+
+        let spec = store.read().and_then(|view| view.spec.as_ref());
+        let spec = spec.or(known.and_then(|known| known.rendered.spec.as_ref()));
+        let in_spec = spec.and_then(|spec| spec.other_cloud.as_deref());
+        let cloud = cloud.or(in_spec.map(Cloud::from_name));
+        let aws = match self.why_aws_is_skipped(cloud.as_ref()) {
+            Some(reason) => Source::Skipped(reason),
+            None => {
+                let spec_region = spec.and_then(|spec| spec.region.clone());
+                let listing = self.listing(&name, region, spec_region).await;
+                let listing = listing.map(|listing| Listing { account, ..listing });
+                Source::of(listing, self.is_aws_named())
+            }
+        };
+        Records {
+            prepare: known.and_then(inspect_prepare),
+            given_cas: self.inputs.given_cas.clone(),
+            name,
             terraform,
             store,
-            given_cas,
-        };
-        // An upgraded cluster keeps its older files, so the newest marker decides.
-        let version = records
-            .renders()
-            .filter_map(|render| render.version.clone())
-            .max();
-        let is_old = version.as_ref().is_none_or(|version| version.minor < 19)
-            && !records.renders().any(|render| render.has_node_configs);
-        let view = records.store.read();
-        records.profile = Profile {
-            stores_certificate: is_old
-                && view.map_or(version.is_some(), |view| view.stored.is_some()),
-            spec: view
-                .and_then(|view| view.spec.clone())
-                .or_else(|| records.renders().find_map(|r| r.spec.clone())),
-            version,
-            cluster: records.profile.cluster.clone(),
-        };
-        records
+            aws,
+            other_name,
+        }
     }
 
-    /// Settles the API's address, once AWS has been read or skipped.
-    pub(super) fn locate(&mut self, aws: Source<Listing>, endpoint: Option<&Endpoint>) {
-        self.aws = aws;
-        let discovered = self
-            .selection()
-            .and_then(|selection| selection.one().map(|one| one.host.clone()));
-        let host = endpoint
-            .map(|endpoint| endpoint.host.clone())
-            .or(discovered.clone());
-        self.api = host.map(|host| {
-            let fixed = endpoint.and_then(|endpoint| endpoint.port);
-            let is_load_balancer =
-                discovered.as_ref() == Some(&host) || host.load_balancer_region().is_some();
-            let usual = self
-                .passthrough_port()
-                .or(self.listeners().first().map(|listener| listener.port));
-            let port = fixed
-                .or(usual.filter(|_| is_load_balancer))
-                .unwrap_or(HTTPS_PORT);
-            Api {
-                address: Address { host, port },
-                is_port_fixed: fixed.is_some(),
+    /// `None` where AWS will not tell, which changes nothing else.
+    pub(crate) async fn target_health(
+        &self,
+        region: &str,
+        balancer: &LoadBalancer,
+    ) -> Option<Vec<TargetHealth>> {
+        Box::pin(self.aws.target_health(region, balancer))
+            .await
+            .ok()
+    }
+
+    pub(super) fn is_aws_named(&self) -> bool {
+        self.options.region.is_some() || self.options.profile.is_some()
+    }
+
+    pub(super) async fn region_or_default(&self, region: Option<&str>) -> Result<String> {
+        match region {
+            Some(region) => Ok(region.to_owned()),
+            None => self.aws.default_region().await,
+        }
+    }
+
+    fn why_aws_is_skipped(&self, cloud: Option<&Cloud>) -> Option<String> {
+        let needs_targets = self.options.via == Some(Via::Ssm) && self.options.nodes.is_empty();
+        if let Some(reason) = self.options.aws_veto().or(self.why_not_probed()) {
+            Some(reason.to_owned())
+        } else if self.options.endpoint.is_some() && !needs_targets {
+            Some("--endpoint".to_owned())
+        } else {
+            cloud.map(|cloud| format!("the cluster runs on {cloud}"))
+        }
+    }
+
+    /// A fleet spans regions. With none named, it also looks where the cluster says that it is.
+    async fn listing(
+        &self,
+        cluster: &ClusterName,
+        region: Option<&str>,
+        spec_region: Option<String>,
+    ) -> Result<Listing> {
+        let first = match self.region_or_default(region).await {
+            Ok(region) => self.listing_in(region, cluster).await,
+            Err(error) => Err(error),
+        };
+        let has_api = |listing: &Listing| {
+            let mut all = listing.load_balancers.iter();
+            all.any(|one| kops::api_cluster_of(&one.tags).as_ref() == Some(cluster))
+        };
+        if region.is_some() || first.as_ref().is_ok_and(has_api) {
+            return first;
+        }
+        let in_kubeconfig = || {
+            let entries = self.entries(cluster, None);
+            let mut hosts = entries.iter().filter_map(|entry| entry.address());
+            hosts.find_map(|own| own.host.load_balancer_region().map(str::to_owned))
+        };
+        match spec_region.or_else(in_kubeconfig) {
+            Some(own) => self
+                .listing_in(own, cluster)
+                .await
+                .or_else(|error| first.or(Err(error))),
+            None => first,
+        }
+    }
+
+    async fn listing_in(&self, region: String, cluster: &ClusterName) -> Result<Listing> {
+        let all = self.aws.load_balancers(&region).await?;
+        let with_listeners = |balancer: &LoadBalancer| {
+            let (mut balancer, region) = (balancer.clone(), &region);
+            async move {
+                if balancer.class == Class::Network
+                    && kops::api_cluster_of(&balancer.tags).is_some()
+                {
+                    // Without that permission, Terraform's or the spec's listeners stand in.
+                    let listeners = self.aws.listeners(region, &balancer.id).await;
+                    balancer.listeners = listeners.unwrap_or_default();
+                }
+                balancer
             }
-        });
+        };
+        let own = all.iter().filter(|one| kops::mentions(&one.tags, cluster));
+        Ok(Listing {
+            load_balancers: join_all(own.map(with_listeners)).await,
+            account: None,
+            region,
+        })
     }
 
-    /// Rendered, then applied, then in the store.
-    pub(crate) fn renders(&self) -> impl Iterator<Item = &Render> {
-        let terraform = self.terraform.read();
-        let rendered = terraform.map(|terraform| &terraform.rendered);
+    pub(super) fn store_location(
+        &self,
+        terraform: Option<&terraform::Cluster>,
+    ) -> Source<Location> {
+        let found =
+            Location::configured().or(terraform.and_then(|terraform| terraform.store.clone()));
+        let location = match (
+            self.options.state.clone(),
+            found.map(|text| text.parse::<Location>()),
+        ) {
+            (Some(location), _) | (None, Some(Ok(location))) => location,
+            (None, Some(Err(why))) => return Source::Skipped(why),
+            (None, None) => return Source::Skipped("none is set: pass --state".to_owned()),
+        };
+        match self.options.aws_veto().or(self.why_not_probed()) {
+            Some(reason) if location.is_remote() => {
+                Source::Skipped(format!("{reason}, and {location} is on S3"))
+            }
+            _ => Source::Read(location),
+        }
+    }
+
+    async fn store(
+        &self,
+        name: &ClusterName,
+        terraform: Option<&terraform::Cluster>,
+        region: Option<&str>,
+    ) -> Source<View> {
+        let location = self.store_location(terraform);
+        let Source::Read(location) = &location else {
+            return location.and_then(|_| Source::Skipped(String::new()));
+        };
         let applied = terraform.and_then(terraform::Cluster::applied_render);
-        rendered
-            .into_iter()
-            .chain(applied)
-            .chain(self.store.read().map(|view| &view.render))
-    }
-
-    /// The class that the cluster asks for.
-    pub(crate) fn class(&self) -> Option<Class> {
-        let declared = self
-            .terraform
-            .read()
-            .and_then(|terraform| terraform.declared.as_ref());
-        let in_state = || match &self.terraform.read()?.applied {
-            Applied::State { load_balancers, .. } => {
-                kops::select(load_balancers, &self.profile.cluster, None)
-                    .one()
-                    .map(|one| one.class)
+        let extras = Extras {
+            key_names: self.purpose == Purpose::Plan && self.options.repairs(Repair::Cert),
+            // They are only hashed, and the hashes to compare with are in Terraform's state.
+            worker_configs: applied.is_some_and(|render| render.has_node_configs),
+        };
+        let read = async {
+            let store = Store::open(location, self.aws(), region).await?;
+            View::read(&store, name, extras, self.aws(), region).await
+        };
+        let is_named = self.options.state.is_some();
+        match Box::pin(read).await.transpose() {
+            Some(result) => Source::of(result, is_named),
+            None => {
+                let remedy = "Name the store's top folder, which has a folder for each cluster.";
+                let absent = Error::new(location, format!("holds no cluster {name}"), remedy);
+                let absent = absent.with_kind(ErrorKind::NotFound);
+                Source::of(Err(absent), is_named && !self.options.all)
             }
-            _ => None,
-        };
-        let in_spec = self.profile.spec.as_ref().and_then(|spec| spec.class);
-        in_spec
-            .or(declared.map(|declared| declared.class))
-            .or_else(in_state)
-    }
-
-    pub(crate) fn other_cloud(&self) -> Option<Cloud> {
-        let in_spec = self
-            .profile
-            .spec
-            .as_ref()
-            .and_then(|spec| spec.other_cloud.as_deref())
-            .map(Cloud::from_name);
-        self.terraform
-            .read()
-            .and_then(|terraform| terraform.other_cloud.clone())
-            .or(in_spec)
-    }
-
-    /// The API load balancer by Terraform's state, if that was read.
-    pub(crate) fn in_state(&self) -> Option<Selection> {
-        match &self.terraform.read()?.applied {
-            _ if self.other_cloud().is_some() => None,
-            Applied::State { load_balancers, .. } => Some(kops::select(
-                load_balancers,
-                &self.profile.cluster,
-                self.class(),
-            )),
-            Applied::Nothing => Some(Selection::None(Vec::new())),
-            _ => None,
         }
     }
+}
 
-    pub(crate) fn host_in_state(&self) -> Option<Host> {
-        Some(self.in_state()?.one()?.host.clone())
+fn inspect_prepare(cluster: &terraform::Cluster) -> Option<Inspection> {
+    let is_kops_file = |file: &String| file.contains("kubernetes.tf");
+    if cluster.other_cloud.is_some() || !cluster.files.iter().any(is_kops_file) {
+        return None;
     }
-
-    /// The API load balancer. Where AWS was read, it is right.
-    pub(crate) fn selection(&self) -> Option<Selection> {
-        self.aws
-            .read()
-            .map(|listing| listing.selection.clone())
-            .or_else(|| self.in_state())
-    }
-
-    pub(crate) fn load_balancer(&self) -> Option<LoadBalancer> {
-        self.selection()?.one().cloned()
-    }
-
-    /// The API's listeners as found, else as declared, else as kops would make them.
-    pub(crate) fn listeners(&self) -> Vec<Listener> {
-        let declared = self
-            .terraform
-            .read()
-            .and_then(|terraform| terraform.declared.as_ref());
-        let found = self.load_balancer().map(|balancer| balancer.listeners);
-        let known = [found, declared.map(|declared| declared.listeners.clone())]
-            .into_iter()
-            .flatten();
-        let of_the_api = |mut all: Vec<Listener>| {
-            all.retain(|listener| !OTHER_PORTS.contains(&listener.port));
-            all.sort_by_key(|listener| {
-                (
-                    listener.port != HTTPS_PORT,
-                    listener.port != 8443,
-                    listener.port,
-                )
-            });
-            all
-        };
-        known
-            .map(of_the_api)
-            .find(|all| !all.is_empty())
-            .unwrap_or_else(|| self.profile.listeners())
-    }
-
-    pub(crate) fn passthrough_port(&self) -> Option<u16> {
-        self.listeners()
-            .iter()
-            .find(|listener| !listener.terminates_tls)
-            .map(|listener| listener.port)
-    }
-
-    pub(crate) fn has_acm(&self) -> bool {
-        self.listeners()
-            .iter()
-            .any(|listener| listener.terminates_tls)
-    }
-
-    pub(crate) fn terminates_tls_on(&self, port: u16) -> bool {
-        self.listeners().contains(&Listener {
-            port,
-            terminates_tls: true,
-        })
-    }
-
-    /// Where an entry could reach the API, best first. A port that works is kept.
-    pub(crate) fn addresses_for(&self, entry: &Entry) -> Vec<Address> {
-        let Some(api) = &self.api else {
-            return Vec::new();
-        };
-        let mut ports = Vec::new();
-        if !api.is_port_fixed {
-            let is_worth_keeping = |own: &&Address| {
-                own.host == api.address.host
-                    || (own.port != HTTPS_PORT && self.profile.is_kops_name(&own.host))
-            };
-            ports.extend(entry.address().filter(is_worth_keeping).map(|own| own.port));
-            let must_pass_through =
-                entry.needs_client_certificate && self.terminates_tls_on(api.address.port);
-            ports.extend(self.passthrough_port().filter(|_| must_pass_through));
-        }
-        ports.push(api.address.port);
-        ports.dedup();
-        ports
-            .into_iter()
-            .map(|port| Address {
-                host: api.address.host.clone(),
-                port,
-            })
-            .collect()
-    }
-
-    pub(crate) fn api_host(&self) -> Option<&Host> {
-        self.api.as_ref().map(|api| &api.address.host)
-    }
-
-    /// The cluster's CAs by the state store or `--ca-cert`. A cluster is its CA.
-    pub(crate) fn authority(&self) -> &[Certificate] {
-        let stored = self
-            .store
-            .read()
-            .map(|view| &view.cas)
-            .filter(|cas| !cas.is_empty());
-        stored.unwrap_or(&self.given_cas)
-    }
-
-    /// The same, else those that kops rendered into Terraform.
-    pub(crate) fn cas(&self) -> &[Certificate] {
-        let rendered = self.renders().map(|render| render.cas.as_slice());
-        std::iter::once(self.authority())
-            .chain(rendered)
-            .find(|cas| !cas.is_empty())
-            .unwrap_or_default()
-    }
-
-    /// The certificate that masters load at boot, up to kops 1.18.
-    pub(crate) fn stored(&self) -> Option<&Certificate> {
-        self.store
-            .read()?
-            .stored
-            .as_ref()
-            .filter(|_| self.profile.stores_certificate)
-    }
-
-    pub(crate) fn region(&self) -> Option<&str> {
-        let in_terraform = || self.terraform.read()?.region.as_deref();
-        self.aws
-            .read()
-            .map(|listing| listing.region.as_str())
-            .or_else(in_terraform)
-    }
-
-    /// Whether Terraform shows that the cluster has yet to be created.
-    pub(crate) fn is_unapplied(&self) -> bool {
-        self.terraform.read().is_some_and(|terraform| {
-            matches!(terraform.applied, Applied::Nothing | Applied::NoStateFile)
-                || matches!(
-                    terraform.planned,
-                    Some(terraform::PlannedChange::CreatesFirst(_))
-                )
-        })
-    }
-
-    /// Whether the spec or the configuration shows that there is to be no API load balancer.
-    pub(crate) fn declares_none(&self) -> bool {
-        let configured = self
-            .terraform
-            .read()
-            .filter(|terraform| terraform.folder.is_some());
-        self.class().is_none() && (self.profile.spec.is_some() || configured.is_some())
-    }
+    Some(prepare::inspect(cluster.folder.as_ref()?, &cluster.name))
 }

@@ -9,7 +9,7 @@ use std::time::Duration;
 use clap::{Args, ValueEnum};
 pub(crate) use network::Network;
 pub(crate) use values::{duration, input};
-use values::{finding, region};
+use values::{finding, long_duration, region};
 
 use crate::error::{Error, Result};
 use crate::files::Input;
@@ -18,7 +18,6 @@ use crate::model::{ClusterName, Endpoint, FindingId, San};
 use crate::node::NodeTarget;
 use crate::store::Location;
 use crate::terraform::Program;
-use crate::words::quoted;
 
 const SOURCES: &str = "Sources";
 const JUDGING: &str = "Judging";
@@ -81,6 +80,9 @@ pub(crate) struct Options {
     /// The kubeconfig must work without tls-server-name
     #[arg(long, help_heading = JUDGING)]
     pub(crate) no_tls_server_name: bool,
+    /// Warn of a server or CA certificate with less than this left [default: 30d]
+    #[arg(long, value_name = "DURATION", value_parser = long_duration, help_heading = JUDGING)]
+    pub(crate) expiry_warning: Option<Duration>,
     /// Count warnings as errors
     #[arg(long, help_heading = JUDGING)]
     pub(crate) strict: bool,
@@ -219,52 +221,7 @@ impl Options {
             .or(self.no_aws.then_some("--no-aws"))
     }
 
-    /// `--pull-state` as it was typed: one argument, not quoted.
-    pub(crate) fn pull_state_argument(&self) -> Option<String> {
-        Some(match self.pull_state.as_ref()? {
-            Some(program) => format!("--pull-state={program}"),
-            None => "--pull-state".to_owned(),
-        })
-    }
-
     pub(crate) fn repairs(&self, repair: Repair) -> bool {
         self.only.is_none_or(|only| only == repair)
-    }
-
-    /// A command that looks at `cluster` as this run does, for the user to run next.
-    pub(crate) fn command(&self, verb: &str, cluster: &ClusterName) -> String {
-        fn text(value: &Option<impl ToString>) -> Option<String> {
-            value.as_ref().map(ToString::to_string)
-        }
-        let path = |input: &Option<Input>| match input {
-            Some(Input::Stdin) => Some("-".to_owned()),
-            other => text(other),
-        };
-        let values = [
-            ("--terraform", path(&self.terraform)),
-            ("--state", text(&self.state)),
-            ("--kubeconfig", path(&self.kubeconfig)),
-            ("--context", text(&self.context)),
-            ("--kubeconfig-secret", text(&self.secret)),
-            ("--endpoint", text(&self.endpoint)),
-            ("--ca-cert", path(&self.ca_cert)),
-            ("--ca-key", path(&self.ca_key)),
-            ("--region", text(&self.region)),
-            ("--profile", text(&self.profile)),
-        ];
-        let values = values
-            .into_iter()
-            .chain(self.sans.iter().map(|san| ("--san", Some(san.to_string()))));
-        let switches = [
-            self.aws_veto(),
-            self.in_cluster.then_some("--in-cluster"),
-            self.no_tls_server_name.then_some("--no-tls-server-name"),
-        ];
-        let mut words = vec!["kopsan".to_owned(), verb.to_owned()];
-        words.extend((self.all || self.cluster.is_some()).then(|| cluster.to_string()));
-        words.extend(values.filter_map(|(flag, value)| Some(format!("{flag} {}", quoted(value?)))));
-        words.extend(switches.into_iter().flatten().map(str::to_owned));
-        words.extend(self.pull_state_argument().map(quoted));
-        words.join(" ")
     }
 }

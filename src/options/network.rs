@@ -1,7 +1,7 @@
 //! The flags that say how names are resolved and how long a network step may take.
 
 use std::net::{IpAddr, SocketAddr};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 use std::time::Duration;
 
@@ -9,6 +9,7 @@ use clap::Args;
 
 use super::duration;
 use crate::error::Result;
+use crate::model::Command;
 use crate::probe::{HostsFile, Resolver};
 
 #[derive(Args, Clone, Debug, Default)]
@@ -30,6 +31,25 @@ pub(crate) struct Network {
 impl Network {
     pub(crate) fn timeout(&self) -> Duration {
         self.timeout.unwrap_or(Duration::from_secs(5))
+    }
+
+    /// Gives `command` the same flags, except those that it will find in the environment.
+    pub(crate) fn added_to(&self, mut command: Command) -> Command {
+        command = command.flag(
+            "--timeout",
+            self.timeout.map(|limit| format!("{}ms", limit.as_millis())),
+        );
+        let in_environment = std::env::var("KOPSAN_DNS_SERVER").ok();
+        if in_environment.and_then(|text| name_server(&text).ok()) != self.dns_server {
+            command = command.flag("--dns-server", self.dns_server);
+        }
+        if std::env::var_os("KOPSAN_HOSTS_FILE").map(PathBuf::from) != self.hosts_file {
+            command = command.flag(
+                "--hosts-file",
+                self.hosts_file.as_deref().map(Path::display),
+            );
+        }
+        command
     }
 
     pub(crate) fn resolver(&self) -> Result<Resolver> {

@@ -8,21 +8,27 @@ use crate::files::Input;
 use crate::model::FindingId;
 use crate::words::list;
 
+const YEAR: Duration = Duration::from_secs(365 * 86_400);
+
 pub(crate) fn input() -> impl TypedValueParser<Value = Input> {
     PathBufValueParser::new().map(Input::from)
 }
 
 /// `90s`, `2m`, `1m30s`, or a bare number of seconds.
 pub(crate) fn duration(text: &str) -> Result<Duration, String> {
+    duration_up_to(text, YEAR)
+        .ok_or("expected a duration of up to a year, such as 500ms, 30s or 10m".into())
+}
+
+pub(super) fn long_duration(text: &str) -> Result<Duration, String> {
+    duration_up_to(text, 100 * YEAR).ok_or("expected a duration, such as 60d or 1y".into())
+}
+
+fn duration_up_to(text: &str, most: Duration) -> Option<Duration> {
     let text = text.trim();
-    let parsed = text
-        .parse()
-        .map(Duration::from_secs)
-        .or_else(|_| humantime::parse_duration(text));
-    match parsed {
-        Ok(duration) if duration <= Duration::from_secs(365 * 86_400) => Ok(duration),
-        _ => Err("expected a duration of up to a year, such as 500ms, 30s or 10m".to_owned()),
-    }
+    let parsed = text.parse().map(Duration::from_secs);
+    let duration = parsed.or_else(|_| humantime::parse_duration(text)).ok()?;
+    (duration <= most).then_some(duration)
 }
 
 pub(super) fn region(text: &str) -> Result<String, String> {

@@ -143,6 +143,10 @@ impl Certificate {
         matches!(self.validity(now), Validity::Good | Validity::Expiring)
     }
 
+    pub(crate) fn is_signed_by(&self, ca: &Self) -> bool {
+        ca.raw_subject == self.raw_issuer && self.signature.is_by(&ca.key)
+    }
+
     pub(super) fn lifetime(&self) -> Duration {
         self.not_after - self.not_before
     }

@@ -1,62 +1,73 @@
-//! Decides which certificates get a successor: the stored one, and each node's.
+//! Decides which certificates are reissued: the stored one, and each node's.
 
-use super::{NodeInstall, NodeWork, Plan, Step, StoreWrite};
-use crate::diagnose::Evidence;
-use crate::node::{Inspection, Node};
+use super::{NodeInstall, NodeWork, Omission, Plan, Refusal, Step, StoreWrite};
+use crate::kops::Version;
+use crate::node::{Inspection, Node, NodePath};
 use crate::observe::NodeState;
 use crate::pki::{Certificate, Predecessor, Successor, Validity};
+use crate::resolve::Cluster;
 
 /// The first Kubernetes whose API server rereads its certificate.
-const RELOADS_FROM: u16 = 17;
+pub(super) const RELOADS_FROM: u16 = 17;
 
-/// It follows the store's primary, never the served certificate, which may be for another key.
-pub(super) fn store(evidence: &Evidence<'_>, plan: &mut Plan) {
-    let records = &evidence.records;
-    let Some((view, stored)) = records.store.read().zip(records.stored()) else {
-        if records.profile.stores_certificate
-            && !evidence.unserved(&evidence.wanted_names()).is_empty()
-        {
-            plan.notes.push(
-                "The stored certificate is not repaired, because the state store was not read."
-                    .to_owned(),
-            );
-        }
-        return;
-    };
-    if !needs_successor(evidence, stored) {
-        return;
+/// Why a certificate may not be reissued.
+#[derive(Debug)]
+pub(crate) enum Unissuable {
+    /// In the words of `pki` or `store`.
+    Unfit(String),
+    CaUnknown,
+    NoCaKey,
+    SignerHasNoKey,
+    ServesAnotherKey(NodePath),
+    NeedsRestart(Version),
+    /// It must restart, and this other node is not known to be healthy.
+    PeerUnhealthy(Node),
+}
+
+pub(super) fn store(cluster: &Cluster<'_>, plan: &mut Plan) {
+    let served = &cluster.served;
+    if served.stored.is_none() && cluster.profile.stores_certificate && !served.unserved.is_empty()
+    {
+        plan.omissions.push(Omission::StoreNotRead);
     }
-    let successor = view
-        .unpaired
-        .clone()
-        .map_or_else(|| successor(evidence, stored), Err);
-    match successor {
-        Ok(successor) if !successor.changes_anything() => {}
-        Ok(successor) => plan.steps.push(Step::Store(StoreWrite {
-            keys: view.keys.clone(),
-            successor,
-        })),
-        Err(why) => plan
-            .refusals
-            .push(format!("The stored certificate is not reissued: {why}.")),
+    match store_write(cluster) {
+        Ok(write) => plan.steps.extend(write.map(Step::Store)),
+        Err(why) => plan.refusals.push(Refusal::Store(why)),
     }
 }
 
-pub(super) fn nodes(evidence: &Evidence<'_>, plan: &mut Plan) {
-    let Some(Ok(nodes)) = &evidence.nodes else {
+/// It follows the store's primary, never the served certificate, which may be for another key.
+pub(super) fn store_write(cluster: &Cluster<'_>) -> Result<Option<StoreWrite>, Unissuable> {
+    let Some((view, stored)) = cluster.seen.records.store.read().zip(cluster.served.stored) else {
+        return Ok(None);
+    };
+    if !needs_reissuing(cluster, stored) {
+        return Ok(None);
+    }
+    if let Some(why) = &view.unpaired {
+        return Err(Unissuable::Unfit(why.clone()));
+    }
+    let successor = reissue(cluster, stored)?;
+    let keys = view.keys.location.clone();
+    Ok(successor
+        .changes_anything()
+        .then_some(StoreWrite { keys, successor }))
+}
+
+pub(super) fn nodes(cluster: &Cluster<'_>, plan: &mut Plan) {
+    let Some(Ok(nodes)) = &cluster.seen.nodes else {
         return;
     };
     for NodeState { node, seen } in nodes {
         let work = match seen
             .as_ref()
-            .map(|(file, served)| work(evidence, nodes, node, file, served))
+            .map(|(file, served)| work(cluster, nodes, node, file, served))
         {
             Ok(Ok(None)) => continue,
             Ok(Ok(Some(work))) => Ok(Box::new(work)),
             Err(unreadable) => Err(unreadable.clone()),
             Ok(Err(why)) => {
-                plan.refusals
-                    .push(format!("No certificate is installed on {node}: {why}."));
+                plan.refusals.push(Refusal::Node(node.clone(), why));
                 continue;
             }
         };
@@ -68,55 +79,36 @@ pub(super) fn nodes(evidence: &Evidence<'_>, plan: &mut Plan) {
 }
 
 fn work(
-    evidence: &Evidence<'_>,
+    cluster: &Cluster<'_>,
     all: &[NodeState],
     node: &Node,
     file: &Inspection,
     served: &Certificate,
-) -> Result<Option<NodeWork>, String> {
+) -> Result<Option<NodeWork>, Unissuable> {
     let leaf = &file.chain.leaf;
-    if !needs_successor(evidence, leaf) && !needs_successor(evidence, served) {
+    if !needs_reissuing(cluster, leaf) && !needs_reissuing(cluster, served) {
         return Ok(None);
     }
     if served.key != leaf.key {
-        return Err(format!(
-            "it serves a certificate for another key than the one in {}",
-            file.path
-        ));
+        return Err(Unissuable::ServesAnotherKey(file.path.clone()));
     }
-    let successor = successor(evidence, leaf)?;
+    let successor = reissue(cluster, leaf)?;
     if !successor.changes_anything() && served == leaf {
         return Ok(None);
     }
-    let in_spec = evidence
-        .records
-        .profile
-        .spec
-        .as_ref()
-        .and_then(|spec| spec.kubernetes.as_ref());
-    let restart_beside = match file
-        .kubernetes
-        .as_ref()
-        .or(in_spec)
-        .filter(|version| version.minor < RELOADS_FROM)
-    {
-        None => None,
-        Some(version) if !evidence.options.allow_restart => {
-            return Err(format!(
-                "Kubernetes {version} reads it only at start, which needs --allow-restart"
-            ));
-        }
-        Some(_) => {
-            let others = all.iter().filter(|other| other.node != *node);
+    let restart_beside = match file.kubernetes.as_ref().or(cluster.profile.kubernetes()) {
+        Some(version) if version.minor < RELOADS_FROM => {
+            if !cluster.seen.options.allow_restart {
+                return Err(Unissuable::NeedsRestart(version.clone()));
+            }
             let healthy = |other: &NodeState| match &other.seen {
                 Ok((file, _)) => Ok((other.node.clone(), file.port)),
-                Err(_) => Err(format!(
-                    "it must restart, and {} is not known to be healthy",
-                    other.node
-                )),
+                Err(_) => Err(Unissuable::PeerUnhealthy(other.node.clone())),
             };
+            let others = all.iter().filter(|other| other.node != *node);
             Some(others.map(healthy).collect::<Result<_, _>>()?)
         }
+        _ => None,
     };
     Ok(Some(NodeWork {
         file: file.clone(),
@@ -125,36 +117,38 @@ fn work(
     }))
 }
 
-fn needs_successor(evidence: &Evidence<'_>, certificate: &Certificate) -> bool {
-    !certificate.lacks(&evidence.wanted_names()).is_empty()
+fn needs_reissuing(cluster: &Cluster<'_>, certificate: &Certificate) -> bool {
+    !certificate.lacks(&cluster.served.wanted).is_empty()
         || matches!(
-            certificate.validity(evidence.now),
+            certificate.validity(cluster.now),
             Validity::Expiring | Validity::Expired
         )
 }
 
-fn successor(evidence: &Evidence<'_>, certificate: &Certificate) -> Result<Successor, String> {
-    let records = &evidence.records;
-    let cas = evidence.trusted_cas();
-    let cas = cas.ok_or("the cluster's CA is not known; pass --state or --ca-cert")?;
-    let predecessor = Predecessor::verify(
-        certificate,
-        cas,
-        Some(&records.profile.internal_name()),
-        evidence.now,
-    )?;
-    let successor = Successor::new(
-        predecessor,
-        &evidence.wanted_names(),
-        records.profile.renewal(),
-        evidence.now,
-    );
-    match records.store.read() {
-        _ if evidence.options.ca_key.is_some() || !successor.changes_anything() => Ok(successor),
-        None => Err("there is no CA key; pass --state or --ca-key".to_owned()),
-        Some(view) if view.keyless.contains(successor.predecessor.signer()) => {
-            Err("the CA that signed it has no key in the state store; pass --ca-key".to_owned())
+fn reissue(cluster: &Cluster<'_>, certificate: &Certificate) -> Result<Successor, Unissuable> {
+    let Cluster {
+        profile, ca, now, ..
+    } = cluster;
+    if ca.roots.is_empty() {
+        return Err(Unissuable::CaUnknown);
+    }
+    let predecessor =
+        Predecessor::verify(certificate, &ca.roots, Some(&profile.internal_name()), *now)
+            .map_err(Unissuable::Unfit)?;
+    let successor = Successor::new(predecessor, &cluster.served.wanted, profile.renewal(), *now);
+    if cluster.seen.options.ca_key.is_some() || !successor.changes_anything() {
+        return Ok(successor);
+    }
+    let view = cluster
+        .seen
+        .records
+        .store
+        .read()
+        .ok_or(Unissuable::NoCaKey)?;
+    match &view.keyset {
+        Some(keyset) if keyset.keyless.contains(successor.predecessor.signer()) => {
+            Err(Unissuable::SignerHasNoKey)
         }
-        Some(_) => Ok(successor),
+        _ => Ok(successor),
     }
 }

@@ -1,58 +1,89 @@
-//! Stage three: the evidence becomes steps, each with what it expects to find. No I/O.
+//! Stage four: a resolved [`Cluster`] becomes steps. No I/O, and no wording.
 //!
-//! The kubeconfig comes first, so that kubectl works even when a later step fails.
+//! [`plan`] gives the steps that `fix` takes, each with what it expects to find. The kubeconfig
+//! comes first, so that kubectl works even when a later step fails. [`next_steps`] gives those that
+//! the user takes.
 
 mod certificate;
+mod commands;
 mod endpoint;
+mod entry;
+mod goal;
 mod kubeconfig;
+mod next_steps;
 mod step;
+mod todo;
 
+pub(crate) use certificate::Unissuable;
 pub(crate) use endpoint::connection;
+pub(crate) use entry::Unmovable;
+pub(crate) use goal::{Goal, Task};
+pub(crate) use next_steps::{Action, CloudOnly, NextStep, Repairs, Roll, SpecEdit, next_steps};
 pub(crate) use step::{Gate, KubeconfigEdit, NodeInstall, NodeWork, Step, StoreWrite};
 
-use crate::diagnose::{self, Evidence};
+use crate::model::Command;
+use crate::node::Node;
 use crate::options::Repair;
+use crate::resolve::{Cluster, Denial, Permission};
 
 /// What `fix` would do for one cluster.
 #[derive(Debug, Default)]
 pub(crate) struct Plan {
     pub(crate) steps: Vec<Step>,
-    /// Repairs that are needed and that a safety rule forbids.
-    pub(crate) refusals: Vec<String>,
-    pub(crate) notes: Vec<String>,
-    /// What kops and Terraform will still be owed afterwards.
-    pub(crate) owed: Option<String>,
+    pub(crate) refusals: Vec<Refusal>,
+    pub(crate) omissions: Vec<Omission>,
 }
 
-pub(crate) fn plan(evidence: &Evidence<'_>) -> Plan {
+/// A repair that is needed and that a safety rule forbids.
+#[derive(Debug)]
+pub(crate) enum Refusal {
+    Everything(Denial),
+    Store(Unissuable),
+    Node(Node, Unissuable),
+}
+
+/// A repair that kopsan lacks the means for.
+#[derive(Debug)]
+pub(crate) enum Omission {
+    Entry(String, Unmovable),
+    StoreNotRead,
+}
+
+/// The same check, with Terraform's remote state.
+pub(crate) fn pull_state(cluster: &Cluster<'_>) -> Option<Command> {
+    commands::Commands::new(cluster).pull_state()
+}
+
+pub(crate) fn plan(cluster: &Cluster<'_>) -> Plan {
     let mut plan = Plan::default();
-    if evidence.failure().is_some() {
+    if cluster.seen.failure().is_some() {
         return plan;
     }
-    if let Some(reason) = diagnose::forbids_writes(evidence) {
-        plan.refusals
-            .push(format!("Nothing is written, because {reason}."));
+    if let Permission::Denied(denial) = &cluster.ca.permission {
+        plan.refusals.push(Refusal::Everything(denial.clone()));
         return plan;
     }
-    if evidence.options.repairs(Repair::Cert) {
-        certificate::store(evidence, &mut plan);
-        certificate::nodes(evidence, &mut plan);
+    let options = &cluster.seen.options;
+    if options.repairs(Repair::Cert) {
+        certificate::store(cluster, &mut plan);
+        certificate::nodes(cluster, &mut plan);
     }
-    let installs = plan.steps.iter().any(|step| matches!(step, Step::Node(_)));
-    let stores = plan.steps.iter().any(|step| matches!(step, Step::Store(_)));
-    let is_unserved = !evidence.unserved(&evidence.wanted_names()).is_empty()
-        || (stores && evidence.served().is_empty());
-    let is_delivered = stores
-        || evidence
-            .records
-            .stored()
-            .is_none_or(|stored| stored.lacks(&evidence.wanted_names()).is_empty());
-    plan.owed = diagnose::owed(evidence, is_unserved && is_delivered && !installs);
-    if evidence.options.repairs(Repair::Kubeconfig) {
-        let (first, last) = kubeconfig::edits(evidence, installs, &mut plan.notes);
-        plan.steps
-            .splice(..0, first.into_iter().map(Step::Kubeconfig));
-        plan.steps.extend(last.into_iter().map(Step::Kubeconfig));
+    if options.repairs(Repair::Kubeconfig) {
+        let installs = plan.steps.iter().any(|step| matches!(step, Step::Node(_)));
+        let (mut first, mut last) = (Vec::new(), Vec::new());
+        for client in &cluster.clients {
+            match kubeconfig::edits(cluster, client, installs) {
+                Ok(edits) => {
+                    first.extend(edits.first.map(Step::Kubeconfig));
+                    last.extend(edits.once_served.map(Step::Kubeconfig));
+                }
+                Err(why) => plan
+                    .omissions
+                    .push(Omission::Entry(client.entry.name.clone(), why)),
+            }
+        }
+        plan.steps.splice(..0, first);
+        plan.steps.extend(last);
     }
     plan
 }

@@ -48,7 +48,6 @@ pub(crate) struct Target {
 pub(crate) struct Probe {
     pub(crate) target: Target,
     /// What the name resolved to. Empty behind a proxy, which resolves the name itself.
-    #[allow(dead_code)]
     pub(crate) ips: Vec<IpAddr>,
     /// The line of the user's hosts file that answered for the name.
     pub(crate) hosts_line: Option<HostsLine>,
@@ -109,7 +108,6 @@ impl Prober {
     }
 
     /// A name's addresses, without connecting. `None` if the lookup failed, for whatever reason.
-    #[allow(dead_code)]
     pub(crate) async fn resolve(&self, host: &Host) -> Option<Vec<IpAddr>> {
         Some(self.lookup(host).await.ok()?.ips)
     }

@@ -1,60 +1,60 @@
-//! Stage five: evidence, findings and outcomes become a report, with all outside text made inert.
+//! Stage six: findings, plans and outcomes become a report, with all outside text made inert.
 
 use super::{
-    Cluster, Finding, FindingId, Identity, Report, Severity, Source, SourceStatus, View, steps,
+    Certificate, CertificateRole, Cluster, Finding, FindingId, Overview, Report, Severity,
+    StepStatus, advice, conflicts, faults, sources, steps, views,
 };
 use crate::apply::{Outcome, Undone};
-use crate::diagnose::{self, Evidence};
-use crate::error::Error;
-use crate::observe;
-use crate::plan::Plan;
-use crate::probe::{Outcome as Met, Probe};
-use crate::terraform::Applied;
-use crate::words::{count, inert, list};
+use crate::diagnose::Diagnosis;
+use crate::error::{Error, ErrorKind};
+use crate::observe::Source;
+use crate::plan::{self, Goal, Plan, Refusal};
+use crate::resolve::{self, Api, Owner};
+use crate::words::{inert, moment};
 
-pub(crate) fn checked(evidence: &Evidence<'_>) -> Cluster {
-    let clean = |finding: Finding| Finding {
-        message: inert(&finding.message),
-        remedy: inert_lines(&finding.remedy),
-        ..finding
-    };
-    let view = |(name, (standing, detail)): (&str, (_, String))| View {
-        name: name.to_owned(),
-        standing,
-        detail: inert(&detail),
-    };
-    // Advice that is drawn from half of the input would mislead.
-    let is_halted = evidence
-        .records
-        .terraform
-        .failure()
-        .or(evidence.kubeconfig.failure())
-        .is_some();
-    let findings = if is_halted {
-        Vec::new()
-    } else {
-        diagnose::diagnose(evidence)
-    };
-    let error = evidence
+/// `more` are goals beyond those of the findings, and `refusals` those of a plan just made.
+pub(crate) fn checked(
+    cluster: &resolve::Cluster<'_>,
+    diagnosis: &Diagnosis<'_>,
+    more: &[Goal],
+    refusals: &[Refusal],
+) -> Cluster {
+    let seen = cluster.seen;
+    let error = seen
         .failure()
         .cloned()
-        .or_else(|| nothing_to_judge(evidence, &findings));
+        .or_else(|| nothing_to_judge(cluster, diagnosis));
+    let goals: Vec<_> = diagnosis
+        .goals()
+        .into_iter()
+        .chain(more.iter().cloned())
+        .collect();
+    let mut next_steps = match seen.failure() {
+        Some(_) => Vec::new(),
+        None => plan::next_steps(cluster, &goals, refusals),
+    };
+    let worded = advice::next_steps(cluster, &next_steps);
+    next_steps.retain(advice::is_owed);
+    let errors = [seen.records.aws.error(), seen.records.store.error()];
+    let login = errors
+        .into_iter()
+        .flatten()
+        .find(|error| error.kind == ErrorKind::LoginRequired);
     Cluster {
-        name: evidence.name().to_string(),
-        endpoint: evidence.records.api_host().map(ToString::to_string),
-        identity: identity(evidence),
-        sources: sources(evidence),
-        views: diagnose::views(evidence).into_iter().map(view).collect(),
-        findings: findings.into_iter().map(clean).collect(),
-        notes: evidence
-            .notes
-            .iter()
-            .cloned()
-            .chain(hint(evidence))
-            .map(|note| inert(&note))
-            .collect(),
-        owed: diagnose::owed(evidence, false).as_deref().map(inert_lines),
+        name: seen.name().to_string(),
+        endpoint: cluster.endpoint.host().map(ToString::to_string),
+        identity: sources::identity(cluster),
+        sources: sources::sources(seen),
+        views: views::views(cluster),
+        findings: findings(cluster, diagnosis, refusals),
+        notes: sources::notes(cluster, &diagnosis.notes),
+        next_steps: worded,
+        owed: (!next_steps.is_empty())
+            .then(|| advice::as_text(&advice::next_steps(cluster, &next_steps))),
+        certificates: certificates(cluster),
         error: error.map(|error| inert(&error.to_string())),
+        login: login.map(|error| inert(&error.remedy)),
+        overview: overview(cluster, diagnosis),
         ..Cluster::default()
     }
 }
@@ -63,67 +63,52 @@ pub(crate) fn checked(evidence: &Evidence<'_>) -> Cluster {
 /// `outcomes` have not been tried.
 pub(crate) fn add_plan(
     cluster: &mut Cluster,
-    planned_on: &Evidence<'_>,
+    planned_on: &resolve::Cluster<'_>,
     plan: &Plan,
     outcomes: &[Outcome],
 ) {
     let describe = |(index, step)| steps::describe(planned_on, step, outcomes.get(index));
     cluster.steps = plan.steps.iter().enumerate().map(describe).collect();
-    cluster.refusals = plan.refusals.iter().map(|refusal| inert(refusal)).collect();
-    cluster
-        .notes
-        .extend(plan.notes.iter().map(|note| inert(note)));
-    cluster.owed = plan
-        .owed
-        .as_deref()
-        .map(inert_lines)
-        .or(cluster.owed.take());
-    cluster.identity.account = cluster
-        .identity
-        .account
-        .take()
-        .or(identity(planned_on).account);
-    let is_said = cluster
-        .steps
-        .iter()
-        .any(|step| step.status == super::StepStatus::Failed);
-    let node_failure = planned_on.node_failure().filter(|_| !is_said);
-    cluster.error = cluster
-        .error
-        .take()
-        .or(node_failure.map(|error| inert(&error.to_string())));
+    let refusal = |refusal| inert(&conflicts::refusal(planned_on, refusal));
+    cluster.refusals = plan.refusals.iter().map(refusal).collect();
+    cluster.notes.extend(
+        plan.omissions
+            .iter()
+            .map(|one| inert(&conflicts::omission(one))),
+    );
+    if cluster.identity.account.is_none() {
+        cluster.identity.account = sources::identity(planned_on).account;
+    }
+    if cluster.error.is_none() && cluster.steps(StepStatus::Failed) == 0 {
+        cluster.error = planned_on
+            .seen
+            .node_failure()
+            .map(|error| inert(&error.to_string()));
+    }
     // A name that was wanted and may not be added is no longer a matter of time.
-    let is_refused = |finding: &&mut Finding| {
-        finding.id == FindingId::SanMissing && finding.severity == Severity::Warning
-    };
-    for finding in cluster
-        .findings
-        .iter_mut()
-        .filter(is_refused)
-        .filter(|_| !plan.refusals.is_empty())
-    {
-        finding.severity = Severity::Error;
+    for finding in &mut cluster.findings {
+        if (finding.id, finding.severity) == (FindingId::SanMissing, Severity::Warning)
+            && !plan.refusals.is_empty()
+        {
+            finding.severity = Severity::Error;
+        }
     }
 }
 
 pub(crate) fn undone(undone: &[Undone]) -> Report {
-    let mut clusters: Vec<Cluster> = Vec::new();
+    let mut clusters = std::collections::BTreeMap::<_, Vec<_>>::new();
     for one in undone {
-        let name = inert(&one.cluster);
-        let index = clusters
-            .iter()
-            .position(|cluster| cluster.name == name)
-            .unwrap_or_else(|| {
-                clusters.push(Cluster {
-                    name,
-                    ..Cluster::default()
-                });
-                clusters.len() - 1
-            });
-        clusters[index].steps.push(steps::describe_undone(one));
+        clusters
+            .entry(inert(&one.cluster))
+            .or_default()
+            .push(steps::describe_undone(one));
     }
-    clusters.sort_by(|a, b| a.name.cmp(&b.name));
-    Report::new(clusters)
+    let cluster = |(name, steps)| Cluster {
+        name,
+        steps,
+        ..Cluster::default()
+    };
+    Report::new(clusters.into_iter().map(cluster).collect())
 }
 
 impl Report {
@@ -135,160 +120,91 @@ impl Report {
     }
 }
 
-/// With no address and no entry, an empty list of findings would read as a pass.
-fn nothing_to_judge(evidence: &Evidence<'_>, findings: &[Finding]) -> Option<Error> {
-    let is_told = findings
-        .iter()
-        .any(|finding| finding.id != FindingId::UpgradeBlocked)
-        || evidence
-            .records
-            .terraform
-            .read()
-            .is_some_and(|terraform| terraform.planned.is_some());
-    let has_entry = evidence
-        .clients
-        .iter()
-        .any(|client| client.entry.origin.is_some() || client.probe.is_some());
-    (!is_told && !has_entry && evidence.records.api.is_none()).then(|| {
-        let why = match &evidence.records.aws {
-            observe::Source::Skipped(reason) => {
-                format!(" (AWS was skipped: {})", reason.trim_end_matches('.'))
-            }
-            _ => String::new(),
-        };
-        let cause =
-            format!("could not tell, with no load balancer{why} and no kubeconfig entry to judge");
-        Error::new(
-            evidence.name(),
-            cause,
-            "Pass Terraform's state, --endpoint or --kubeconfig.",
-        )
-    })
-}
-
-fn hint(evidence: &Evidence<'_>) -> Option<String> {
-    match &evidence
-        .records
-        .terraform
-        .read()
-        .filter(|_| evidence.records.selection().is_none() && evidence.records.api.is_none())?
-        .applied
-    {
-        Applied::Remote(kind) => Some(format!(
-            "The state is in the {kind} backend and AWS was not read. Pipe it in: terraform show -json | kopsan check --terraform -"
-        )),
-        _ => None,
-    }
-}
-
-fn identity(evidence: &Evidence<'_>) -> Identity {
-    let records = &evidence.records;
-    let account = records.aws.read().and_then(|aws| aws.account.as_ref());
-    let pinned = || {
-        evidence
-            .clients
+/// Several entries or handshakes often show one fault. It is listed once, at its gravest.
+fn findings(
+    cluster: &resolve::Cluster<'_>,
+    diagnosis: &Diagnosis<'_>,
+    refusals: &[Refusal],
+) -> Vec<Finding> {
+    let mut findings: Vec<Finding> = Vec::new();
+    for found in &diagnosis.findings {
+        let message = inert(&faults::message(cluster, &found.fault));
+        if findings
             .iter()
-            .find_map(|client| client.entry.cas.first())
-    };
-    Identity {
-        account: account
-            .or_else(|| records.terraform.read()?.account.as_ref())
-            .map(|id| inert(id)),
-        region: records.region().map(inert),
-        store: records
-            .store
-            .read()
-            .map(|view| inert(&view.location.to_string())),
-        ca_sha256: records
-            .cas()
-            .first()
-            .or_else(pinned)
-            .map(|ca| ca.fingerprint().to_string()),
-        kops_version: records.profile.version.as_ref().map(ToString::to_string),
-    }
-}
-
-fn sources(evidence: &Evidence<'_>) -> Vec<Source> {
-    use observe::Source::{Failed, Read, Skipped};
-    let records = &evidence.records;
-    let (dns, server) = network(evidence);
-    let terraform = records
-        .terraform
-        .and_then(|cluster| match &cluster.applied {
-            Applied::Unreadable(error) => {
-                Skipped(format!("read {} only: {error}", list(&cluster.files)))
-            }
-            _ => Read(list(&cluster.files)),
+            .any(|known| known.id == found.id && known.message == message)
+        {
+            continue;
+        }
+        let steps = advice::next_steps(cluster, &plan::next_steps(cluster, &found.goals, refusals));
+        findings.push(Finding {
+            id: found.id,
+            severity: found.severity,
+            message,
+            remedy: if steps.is_empty() {
+                super::NO_REMEDY.to_owned()
+            } else {
+                advice::as_text(&steps)
+            },
         });
-    let all = [
-        ("terraform", terraform),
-        (
-            "aws",
-            records.aws.and_then(|listing| Read(listing.region.clone())),
-        ),
-        (
-            "store",
-            records
-                .store
-                .and_then(|view| Read(view.location.to_string())),
-        ),
-        ("dns", dns),
-        ("server", server),
-        ("kubeconfig", evidence.kubeconfig.clone()),
-    ];
-    let source = |(name, source): (&str, observe::Source<String>)| {
-        let (status, detail) = match source {
-            Read(detail) => (SourceStatus::Read, detail),
-            Skipped(reason) => (SourceStatus::Skipped, reason),
-            Failed(error) => (SourceStatus::Failed, error.to_string()),
-        };
-        Source {
-            name: name.to_owned(),
-            status,
-            detail: inert(&detail),
-        }
-    };
-    all.into_iter().map(source).collect()
-}
-
-/// The `dns` and `server` sources.
-fn network(evidence: &Evidence<'_>) -> (observe::Source<String>, observe::Source<String>) {
-    use observe::Source::{Read, Skipped};
-    let mut probes: Vec<&Probe> = evidence.probes().collect();
-    probes.sort_by_key(|probe| probe.target.address.to_string());
-    probes.dedup_by_key(|probe| probe.target.address.clone());
-    if probes.is_empty() {
-        let reason = evidence.silence.unwrap_or("no address is known");
-        return (Skipped(reason.to_owned()), Skipped(reason.to_owned()));
     }
-    let looked_up = probes
-        .iter()
-        .filter(|probe| probe.target.proxy.is_none() && probe.target.address.host.name().is_some());
-    let dns = list(looked_up.map(|probe| match probe.outcome {
-        Met::Unresolvable(_) => format!("{} does not resolve", probe.target.address.host),
-        _ => format!("{} resolves", probe.target.address.host),
-    }));
-    let answered = probes.iter().filter(|probe| !probe.chains().is_empty());
-    let server = list(answered.map(|probe| {
-        format!(
-            "{} at {}",
-            count(probe.chains().len(), "certificate"),
-            probe.target.address
-        )
-    }));
-    let or_skipped = |detail: String, reason: &str| {
-        if detail.is_empty() {
-            Skipped(reason.to_owned())
-        } else {
-            Read(detail)
-        }
-    };
-    (
-        or_skipped(dns, "an IP address or a proxy needs no lookup"),
-        or_skipped(server, "no handshake completed, so nothing is verified"),
-    )
+    findings
 }
 
-fn inert_lines(text: &str) -> String {
-    text.split('\n').map(inert).collect::<Vec<_>>().join("\n")
+fn nothing_to_judge(cluster: &resolve::Cluster<'_>, diagnosis: &Diagnosis<'_>) -> Option<Error> {
+    if !diagnosis.has_nothing_to_judge {
+        return None;
+    }
+    let why = match &cluster.seen.records.aws {
+        Source::Skipped(reason) => format!(" (AWS was skipped: {reason})"),
+        Source::Unreadable(error) => format!(
+            " (AWS was skipped: {})",
+            error.to_string().trim_end_matches('.')
+        ),
+        Source::Read(_) | Source::Failed(_) => String::new(),
+    };
+    Some(Error::new(
+        cluster.seen.name(),
+        format!("could not tell, with no load balancer{why} and no kubeconfig entry to judge"),
+        "Pass Terraform's state, --endpoint or --kubeconfig.",
+    ))
+}
+
+fn certificates(cluster: &resolve::Cluster<'_>) -> Vec<Certificate> {
+    let certificate = |dated: &resolve::Dated| Certificate {
+        role: match dated.owner {
+            Owner::ApiServer | Owner::Stored | Owner::Front => CertificateRole::Server,
+            Owner::Ca => CertificateRole::Ca,
+            Owner::User(_) => CertificateRole::Client,
+        },
+        not_after: moment(dated.certificate.not_after),
+        timestamp: dated.certificate.not_after.unix_timestamp(),
+    };
+    let mut all: Vec<_> = cluster.certificates.iter().map(certificate).collect();
+    all.sort_by_key(|one| (one.role, one.timestamp));
+    all.dedup();
+    all
+}
+
+fn overview(cluster: &resolve::Cluster<'_>, diagnosis: &Diagnosis<'_>) -> Overview {
+    let profile = &cluster.profile;
+    let is_dns_known = profile.applied_spec.is_some() || profile.cluster.is_gossip();
+    let has_none = cluster.endpoint.api == Api::NoneDeclared || profile.other_cloud.is_some();
+    let is_blocked = diagnosis
+        .findings
+        .iter()
+        .any(|finding| finding.id == FindingId::UpgradeBlocked);
+    // An admin's certificate lasts hours by default, and would hide the cluster's own dates.
+    let of_cluster = cluster
+        .certificates
+        .iter()
+        .filter(|dated| !matches!(dated.owner, Owner::User(_)));
+    Overview {
+        dns: is_dns_known.then(|| profile.applied_dns()),
+        class: cluster.endpoint.class,
+        days_left: of_cluster
+            .map(|dated| (dated.certificate.not_after - cluster.now).whole_days())
+            .min(),
+        is_ready: (is_blocked || has_none || cluster.endpoint.class.is_some())
+            .then_some(!is_blocked),
+    }
 }

@@ -3,19 +3,37 @@
 //!
 //! All text in a report is inert: control characters from files, tags and certificates are escaped.
 
+mod advice;
 pub(crate) mod build;
+mod conflicts;
+mod endpoint;
+mod faults;
+mod fleet;
 mod github;
 mod junit;
+mod prometheus;
+mod sources;
 mod steps;
 pub(crate) mod text;
+mod views;
+pub(crate) mod writer;
 
+use std::fmt;
+
+pub(crate) use endpoint::{Endpoint, endpoint};
+pub(crate) use github::github;
+pub(crate) use junit::junit;
+pub(crate) use prometheus::prometheus;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-pub use crate::diagnose::Standing;
+use crate::kops::DnsMode;
+use crate::model::Class;
 pub use crate::model::{Finding, FindingId, Severity, StepKind, StepStatus};
-pub(crate) use github::github;
-pub(crate) use junit::junit;
+use crate::resolve::Client;
+
+/// The remedy of a finding that asks for nothing.
+const NO_REMEDY: &str = "Nothing to do.";
 
 /// The result of `check`, `plan`, `fix` or `undo`.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, JsonSchema)]
@@ -28,6 +46,9 @@ pub struct Report {
     /// Why the run as a whole stopped, if it did.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub error: Option<String>,
+    /// `--all` was given, so even one cluster is shown as a row of a table.
+    #[serde(skip)]
+    pub(crate) is_fleet: bool,
 }
 
 /// One cluster's part of a report.
@@ -56,6 +77,66 @@ pub struct Cluster {
     pub owed: Option<String>,
     /// Why kopsan could not tell, if it could not.
     pub error: Option<String>,
+    /// The whole way from here to a healthy cluster, in order, each step once.
+    pub next_steps: Vec<NextStep>,
+    /// Each certificate that a connection depends on, by role and then by date.
+    pub certificates: Vec<Certificate>,
+    /// How to log in to AWS again, if that is needed.
+    #[serde(skip)]
+    pub(crate) login: Option<String>,
+    #[serde(skip)]
+    pub(crate) overview: Overview,
+}
+
+/// A step for the user to take.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, JsonSchema)]
+#[non_exhaustive]
+pub struct NextStep {
+    /// What it does, on one line.
+    pub summary: String,
+    /// A shell line that runs as it is. Null for a step that is done by hand.
+    pub command: Option<String>,
+    /// It replaces or restarts a node.
+    pub disruptive: bool,
+    /// Another way to the same end.
+    #[serde(skip)]
+    pub(crate) alternative: Option<Box<Self>>,
+}
+
+/// When a certificate ends.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, JsonSchema)]
+#[non_exhaustive]
+pub struct Certificate {
+    /// Whose it is.
+    pub role: CertificateRole,
+    /// Its last moment, in RFC 3339 and UTC.
+    pub not_after: String,
+    #[serde(skip)]
+    pub(crate) timestamp: i64,
+}
+
+/// Whose a certificate is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum CertificateRole {
+    /// An API server's, or that of a load balancer in front of it.
+    Server,
+    /// The CA that verifies a server.
+    Ca,
+    /// A kubeconfig user's.
+    Client,
+}
+
+/// A cluster's row in the table of a fleet. `None` is not known.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Overview {
+    dns: Option<DnsMode>,
+    class: Option<Class>,
+    /// Until the first server or CA certificate expires.
+    days_left: Option<i64>,
+    /// For kops 1.37.
+    is_ready: Option<bool>,
 }
 
 /// What tells a cluster from another of the same name.
@@ -109,6 +190,25 @@ pub struct View {
     pub standing: Standing,
     /// What it holds.
     pub detail: String,
+    /// The same without the API's host, which the text output shows once.
+    #[serde(skip)]
+    pub(crate) brief: String,
+    /// It is not merely out of date: it does not work.
+    #[serde(skip)]
+    pub(crate) fails: bool,
+}
+
+/// How one view compares with the others.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Standing {
+    /// It is up to date.
+    Ok,
+    /// It is out of date, or does not work.
+    Behind,
+    /// It was not read, or there was nothing to compare it with.
+    Unknown,
 }
 
 /// One repair.
@@ -139,6 +239,7 @@ impl Report {
             version: 1,
             clusters,
             error: None,
+            is_fleet: false,
         }
     }
 
@@ -181,5 +282,20 @@ impl Cluster {
             .iter()
             .filter(|step| step.status == status)
             .count()
+    }
+}
+
+impl fmt::Display for CertificateRole {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
+}
+
+/// How a message refers to a client's entry.
+fn entry_name(client: &Client<'_>) -> String {
+    match (&client.entry.origin, client.entry.name.as_str()) {
+        (Some(_), name) => format!("kubeconfig entry {name:?}"),
+        (None, "in-cluster") => "the pod's service account".to_owned(),
+        (None, _) => "the kubeconfig that kops would export".to_owned(),
     }
 }

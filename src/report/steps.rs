@@ -4,15 +4,15 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 
 use super::{Step, StepKind, StepStatus};
 use crate::apply::{Outcome, Undone};
-use crate::diagnose::Evidence;
 use crate::kubeconfig::Change;
 use crate::pki::{Certificate, Renewal, Successor};
 use crate::plan::{self, KubeconfigEdit, NodeInstall};
+use crate::resolve::Cluster;
 use crate::words::{count, inert, list, moment, without_password};
 use crate::yaml::Value;
 
 pub(super) fn describe(
-    evidence: &Evidence<'_>,
+    cluster: &Cluster<'_>,
     step: &plan::Step,
     outcome: Option<&Outcome>,
 ) -> Step {
@@ -22,7 +22,13 @@ pub(super) fn describe(
             let target = write.keys.join("issued/master").to_string();
             Step {
                 diff: names_diff(&write.successor),
-                lasts: Some("yes, though masters read it only at boot".to_owned()),
+                lasts: Some(match cluster.served.unlisted.as_slice() {
+                    [] => "yes, though masters read it only at boot".to_owned(),
+                    names => format!(
+                        "until the next kops update cluster, unless spec.additionalSans lists {}",
+                        list(names)
+                    ),
+                }),
                 ..blank(
                     StepKind::StoreCertificate,
                     format!("Store a certificate for the same key in {target}"),
@@ -30,7 +36,7 @@ pub(super) fn describe(
                 )
             }
         }
-        plan::Step::Node(install) => node(evidence, install),
+        plan::Step::Node(install) => node(cluster, install),
     };
     (step.status, step.detail) = match outcome {
         None => (StepStatus::Planned, None),
@@ -57,7 +63,7 @@ pub(super) fn describe_undone(undone: &Undone) -> Step {
 fn kubeconfig(edit: &KubeconfigEdit) -> Step {
     let only_some = match edit.change.after.tls_server_name.is_empty() {
         true => "",
-        false => ", for clients that honour tls-server-name",
+        false => ", for clients that use tls-server-name",
     };
     let when = if edit.gate.is_some() {
         ", once the name is served"
@@ -70,14 +76,14 @@ fn kubeconfig(edit: &KubeconfigEdit) -> Step {
     );
     Step {
         diff: fields_diff(&edit.change),
-        lasts: Some(format!("until the next kops export{only_some}")),
+        lasts: Some(format!("until the next export{only_some}")),
         warning: (!edit.is_verified)
             .then(|| "not verified: no handshake has shown that these values work".to_owned()),
         ..blank(StepKind::EditKubeconfig, summary, edit.origin.to_string())
     }
 }
 
-fn node(evidence: &Evidence<'_>, NodeInstall { node, work }: &NodeInstall) -> Step {
+fn node(cluster: &Cluster<'_>, NodeInstall { node, work }: &NodeInstall) -> Step {
     let step = |summary| blank(StepKind::InstallCertificate, summary, node.to_string());
     let Ok(work) = work else {
         let warning = Some("it could not be read, so the repair will stop here".to_owned());
@@ -108,7 +114,7 @@ fn node(evidence: &Evidence<'_>, NodeInstall { node, work }: &NodeInstall) -> St
         });
     let short = (work.successor.renewal == Some(Renewal::ThirtyDays))
         .then(|| "replace this node soon: its other certificates expire too".to_owned());
-    let lasts = match evidence.records.profile.stores_certificate {
+    let lasts = match cluster.profile.stores_certificate {
         true => "until the node boots again and reads the stored certificate",
         false => "until the node boots again and makes its own",
     };

@@ -10,4 +10,4 @@ pub(crate) use backend::Store;
 pub(crate) use issued::{Addition, Issued, Removal};
 pub(crate) use keyset::ca_key;
 pub(crate) use location::Location;
-pub(crate) use view::{Reach, View};
+pub(crate) use view::{CaKeyset, Extras, View};

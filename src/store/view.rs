@@ -1,4 +1,4 @@
-//! Reads what the state store believes about one cluster.
+//! Reads what the state store holds of one cluster.
 
 use futures_util::future::try_join_all;
 
@@ -14,29 +14,37 @@ use crate::pki::Certificate;
 pub(crate) struct View {
     pub(crate) location: Location,
     /// The key store.
-    pub(crate) keys: Location,
+    pub(crate) keys: Store,
+    /// The user's spec.
     pub(crate) spec: Option<Spec>,
     /// What a node that boots now would read.
     pub(crate) render: Render,
-    /// The trusted CAs, the primary first where that is known.
+    /// The CAs in public files: the node configurations, or up to kops 1.21 `pki/issued/ca`.
     pub(crate) cas: Vec<Certificate>,
-    /// Those of `cas` that are known to have no key here.
-    pub(crate) keyless: Vec<Certificate>,
+    /// `None` until something calls for it, since the file holds the CA's key too.
+    pub(crate) keyset: Option<CaKeyset>,
     /// The primary API server certificate, up to kops 1.18.
     pub(crate) stored: Option<Certificate>,
     /// Why `stored` is known not to be for the masters' key.
     pub(crate) unpaired: Option<String>,
 }
 
-/// How far into `pki/private/` a read may go. Being denied there is never an error.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum Reach {
-    /// Only where the CA certificate is nowhere else.
-    Public,
-    /// Also list the masters' keys.
-    Names,
-    /// Also see which CAs are trusted and have a key.
-    Signers,
+/// The certificates in the CA's keyset. No key is parsed.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct CaKeyset {
+    /// The primary first.
+    pub(crate) trusted: Vec<Certificate>,
+    pub(crate) distrusted: Vec<Certificate>,
+    /// Those that have no key here.
+    pub(crate) keyless: Vec<Certificate>,
+}
+
+/// What to read beyond the spec, the CA and the API nodes' configurations.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Extras {
+    /// The names of the masters' keys. Being denied there is no error.
+    pub(crate) key_names: bool,
+    pub(crate) worker_configs: bool,
 }
 
 impl View {
@@ -44,12 +52,12 @@ impl View {
     pub(crate) async fn read(
         store: &Store,
         cluster: &ClusterName,
-        reach: Reach,
+        extras: Extras,
         aws: Option<&Aws>,
         region: Option<&str>,
     ) -> Result<Option<Self>> {
         let base = store.within(cluster.as_str());
-        let (config, mut render) = tokio::try_join!(spec(&base, "config"), render(&base))?;
+        let (config, render) = tokio::try_join!(spec(&base, "config"), render(&base, extras))?;
         let spec = match (config, &render.spec) {
             (Some(config), Some(completed)) => Some(config.completed_by(completed)),
             (config, completed) => config.or(completed.clone()),
@@ -71,63 +79,69 @@ impl View {
             }
         };
 
-        let mut cas = std::mem::take(&mut render.cas);
+        let mut cas = render.cas.clone();
         let mut master = None;
         if !render.has_node_configs {
             let (ca, issued) =
                 tokio::try_join!(Issued::read(&keys, "issued/ca"), Issued::master(&keys))?;
             cas = ca.map(Issued::into_certificates).unwrap_or_default();
             // In kops 1.19 and 1.20 `master` is only the service-account key.
-            master = issued.filter(|_| {
-                render
-                    .version
-                    .as_ref()
-                    .is_none_or(|version| version.minor < 19)
-            });
-        }
-        let mut keyless = Vec::new();
-        if cas.is_empty() || (render.has_node_configs && reach == Reach::Signers) {
-            for keyset in CA_KEYSETS {
-                let Ok(Some(bundle)) = Bundle::read(&keys, &format!("private/{keyset}")).await
-                else {
-                    continue;
-                };
-                let trusted: Vec<_> = bundle
-                    .items()
-                    .into_iter()
-                    .filter(|item| item.is_trusted())
-                    .collect();
-                cas = trusted
-                    .iter()
-                    .filter_map(|item| item.certificate())
-                    .collect();
-                keyless = trusted
-                    .iter()
-                    .filter(|item| !item.has_key())
-                    .filter_map(|item| item.certificate())
-                    .collect();
-                break;
+            if render
+                .version
+                .as_ref()
+                .is_none_or(|version| version.minor < 19)
+            {
+                master = issued;
             }
         }
-        if spec.is_none() && cas.is_empty() && master.is_none() {
+        let mut keyset = None;
+        if cas.is_empty() {
+            keyset = CaKeyset::read(&keys).await;
+        }
+        if spec.is_none() && cas.is_empty() && keyset.is_none() && master.is_none() {
             return Ok(None);
         }
         let unpaired = match &master {
-            Some(master) if reach >= Reach::Names => {
-                master.unpaired(&keys).await.unwrap_or_default()
-            }
+            Some(master) if extras.key_names => master.unpaired(&keys).await.unwrap_or_default(),
             _ => None,
         };
         Ok(Some(Self {
             location: store.location.clone(),
-            keys: keys.location,
+            keys,
             spec,
             render,
             cas,
-            keyless,
+            keyset,
             stored: master.map(|master| master.primary),
             unpaired,
         }))
+    }
+}
+
+impl CaKeyset {
+    /// `None` if there is none, or if it may not be read.
+    pub(crate) async fn read(keys: &Store) -> Option<Self> {
+        for name in CA_KEYSETS {
+            let Ok(Some(bundle)) = Bundle::read(keys, &format!("private/{name}")).await else {
+                continue;
+            };
+            let mut keyset = Self::default();
+            for item in bundle.items() {
+                let Some(ca) = item.certificate() else {
+                    continue;
+                };
+                if !item.has_key() {
+                    keyset.keyless.push(ca.clone());
+                }
+                if item.is_trusted() {
+                    keyset.trusted.push(ca);
+                } else {
+                    keyset.distrusted.push(ca);
+                }
+            }
+            return Some(keyset);
+        }
+        None
     }
 }
 
@@ -140,45 +154,44 @@ async fn spec(base: &Store, name: &str) -> Result<Option<Spec>> {
         .map_err(|cause| file.damaged(cause))
 }
 
-async fn render(base: &Store) -> Result<Render> {
-    let (version, completed, configs) = tokio::try_join!(
+async fn render(base: &Store, extras: Extras) -> Result<Render> {
+    let (version, completed, listed) = tokio::try_join!(
         base.get("kops-version.txt"),
         base.get("cluster-completed.spec"),
         base.list("igconfig"),
     )?;
-    let mut render = Render::default();
+    let keys: Vec<_> = listed
+        .iter()
+        .map(|path| format!("/igconfig/{path}"))
+        .collect();
+    let mut configs = Vec::new();
+    for key in &keys {
+        if let Some((_, file @ StoreFile::NodeConfig { role, group })) = StoreFile::of_key(key)
+            && (role.serves_api() || extras.worker_configs)
+        {
+            configs.push((&key[1..], group, file));
+        }
+    }
+    if configs.len() > 1 {
+        // kops leaves behind the files of deleted groups, and of the role that it renamed in 1.26.
+        let groups = base.list("instancegroup").await?;
+        let is_renamed = listed.iter().any(|path| path.starts_with("control-plane/"));
+        configs.retain(|(key, group, _)| {
+            !(is_renamed && key.starts_with("igconfig/master/"))
+                && (groups.is_empty() || groups.iter().any(|one| one == group))
+        });
+    }
+    let contents = try_join_all(configs.iter().map(|(key, ..)| base.get(key))).await?;
     let mut files = vec![
         (StoreFile::Version, version),
         (StoreFile::CompletedSpec, completed),
     ];
-    let keys: Vec<_> = configs
-        .iter()
-        .map(|path| format!("/igconfig/{path}"))
-        .collect();
-    let mut api: Vec<_> = keys
-        .iter()
-        .filter_map(|key| Some((&key[1..], StoreFile::of_key(key)?.1)))
-        .collect();
-    if api.len() > 1 {
-        // kops leaves behind the files of deleted groups, and of the role that it renamed in 1.26.
-        let groups = base.list("instancegroup").await?;
-        let is_renamed = keys
-            .iter()
-            .any(|key| key.starts_with("/igconfig/control-plane/"));
-        api.retain(|(_, file)| match file {
-            StoreFile::ApiNodeConfig { role, group } => {
-                !(is_renamed && *role == "master")
-                    && (groups.is_empty() || groups.iter().any(|one| one == group))
-            }
-            _ => false,
-        });
-    }
-    let contents = try_join_all(api.iter().map(|(key, _)| base.get(key))).await?;
-    files.extend(api.iter().map(|(_, file)| *file).zip(contents));
+    files.extend(configs.iter().map(|(.., file)| *file).zip(contents));
+    let mut render = Render::default();
     for (kind, file) in files {
         if let Some(file) = file {
             render
-                .add(kind, file.text()?)
+                .add(kind, file.text()?, None)
                 .map_err(|cause| file.damaged(cause))?;
         }
     }

@@ -6,7 +6,7 @@ use std::net::IpAddr;
 
 use serde_json::Value;
 
-use super::CloudAddress;
+use super::cluster::CloudAddress;
 use super::resource::{Attributes, Resource};
 use crate::model::{Cloud, ClusterName};
 

@@ -6,7 +6,8 @@ use std::path::PathBuf;
 use base64::prelude::{BASE64_STANDARD, Engine};
 
 use super::listeners::Listeners;
-use super::resource::{Attributes, Backend, Change, Contents, Module, Resource};
+use super::plan::{self, Plan};
+use super::resource::{Attributes, Backend, Contents, Module, Resource};
 use super::{Program, cloud};
 use crate::error::Error;
 use crate::kops::{self, Render, StoreFile};
@@ -45,7 +46,7 @@ pub(crate) struct Cluster {
     pub(crate) rendered: Render,
     pub(crate) applied: Applied,
     /// `None` unless the input is a plan.
-    pub(crate) planned: Option<PlannedChange>,
+    pub(crate) plan: Option<Plan>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -80,15 +81,6 @@ pub(crate) enum Applied {
     },
 }
 
-/// What a plan does to the API load balancer.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) enum PlannedChange {
-    Keeps,
-    CreatesFirst(String),
-    /// A clause that says how the name is lost.
-    ChangesName(String),
-}
-
 pub(super) fn all_in(contents: &Contents) -> Result<Vec<Cluster>, String> {
     let mut clusters = Clusters {
         contents,
@@ -113,8 +105,9 @@ pub(super) fn all_in(contents: &Contents) -> Result<Vec<Cluster>, String> {
                 }
             }
         }
+        let mut plans = plan::by_cluster(contents)?;
         for cluster in clusters.found.values_mut() {
-            cluster.planned = Some(planned(changes, &cluster.name));
+            cluster.plan = Some(plans.remove(&cluster.name).unwrap_or_default());
         }
     }
     Ok(clusters.found.into_values().collect())
@@ -268,7 +261,7 @@ impl Cluster {
                 (.., Backend::Local(_)) => Applied::NoStateFile,
                 (.., Backend::Remote(kind)) => Applied::Remote(kind.clone()),
             },
-            planned: None,
+            plan: None,
         }
     }
 
@@ -357,13 +350,14 @@ fn cluster_by_content(attributes: &Attributes) -> Option<ClusterName> {
     by_key.or_else(|| Render::cluster_of_user_data(&user_data(attributes)?))
 }
 
+pub(super) fn cluster_of(kind: &str, attributes: &Attributes) -> Option<ClusterName> {
+    named_cluster(kind, attributes).or_else(|| cluster_by_content(attributes))
+}
+
 fn by_cluster(resources: &[Resource]) -> BTreeMap<ClusterName, Vec<&Resource>> {
     let mut groups = BTreeMap::<_, Vec<_>>::new();
     for resource in resources {
-        let attributes = &resource.attributes;
-        if let Some(name) =
-            named_cluster(&resource.kind, attributes).or_else(|| cluster_by_content(attributes))
-        {
+        if let Some(name) = cluster_of(&resource.kind, &resource.attributes) {
             groups.entry(name).or_default().push(resource);
         }
     }
@@ -386,7 +380,10 @@ fn other_cloud(resources: &[&Resource], by_provider: Option<&Cloud>) -> Option<C
         .or(by_provider.cloned())
 }
 
-fn render(resources: &[&Resource], store: &mut Option<String>) -> Result<Render, String> {
+pub(super) fn render(
+    resources: &[&Resource],
+    store: &mut Option<String>,
+) -> Result<Render, String> {
     let mut render = Render::default();
     let mut base = None;
     for Resource {
@@ -404,7 +401,7 @@ fn render(resources: &[&Resource], store: &mut Option<String>) -> Result<Render,
                 .filter(|text| !text.starts_with("${"))
             {
                 render
-                    .add(file, content)
+                    .add(file, content, Some(address))
                     .map_err(|cause| format!("the content of {address}: {cause}"))?;
             }
         } else if let Some(script) = user_data(attributes) {
@@ -430,7 +427,7 @@ fn user_data(attributes: &Attributes) -> Option<String> {
     Some(decoded.unwrap_or_else(|| text.to_owned()))
 }
 
-fn class(kind: &str, attributes: &Attributes) -> Option<Class> {
+pub(super) fn class(kind: &str, attributes: &Attributes) -> Option<Class> {
     match (kind, attributes.text("load_balancer_type")) {
         ("aws_elb", _) => Some(Class::Classic),
         ("aws_lb" | "aws_alb", None | Some("network")) => Some(Class::Network),
@@ -450,33 +447,5 @@ fn load_balancer(resource: &Resource, listeners: &Listeners<'_>) -> Option<LoadB
         is_internal: attributes.is_true("internal"),
         failed: false,
         instances: Vec::new(),
-    })
-}
-
-fn planned(changes: &[Change], cluster: &ClusterName) -> PlannedChange {
-    let is_api = |change: &Change, attributes: &Attributes| {
-        class(&change.kind, attributes).is_some()
-            && kops::api_cluster_of(&attributes.tags()).as_ref() == Some(cluster)
-    };
-    let does = |change: &Change, action: &str| change.actions.iter().any(|one| one == action);
-    let mut old = changes
-        .iter()
-        .filter(|change| is_api(change, &change.before));
-    let kept = old.clone().find(|change| !does(change, "delete"));
-    let deleted = old.find(|change| does(change, "delete"));
-    let created = changes
-        .iter()
-        .find(|change| does(change, "create") && is_api(change, &change.after));
-    PlannedChange::ChangesName(match (deleted, created, kept) {
-        (None, None, _) => return PlannedChange::Keeps,
-        (None, Some(new), None) => return PlannedChange::CreatesFirst(new.address.clone()),
-        // The end of a migration: the NLB is already the API, and the Classic one goes.
-        (Some(old), None, Some(_)) if old.kind == "aws_elb" => return PlannedChange::Keeps,
-        (Some(old), Some(new), _) if old.address == new.address => {
-            format!("replaces {}", old.address)
-        }
-        (Some(old), Some(new), _) => format!("swaps {} for {}", old.address, new.address),
-        (None, Some(new), Some(old)) => format!("adds {} beside {}", new.address, old.address),
-        (Some(old), None, _) => format!("destroys {}", old.address),
     })
 }

@@ -1,34 +1,10 @@
 //! Each finding is raised by its fixture, and healthy clusters raise nothing above info.
 
-use serde::Deserialize;
-
-use crate::support::{LB, OLD_LB, Ran, Scenario, World, read, repository, write};
-
-#[derive(Deserialize)]
-struct Fixture {
-    raises: Scenario,
-    /// Everything above info that `raises` leads to.
-    with: Vec<String>,
-    clean: Scenario,
-}
-
-fn fixture(id: &str) -> Fixture {
-    serde_saphyr::from_str(&read(repository(&format!("fixtures/findings/{id}.yaml")))).unwrap()
-}
-
-fn world(scenario: Scenario) -> (World, String) {
-    let terraform = scenario.terraform.as_ref().map(|file| {
-        format!(
-            "--terraform '{}'",
-            repository("fixtures/terraform").join(file).display()
-        )
-    });
-    (World::of(scenario), terraform.unwrap_or_default())
-}
+use crate::support::{LB, OLD_LB, Ran, Scenario, World, cases, read, repository, write};
 
 fn check(scenario: Scenario) -> Ran {
-    let (world, flags) = world(scenario);
-    world.json(&format!("check {flags}"))
+    let world = World::of(scenario);
+    world.json(&format!("check {}", world.flags()))
 }
 
 fn has(ran: &Ran, id: &str) -> bool {
@@ -37,36 +13,83 @@ fn has(ran: &Ran, id: &str) -> bool {
         .any(|found| found.trim_end_matches(['?', '.']) == id)
 }
 
+fn raises(id: &str) {
+    for case in cases(id) {
+        let code = if case.with.iter().all(|id| id.ends_with('?')) {
+            0
+        } else {
+            2
+        };
+        let with: Vec<_> = case.with.iter().map(String::as_str).collect();
+        let mut ran = check(case.raises).finds(&with).exits(code);
+        assert!(has(&ran, id), "{ran}");
+        let advice = ran.cluster()["next_steps"].to_string();
+        for words in &case.says {
+            ran = ran.says(words);
+        }
+        for words in &case.never_advises {
+            assert!(!advice.contains(words), "{words:?} is advised in {ran}");
+        }
+    }
+}
+
+/// A twin that reads less than its fixture might pass only because the check never ran.
+fn spares_the_twin(id: &str) {
+    for case in cases(id) {
+        let twin = check(case.raises.with(&case.clean)).finds(&[]).exits(0);
+        assert!(!has(&twin, id) || case.twin_is_told, "{twin}");
+        let faulty = check(case.raises);
+        for source in ["terraform", "aws", "store", "server", "kubeconfig"] {
+            assert!(
+                faulty.source(source) != "read" || twin.source(source) == "read",
+                "{source} in {twin}"
+            );
+        }
+        assert_eq!(!twin.next_steps().is_empty(), case.twin_has_steps, "{twin}");
+    }
+}
+
+fn snapshot(id: &str) {
+    let world = World::of(cases(id).remove(0).raises);
+    for format in ["text", "json"] {
+        let ran = world.kopsan(&format!("check {} --output {format}", world.flags()));
+        crate::snapshots::assert_run(&format!("{id}-{format}"), &world, &ran);
+    }
+}
+
 macro_rules! findings {
     ($($name:ident)*) => {
         const IDS: &[&str] = &[$(stringify!($name)),*];
         $(mod $name {
             use super::*;
 
-            #[test]
-            fn is_raised() {
-                let id = stringify!($name).replace('_', "-");
-                let Fixture { raises, with, .. } = fixture(&id);
-                let code = if with.iter().all(|id| id.ends_with('?')) { 0 } else { 2 };
-                let ran = check(raises).finds(&with.iter().map(String::as_str).collect::<Vec<_>>()).exits(code);
-                assert!(has(&ran, &id), "{ran}");
+            fn id() -> String {
+                stringify!($name).replace('_', "-")
             }
 
             #[test]
-            fn snapshots() {
-                let id = stringify!($name).replace('_', "-");
-                let (world, flags) = world(fixture(&id).raises);
-                for format in ["text", "json"] {
-                    let ran = world.kopsan(&format!("check {flags} --output {format}"));
-                    crate::snapshots::assert_run(&format!("{id}-{format}"), &world, &ran);
-                }
+            fn is_raised() {
+                raises(&id());
             }
 
             #[test]
             fn is_not_raised() {
-                let id = stringify!($name).replace('_', "-");
-                let ran = check(fixture(&id).clean).finds(&[]).exits(0);
-                assert!(!has(&ran, &id), "{ran}");
+                spares_the_twin(&id());
+            }
+
+            #[test]
+            fn snapshots() {
+                snapshot(&id());
+            }
+
+            #[test]
+            fn ends_with_its_next_steps() {
+                cases(&id()).into_iter().for_each(crate::advice::follow);
+            }
+
+            #[test]
+            fn prints_commands_that_parse() {
+                cases(&id()).into_iter().for_each(crate::advice::parse_commands);
             }
         })*
     };
@@ -76,6 +99,8 @@ findings! {
     source_conflict kubeconfig_invalid server_unresolvable server_stale hosts_override insecure_skip_verify
     endpoint_unreachable ca_mismatch san_missing cert_expired cert_expiring cert_not_served nodes_disagree render_stale
     worker_bootstrap_missing tls_terminated lb_not_found lb_ambiguous lb_drift lb_will_change upgrade_blocked
+    prepare_stale credentials_missing client_cert_untrusted dns_placeholder rotation_incomplete node_config_mismatch
+    lb_will_detach lb_unhealthy
 }
 
 #[test]
@@ -173,31 +198,27 @@ fn rendered_applied_and_served_are_told_apart() {
         let stage = |more: &str| {
             World::new(&format!("kops: {kops}, {works}, {more}"))
                 .json("check")
-                .says(&format!("With kops {kops},"))
                 .says(&format!("--instance-group-roles={role} --yes"))
         };
         stage("rendered: absent, applied: absent")
             .finds(&["render-stale?", "san-missing?"])
-            .says("--target=terraform --out=. --create-kube-config=false");
+            .advises(&["kopsan prepare", "terraform apply", "kops rolling-update"]);
         stage("applied: absent")
             .finds(&["render-stale?", "san-missing?"])
-            .says("terraform apply")
-            .never_says("kops update cluster --name");
+            .advises(&["terraform apply", "kops rolling-update"]);
         stage("")
             .finds(&["cert-not-served?", "san-missing?"])
-            .never_says("  terraform apply");
+            .advises(&["kops rolling-update"]);
     }
 }
 
 #[test]
-fn own_names_come_with_the_snippet_that_keeps_them() {
+fn own_names_come_with_the_edit_that_keeps_them() {
     let ran = World::new("kops: 1.25.4")
         .kopsan("check --san API.Example.com.,10.0.0.1 --san 'https://[2001:DB8::1]:443/'")
         .exits(2);
-    ran.says(
-        "additionalSans:\n      - api.example.com\n      - \"10.0.0.1\"\n      - \"2001:db8::1\"",
-    )
-    .says("--force --yes");
+    ran.says("add api.example.com, 10.0.0.1, 2001:db8::1 to spec.additionalSans")
+        .says("--force --yes");
 }
 
 #[test]
@@ -305,10 +326,10 @@ fn the_migration_lists_only_the_steps_still_needed() {
     World::new("kops: 1.25.4")
         .kopsan("check")
         .says("1. Upgrade to kops 1.36")
-        .says("2. Set spec.api.loadBalancer.class")
-        .says("3. Set spec.topology.dns.type");
+        .says("2. In the cluster spec, set spec.api.loadBalancer.class to Network, and set spec.topology")
+        .never_says("reconcile");
     World::new("kops: 1.36.2, class: Network")
         .kopsan("check")
-        .says("1. Set spec.topology.dns.type")
+        .says("1. In the cluster spec, set spec.topology.dns.type")
         .never_says("loadBalancer.class");
 }

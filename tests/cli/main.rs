@@ -3,8 +3,10 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod advice;
 mod aws;
 mod bounds;
+mod causes;
 mod cert;
 mod faults;
 mod findings;
@@ -14,6 +16,7 @@ mod kubeconfig;
 mod layouts;
 mod limits;
 mod logins;
+mod monitoring;
 mod never;
 mod output;
 mod prepare;

@@ -11,12 +11,9 @@ fn text_shows_the_five_views_and_the_next_command_without_colour_in_a_pipe() {
     let ran = world
         .kopsan("check --no-aws")
         .exits(2)
-        .says("    kopsan fix --no-aws\n")
+        .says(": kopsan fix --no-aws\n")
         .never_says("\u{1b}");
-    let table = format!(
-        "\n  terraform  ok     {LB}\n  aws        -      skipped: --no-aws\n  store      behind certificate lacks the load balancer's name\n  \
-         server     behind certificate lacks the load balancer's name\n  kubeconfig behind api.demo.k8s.local does not resolve\n"
-    );
+    let table = format!("\nAPI: {LB}\n  terraform   ok        has that load balancer\n");
     assert_eq!(ran.says(&table).stderr, "");
     world
         .kopsan("plan")
@@ -137,20 +134,27 @@ fn the_published_schema_is_the_generated_one() {
 #[test]
 fn bad_usage_exits_1_and_every_help_has_examples_and_exit_codes() {
     let sandbox = Sandbox::new();
-    for words in [
-        "",
-        "nonsense",
-        "check --nonsense",
-        "check --endpoint 'a b'",
-        "check --node x",
-        "fix --via ssh --node=-oProxyCommand=x",
-        "fix --via ssh --node 'a;b'",
-        "check --timeout soon",
+    for (words, cause) in [
+        ("", "Usage:"),
+        ("nonsense", "unrecognized subcommand"),
+        ("check --nonsense", "unexpected argument"),
+        ("check --endpoint 'a b'", "for '--endpoint"),
+        ("check --node x", "required arguments were not provided"),
+        ("fix --via ssh --node=-oProxyCommand=x", "for '--node"),
+        ("fix --via ssh --node 'a;b'", "for '--node"),
+        ("check --timeout soon", "expected a duration"),
+        ("check --expiry-warning soon", "expected a duration"),
+        ("endpoint --kubectl --output json", "cannot be used with"),
     ] {
-        sandbox.kopsan(words).exits(1);
+        sandbox
+            .kopsan(words)
+            .exits(1)
+            .says(cause)
+            .never_says("no cluster");
     }
     for command in [
         "",
+        "prepare",
         "check",
         "plan",
         "fix",

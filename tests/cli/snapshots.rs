@@ -14,13 +14,12 @@ pub fn masked(world: &World, text: &str) -> String {
             (r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\dZ", "[time]"),
             (r"\b\d{28}\b", "[id]"),
             (r"\b([0-9a-f]{64}|[0-9a-f]{16})\b", "[sha256]"),
-            (r"([a-z\d]):\d{5}\b", "$1:[port]"),
+            (r"([a-z\d]:|port )\d{5}\b", "${1}[port]"),
         ]
         .map(|(pattern, mask)| (Regex::new(pattern).unwrap(), mask))
     });
     let text = text.replace(&world.text(""), "/");
     let text = text.replace(env!("CARGO_MANIFEST_DIR"), "");
-    let text = text.replace(&format!("port {}", world.server.port), "port [port]");
     VARYING.iter().fold(text, |text, (pattern, mask)| {
         pattern.replace_all(&text, *mask).into_owned()
     })

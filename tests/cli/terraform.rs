@@ -66,7 +66,7 @@ fn a_plan_that_changes_the_name_stops_the_pipeline() {
         .finds(&["lb-will-change"])
         .exits(2)
         .says("replaces aws_elb.api-demo-k8s-local")
-        .says("kopsan fix --wait");
+        .says("kopsan fix demo.k8s.local --wait");
     check("plan-swap.json", "")
         .finds(&["lb-will-change"])
         .says("swaps aws_elb.api-demo-k8s-local for aws_lb.api-demo-k8s-local");
@@ -157,7 +157,7 @@ fn the_selected_workspace_has_the_state() {
 }
 
 #[test]
-fn a_remote_backend_works_through_aws_or_says_how_to_pipe_the_state_in() {
+fn a_remote_backend_works_through_aws_or_says_how_to_pull_the_state() {
     let world = World::broken("state: old-lb");
     write(
         world.path("work/backend.tf"),
@@ -172,7 +172,7 @@ fn a_remote_backend_works_through_aws_or_says_how_to_pipe_the_state_in() {
     );
     world
         .kopsan("check --no-aws")
-        .says("terraform show -json | kopsan check --terraform -");
+        .says("\n  kopsan check --pull-state --no-aws\n");
 }
 
 #[test]

@@ -1,14 +1,14 @@
-//! Writes the files of a scenario as that kops version would: store, Terraform and kubeconfig.
+//! The cluster of a scenario: its CAs, certificates, kubeconfig and state store.
 
 use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::Arc;
 
-use serde_json::{Value, json};
+use serde_json::json;
 
-use super::aws::{ACCOUNT, BUCKET, VPC};
-use super::pki::{Ca, Leaf, ec_key};
-use super::scenario::{Cert, Scenario};
+use super::aws::VPC;
+use super::pki::{Ca, Leaf, ec_key, facts};
+use super::scenario::{Cert, Rotation, Scenario};
 use super::{base64, read, repository, write};
 
 pub const LB: &str = "api-demo-k8s-local-7ig276-1234.us-east-1.elb.amazonaws.com";
@@ -20,6 +20,8 @@ pub struct Cluster {
     pub scenario: Scenario,
     pub ca: Ca,
     pub other_ca: Ca,
+    /// The one that a rotation brings in.
+    pub next_ca: Ca,
     pub server_key: Arc<rcgen::KeyPair>,
     /// The load balancer's host, and the ports that pass TLS through and that end it.
     pub lb: String,
@@ -33,6 +35,7 @@ impl Cluster {
             scenario,
             ca: Ca::kops(),
             other_ca: Ca::other(),
+            next_ca: Ca::other(),
             server_key: ec_key(),
             lb: LB.into(),
             port,
@@ -64,18 +67,33 @@ impl Cluster {
             .default_names()
             .into_iter()
             .chain(cert.lb.then(|| self.lb.clone()))
+            .chain(cert.sans.clone())
             .collect();
-        let ca = if cert.ca == "own" {
-            &self.ca
-        } else {
-            &self.other_ca
-        };
-        ca.server(&names, cert.days, &self.server_key)
+        self.ca_named(&cert.ca)
+            .server(&names, cert.days, &self.server_key)
+    }
+
+    fn ca_named(&self, which: &str) -> &Ca {
+        match which {
+            "own" => &self.ca,
+            "next" => &self.next_ca,
+            _ => &self.other_ca,
+        }
+    }
+
+    /// The CAs that are trusted at that point of a rotation, the signing one first.
+    pub(super) fn trusted(&self, rotation: Rotation) -> Vec<&Ca> {
+        match rotation {
+            Rotation::No => vec![&self.ca],
+            Rotation::Staged => vec![&self.ca, &self.next_ca],
+            Rotation::Promoted => vec![&self.next_ca, &self.ca],
+            Rotation::Distrusted => vec![&self.next_ca],
+        }
     }
 
     pub fn host(&self, which: &str) -> Option<&str> {
         match which {
-            "lb" => Some(&self.lb),
+            "lb" | "name-only" => Some(&self.lb),
             "old-lb" => Some(OLD_LB),
             _ => None,
         }
@@ -107,27 +125,36 @@ impl Cluster {
             "public" if !scenario.acm => self.url(&format!("api.{}", self.name())),
             "public" => format!("https://api.{}:{}", self.name(), self.acm_port),
             "acm" => format!("https://{}:{}", self.lb, self.acm_port),
-            other => self
-                .host(other)
-                .map_or(other.replace("@PORT@", &self.port.to_string()), |host| {
-                    self.url(host)
-                }),
+            other => self.host(other).map_or(
+                other
+                    .replace("@PORT@", &self.port.to_string())
+                    .replace("@ACM_PORT@", &self.acm_port.to_string()),
+                |host| self.url(host),
+            ),
         };
-        let ca = [("own", &self.ca), ("other", &self.other_ca)]
-            .into_iter()
-            .find(|(which, _)| *which == scenario.ca);
-        let mut entry = Vec::from_iter(
-            ca.map(|(_, ca)| format!("certificate-authority-data: {}", base64(&ca.pem))),
-        );
+        let ca = match scenario.ca.as_str() {
+            "absent" => None,
+            "both" => Some(self.ca.pem.clone() + &self.next_ca.pem),
+            which => Some(self.ca_named(which).pem.clone()),
+        };
+        let mut entry =
+            Vec::from_iter(ca.map(|ca| format!("certificate-authority-data: {}", base64(ca))));
         entry.push(format!("server: {server}"));
         entry.extend(scenario.entry.iter().cloned());
-        let user = match scenario.client_hours.map(|hours| self.ca.admin(hours)) {
-            Some(admin) => vec![
-                format!("client-certificate-data: {}", base64(&admin.pem)),
-                format!("client-key-data: {}", base64(admin.key.serialize_pem())),
-            ],
-            None => vec![format!("token: {TOKEN}")],
-        };
+        let mut user = Vec::new();
+        if let Some(hours) = scenario.client_hours {
+            let admin = self.ca_named(&scenario.client_ca).admin(hours);
+            user.push(format!("client-certificate-data: {}", base64(&admin.pem)));
+            user.push(format!(
+                "client-key-data: {}",
+                base64(admin.key.serialize_pem())
+            ));
+        }
+        match scenario.user.as_str() {
+            "password" => user.extend(["username: admin".to_owned(), format!("password: {TOKEN}")]),
+            "default" if user.is_empty() => user.push(format!("token: {TOKEN}")),
+            _ => {}
+        }
         let indented = |lines: Vec<String>| {
             lines
                 .iter()
@@ -143,7 +170,10 @@ impl Cluster {
     /// The state store's files, by their path in it.
     pub fn store(&self) -> BTreeMap<String, String> {
         let minor = self.scenario.minor();
-        let mut files = vec![("config".to_owned(), self.spec())];
+        let mut files = vec![(
+            "config".to_owned(),
+            self.spec(&self.scenario.kops, &self.scenario.sans),
+        )];
         let mut keyset = |name: &str, certificate: &str, key: &str| {
             let bundle = |private: String| {
                 format!(
@@ -192,13 +222,31 @@ impl Cluster {
                 &self.server_key.serialize_pem(),
             );
         }
-        match minor {
-            ..19 => files.push(("cluster.spec".into(), self.spec())),
+        if self.scenario.rotation != Rotation::No {
+            files.push((
+                "pki/private/kubernetes-ca/keyset.yaml".into(),
+                self.rotating_keyset(),
+            ));
+        }
+        // Up to 1.21 kops writes the store when it renders. Later, Terraform does when it applies.
+        let stage = if minor < 22 {
+            self.scenario.as_rendered()
+        } else {
+            self.scenario.as_applied()
+        };
+        let completed = ("cluster.spec".to_owned(), self.spec(stage.kops, stage.sans));
+        match stage.minor() {
+            ..19 => files.push(completed),
             19..22 => files.extend([
-                ("cluster.spec".into(), self.spec()),
-                ("kops-version.txt".into(), self.scenario.kops.clone()),
+                completed,
+                ("kops-version.txt".into(), stage.kops.to_owned()),
             ]),
-            _ => files.extend(self.managed_files(&self.scenario.applied)),
+            _ => files.extend(self.managed_files(&stage)),
+        }
+        for (path, text) in &mut files {
+            if self.scenario.edited_config && path.ends_with("master-a/nodeupconfig.yaml") {
+                *text += "# edited\n";
+            }
         }
         files
             .into_iter()
@@ -212,202 +260,54 @@ impl Cluster {
             .for_each(|(path, text)| write(folder.join(path), text));
     }
 
-    /// `kubernetes.tf`, `data/` and the state.
-    pub fn write_terraform(&self, folder: &Path) {
-        let is_hcl1 = self.scenario.minor() < 18;
-        let mut source = "provider \"aws\" {\n  region = \"us-east-1\"\n}\n".to_owned();
-        for (kind, name, attributes) in self.resources(&self.scenario.rendered, None) {
-            source += &format!("\nresource \"{kind}\" \"{name}\" {{\n");
-            for (key, value) in attributes.as_object().unwrap() {
-                let file = format!("data/{kind}_{name}_{key}");
-                source += &match (key.as_str(), value) {
-                    ("content" | "user_data", Value::String(text)) => {
-                        write(folder.join(&file), text);
-                        let call = format!("file(\"${{path.module}}/{file}\")");
-                        if is_hcl1 {
-                            format!("  {key} = \"${{{call}}}\"\n")
-                        } else {
-                            format!("  {key} = {call}\n")
-                        }
-                    }
-                    (_, Value::Array(blocks)) => {
-                        let line =
-                            |(key, value): (&String, &Value)| format!("    {key} = {value}\n");
-                        let body = |block: &Value| {
-                            block
-                                .as_object()
-                                .unwrap()
-                                .iter()
-                                .map(line)
-                                .collect::<String>()
-                        };
-                        blocks
-                            .iter()
-                            .map(|block| {
-                                format!(
-                                    "  {key} {}{{\n{}  }}\n",
-                                    if is_hcl1 { "= " } else { "" },
-                                    body(block)
-                                )
-                            })
-                            .collect()
-                    }
-                    _ => format!("  {key} = {value}\n"),
-                };
+    fn rotating_keyset(&self) -> String {
+        let trusted = self.trusted(self.scenario.rotation);
+        let key = |ca: &Ca| {
+            let mut key = json!({
+                "id": facts(&ca.pem).serial,
+                "publicMaterial": base64(&ca.pem),
+                "privateMaterial": base64(ca.key_pem()),
+            });
+            if trusted.iter().all(|one| one.pem != ca.pem) {
+                key["distrustTimestamp"] = "2026-01-01T00:00:00Z".into();
             }
-            source += "}\n";
-        }
-        write(folder.join("kubernetes.tf"), source);
-        if let Some(host) = self.host(&self.scenario.state) {
-            write(
-                folder.join("terraform.tfstate"),
-                self.state(host).to_string(),
-            );
-        }
-    }
-
-    pub fn state(&self, host: &str) -> Value {
-        let resource = |(kind, name, mut attributes): (&str, String, Value)| {
-            if let Some(script) = attributes["user_data"].as_str() {
-                attributes["user_data"] = base64(script).into();
-            }
-            json!({"mode": "managed", "type": kind, "name": name, "instances": [{"attributes": attributes}]})
+            key
         };
-        json!({"version": 4, "resources": self.resources(&self.scenario.applied, Some(host)).into_iter().map(resource).collect::<Vec<_>>()})
+        let spec = json!({"keys": [key(&self.ca), key(&self.next_ca)], "primaryId": facts(&trusted[0].pem).serial});
+        format!("apiVersion: kops.k8s.io/v1alpha2\nkind: Keyset\nspec: {spec}\n")
     }
 
-    /// With `host`, they have the attributes that only an apply gives them.
-    fn resources(
-        &self,
-        known_to_kops: &str,
-        host: Option<&str>,
-    ) -> Vec<(&'static str, String, Value)> {
-        let (name, minor) = (self.name(), self.scenario.minor());
-        let label = name.replace('.', "-");
-        let tags = |own: String| json!({"KubernetesCluster": name, "Name": own});
-        let mut balancer = json!({"tags": tags(format!("api.{name}"))});
-        let mut vpc = json!({"tags": tags(name.to_owned())});
-        let mut arn = format!("${{aws_lb.api-{label}.id}}");
-        if let Some(host) = host {
-            arn = format!(
-                "arn:aws:elasticloadbalancing:us-east-1:{ACCOUNT}:loadbalancer/api-{label}"
-            );
-            (balancer["dns_name"], balancer["arn"], vpc["id"]) =
-                (host.into(), arn.clone().into(), VPC.into());
-        }
-        let mut all = vec![("aws_vpc", label.clone(), vpc)];
-        let listeners = self.listeners().into_iter();
-        match self.scenario.class.as_str() {
-            "Classic" => {
-                balancer["listener"] = listeners
-                    .map(|(port, protocol)| json!({"lb_port": port, "lb_protocol": protocol}))
-                    .collect();
-                all.push(("aws_elb", format!("api-{label}"), balancer));
-            }
-            "Network" => {
-                balancer["load_balancer_type"] = "network".into();
-                all.push(("aws_lb", format!("api-{label}"), balancer));
-                all.extend(listeners.map(|(port, protocol)| {
-                    (
-                        "aws_lb_listener",
-                        format!("api-{label}-{port}"),
-                        json!({"load_balancer_arn": arn, "port": port, "protocol": protocol}),
-                    )
-                }));
-            }
-            _ => {}
-        }
-        let hash = if minor >= 22 {
-            "NodeupConfigHash: aGFzaA==\n"
-        } else {
-            ""
-        };
-        let master = format!(
-            "InstanceGroupRole: Master\n{hash}{}",
-            if minor < 22 {
-                self.addresses(known_to_kops)
-            } else {
-                String::new()
-            }
-        );
-        let ips = if self.host(known_to_kops).is_some() {
-            "APIServerIPs:\n- 172.20.0.5\n"
-        } else {
-            ""
-        };
-        for (group, boot) in [
-            ("master-a", master),
-            ("nodes", format!("InstanceGroupRole: Node\n{hash}{ips}")),
-        ] {
-            let script = self.template("user-data.sh").replace("@BOOT@", &boot);
-            all.push((
-                "aws_launch_template",
-                format!("{group}-{label}"),
-                json!({"user_data": script, "tags": tags(group.into())}),
-            ));
-        }
-        for (index, (path, content)) in self
-            .managed_files(known_to_kops)
-            .into_iter()
-            .enumerate()
-            .filter(|_| minor >= 22)
-        {
-            all.push((
-                "aws_s3_object",
-                format!("file-{index}-{label}"),
-                json!({"bucket": BUCKET, "key": format!("{name}/{path}"), "content": content}),
-            ));
-        }
-        all
-    }
-
-    fn managed_files(&self, known_to_kops: &str) -> Vec<(String, String)> {
-        let role = if self.scenario.minor() >= 26 {
-            "control-plane"
-        } else {
-            "master"
-        };
-        let config = format!(
-            "{}CAs:\n  kubernetes-ca: {}\n",
-            self.addresses(known_to_kops),
-            json!(self.ca.pem)
-        );
-        vec![
-            ("cluster-completed.spec".into(), self.spec()),
-            ("kops-version.txt".into(), self.scenario.kops.clone()),
-            (
-                format!("igconfig/{role}/master-a/nodeupconfig.yaml"),
-                config,
-            ),
-        ]
-    }
-
-    fn addresses(&self, known_to_kops: &str) -> String {
-        self.host(known_to_kops)
-            .map(|host| format!("ApiserverAdditionalIPs:\n- {host}\n"))
-            .unwrap_or_default()
-    }
-
-    fn spec(&self) -> String {
-        let Scenario {
-            class, acm, dns, ..
-        } = &self.scenario;
-        let api = match class.as_str() {
+    pub(super) fn spec(&self, kops: &str, sans: &[String]) -> String {
+        let scenario = &self.scenario;
+        let api = match scenario.class.as_str() {
             "absent" => json!({"dns": {}}),
-            _ => {
-                json!({"loadBalancer": {"class": class, "type": "Public", "sslCertificate": if *acm { "arn:acm" } else { "" }}})
-            }
+            class => json!({"loadBalancer": {
+                "class": class,
+                "type": if scenario.internal { "Internal" } else { "Public" },
+                "sslCertificate": if scenario.acm { "arn:acm" } else { "" },
+            }}),
         };
-        let kubernetes = format!("1.{}.0", self.scenario.minor());
-        self.template("spec.yaml")
+        let (major_minor, _) = kops.rsplit_once('.').unwrap();
+        let mut spec = self
+            .template("spec.yaml")
             .replace("@API@", &api.to_string())
-            .replace("@DNS@", dns)
-            .replace("@KUBERNETES@", &kubernetes)
+            .replace("@DNS@", &scenario.dns)
+            .replace("@KUBERNETES@", &format!("{major_minor}.0"));
+        for (key, values) in [
+            ("additionalSans", sans),
+            ("kubernetesApiAccess", &scenario.api_access),
+        ] {
+            if !values.is_empty() {
+                spec += &format!("  {key}: {}\n", json!(values));
+            }
+        }
+        if scenario.shared_vpc {
+            spec += &format!("  networkID: {VPC}\n");
+        }
+        spec
     }
 
-    fn template(&self, name: &str) -> String {
-        read(repository("fixtures/templates").join(name))
-            .replace("@CLUSTER@", self.name())
-            .replace("@KOPS@", &self.scenario.kops)
+    pub(super) fn template(&self, name: &str) -> String {
+        read(repository("fixtures/templates").join(name)).replace("@CLUSTER@", self.name())
     }
 }

@@ -4,23 +4,26 @@
 #![allow(dead_code, unused_imports)]
 
 pub mod aws;
+mod case;
 mod cluster;
 mod dns;
 mod fleet;
 pub mod http;
 pub mod pki;
+mod render;
 mod run;
 mod scenario;
 mod tls;
 mod world;
 
+pub use case::{Case, cases};
 pub use cluster::{Cluster, LB, OLD_LB, TOKEN};
 pub use dns::DnsServer;
 pub use fleet::{behind_silent_dns, faults, fleet};
 pub use run::{Ran, Sandbox, snapshot};
-pub use scenario::Scenario;
+pub use scenario::{Cert, Rotation, Scenario};
 pub use tls::TlsServer;
-pub use world::{BROKEN, World};
+pub use world::{ACM_NAME, BROKEN, World};
 
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};

@@ -213,6 +213,34 @@ impl Ran {
         self
     }
 
+    /// Asserts how each next step starts: its command, or the summary of one that has none.
+    #[track_caller]
+    pub fn advises(self, expected: &[&str]) -> Self {
+        let steps = self.next_steps();
+        let fits = |(step, start): (&String, &&str)| step.starts_with(start);
+        assert!(
+            steps.len() == expected.len() && steps.iter().zip(expected).all(fits),
+            "{steps:#?}\n{self}"
+        );
+        self
+    }
+
+    pub fn next_steps(&self) -> Vec<String> {
+        let text = |step: &Value| {
+            step["command"]
+                .as_str()
+                .or(step["summary"].as_str())
+                .unwrap()
+                .to_owned()
+        };
+        self.cluster()["next_steps"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(text)
+            .collect()
+    }
+
     /// `id` for an error, `id?` for a warning and `id.` for info.
     pub fn findings(&self) -> Vec<String> {
         let marked = |finding: &Value| {

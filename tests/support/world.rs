@@ -6,7 +6,12 @@ use std::path::PathBuf;
 
 use super::aws::{BUCKET, Balancer, FakeAws};
 use super::pki::{Ca, Leaf, ec_key};
-use super::{Cluster, Sandbox, Scenario, TlsServer, read, snapshot, write};
+use super::{
+    Cert, Cluster, OLD_LB, Sandbox, Scenario, TlsServer, read, repository, snapshot, write,
+};
+
+/// On the ACM certificate, beside `api.<cluster>` where a public CA could sign that.
+pub const ACM_NAME: &str = "k8s.example.com";
 
 /// What one `terraform apply` leaves behind.
 pub const BROKEN: &str =
@@ -40,35 +45,28 @@ impl World {
     pub fn of(scenario: Scenario) -> Self {
         let (sandbox, server, aws) = (Sandbox::new(), TlsServer::start(&[]), FakeAws::start());
         let mut cluster = Cluster::new(scenario.clone(), server.port);
-        server.serve(
-            &scenario
-                .served
-                .iter()
-                .map(|cert| cluster.certificate(cert))
-                .collect::<Vec<_>>(),
-        );
         if scenario.acm {
             let public_ca = Ca::other();
             write(sandbox.path("roots.pem"), &public_ca.pem);
-            cluster.acm_port = TlsServer::start(&[public_ca.server(
-                &[format!("api.{}", cluster.name())],
-                300,
-                &ec_key(),
-            )])
-            .port;
+            let names = [format!("api.{}", cluster.name()), ACM_NAME.to_owned()];
+            let names = &names[usize::from(cluster.name().ends_with(".k8s.local"))..];
+            cluster.acm_port = TlsServer::start(&[public_ca.server(names, 300, &ec_key())]).port;
+        }
+        if scenario
+            .addresses
+            .values()
+            .any(|address| address == "127.0.0.2")
+        {
+            let leaf = cluster.certificate(&Cert::default());
+            TlsServer::on(&format!("127.0.0.2:{}", server.port), &[leaf]);
         }
         sandbox.set("AWS_ENDPOINT_URL", &aws.url);
-        for name in scenario.resolves.iter().chain([&cluster.lb]) {
-            sandbox.dns.set(name, &["127.0.0.1"]);
-        }
-        let hosts = scenario
-            .hosts
-            .iter()
-            .map(|name| format!("127.0.0.1 {name}\n"));
-        write(
-            sandbox.path("hosts"),
-            read(sandbox.path("hosts")) + &hosts.collect::<String>(),
-        );
+        let store = if scenario.s3 {
+            format!("s3://{BUCKET}")
+        } else {
+            sandbox.text("store")
+        };
+        sandbox.set("KOPS_STATE_STORE", &store);
 
         let world = Self {
             sandbox,
@@ -76,45 +74,112 @@ impl World {
             server,
             aws,
         };
-        world.aws.state().balancers = scenario
-            .aws
-            .iter()
-            .map(|which| world.balancer(which))
-            .collect();
-        world.cluster.write_terraform(&world.path("work"));
+        world.write_network();
+        world.write_terraform();
+        world.write_store();
         if scenario.server != "absent" {
             write(world.kubeconfig_path(), world.cluster.kubeconfig());
         }
-        world
-            .cluster
-            .store()
-            .iter()
-            .for_each(|(path, text)| world.put(path, text));
-        world.set(
-            "KOPS_STATE_STORE",
-            &if scenario.s3 {
-                format!("s3://{BUCKET}")
-            } else {
-                world.text("store")
-            },
-        );
+        if scenario.prepared != "no" {
+            world.kopsan("prepare").exits(0);
+        }
+        if scenario.prepared == "stale" {
+            let script = world.path("work/data").join(format!(
+                "aws_launch_template_master-a-{}_user_data",
+                scenario.cluster.replace('.', "-")
+            ));
+            write(&script, read(&script) + "# rendered again\n");
+        }
         world
     }
 
-    pub fn balancer(&self, which: &str) -> Balancer {
-        let name = self.cluster.name();
-        let host = self.cluster.host(which).map_or(
-            format!("{which}-1.us-east-1.elb.amazonaws.com"),
-            str::to_owned,
+    /// The scenario's own flags, for any command that looks at the cluster.
+    pub fn flags(&self) -> String {
+        let scenario = &self.cluster.scenario;
+        let terraform = match scenario.terraform.as_deref() {
+            None => return scenario.flags.clone(),
+            Some("plan") => self.path("plan.json"),
+            Some(file) => repository("fixtures/terraform").join(file),
+        };
+        format!("--terraform '{}' {}", terraform.display(), scenario.flags)
+    }
+
+    /// Makes the servers, DNS, the hosts file and AWS match the scenario.
+    pub fn write_network(&self) {
+        let (cluster, scenario) = (&self.cluster, &self.cluster.scenario);
+        let served: Vec<_> = scenario
+            .served
+            .iter()
+            .map(|cert| cluster.certificate(cert))
+            .collect();
+        self.server.serve(&served);
+        for name in scenario.resolves.iter().chain([&cluster.lb]) {
+            self.dns.set(name, &["127.0.0.1"]);
+        }
+        for (name, address) in &scenario.addresses {
+            self.dns.set(cluster.host(name).unwrap_or(name), &[address]);
+        }
+        let names = ["localhost"]
+            .into_iter()
+            .chain(scenario.hosts.iter().map(String::as_str));
+        write(
+            self.path("hosts"),
+            names
+                .map(|name| format!("127.0.0.1 {name}\n"))
+                .collect::<String>(),
         );
+        self.aws.state().balancers = scenario
+            .aws
+            .iter()
+            .map(|which| self.balancer(which))
+            .collect();
+    }
+
+    pub fn write_terraform(&self) {
+        self.cluster.write_terraform(&self.path("work"));
+        if self.cluster.scenario.terraform.as_deref() == Some("plan") {
+            write(self.path("plan.json"), self.cluster.plan().to_string());
+        }
+    }
+
+    pub fn write_store(&self) {
+        self.cluster
+            .store()
+            .iter()
+            .for_each(|(path, text)| self.put(path, text));
+    }
+
+    pub fn balancer(&self, which: &str) -> Balancer {
+        let (name, scenario) = (self.cluster.name(), &self.cluster.scenario);
+        let host = match (which, self.cluster.host(which)) {
+            ("pruned", _) => OLD_LB.to_owned(),
+            (_, Some(host)) => host.to_owned(),
+            (_, None) => format!("{which}-1.us-east-1.elb.amazonaws.com"),
+        };
+        let is_network = scenario.class == "Network";
+        let health = |(number, state): (usize, &String)| {
+            let (state, reason) = match (state.as_str(), is_network) {
+                ("healthy", true) => ("healthy", ""),
+                ("healthy", false) => ("InService", "N/A"),
+                ("initial", true) => ("initial", "Target registration is in progress"),
+                (_, true) => ("unhealthy", "Health checks failed"),
+                (_, false) => ("OutOfService", "Instance has failed health checks"),
+            };
+            (format!("i-0{number}"), state, reason)
+        };
         let api = Balancer {
-            is_network: self.cluster.scenario.class == "Network",
+            is_network,
+            is_internal: scenario.internal,
             listeners: self.cluster.listeners(),
+            health: scenario.targets.iter().enumerate().map(health).collect(),
             ..Balancer::api(name, &host, 0)
         };
         match which {
             "bastion" => api.tagged("Name", &format!("bastion.{name}")),
             "service" => api.tagged("kubernetes.io/service-name", "default/web"),
+            "lb" if scenario.aws.iter().any(|other| other == "pruned") => {
+                api.tagged("kops.k8s.io/revision", "1")
+            }
             _ => api,
         }
     }

@@ -1,0 +1,79 @@
+//! What a check found, with the evidence. `report` puts it into words.
+
+use crate::model::{Address, Host, LoadBalancer, San, TargetHealth};
+use crate::pki::Distrust;
+use crate::probe::HostsLine;
+use crate::resolve::{Client, Conflict, Dated, NodeGroup, Obstacle};
+use crate::terraform::PlannedChange;
+
+pub(crate) enum Fault<'a> {
+    Conflict(&'a Conflict),
+    /// The kubeconfig that was named, from here, has no entry for the cluster.
+    NoEntry(&'a str),
+    InvalidEntry(&'a Client<'a>, &'a str),
+    VerificationOff(&'a Client<'a>),
+    NoCredentials(&'a Client<'a>),
+    UntrustedUser(&'a str),
+    TlsEndsAtLoadBalancer(&'a Client<'a>, &'a Address),
+
+    Unresolvable(&'a Client<'a>, &'a Host),
+    Placeholder(&'a Host),
+    Unreachable {
+        address: &'a Address,
+        why: &'a str,
+        obstacle: Option<&'a Obstacle>,
+    },
+    StaleServer(&'a Client<'a>, &'a Host),
+    HostsOverride(&'a Host, &'a HostsLine),
+    UnhealthyTargets {
+        down: Vec<&'a TargetHealth>,
+        total: usize,
+    },
+
+    UntrustedServer(&'a Client<'a>, Distrust),
+    StrayServer,
+    EarlierCa {
+        is_distrusted: bool,
+    },
+    UserTooNew,
+    ServersDisagree(&'a Client<'a>),
+    NamesMissing {
+        names: Vec<San>,
+        kubectl_works: bool,
+    },
+    NamesNotStored,
+    NamesNotServed(Vec<San>),
+    Dates(&'a Dated),
+
+    StaleControlPlane(Stage, &'a NodeGroup),
+    StaleWorkers(Stage, Vec<&'a NodeGroup>),
+    StalePrepare,
+    ConfigHash(Vec<&'a NodeGroup>),
+
+    NoLoadBalancer,
+    SeveralLoadBalancers(&'a [LoadBalancer]),
+    Drift {
+        recorded: &'a LoadBalancer,
+        live: &'a LoadBalancer,
+    },
+    Planned(&'a PlannedChange),
+    Detaches(&'a [String]),
+    UpgradeBlocked {
+        gossip: bool,
+        classic: bool,
+    },
+}
+
+/// The first stage that lacks something.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Stage {
+    Rendered,
+    Applied,
+}
+
+/// Worth saying, and no fault.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Note {
+    PlanDeliversAddresses,
+    WorkersUnchecked,
+}

@@ -1,0 +1,72 @@
+//! Whether each instance group gets what it needs at its next boot.
+
+use super::{Diagnosis, Fault, Note, Stage, error_unless};
+use crate::model::FindingId::{
+    NodeConfigMismatch, PrepareStale, RenderStale, WorkerBootstrapMissing,
+};
+use crate::model::Severity;
+use crate::plan::Goal;
+use crate::resolve::{Addresses, Api, Cluster, ConfigHash, Coverage, NodeGroup};
+
+pub(super) fn addresses<'a>(cluster: &'a Cluster<'a>, diagnosis: &mut Diagnosis<'a>) {
+    let groups = &cluster.groups;
+    let stale_stage = |group: &NodeGroup| match (&group.rendered, &group.applied) {
+        (rendered, _) if rendered.is_stale() => Some(Stage::Rendered),
+        (Addresses::Present | Addresses::NotNeeded, _) if groups.is_planned => None,
+        (_, applied) if applied.is_stale() => Some(Stage::Applied),
+        _ => None,
+    };
+    if let Some((stage, group)) = groups
+        .api_nodes()
+        .find_map(|group| Some((stale_stage(group)?, group)))
+    {
+        diagnosis
+            .warning(RenderStale, Fault::StaleControlPlane(stage, group))
+            .ends_with(Goal::DeliverName);
+    }
+    if let Some(stage) = groups.workers().find_map(stale_stage) {
+        let stale = groups
+            .workers()
+            .filter(|group| stale_stage(group).is_some())
+            .collect();
+        // A pipeline may apply twice on day one, and the first plan must get through.
+        let is_first_plan = groups.is_planned && cluster.endpoint.api == Api::NotApplied;
+        let severity = error_unless(is_first_plan, Severity::Warning);
+        diagnosis
+            .raise(
+                WorkerBootstrapMissing,
+                severity,
+                Fault::StaleWorkers(stage, stale),
+            )
+            .ends_with(Goal::DeliverAddresses);
+    }
+    if groups
+        .all
+        .iter()
+        .any(|group| group.applied.is_stale() && stale_stage(group).is_none())
+    {
+        diagnosis.notes.push(Note::PlanDeliversAddresses);
+    }
+    if groups.workers_are_unchecked && !groups.workers().any(|group| group.rendered.is_stale()) {
+        diagnosis.notes.push(Note::WorkersUnchecked);
+    }
+}
+
+pub(super) fn prepared_files<'a>(cluster: &'a Cluster<'a>, diagnosis: &mut Diagnosis<'a>) {
+    if cluster.groups.coverage == Coverage::Stale {
+        diagnosis
+            .error(PrepareStale, Fault::StalePrepare)
+            .ends_with(Goal::Prepare);
+    }
+}
+
+pub(super) fn config_hashes<'a>(cluster: &'a Cluster<'a>, diagnosis: &mut Diagnosis<'a>) {
+    let is_wrong =
+        |group: &&NodeGroup| !matches!(group.config, ConfigHash::Unknown | ConfigHash::Matches);
+    let wrong: Vec<_> = cluster.groups.all.iter().filter(is_wrong).collect();
+    if !wrong.is_empty() {
+        diagnosis
+            .warning(NodeConfigMismatch, Fault::ConfigHash(wrong))
+            .ends_with(Goal::RestoreNodeConfigs);
+    }
+}

@@ -1,0 +1,81 @@
+//! The kubeconfig's entries in themselves: their fields, their users, and where their TLS ends.
+
+use super::{Diagnosis, Fault, error_unless};
+use crate::model::FindingId::{
+    ClientCertUntrusted, CredentialsMissing, InsecureSkipVerify, KubeconfigInvalid, TlsTerminated,
+};
+use crate::model::Severity;
+use crate::plan::{Goal, Task};
+use crate::resolve::{Cluster, SignIn};
+
+pub(super) fn entries<'a>(cluster: &'a Cluster<'a>, diagnosis: &mut Diagnosis<'a>) {
+    if let Some(source) = cluster.seen.kubeconfig.read()
+        && !cluster.has_entry()
+    {
+        diagnosis
+            .error(KubeconfigInvalid, Fault::NoEntry(source))
+            .ends_with(Goal::Export);
+    }
+    for (index, client) in cluster.clients.iter().enumerate() {
+        let entry = client.entry;
+        // `fix` corrects the server, and a CA beside insecure-skip-tls-verify.
+        let is_repairable =
+            !entry.cas.is_empty() && (entry.server.is_none() || client.skips_verification());
+        for problem in &entry.problems {
+            let goal = if is_repairable {
+                Goal::RepairEntry(index, Box::new(Goal::Export))
+            } else {
+                Goal::Export
+            };
+            diagnosis
+                .error(KubeconfigInvalid, Fault::InvalidEntry(client, problem))
+                .ends_with(goal);
+        }
+        if client.skips_verification() {
+            diagnosis
+                .error(InsecureSkipVerify, Fault::VerificationOff(client))
+                .ends_with(Goal::RepairEntry(index, Box::new(Goal::Export)));
+        }
+    }
+}
+
+pub(super) fn credentials<'a>(cluster: &'a Cluster<'a>, diagnosis: &mut Diagnosis<'a>) {
+    for client in &cluster.clients {
+        let finding = match &client.sign_in {
+            SignIn::NoCredentials | SignIn::OnlyPassword => {
+                diagnosis.warning(CredentialsMissing, Fault::NoCredentials(client))
+            }
+            SignIn::Untrusted(user) => {
+                diagnosis.error(ClientCertUntrusted, Fault::UntrustedUser(user))
+            }
+            SignIn::Plausible | SignIn::NotTrustedYet => continue,
+        };
+        finding.ends_with(Goal::Export);
+    }
+}
+
+pub(super) fn tls_termination<'a>(cluster: &'a Cluster<'a>, diagnosis: &mut Diagnosis<'a>) {
+    for (index, client) in cluster.clients.iter().enumerate() {
+        let Some(address) = client.entry.address() else {
+            continue;
+        };
+        if !client.ends_at_load_balancer || client.route_is_broken() {
+            continue;
+        }
+        let severity = error_unless(client.connects(), Severity::Info);
+        let finding = diagnosis.raise(
+            TlsTerminated,
+            severity,
+            Fault::TlsEndsAtLoadBalancer(client, address),
+        );
+        if client.connects() {
+            continue;
+        }
+        let otherwise = if client.needs_client_certificate {
+            Goal::Export
+        } else {
+            Task::CreateAcmName.into()
+        };
+        finding.ends_with(Goal::RepairEntry(index, Box::new(otherwise)));
+    }
+}

@@ -1,0 +1,181 @@
+//! Whether clients get as far as a certificate: DNS, the network, and the load balancer's targets.
+
+use super::{Diagnosis, Fault, error_unless};
+use crate::kops::DnsMode;
+use crate::model::FindingId::{
+    DnsPlaceholder, EndpointUnreachable, HostsOverride, LbUnhealthy, ServerStale,
+    ServerUnresolvable,
+};
+use crate::model::{Severity, TargetState};
+use crate::plan::{Goal, Task};
+use crate::probe::Outcome;
+use crate::resolve::{Api, Cluster, Destination, Obstacle, Route};
+
+pub(super) fn routes<'a>(cluster: &'a Cluster<'a>, diagnosis: &mut Diagnosis<'a>) {
+    for (index, client) in cluster.clients.iter().enumerate() {
+        let Some(address) = client.entry.address() else {
+            continue;
+        };
+        let host = &address.host;
+        let is_api = client.destination == Destination::Api;
+        let move_it = |otherwise: Goal| Goal::RepairEntry(index, Box::new(otherwise));
+        match client.route {
+            Route::Unpublished | Route::Unresolvable(_) => {
+                let is_hopeless = cluster.profile.is_unpublished(host) || client.is_stale();
+                let otherwise = match cluster.profile.applied_dns() {
+                    _ if is_api => Goal::Wait,
+                    _ if is_hopeless && cluster.endpoint.api == Api::NoneDeclared => {
+                        Goal::AddLoadBalancer
+                    }
+                    _ if is_hopeless => Task::NameEndpoint.into(),
+                    DnsMode::Private => Task::ResolveInVpc.into(),
+                    _ => Task::CheckDnsRecord.into(),
+                };
+                diagnosis
+                    .error(ServerUnresolvable, Fault::Unresolvable(client, host))
+                    .ends_with(if is_api {
+                        otherwise
+                    } else {
+                        move_it(otherwise)
+                    })
+                    .may_pass(!is_hopeless);
+            }
+            Route::Placeholder => {
+                diagnosis
+                    .error(DnsPlaceholder, Fault::Placeholder(host))
+                    .ends_with(move_it(Task::CheckDnsController.into()))
+                    .may_pass(true);
+            }
+            Route::Unreachable(_, why) => {
+                let (leads_to_api, obstacle) = (client.leads_to_api(), client.obstacle.as_ref());
+                // An internal load balancer is out of reach by design for someone whose tunnel works.
+                let is_bypassed = leads_to_api
+                    && cluster.endpoint.is_internal
+                    && cluster.clients.iter().any(|other| other.meets_api_server);
+                let goal = match &cluster.served.obstacle {
+                    Some(_) if leads_to_api => around(cluster, obstacle),
+                    _ => move_it(around(cluster, obstacle)),
+                };
+                let fault = Fault::Unreachable {
+                    address,
+                    why,
+                    obstacle,
+                };
+                diagnosis
+                    .raise(
+                        EndpointUnreachable,
+                        error_unless(is_bypassed, Severity::Info),
+                        fault,
+                    )
+                    .ends_with(goal)
+                    .may_pass(!client.is_stale());
+            }
+            Route::NotTried | Route::Answered => {}
+        }
+        if client.is_stale() {
+            let severity = error_unless(client.connects(), Severity::Warning);
+            let otherwise = match client.destination {
+                Destination::AliasOf(_) => Task::UpdateDnsRecord,
+                _ => Task::NameEndpoint,
+            };
+            diagnosis
+                .raise(ServerStale, severity, Fault::StaleServer(client, host))
+                .ends_with(move_it(otherwise.into()));
+        }
+        if let Some(line) = client.hosts_line() {
+            let finding = diagnosis.warning(HostsOverride, Fault::HostsOverride(host, line));
+            if !is_api {
+                finding.ends_with(move_it(Task::CheckDnsRecord.into()));
+            }
+            finding.ends_with(Task::RemoveHostsLine(line.file.clone(), line.number));
+        }
+    }
+}
+
+/// The API's own address, where no entry leads there yet.
+pub(super) fn api_address<'a>(cluster: &'a Cluster<'a>, diagnosis: &mut Diagnosis<'a>) {
+    let Some((probe, obstacle)) = &cluster.served.obstacle else {
+        return;
+    };
+    let address = &probe.target.address;
+    let is_bypassed = !cluster.endpoint.is_from_flag()
+        && (cluster.kubeconfig_works()
+            || cluster.clients.iter().any(|other| other.meets_api_server));
+    let is_said = cluster.clients.iter().any(|client| {
+        client.entry.address() == Some(address)
+            || (client.leads_to_api() && matches!(client.route, Route::Unreachable(..)))
+    });
+    let finding = match &probe.outcome {
+        _ if is_bypassed || is_said => return,
+        Outcome::Unresolvable(why) | Outcome::Unreachable(_, why) => {
+            let fault = Fault::Unreachable {
+                address,
+                why,
+                obstacle: Some(obstacle),
+            };
+            diagnosis
+                .error(EndpointUnreachable, fault)
+                .ends_with(around(cluster, Some(obstacle)))
+        }
+        Outcome::Placeholder => diagnosis
+            .error(DnsPlaceholder, Fault::Placeholder(&address.host))
+            .ends_with(Task::CheckDnsController),
+        Outcome::NotProbed(_) | Outcome::Answered { .. } => return,
+    };
+    finding.may_pass(true);
+}
+
+pub(super) fn targets<'a>(cluster: &'a Cluster<'a>, diagnosis: &mut Diagnosis<'a>) {
+    let Some(targets) = &cluster.seen.targets else {
+        return;
+    };
+    let has = |state| targets.iter().any(|target| target.state == state);
+    // A handshake outranks AWS's verdict, since an NLB with no healthy target forwards to all.
+    let is_down = !has(TargetState::Healthy)
+        && !has(TargetState::Unknown)
+        && cluster.served.obstacle.is_some()
+        && cluster.served.chains.is_empty();
+    // While any server is in service, one that is starting or leaving is a rolling update.
+    let counts = |state| is_down || state == TargetState::Unhealthy;
+    let down: Vec<_> = targets
+        .iter()
+        .filter(|target| counts(target.state))
+        .collect();
+    if !down.is_empty() {
+        let fault = Fault::UnhealthyTargets {
+            down,
+            total: targets.len(),
+        };
+        diagnosis
+            .raise(
+                LbUnhealthy,
+                error_unless(!is_down, Severity::Warning),
+                fault,
+            )
+            .ends_with(around(cluster, Some(&Obstacle::NoServerInService)))
+            .may_pass(true);
+    }
+}
+
+fn around(cluster: &Cluster<'_>, obstacle: Option<&Obstacle>) -> Goal {
+    let states = || {
+        cluster
+            .seen
+            .targets
+            .iter()
+            .flatten()
+            .map(|target| target.state)
+    };
+    let is_starting = states().any(|state| state == TargetState::Starting)
+        && states().all(|state| state != TargetState::Unhealthy);
+    match obstacle {
+        Some(Obstacle::NameDoesNotResolve) => Goal::Wait,
+        Some(Obstacle::NoServerInService) if is_starting => Goal::Wait,
+        Some(Obstacle::NoServerInService) => Task::CheckControlPlane.into(),
+        Some(Obstacle::Restricted {
+            is_internal: true, ..
+        }) => Task::ConnectFromVpc.into(),
+        Some(Obstacle::Restricted { .. }) => Task::ConnectFromAllowedRange.into(),
+        Some(Obstacle::Network) | None => Task::CheckNetwork.into(),
+    }
+}

@@ -1,0 +1,101 @@
+//! `--wait`: what is worth waiting for, and the pauses between rounds.
+
+use std::time::{Duration, Instant};
+
+use crate::diagnose::Diagnosis;
+use crate::error::ErrorKind;
+use crate::model::Severity;
+use crate::observe::Source;
+use crate::progress::Progress;
+use crate::resolve::{Api, Cluster};
+use crate::words::list;
+
+pub(super) struct Wait {
+    deadline: Option<Instant>,
+    pause: Duration,
+}
+
+impl Wait {
+    pub(super) fn new(limit: Option<Duration>) -> Self {
+        Self {
+            deadline: limit.map(|limit| Instant::now() + limit),
+            pause: Duration::from_millis(500),
+        }
+    }
+
+    pub(super) fn has_time(&self) -> bool {
+        self.deadline
+            .is_some_and(|deadline| Instant::now() < deadline)
+    }
+
+    /// Sleeps, for longer each time, if there is something to wait for and time left to do it in.
+    pub(super) async fn sleep_for(
+        &mut self,
+        what: Option<String>,
+        progress: &dyn Progress,
+    ) -> bool {
+        let left = self
+            .deadline
+            .and_then(|deadline| deadline.checked_duration_since(Instant::now()));
+        let Some((what, left)) = what.zip(left) else {
+            return false;
+        };
+        let shown = humantime::format_duration(Duration::from_secs(left.as_secs() + 1));
+        progress.say(&format!("Waiting up to {shown} more: {what}"));
+        tokio::time::sleep(self.pause.min(left)).await;
+        self.pause = (self.pause * 2).min(Duration::from_secs(15));
+        true
+    }
+}
+
+/// What keeps a cluster from being healthy, if all of it can end without the user.
+pub(super) fn passing_fault(cluster: &Cluster<'_>, diagnosis: &Diagnosis<'_>) -> Option<String> {
+    if let Some(error) = cluster.seen.failure() {
+        return error.is_transient().then(|| error.to_string());
+    }
+    if diagnosis.has_nothing_to_judge {
+        return missing_load_balancer(cluster);
+    }
+    let mut errors = diagnosis
+        .findings
+        .iter()
+        .filter(|finding| finding.severity == Severity::Error);
+    let ids = list(errors.clone().map(|finding| finding.id));
+    // Until the load balancer is there, the other faults cannot be judged for good.
+    let is_coming = cluster.endpoint.api == Api::NotFound;
+    (!ids.is_empty() && (is_coming || errors.all(|finding| finding.may_pass))).then_some(ids)
+}
+
+/// What keeps a repair from being planned, if it can end without the user.
+pub(super) fn passing_obstacle(cluster: &Cluster<'_>) -> Option<String> {
+    let seen = cluster.seen;
+    if let Some(error) = seen.failure() {
+        return error.is_transient().then(|| error.to_string());
+    }
+    match (seen.node_failure(), cluster.endpoint.address()) {
+        _ if seen.why_not_probed.is_some() => None,
+        (Some(error), _) if matches!(error.kind, ErrorKind::Denied | ErrorKind::LoginRequired) => {
+            None
+        }
+        (Some(error), _) => Some(format!("{}: {}", error.subject, error.cause)),
+        _ if cluster.kubeconfig_works() && !cluster.endpoint.is_from_flag() => None,
+        (None, None) => missing_load_balancer(cluster),
+        (None, Some(api)) => cluster
+            .served
+            .obstacle
+            .is_some()
+            .then(|| format!("{api} does not answer")),
+    }
+}
+
+/// It can turn up only in a source that is read again.
+fn missing_load_balancer(cluster: &Cluster<'_>) -> Option<String> {
+    let records = &cluster.seen.records;
+    let may_appear = match (&cluster.endpoint.api, &records.aws) {
+        (Api::At { .. } | Api::NoneDeclared | Api::Ambiguous, _) => false,
+        (Api::NotApplied | Api::NotFound, _) => true,
+        (Api::Unknown, Source::Unreadable(error)) => error.is_transient(),
+        (Api::Unknown, _) => false,
+    };
+    may_appear.then(|| format!("no load balancer is known for {}", records.name))
+}

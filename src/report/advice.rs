@@ -1,0 +1,288 @@
+//! Puts next steps into words. `next_steps`, `remedy` and `owed` are all made from them.
+
+use super::NextStep;
+use crate::kops::Role;
+use crate::model::Cloud;
+use crate::plan::{self, Action, CloudOnly, Roll, SpecEdit, Task};
+use crate::resolve::{Api, Cluster, Coverage};
+use crate::words::{inert, list};
+
+pub(super) fn next_steps(cluster: &Cluster<'_>, steps: &[plan::NextStep]) -> Vec<NextStep> {
+    let upgrades = steps
+        .iter()
+        .any(|step| step.action == Action::ByHand(Task::UpgradeKops));
+    steps
+        .iter()
+        .map(|step| next_step(cluster, step, upgrades))
+        .collect()
+}
+
+/// Numbered if there are several, with each command indented on a line of its own.
+pub(super) fn as_text(steps: &[NextStep]) -> String {
+    let mut lines = Vec::new();
+    for (step, number) in steps.iter().zip(1..) {
+        let number = if steps.len() > 1 {
+            format!("{number}. ")
+        } else {
+            String::new()
+        };
+        for (step, lead) in [(step, number.as_str())]
+            .into_iter()
+            .chain(step.alternative.as_deref().map(|one| (one, "")))
+        {
+            match &step.command {
+                Some(command) => lines.push(format!("{lead}{}:\n  {command}", step.summary)),
+                None => lines.push(format!("{lead}{}.", step.summary)),
+            }
+        }
+    }
+    lines.join("\n")
+}
+
+/// Whether it is a step with kops or Terraform, without which a repair does not last.
+pub(super) fn is_owed(step: &plan::NextStep) -> bool {
+    match step.action {
+        Action::EditSpec(_)
+        | Action::Render
+        | Action::Prepare
+        | Action::Apply { .. }
+        | Action::Roll(_) => true,
+        _ => step.alternative.as_deref().is_some_and(is_owed),
+    }
+}
+
+fn next_step(cluster: &Cluster<'_>, step: &plan::NextStep, upgrades: bool) -> NextStep {
+    let mut summary = summary(cluster, &step.action, upgrades);
+    let piped = match step.action {
+        _ if step.command.is_some() => None,
+        Action::Fix(_) | Action::FixAfterApply => Some("fix"),
+        Action::Install { .. } => Some("fix --via ssh"),
+        Action::Wait => Some("check --wait 15m"),
+        _ => None,
+    };
+    if let Some(verb) = piped {
+        summary += &format!(": give the same input to kopsan {verb}");
+    }
+    let alternative = step.alternative.as_ref().map(|other| {
+        let summary = match other.action {
+            Action::Roll(_) => {
+                "Or, only if you cannot reach the nodes, replace them; this kops cannot reach the \
+                 API until then, so that skips draining"
+            }
+            _ if other.is_disruptive => "Or restart each API server with a new certificate",
+            _ if cluster.profile.stores_certificate => {
+                "Or put the certificate on the running nodes"
+            }
+            _ => "Or add the name with no restart, until the node's next boot",
+        };
+        NextStep {
+            summary: summary.to_owned(),
+            ..next_step(cluster, other, upgrades)
+        }
+    });
+    NextStep {
+        summary: inert(&summary),
+        command: step
+            .command
+            .as_ref()
+            .map(|command| inert(&command.to_string())),
+        disruptive: step.is_disruptive,
+        alternative: alternative
+            .filter(|other| other.command.is_some())
+            .map(Box::new),
+    }
+}
+
+fn summary(cluster: &Cluster<'_>, action: &Action, upgrades: bool) -> String {
+    let profile = &cluster.profile;
+    let text = match action {
+        Action::ByHand(task) => return by_hand(cluster, task),
+        Action::EditSpec(edits) => {
+            let edits: Vec<_> = edits.iter().map(spec_edit).collect();
+            return format!("In the cluster spec, {}", edits.join(", and "));
+        }
+        Action::Roll(one) => return roll(one),
+        Action::Render => match &profile.version {
+            _ if upgrades => "Render again",
+            Some(version) => {
+                return format!(
+                    "Render again with kops {version}, since a newer one would upgrade the cluster"
+                );
+            }
+            None => {
+                "Render again with the same kops as last time, since a newer one would upgrade the cluster"
+            }
+        },
+        Action::Wait => "Wait for the load balancer and the control plane to come up",
+        Action::Export if profile.minor() >= 19 => {
+            "Export a kubeconfig with credentials (or use --auth-plugin for --admin)"
+        }
+        Action::Export => "Export a kubeconfig with credentials",
+        Action::Fix(repairs) => match (repairs.kubeconfig, repairs.store) {
+            (true, true) => "Repair the kubeconfig and the stored certificate",
+            (true, false) => "Repair the kubeconfig",
+            (false, true) => "Repair the stored certificate",
+            (false, false) => "Apply this plan",
+        },
+        Action::Install { restarts: false } => {
+            "Put a new certificate on the running API nodes, with no restart (or use --via ssm)"
+        }
+        Action::Install { restarts: true } => {
+            "Put a new certificate on the API nodes, and restart their API servers in turn"
+        }
+        Action::Prepare if cluster.groups.coverage == Coverage::Stale => {
+            "Make kopsan's files match the render"
+        }
+        Action::Prepare => "Have Terraform give nodes the API's address",
+        Action::Apply { rebuilds_on: None } => "Apply",
+        Action::Apply {
+            rebuilds_on: Some(Cloud::Azure),
+        } => {
+            "Check that the plan also updates each nodeupconfig blob, then apply; on Azure this \
+             reimages every server"
+        }
+        Action::Apply {
+            rebuilds_on: Some(cloud),
+        } => {
+            return format!("Apply; on {cloud} this recreates every server at once");
+        }
+        Action::FixAfterApply => "Point the kubeconfig at the new load balancer",
+    };
+    text.to_owned()
+}
+
+fn spec_edit(edit: &SpecEdit) -> String {
+    match edit {
+        SpecEdit::AddNames(names) => format!("add {} to spec.additionalSans", list(names)),
+        SpecEdit::AddLoadBalancer => {
+            "set spec.api.loadBalancer to {class: Network, type: Public or Internal}".to_owned()
+        }
+        SpecEdit::UseNlb => "set spec.api.loadBalancer.class to Network".to_owned(),
+        SpecEdit::UseNoDns => {
+            "set spec.topology.dns.type to None (the cluster keeps its name)".to_owned()
+        }
+    }
+}
+
+fn roll(Roll { role, cloud_only }: &Roll) -> String {
+    let what = match role {
+        None => "Replace each node that needs it",
+        Some(Role::Node) => "Replace the workers",
+        Some(Role::ControlPlane | Role::ApiServer) => "Replace the control plane",
+    };
+    let how = match (cloud_only, role) {
+        (CloudOnly::No, _) => "",
+        (CloudOnly::IfWorkersNeverJoined, _) => {
+            " (if none of them ever joined, add --cloudonly, which skips draining)"
+        }
+        (CloudOnly::WorkersAreOut, Some(Role::Node)) => ", which cannot join; this skips draining",
+        (CloudOnly::WorkersAreOut, _) => {
+            "; with no workers kops cannot validate, so this skips draining"
+        }
+        (CloudOnly::ApiIsOutOfReach, _) => {
+            "; kops cannot reach the API until then, so this skips draining"
+        }
+        (CloudOnly::Scaleway, _) => "; on Scaleway this skips draining",
+    };
+    format!("{what}{how}")
+}
+
+fn by_hand(cluster: &Cluster<'_>, task: &Task) -> String {
+    let text = match task {
+        Task::AlignSources => {
+            "Point --terraform, --state, --kubeconfig, --profile and --region at the same cluster; \
+             nothing is repaired until they agree"
+        }
+        Task::CheckClock => "Check this machine's clock",
+        Task::ConfirmPlan => {
+            "Do not apply unless that is intended; if it is, pass --allow lb-will-change"
+        }
+        Task::KeepAttachment => {
+            "Do not apply. Attach the load balancer in one place only: in the autoscaling group as \
+             kops renders it, or by aws_autoscaling_attachment with ignore_changes on the group"
+        }
+        Task::ChooseLoadBalancer => {
+            "Delete the load balancer that is left over, or name the right one with --endpoint; \
+             kopsan does not guess"
+        }
+        Task::NameEndpoint if cluster.endpoint.api == Api::NotFound => {
+            "Check --region, --profile and --terraform, or name the API's address with --endpoint"
+        }
+        Task::NameEndpoint => {
+            "Let kopsan read Terraform's state or AWS, or name the API's address with --endpoint"
+        }
+        Task::RefreshState => {
+            "AWS is right: run terraform plan to see what Terraform would do about it"
+        }
+        Task::CheckControlPlane => {
+            "Find out why kube-apiserver is not up: on a control plane node, read \
+             journalctl -u kops-configuration and /var/log/kube-apiserver.log"
+        }
+        Task::RemoveStrayServer => {
+            "Find the instance behind the load balancer that has the other CA, and replace it or \
+             take it off the load balancer"
+        }
+        Task::ConnectFromVpc => "Connect from inside the VPC, or through a VPN or a jump host",
+        Task::ConnectFromAllowedRange => {
+            "Connect from one of those ranges, or add this machine's address to spec.kubernetesApiAccess"
+        }
+        Task::CheckNetwork => {
+            "This is the network, not the certificate: check security groups, any VPN or proxy, \
+             and that the control plane is up"
+        }
+        Task::ResolveInVpc => "Use a resolver of the VPC, since the name is in a private DNS zone",
+        Task::CheckDnsController => {
+            "Wait for the control plane to boot; if the address stays, read the log of \
+             dns-controller on a control plane node"
+        }
+        Task::CheckDnsRecord => {
+            "Check that the name has a DNS record, and that its zone is delegated"
+        }
+        Task::UpdateDnsRecord => {
+            "Point that DNS record at the API's load balancer, before the older one goes"
+        }
+        Task::CreateAcmName => {
+            "Point a DNS name that is on the ACM certificate at the load balancer, then give that \
+             name to kopsan fix with --endpoint"
+        }
+        Task::RenewFrontCertificate => "Renew it where it was issued, such as ACM",
+        Task::UseToken => {
+            "Sign in with a token, or set spec.api.loadBalancer.class to Network: client \
+             certificates need port 8443, which only an NLB has"
+        }
+        Task::ReplaceSecret => {
+            "Replace that kubeconfig with a new one from kops export kubecfg --admin"
+        }
+        Task::PassState => "Pass --state, so that the stored certificate can be reissued",
+        Task::RotateCa => {
+            "Rotate the CA with kops, which replaces every node; kopsan cannot renew a CA"
+        }
+        Task::RenewLater => "Run kopsan fix in the certificate's last 30 days, when it renews it",
+        Task::UpgradeKops => {
+            "Upgrade to kops 1.36, the last that can migrate it, one minor version at a time: \
+             render, apply and replace the control plane before the workers"
+        }
+        Task::UnblockPrepare => {
+            "Run kopsan prepare --check, and end what it names as the reason to refuse"
+        }
+        Task::CoverGroups(groups) => {
+            return format!(
+                "Give {} the API's addresses as kopsan prepare --check describes; it cannot do that itself",
+                list(groups)
+            );
+        }
+        Task::ImportServers => {
+            "Import the new servers into Terraform's state, as kops's Scaleway guide describes"
+        }
+        Task::CheckAgain => {
+            "Check again after the apply: kops has to render once more to learn the address"
+        }
+        Task::RemoveHostsLine(file, number) => {
+            return format!(
+                "Remove line {number} of {}; kopsan never edits the hosts file",
+                file.display()
+            );
+        }
+    };
+    text.to_owned()
+}

@@ -1,0 +1,151 @@
+//! Why sources conflict, and why a repair is refused or left out.
+
+use super::entry_name;
+use crate::observe::OtherName;
+use crate::plan::{Omission, Refusal, Unissuable, Unmovable};
+use crate::resolve::{CaHolder, CaOrigin, Cluster, Conflict, Denial};
+use crate::words::list;
+
+/// How many of Terraform's other clusters are named.
+const OTHERS_NAMED: usize = 5;
+
+pub(super) fn conflict(cluster: &Cluster<'_>, conflict: &Conflict) -> String {
+    let name = cluster.seen.name();
+    match conflict {
+        Conflict::Name(OtherName::Environment(other)) => {
+            format!("Terraform describes {name}, but KOPS_CLUSTER_NAME is {other}")
+        }
+        Conflict::Name(OtherName::Terraform(others)) => format!(
+            "{} describes {}, not {name}",
+            list(&cluster.seen.options.terraform),
+            list(others.iter().take(OTHERS_NAMED))
+        ),
+        Conflict::SpecName(other) => {
+            format!("the cluster is {name}, but its spec in the state store is for {other}")
+        }
+        Conflict::Account { terraform, aws } => {
+            format!(
+                "Terraform's state is in account {terraform}, but the AWS credentials are for {aws}"
+            )
+        }
+        Conflict::Region { terraform, flag } => {
+            format!("Terraform's region is {terraform}, but --region is {flag}")
+        }
+        Conflict::Vpc {
+            cluster,
+            load_balancer,
+        } => {
+            format!(
+                "the cluster's VPC is {cluster}, but the load balancer in AWS is in {load_balancer}"
+            )
+        }
+        Conflict::Ca(holder) => other_ca(cluster, *holder),
+    }
+}
+
+fn other_ca(cluster: &Cluster<'_>, holder: CaHolder) -> String {
+    let known = &cluster.ca.known;
+    let holder = match holder {
+        CaHolder::Terraform => "Terraform".to_owned(),
+        CaHolder::Flag => "--ca-cert".to_owned(),
+        CaHolder::Entry(index) => entry_name(&cluster.clients[index]),
+        CaHolder::Server => "the server behind the load balancer".to_owned(),
+    };
+    let authority = match (known.origin, cluster.seen.records.store.read()) {
+        (CaOrigin::Store, Some(view)) => format!("the state store {}", view.location),
+        _ => "--ca-cert".to_owned(),
+    };
+    let fingerprint = known
+        .trusted
+        .first()
+        .map(|ca| format!("{:.16}", ca.fingerprint()));
+    format!(
+        "{holder} has another CA than {authority} (SHA-256 {})",
+        list(fingerprint)
+    )
+}
+
+pub(super) fn denial(cluster: &Cluster<'_>, denial: &Denial) -> String {
+    match denial {
+        Denial::Conflict(one) => conflict(cluster, one),
+        Denial::Entry(index) => {
+            format!(
+                "{} and the cluster share no CA",
+                entry_name(&cluster.clients[*index])
+            )
+        }
+        Denial::Server => "the server and the cluster share no CA".to_owned(),
+    }
+}
+
+pub(super) fn refusal(cluster: &Cluster<'_>, refusal: &Refusal) -> String {
+    match refusal {
+        Refusal::Everything(why) => {
+            format!("Nothing is written, because {}.", denial(cluster, why))
+        }
+        Refusal::Store(why) => format!(
+            "The stored certificate is not reissued: {}.",
+            unissuable(why)
+        ),
+        Refusal::Node(node, why) => format!(
+            "No certificate is installed on {node}: {}.",
+            unissuable(why)
+        ),
+    }
+}
+
+pub(super) fn omission(omission: &Omission) -> String {
+    match omission {
+        Omission::Entry(name, why) => {
+            format!("Entry {name:?} is left as it is: {}.", unmovable(why))
+        }
+        Omission::StoreNotRead => {
+            "The stored certificate is not repaired, because the state store was not read."
+                .to_owned()
+        }
+    }
+}
+
+fn unissuable(why: &Unissuable) -> String {
+    match why {
+        Unissuable::Unfit(why) => why.clone(),
+        Unissuable::CaUnknown => {
+            "the cluster's CA is not known; pass --state or --ca-cert".to_owned()
+        }
+        Unissuable::NoCaKey => "there is no CA key; pass --state or --ca-key".to_owned(),
+        Unissuable::SignerHasNoKey => {
+            "the CA that signed it has no key in the state store; pass --ca-key".to_owned()
+        }
+        Unissuable::ServesAnotherKey(path) => {
+            format!("it serves a certificate for another key than the one in {path}")
+        }
+        Unissuable::NeedsRestart(version) => {
+            format!("Kubernetes {version} reads it only at start, which needs --allow-restart")
+        }
+        Unissuable::PeerUnhealthy(other) => {
+            format!("it must restart, and {other} is not known to be healthy")
+        }
+    }
+}
+
+fn unmovable(why: &Unmovable) -> String {
+    let text = match why {
+        Unmovable::AnotherCa(address) => {
+            return format!("{address} serves a certificate of another CA");
+        }
+        Unmovable::NoClusterCa => "it does not pin the cluster's CA, so only --endpoint moves it",
+        Unmovable::NoLoadBalancer => {
+            "no load balancer is known; --endpoint names the API's address"
+        }
+        Unmovable::CustomServer => {
+            "its server is your own choice, and the load balancer has not verified; --endpoint moves it"
+        }
+        Unmovable::AcmCertificate => {
+            "the load balancer answers with an ACM certificate, which is for other names"
+        }
+        Unmovable::NeedsServerName => {
+            "it would need tls-server-name until the load balancer's name is served"
+        }
+    };
+    text.to_owned()
+}

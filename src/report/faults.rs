@@ -1,0 +1,426 @@
+//! Each fault in one sentence: the fact, then its cause or effect.
+
+use super::conflicts::conflict;
+use super::entry_name;
+use crate::diagnose::{Fault, Stage};
+use crate::kops::{DnsMode, NearMiss, Selection};
+use crate::model::{Address, Host, TargetHealth};
+use crate::pki::Validity;
+use crate::resolve::{
+    Addresses, Api, Client, Cluster, ConfigHash, Dated, Destination, NodeGroup, Obstacle, Owner,
+    Route, SignIn,
+};
+use crate::terraform::PlannedChange;
+use crate::words::{count, list, moment};
+
+pub(super) fn message(cluster: &Cluster<'_>, fault: &Fault<'_>) -> String {
+    match fault {
+        Fault::Conflict(one) => conflict(cluster, one),
+        Fault::NoEntry(source) => format!("{source} has no entry for {}", cluster.seen.name()),
+        Fault::InvalidEntry(client, problem) => {
+            format!("kubectl would refuse {}: {problem}", entry_name(client))
+        }
+        Fault::VerificationOff(client) => format!(
+            "{} has insecure-skip-tls-verify, so anyone on the path can take its credentials",
+            entry_name(client)
+        ),
+        Fault::NoCredentials(client) if client.sign_in == SignIn::OnlyPassword => format!(
+            "{} has only a password, and Kubernetes takes none from 1.19",
+            entry_name(client)
+        ),
+        Fault::NoCredentials(client) => format!(
+            "{} has no credentials, so kubectl asks \"Please enter Username\"",
+            entry_name(client)
+        ),
+        Fault::UntrustedUser(user) => format!(
+            "the client certificate of user {user:?} is from a CA that the cluster no longer \
+             trusts, so kubectl reports \"You must be logged in to the server\""
+        ),
+        Fault::TlsEndsAtLoadBalancer(client, address) => tls_ends(client, address),
+
+        Fault::Unresolvable(client, host) => unresolvable(cluster, client, host),
+        Fault::Placeholder(host) => format!(
+            "{host} resolves to kops's placeholder, 203.0.113.123: dns-controller has not \
+             published the real address"
+        ),
+        Fault::Unreachable {
+            address,
+            why,
+            obstacle,
+        } => {
+            format!(
+                "{address} does not answer: {why}{}",
+                obstacle.map(cause).unwrap_or_default()
+            )
+        }
+        Fault::StaleServer(client, host) => stale_server(cluster, client, host),
+        Fault::HostsOverride(host, line) => format!(
+            "{host} resolves through line {} of {}, and a load balancer's addresses change",
+            line.number,
+            line.file.display()
+        ),
+        Fault::UnhealthyTargets { down, total } => format!(
+            "{} of the load balancer's {} not in service: {}",
+            down.len(),
+            count(*total, "target") + if down.len() == 1 { " is" } else { " are" },
+            list(down.iter().copied().map(target))
+        ),
+
+        Fault::UntrustedServer(client, why) => {
+            let roots = if client.entry.pins {
+                "the CA of"
+            } else {
+                "the system's roots, used by"
+            };
+            format!(
+                "the served certificate does not verify against {roots} {}: {why}",
+                entry_name(client)
+            )
+        }
+        Fault::StrayServer => "one of the API servers has a certificate from another CA, so some \
+            requests fail with \"certificate signed by unknown authority\"; the kubeconfig is right"
+            .to_owned(),
+        Fault::EarlierCa { is_distrusted } => format!(
+            "a new CA was promoted, but an API server still has a certificate of the earlier one{}",
+            if *is_distrusted {
+                ", which is distrusted"
+            } else {
+                ""
+            }
+        ),
+        Fault::UserTooNew => "the kubeconfig's client certificate is from a new CA that the API \
+            servers have not been given yet"
+            .to_owned(),
+        Fault::ServersDisagree(client) => format!(
+            "some API servers verify as {} and others do not, so {} fails at random",
+            list(client.entry.verified_name()),
+            entry_name(client)
+        ),
+        Fault::NamesMissing {
+            names,
+            kubectl_works,
+        } => {
+            let is_stored = cluster.served.chains.is_empty() && cluster.served.stored.is_some();
+            format!(
+                "the {} certificate lacks {}: {}",
+                if is_stored { "stored" } else { "served" },
+                list(names),
+                if *kubectl_works {
+                    "clients that ignore tls-server-name fail"
+                } else {
+                    "clients report \"x509: certificate is valid for ..., not\" that name"
+                }
+            )
+        }
+        Fault::NamesNotStored => format!(
+            "the stored certificate lacks {}, so a master loses it at its next boot",
+            list(&cluster.served.unstored)
+        ),
+        Fault::NamesNotServed(names) => format!(
+            "{} has {}, but a running API server does not serve it yet",
+            match cluster.served.stored {
+                Some(_) => "the state store",
+                None => "the applied node configuration",
+            },
+            list(names)
+        ),
+        Fault::Dates(dated) => dates(dated),
+
+        Fault::StaleControlPlane(stage, group) => stale_control_plane(cluster, *stage, group),
+        Fault::StaleWorkers(stage, groups) => stale_workers(cluster, *stage, groups),
+        Fault::StalePrepare => "kopsan.tf and kopsan_override.tf were not made for this render, \
+            so terraform plan will stop"
+            .to_owned(),
+        Fault::ConfigHash(groups) => config_hash(groups),
+
+        Fault::NoLoadBalancer => no_load_balancer(cluster),
+        Fault::SeveralLoadBalancers(all) => format!(
+            "{} has several load balancers tagged {}: {}",
+            searched(cluster),
+            api_tags(cluster),
+            list(
+                all.iter()
+                    .map(|one| format!("{} ({})", one.host, one.class))
+            )
+        ),
+        Fault::Drift { recorded, live } => format!(
+            "Terraform's state has {} for {}, but AWS has {}",
+            recorded.host, recorded.id, live.host
+        ),
+        Fault::Planned(change) => planned(change),
+        Fault::Detaches(resources) => format!(
+            "the plan takes the control plane off the API's load balancer, in {}, so the API will \
+             stop answering",
+            list(*resources)
+        ),
+        Fault::UpgradeBlocked { gossip, classic } => {
+            let by_name = if cluster.profile.spec.is_some() {
+                ""
+            } else {
+                " (to judge by its name)"
+            };
+            match (gossip, classic) {
+                (true, true) => {
+                    format!("kops 1.37 refuses gossip{by_name} and a Classic load balancer")
+                }
+                (true, false) => format!("kops 1.37 refuses gossip{by_name}"),
+                (false, _) => "kops 1.37 refuses a Classic load balancer".to_owned(),
+            }
+        }
+    }
+}
+
+fn tls_ends(client: &Client<'_>, address: &Address) -> String {
+    let effect = if client.connects() {
+        String::new()
+    } else if client.needs_client_certificate {
+        ", so the client certificate never reaches the API server".to_owned()
+    } else {
+        let names = client
+            .seen
+            .chains()
+            .iter()
+            .take(1)
+            .flat_map(|chain| &chain.leaf.names);
+        match list(names) {
+            names if names.is_empty() => "; a new API certificate will not fix this".to_owned(),
+            names => format!(", for {names}; a new API certificate will not fix this"),
+        }
+    };
+    format!("{address} answers with the load balancer's own (ACM) certificate{effect}")
+}
+
+fn unresolvable(cluster: &Cluster<'_>, client: &Client<'_>, host: &Host) -> String {
+    let is_private = cluster.profile.applied_dns() == DnsMode::Private
+        && host.load_balancer_region().is_none()
+        && cluster.profile.is_kops_name(host);
+    let why = match client.route {
+        Route::Unresolvable(why) if is_private => format!("{why}; its DNS zone is private"),
+        Route::Unresolvable(why) => why.to_owned(),
+        _ if host.is_gossip() => {
+            "a .k8s.local name resolves only on the cluster's nodes".to_owned()
+        }
+        _ => "with dns=none, kops publishes no such name".to_owned(),
+    };
+    format!("{} names {host}: no such host ({why})", entry_name(client))
+}
+
+fn cause(obstacle: &Obstacle) -> String {
+    match obstacle {
+        Obstacle::NameDoesNotResolve | Obstacle::Network => String::new(),
+        Obstacle::NoServerInService => "; no API server is in service behind it".to_owned(),
+        Obstacle::Restricted {
+            is_internal,
+            ranges,
+        } => {
+            let mut text = String::new();
+            if *is_internal {
+                text += "; the load balancer is internal";
+            }
+            if !ranges.is_empty() {
+                text += &format!("; kubernetesApiAccess admits only {}", list(ranges));
+            }
+            text
+        }
+    }
+}
+
+fn stale_server(cluster: &Cluster<'_>, client: &Client<'_>, host: &Host) -> String {
+    let what = match &client.destination {
+        Destination::AliasOf(old) => {
+            format!("still resolves to {old}, an older load balancer that kops will delete")
+        }
+        _ => "is not the API's load balancer".to_owned(),
+    };
+    let current = cluster.endpoint.load_balancer_host.as_ref();
+    let now = current.map(|api| format!("; the API's is now {api}"));
+    format!(
+        "{} names {host}, which {what}{}",
+        entry_name(client),
+        now.unwrap_or_default()
+    )
+}
+
+fn target(target: &TargetHealth) -> String {
+    match target.reason.as_str() {
+        "" => target.instance.clone(),
+        reason => format!("{} ({reason})", target.instance),
+    }
+}
+
+fn dates(
+    Dated {
+        owner,
+        certificate,
+        validity,
+    }: &Dated,
+) -> String {
+    const GO_ERROR: &str = "x509: certificate has expired or is not yet valid";
+    let what = match owner {
+        Owner::ApiServer => "the server certificate".to_owned(),
+        Owner::Stored => "the stored server certificate".to_owned(),
+        Owner::Front => "the server certificate in front of the API".to_owned(),
+        Owner::Ca => format!("the CA certificate ({})", certificate.subject),
+        Owner::User(user) => format!("the client certificate of user {user:?}"),
+    };
+    let (start, end) = (
+        moment(certificate.not_before),
+        moment(certificate.not_after),
+    );
+    match validity {
+        Validity::Good | Validity::Expiring => format!("{what} expires at {end}"),
+        Validity::Expired => format!("{what} expired at {end} ({GO_ERROR})"),
+        Validity::NotYet => format!("{what} is not valid until {start} ({GO_ERROR})"),
+    }
+}
+
+fn stale_control_plane(cluster: &Cluster<'_>, stage: Stage, group: &NodeGroup) -> String {
+    let name = match &cluster.served.api_name {
+        Some(name) if cluster.served.unlisted.contains(name) => name.to_string(),
+        _ => "the load balancer's name".to_owned(),
+    };
+    match (stage, &group.rendered) {
+        (Stage::Applied, Addresses::Present) => format!(
+            "the control plane is rendered but not applied: the applied node configuration lacks {name}"
+        ),
+        (Stage::Applied, _) => {
+            format!(
+                "the applied node configuration lacks {name}, so a new control plane node will too"
+            )
+        }
+        (Stage::Rendered, Addresses::Earlier(host)) => {
+            format!("the control plane was rendered for an earlier load balancer, {host}")
+        }
+        (Stage::Rendered, _) if cluster.endpoint.api == Api::NotApplied => format!(
+            "the control plane was rendered before the load balancer exists, so its certificate will lack {name}"
+        ),
+        (Stage::Rendered, _) => {
+            format!("the control plane was rendered without {name}, so a new node will lack it too")
+        }
+    }
+}
+
+fn stale_workers(cluster: &Cluster<'_>, stage: Stage, groups: &[&NodeGroup]) -> String {
+    let (done, addresses) = match stage {
+        Stage::Rendered => (
+            "rendered",
+            groups
+                .iter()
+                .map(|group| &group.rendered)
+                .collect::<Vec<_>>(),
+        ),
+        Stage::Applied => (
+            "applied",
+            groups.iter().map(|group| &group.applied).collect(),
+        ),
+    };
+    let earlier = addresses.into_iter().find_map(|addresses| match addresses {
+        Addresses::Earlier(host) => Some(format!("for an earlier load balancer, {host}")),
+        _ => None,
+    });
+    let how = earlier.unwrap_or_else(|| "with no address for the API".to_owned());
+    let which = if groups.len() < cluster.groups.workers().count() {
+        format!("the workers of {}", names(groups))
+    } else {
+        "workers".to_owned()
+    };
+    if cluster.endpoint.api == Api::NotApplied {
+        format!("{which} were {done} {how}, so they will not join")
+    } else {
+        format!(
+            "{which} were {done} {how}, so they cannot join; a new certificate will not fix this"
+        )
+    }
+}
+
+fn config_hash(groups: &[&NodeGroup]) -> String {
+    let why = match groups.first().map(|group| &group.config) {
+        Some(ConfigHash::Edited(_)) => "it was changed outside Terraform",
+        Some(ConfigHash::RenderDamaged) => "a file that kops rendered was changed",
+        _ => "only one of the two was applied",
+    };
+    format!(
+        "the stored node configuration of {} does not match the hash in the applied user data, so \
+         a new node cannot boot: {why}",
+        names(groups)
+    )
+}
+
+fn names(groups: &[&NodeGroup]) -> String {
+    list(groups.iter().filter_map(|group| group.name.as_ref()))
+}
+
+fn no_load_balancer(cluster: &Cluster<'_>) -> String {
+    let misses = match cluster.endpoint.selection() {
+        Some(Selection::None(misses)) if !misses.is_empty() => {
+            let misses = misses
+                .iter()
+                .map(|(host, why)| format!("{host} ({})", near_miss(why)));
+            format!("; not the API's: {}", list(misses))
+        }
+        _ => String::new(),
+    };
+    match cluster.endpoint.api {
+        Api::NotApplied => format!("nothing is applied yet, so there is no load balancer{misses}"),
+        Api::NoneDeclared if cluster.profile.dns() == DnsMode::Gossip => format!(
+            "the cluster declares no API load balancer, and its gossip name resolves only on its own nodes{misses}"
+        ),
+        Api::NoneDeclared => format!("the cluster declares no API load balancer{misses}"),
+        _ => format!(
+            "{} has no load balancer tagged {}{misses}",
+            searched(cluster),
+            api_tags(cluster)
+        ),
+    }
+}
+
+fn near_miss(why: &NearMiss) -> String {
+    match why {
+        NearMiss::Controller(tag) => {
+            format!("a Kubernetes Service or controller owns it, by its tag {tag}")
+        }
+        NearMiss::Name(name) => format!("its Name tag is {name:?}"),
+        NearMiss::OtherCluster => "its KubernetesCluster tag is not this cluster's".to_owned(),
+        NearMiss::Failed => "AWS failed to provision it".to_owned(),
+        NearMiss::Revision => "its revision tag is not a number".to_owned(),
+    }
+}
+
+fn searched(cluster: &Cluster<'_>) -> String {
+    match cluster.seen.records.aws.read() {
+        Some(aws) => match &aws.account {
+            Some(account) => format!("AWS {} (account {account})", aws.region),
+            None => format!("AWS {}", aws.region),
+        },
+        None => "Terraform's state".to_owned(),
+    }
+}
+
+fn api_tags(cluster: &Cluster<'_>) -> String {
+    let name = cluster.seen.name();
+    format!("Name=api.{name} and KubernetesCluster={name}")
+}
+
+fn planned(change: &PlannedChange) -> String {
+    let how = match change {
+        PlannedChange::Keeps => return "the plan keeps the load balancer".to_owned(),
+        PlannedChange::CreatesFirst(new) => {
+            return format!(
+                "the plan creates {new}, whose name kops could not know when it rendered"
+            );
+        }
+        PlannedChange::Destroys(old) => {
+            return format!("the plan destroys {old}, so every kubeconfig that names it will fail");
+        }
+        PlannedChange::Recreates(new) => {
+            format!("recreates {new}, which was deleted outside Terraform")
+        }
+        PlannedChange::Replaces(old) => format!("replaces {old}"),
+        PlannedChange::Swaps { old, new } => format!("swaps {old} for {new}"),
+        PlannedChange::Adds { old, new } => format!("adds {new} beside {old}"),
+    };
+    format!(
+        "the plan {how}, so the API's name will change and every kubeconfig and certificate will \
+         be out of date"
+    )
+}

@@ -1,0 +1,161 @@
+//! What was read of a cluster, what was not, and what to know because of it.
+
+use super::{Identity, Source, SourceStatus};
+use crate::diagnose::Note;
+use crate::observe::Source::{Failed, Read, Skipped, Unreadable};
+use crate::observe::{self, Observation};
+use crate::plan::pull_state;
+use crate::probe::{Outcome, Probe};
+use crate::resolve::{Api, Cluster};
+use crate::terraform::Applied;
+use crate::words::{count, inert, list};
+
+pub(super) fn identity(cluster: &Cluster<'_>) -> Identity {
+    let records = &cluster.seen.records;
+    let account = records.aws.read().and_then(|aws| aws.account.as_ref());
+    let pinned = || {
+        cluster
+            .clients
+            .iter()
+            .find_map(|client| client.entry.cas.first())
+    };
+    Identity {
+        account: account
+            .or_else(|| records.terraform.read()?.account.as_ref())
+            .map(|id| inert(id)),
+        region: records.region().map(inert),
+        store: records
+            .store
+            .read()
+            .map(|view| inert(&view.location.to_string())),
+        ca_sha256: cluster
+            .ca
+            .known
+            .trusted
+            .first()
+            .or_else(pinned)
+            .map(|ca| ca.fingerprint().to_string()),
+        kops_version: cluster.profile.version.as_ref().map(ToString::to_string),
+    }
+}
+
+pub(super) fn sources(seen: &Observation) -> Vec<Source> {
+    let records = &seen.records;
+    let (dns, server) = network(seen);
+    let terraform = records
+        .terraform
+        .and_then(|cluster| match &cluster.applied {
+            Applied::Unreadable(error) => {
+                Skipped(format!("read {} only: {error}", list(&cluster.files)))
+            }
+            _ => Read(list(&cluster.files)),
+        });
+    let all = [
+        ("terraform", terraform),
+        (
+            "aws",
+            records.aws.and_then(|listing| Read(listing.region.clone())),
+        ),
+        (
+            "store",
+            records
+                .store
+                .and_then(|view| Read(view.location.to_string())),
+        ),
+        ("dns", dns),
+        ("server", server),
+        ("kubeconfig", seen.kubeconfig.clone()),
+    ];
+    let source = |(name, source): (&str, observe::Source<String>)| {
+        let (status, detail) = match source {
+            Read(detail) => (SourceStatus::Read, detail),
+            Skipped(reason) => (SourceStatus::Skipped, reason),
+            Unreadable(error) => (SourceStatus::Skipped, error.to_string()),
+            Failed(error) => (SourceStatus::Failed, error.to_string()),
+        };
+        Source {
+            name: name.to_owned(),
+            status,
+            detail: inert(&detail),
+        }
+    };
+    all.into_iter().map(source).collect()
+}
+
+pub(super) fn notes(cluster: &Cluster<'_>, of_checks: &[Note]) -> Vec<String> {
+    let terraform = cluster.seen.records.terraform.read();
+    let mut notes = cluster.seen.notes.clone();
+    let skipped = terraform.iter().flat_map(|read| &read.skipped);
+    notes.extend(skipped.map(|error| format!("Skipped {}: {}.", error.subject, error.cause)));
+    if of_checks.contains(&Note::PlanDeliversAddresses) {
+        notes.push("This plan gives the nodes the addresses that they lack today.".to_owned());
+    }
+    let workers_unchecked = of_checks.contains(&Note::WorkersUnchecked);
+    if workers_unchecked {
+        notes.push(
+            "Whether the workers have the API's address was not checked: that takes Terraform's \
+             state or the state store."
+                .to_owned(),
+        );
+    }
+    if let Some(Applied::Remote(kind)) = terraform.map(|read| &read.applied) {
+        let lacks_address = cluster.endpoint.api == Api::Unknown;
+        let also = if lacks_address {
+            ", and AWS was not read"
+        } else {
+            ""
+        };
+        let how = pull_state(cluster).map_or("pass --pull-state".to_owned(), |command| {
+            command.to_string()
+        });
+        notes.push(format!(
+            "The state is remote, in the {kind} backend{also}. To read it: {how}"
+        ));
+    }
+    notes.iter().map(|note| inert(note)).collect()
+}
+
+/// The `dns` and `server` sources.
+fn network(seen: &Observation) -> (observe::Source<String>, observe::Source<String>) {
+    let mut probes: Vec<&Probe> = seen.probes().collect();
+    probes.sort_by_key(|probe| probe.target.address.to_string());
+    probes.dedup_by_key(|probe| probe.target.address.clone());
+    if probes.is_empty() {
+        let reason = seen.why_not_probed.unwrap_or("no address is known");
+        return (Skipped(reason.to_owned()), Skipped(reason.to_owned()));
+    }
+    let is_looked_up = |probe: &&&Probe| {
+        probe.target.proxy.is_none() && probe.target.address.host.name().is_some()
+    };
+    let dns = list(
+        probes
+            .iter()
+            .filter(is_looked_up)
+            .map(|probe| match probe.outcome {
+                Outcome::Unresolvable(_) => {
+                    format!("{} does not resolve", probe.target.address.host)
+                }
+                Outcome::NotProbed(_) => format!("{} was not looked up", probe.target.address.host),
+                _ => format!("{} resolves", probe.target.address.host),
+            }),
+    );
+    let answered = probes.iter().filter(|probe| !probe.chains().is_empty());
+    let server = list(answered.map(|probe| {
+        format!(
+            "{} at {}",
+            count(probe.chains().len(), "certificate"),
+            probe.target.address
+        )
+    }));
+    let or_skipped = |detail: String, reason: &str| {
+        if detail.is_empty() {
+            Skipped(reason.to_owned())
+        } else {
+            Read(detail)
+        }
+    };
+    (
+        or_skipped(dns, "an IP address or a proxy needs no lookup"),
+        or_skipped(server, "no handshake completed, so nothing is verified"),
+    )
+}

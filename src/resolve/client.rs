@@ -1,0 +1,469 @@
+//! Whether one kubeconfig entry works, and if not, why. Each part is judged apart, so that one
+//! run can report every fault.
+
+use std::net::IpAddr;
+
+use super::{Api, ApiEndpoint, Context, KnownCas, Obstacle};
+use crate::kops::{Profile, Selection};
+use crate::kubeconfig::{Entry, User};
+use crate::model::{Address, Host, San};
+use crate::observe::{self, Trust};
+use crate::pki::{Certificate, Chain, Distrust, share_authority};
+use crate::probe::{HostsLine, Outcome, Unreachable};
+
+#[derive(Debug)]
+pub(crate) struct Client<'a> {
+    pub(crate) entry: &'a Entry,
+    pub(crate) seen: &'a observe::Client,
+    pub(crate) route: Route<'a>,
+    /// Why its own address does not answer, if that is the API's load balancer.
+    pub(crate) obstacle: Option<Obstacle>,
+    /// An API server answers at its address, whether or not it verifies.
+    pub(crate) meets_api_server: bool,
+    pub(crate) destination: Destination,
+    /// The load balancer answers with its own (ACM) certificate there.
+    pub(crate) ends_at_load_balancer: bool,
+    pub(crate) pin: Pin,
+    pub(crate) handshake: Handshake,
+    /// Why it trusts none of the API servers at its own address.
+    pub(crate) distrust: Option<Distrust>,
+    /// The same at the API's address, if it is meant to pin the cluster's CA.
+    pub(crate) distrust_at_api: Option<Distrust>,
+    /// The names that it looks for on the certificate and does not find.
+    pub(crate) missing_names: Vec<San>,
+    pub(crate) sign_in: SignIn,
+    pub(crate) needs_client_certificate: bool,
+    pub(crate) verdict: Verdict,
+}
+
+/// How far a connection to the entry's server gets.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Route<'a> {
+    NotTried,
+    /// Not tried, but kops publishes this name only on the cluster's own nodes.
+    Unpublished,
+    Unresolvable(&'a str),
+    Placeholder,
+    Unreachable(Unreachable, &'a str),
+    Answered,
+}
+
+/// What the entry's server stands for.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum Destination {
+    Api,
+    /// Another name for the same addresses.
+    AliasOfApi,
+    /// An AWS load balancer that is not the API's.
+    FormerLoadBalancer,
+    /// A name that resolves to this superseded load balancer.
+    AliasOf(Host),
+    Other,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Pin {
+    /// The cluster's CA, as far as can be told.
+    Cluster,
+    /// It is meant for this cluster, and shares no CA with it.
+    AnotherCluster,
+    /// The CA of something in front of the API, which verifies.
+    Gateway,
+    /// It has no CA that can be read.
+    Nothing,
+}
+
+/// What the client makes of the certificates at its own address. It is kubectl's verdict.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Handshake {
+    NotSeen,
+    Accepted,
+    /// Some servers are accepted, and others are not.
+    Mixed,
+    Rejected,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum SignIn {
+    /// Nothing speaks against it. No credential is ever tried.
+    Plausible,
+    NoCredentials,
+    /// All that it has is a password, which this Kubernetes does not take.
+    OnlyPassword,
+    /// This user's certificate is from a CA that the cluster no longer trusts.
+    Untrusted(String),
+    /// Its certificate is from a new CA that has not reached the API servers.
+    NotTrustedYet,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Verdict {
+    Works,
+    /// No connection was tried, and nothing on record says that it would fail.
+    NotTested,
+    Fails(Failure),
+}
+
+/// The first thing that goes wrong.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Failure {
+    Invalid,
+    Unresolvable,
+    Unreachable,
+    TlsEndsAtLoadBalancer,
+    WrongCa,
+    WrongName,
+    Expired,
+    NoCredentials,
+}
+
+impl<'a> Client<'a> {
+    pub(super) fn of(seen: &'a observe::Client, context: &Context<'a, '_>) -> Self {
+        let Context {
+            profile,
+            endpoint,
+            now,
+            ..
+        } = *context;
+        let entry = &seen.entry;
+        let ends_at_load_balancer = entry
+            .address()
+            .is_some_and(|own| endpoint.ends_tls_at(own, seen.chains(), profile));
+        let pin = pin(seen, context);
+        let accepted = seen
+            .chains()
+            .iter()
+            .filter(|chain| accepts(seen, chain, context))
+            .count();
+        let distrust_of = |roots: &[Certificate], chains: Vec<&Chain>| {
+            let reasons: Option<Vec<_>> = chains
+                .iter()
+                .map(|chain| chain.path_to(roots, now).err())
+                .collect();
+            reasons?.first().copied()
+        };
+        let at_api = super::served::of_api_servers(seen.at_api.iter().map(AsRef::as_ref), context);
+        let destination = destination(seen, context);
+        let may_be_api = match destination {
+            Destination::Api | Destination::AliasOfApi => true,
+            Destination::Other if endpoint.address().is_none() => entry
+                .address()
+                .is_some_and(|own| profile.is_kops_name(&own.host)),
+            _ => false,
+        };
+        let internal_name = profile.internal_name();
+        let is_api_server = |chain: &Chain| chain.leaf.names_an_api_server(Some(&internal_name));
+        let mut client = Self {
+            entry,
+            seen,
+            route: route(seen, profile),
+            obstacle: match &seen.probe {
+                Some(probe) if may_be_api => super::served::obstacle_at(probe, context),
+                _ => None,
+            },
+            meets_api_server: seen.chains().iter().any(is_api_server),
+            destination,
+            ends_at_load_balancer,
+            pin,
+            handshake: match (accepted, seen.chains().len()) {
+                (_, 0) => Handshake::NotSeen,
+                (0, _) => Handshake::Rejected,
+                (accepted, all) if accepted < all => Handshake::Mixed,
+                _ => Handshake::Accepted,
+            },
+            distrust: match &seen.trust {
+                Trust::Roots(roots) if !ends_at_load_balancer => {
+                    distrust_of(roots, seen.chains().iter().collect())
+                }
+                _ => None,
+            },
+            distrust_at_api: match pin {
+                Pin::Cluster | Pin::AnotherCluster => distrust_of(&entry.cas, at_api),
+                Pin::Gateway | Pin::Nothing => None,
+            },
+            missing_names: Vec::new(),
+            sign_in: sign_in(entry, pin, context),
+            needs_client_certificate: needs_client_certificate(entry, profile),
+            verdict: Verdict::NotTested,
+        };
+        client.missing_names = client.missing_names(context);
+        client.verdict = match (client.failure(context), client.route) {
+            (Some(failure), _) => Verdict::Fails(failure),
+            (None, Route::Answered) => Verdict::Works,
+            (None, _) => Verdict::NotTested,
+        };
+        client
+    }
+
+    /// Whether its requests reach the API server, verified or not.
+    pub(crate) fn connects(&self) -> bool {
+        matches!(
+            self.verdict,
+            Verdict::Works | Verdict::NotTested | Verdict::Fails(Failure::NoCredentials)
+        )
+    }
+
+    pub(crate) fn skips_verification(&self) -> bool {
+        self.entry.fields.insecure_skip_tls_verify
+    }
+
+    /// Whether the CA that it pins is there to verify this cluster's API servers.
+    pub(crate) fn pins_a_cluster(&self) -> bool {
+        matches!(self.pin, Pin::Cluster | Pin::AnotherCluster)
+    }
+
+    pub(crate) fn is_stale(&self) -> bool {
+        matches!(
+            self.destination,
+            Destination::FormerLoadBalancer | Destination::AliasOf(_)
+        )
+    }
+
+    pub(crate) fn leads_to_api(&self) -> bool {
+        matches!(self.destination, Destination::Api | Destination::AliasOfApi)
+    }
+
+    pub(crate) fn route_is_broken(&self) -> bool {
+        !matches!(self.route, Route::NotTried | Route::Answered)
+    }
+
+    pub(crate) fn hosts_line(&self) -> Option<&'a HostsLine> {
+        self.seen.probe.as_ref()?.hosts_line.as_ref()
+    }
+
+    /// Offline, up to kops 1.18, the stored certificate stands in for the served one.
+    fn assumed_leaf<'b>(&self, context: &Context<'b, '_>) -> Option<&'b Certificate> {
+        let would_get_there = self.route == Route::NotTried && !self.is_stale();
+        if would_get_there && self.entry.pins && !self.ends_at_load_balancer {
+            super::served::stored(context)
+        } else {
+            None
+        }
+    }
+
+    fn missing_names(&self, context: &Context<'_, '_>) -> Vec<San> {
+        if self.skips_verification() || self.ends_at_load_balancer {
+            return Vec::new();
+        }
+        let chains = self.seen.chains().iter().collect();
+        let chains = super::served::without_strays(chains, self.seen.trust.roots(), context.now);
+        let leaves = chains.iter().map(|chain| &chain.leaf);
+        let leaves: Vec<_> = leaves.chain(self.assumed_leaf(context)).collect();
+        let mut needed = Vec::from_iter(self.entry.verified_name());
+        if context.seen.options.no_tls_server_name {
+            needed.extend(self.entry.address().map(|own| own.host.clone()));
+        }
+        needed.retain(|name| leaves.iter().any(|leaf| !leaf.covers(name)));
+        San::unique(needed.iter().map(San::from))
+    }
+
+    fn failure(&self, context: &Context<'_, '_>) -> Option<Failure> {
+        let assumed = self.assumed_leaf(context).cloned().map(Chain::from);
+        let mut met = self.seen.chains().iter().chain(&assumed);
+        let rejected = met.find(|chain| !accepts(self.seen, chain, context));
+        let is_offline = self.route == Route::NotTried;
+        Some(match (self.route, rejected) {
+            _ if !self.entry.problems.is_empty() => Failure::Invalid,
+            (Route::Unpublished | Route::Unresolvable(_), _) => Failure::Unresolvable,
+            (Route::Placeholder | Route::Unreachable(..), _) => Failure::Unreachable,
+            _ if is_offline && self.is_stale() => Failure::Unresolvable,
+            _ if self.ends_at_load_balancer
+                && (self.needs_client_certificate
+                    || rejected.is_some()
+                    || (is_offline && self.pins_a_cluster())) =>
+            {
+                Failure::TlsEndsAtLoadBalancer
+            }
+            (_, Some(chain)) => why_rejected(self.seen, chain, context),
+            (_, None) if self.sign_in != SignIn::Plausible => Failure::NoCredentials,
+            (_, None) => return None,
+        })
+    }
+}
+
+/// Whether every entry connects with verification on.
+pub(super) fn all_verify(clients: &[Client<'_>]) -> bool {
+    let verifies = |client: &Client<'_>| client.connects() && !client.skips_verification();
+    !clients.is_empty() && clients.iter().all(verifies)
+}
+
+/// Whether some user has no way to sign in but a client certificate.
+pub(super) fn needs_client_certificate(entry: &Entry, profile: &Profile) -> bool {
+    entry
+        .users
+        .iter()
+        .any(|user| user.has_certificate && !has_other_way(user, profile))
+}
+
+/// The entry that `kops export kubecfg --admin` would write, if there is a cluster to export.
+pub(crate) fn exported_entry(
+    profile: &Profile,
+    endpoint: &ApiEndpoint,
+    cas: &KnownCas,
+) -> Option<Entry> {
+    let name = profile.cluster.as_str();
+    match &endpoint.api {
+        // kops leaves the CA out where ACM answers.
+        Api::At { address, .. } if endpoint.ends_tls_on(address.port) => {
+            let host = if endpoint.load_balancer_host.as_ref() == Some(&address.host) {
+                profile.public_name()
+            } else {
+                address.host.clone()
+            };
+            return Some(Entry::assumed(
+                name,
+                Address {
+                    host,
+                    port: address.port,
+                },
+                Vec::new(),
+            ));
+        }
+        Api::At { .. } => {}
+        Api::NotApplied => return None,
+        _ if profile.other_cloud.is_some() => return None,
+        _ => {}
+    }
+    let (address, server_name) = profile.export(endpoint.address().cloned())?;
+    let mut entry = Entry::assumed(name, address, cas.trusted.clone());
+    entry.pins = true;
+    entry.fields.tls_server_name = server_name.map(|name| name.to_string()).unwrap_or_default();
+    Some(entry)
+}
+
+fn route<'a>(seen: &'a observe::Client, profile: &Profile) -> Route<'a> {
+    let is_unpublished = seen.entry.proxy.is_none()
+        && seen
+            .entry
+            .address()
+            .is_some_and(|own| profile.is_unpublished(&own.host));
+    match seen.probe.as_ref().map(|probe| &probe.outcome) {
+        None if is_unpublished => Route::Unpublished,
+        None | Some(Outcome::NotProbed(_)) => Route::NotTried,
+        Some(Outcome::Unresolvable(why)) => Route::Unresolvable(why),
+        Some(Outcome::Placeholder) => Route::Placeholder,
+        Some(Outcome::Unreachable(how, why)) => Route::Unreachable(*how, why),
+        Some(Outcome::Answered { .. }) => Route::Answered,
+    }
+}
+
+fn destination(seen: &observe::Client, context: &Context<'_, '_>) -> Destination {
+    let endpoint = context.endpoint;
+    let Some(Address { host, .. }) = seen.entry.address() else {
+        return Destination::Other;
+    };
+    let leads_to = |other: Option<&Host>| other.is_some_and(|other| host.leads_to(other));
+    if leads_to(endpoint.host()) || leads_to(endpoint.load_balancer_host.as_ref()) {
+        return Destination::Api;
+    }
+    if host.load_balancer_region().is_some() {
+        let is_former = match endpoint.selection() {
+            Some(Selection::Several(all)) if !endpoint.is_from_flag() => {
+                !all.iter().any(|one| host.leads_to(&one.host))
+            }
+            _ => endpoint.load_balancer_host.is_some(),
+        };
+        return if is_former {
+            Destination::FormerLoadBalancer
+        } else {
+            Destination::Other
+        };
+    }
+    let own_ips = seen.probe.iter().flat_map(|probe| &probe.ips);
+    let shares = |ips: &Vec<IpAddr>| own_ips.clone().any(|ip| ips.contains(ip));
+    if seen.at_api.iter().any(|probe| shares(&probe.ips)) {
+        return Destination::AliasOfApi;
+    }
+    let mut superseded = endpoint.superseded.iter();
+    let old = superseded.find(|old| context.seen.lookups.get(old).is_some_and(shares));
+    old.cloned()
+        .map_or(Destination::Other, Destination::AliasOf)
+}
+
+fn pin(seen: &observe::Client, context: &Context<'_, '_>) -> Pin {
+    let (cas, known) = (&seen.entry.cas, context.cas);
+    let internal_name = context.profile.internal_name();
+    let is_a_gateways = |chain: &Chain| {
+        !chain.leaf.names_an_api_server(Some(&internal_name))
+            && chain.path_to(cas, context.now).is_ok()
+    };
+    if cas.is_empty() {
+        Pin::Nothing
+    } else if share_authority(cas, &known.trusted) || share_authority(cas, &known.distrusted) {
+        Pin::Cluster
+    } else if seen.chains().iter().any(is_a_gateways) {
+        Pin::Gateway
+    } else if known.origin.is_authoritative() {
+        Pin::AnotherCluster
+    } else {
+        Pin::Cluster
+    }
+}
+
+fn accepts(seen: &observe::Client, chain: &Chain, context: &Context<'_, '_>) -> bool {
+    seen.entry
+        .verified_name()
+        .is_some_and(|name| match &seen.trust {
+            Trust::Roots(roots) => chain.verifies(roots, &name, context.now),
+            Trust::Unknown => chain.leaf.covers(&name) && chain.leaf.is_current(context.now),
+            Trust::Off => true,
+        })
+}
+
+fn why_rejected(seen: &observe::Client, chain: &Chain, context: &Context<'_, '_>) -> Failure {
+    if matches!(&seen.trust, Trust::Roots(roots) if chain.path_to(roots, context.now).is_err()) {
+        Failure::WrongCa
+    } else if seen
+        .entry
+        .verified_name()
+        .is_none_or(|name| !chain.leaf.covers(&name))
+    {
+        Failure::WrongName
+    } else {
+        Failure::Expired
+    }
+}
+
+fn has_other_way(user: &User, profile: &Profile) -> bool {
+    user.has_token || (user.has_password && profile.accepts_passwords())
+}
+
+/// It goes by the user of the current context, or else by the best of the entry's users.
+fn sign_in(entry: &Entry, pin: Pin, context: &Context<'_, '_>) -> SignIn {
+    let of_user = |user: &User| match &user.certificate {
+        _ if has_other_way(user, context.profile) => SignIn::Plausible,
+        Some(certificate) if pin == Pin::Cluster => by_issuer(user, certificate, context.cas),
+        _ if user.has_certificate => SignIn::Plausible,
+        _ if user.has_password => SignIn::OnlyPassword,
+        _ => SignIn::NoCredentials,
+    };
+    if let Some(current) = entry.users.iter().find(|user| user.is_current) {
+        return of_user(current);
+    }
+    let all: Vec<_> = entry.users.iter().map(of_user).collect();
+    match all.first() {
+        Some(first) if !all.contains(&SignIn::Plausible) => first.clone(),
+        _ => SignIn::Plausible,
+    }
+}
+
+fn by_issuer(user: &User, certificate: &Certificate, known: &KnownCas) -> SignIn {
+    let is_from = |cas: &[Certificate]| cas.iter().any(|ca| certificate.is_signed_by(ca));
+    // The API server may take other client CAs too, but none of those has the name of kops's.
+    let has_their_name = known
+        .trusted
+        .iter()
+        .any(|ca| ca.subject == certificate.issuer);
+    if is_from(&known.trusted) {
+        let has_arrived = known.on_servers.is_empty() || is_from(&known.on_servers);
+        if has_arrived {
+            SignIn::Plausible
+        } else {
+            SignIn::NotTrustedYet
+        }
+    } else if is_from(&known.distrusted) || (known.origin.is_authoritative() && has_their_name) {
+        SignIn::Untrusted(user.name.clone())
+    } else {
+        SignIn::Plausible
+    }
+}

@@ -1,0 +1,442 @@
+//! What each instance group was rendered and applied with. Each stage is judged by the kops
+//! version and the spec that made it, since in an upgrade they differ.
+
+use super::{Api, Client, Context, Served};
+use crate::kops::addresses::Delivery;
+use crate::kops::{Group, Render, Role};
+use crate::model::{Host, San};
+use crate::prepare::Inspection;
+use crate::terraform::PlannedChange;
+
+#[derive(Debug)]
+pub(crate) struct NodeGroups {
+    pub(crate) all: Vec<NodeGroup>,
+    /// The names that every API node would get from each stage, where that can be told.
+    pub(crate) rendered_names: Option<Vec<San>>,
+    pub(crate) applied_names: Option<Vec<San>>,
+    pub(crate) coverage: Coverage,
+    /// The input is a plan, so "rendered" is what that plan will apply.
+    pub(crate) is_planned: bool,
+    /// Workers need the API's addresses, and nothing that was read shows whether they got them.
+    pub(crate) workers_are_unchecked: bool,
+    /// Running workers may be from before the fault, and so may have pods to drain.
+    pub(crate) workers_may_serve: bool,
+}
+
+#[derive(Debug, PartialEq, Eq)]
+pub(crate) struct NodeGroup {
+    pub(crate) name: Option<String>,
+    pub(crate) role: Role,
+    /// What the next apply will give it, with what `prepare` supplies.
+    pub(crate) rendered: Addresses,
+    pub(crate) applied: Addresses,
+    /// `prepare` cannot supply its addresses.
+    pub(crate) is_uncovered: bool,
+    pub(crate) config: ConfigHash,
+}
+
+/// Whether a stage gives a group what it needs of the load balancer: its name for an API node's
+/// certificate, its IP addresses for a worker.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum Addresses {
+    NotNeeded,
+    Present,
+    Missing,
+    /// It has those of this earlier load balancer.
+    Earlier(Host),
+    Unknown,
+}
+
+/// Whether the stored node configuration has the hash that the applied user data demands.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum ConfigHash {
+    Unknown,
+    Matches,
+    /// The stored file was edited. Terraform does not see that, so it must replace this resource.
+    Edited(String),
+    /// Only one of the two has been applied.
+    HalfApplied,
+    /// They differ in kops's output too.
+    RenderDamaged,
+}
+
+/// What `kopsan prepare` does, or would do, for this cluster.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Coverage {
+    Prepared,
+    Stale,
+    Unprepared,
+    /// No folder was read, so it may work.
+    Unknown,
+    NotNeeded,
+    /// It refuses this folder, or this cloud.
+    Impossible,
+}
+
+impl Addresses {
+    pub(crate) fn is_stale(&self) -> bool {
+        matches!(self, Self::Missing | Self::Earlier(_))
+    }
+}
+
+impl NodeGroups {
+    pub(super) fn of(
+        context: &Context<'_, '_>,
+        clients: &[Client<'_>],
+        served: &Served<'_>,
+    ) -> Self {
+        let Context {
+            seen,
+            profile,
+            endpoint,
+            ..
+        } = *context;
+        let records = &seen.records;
+        let terraform = records.terraform.read();
+        let plan = terraform.and_then(|terraform| terraform.plan.as_ref());
+        let (coverage, uncovered) = coverage(context);
+        let is_supplied = matches!(coverage, Coverage::Prepared | Coverage::Stale);
+        let judge = Judge { context, served };
+        // What a plan renders for a load balancer that it replaces is `lb-will-change`'s matter.
+        let keeps_name = plan.is_none_or(|plan| {
+            matches!(
+                plan.load_balancer,
+                PlannedChange::Keeps | PlannedChange::CreatesFirst(_)
+            )
+        });
+        let rendered = if keeps_name { records.rendered() } else { None };
+        // Up to kops 1.21 the store has no node configurations, and before an apply it has old ones.
+        let applied: Vec<_> = match endpoint.api {
+            Api::At { .. } => [records.in_store(), records.in_state()]
+                .into_iter()
+                .flatten()
+                .collect(),
+            _ => Vec::new(),
+        };
+
+        let mut all: Vec<NodeGroup> = Vec::new();
+        for group in rendered
+            .iter()
+            .chain(&applied)
+            .flat_map(|render| &render.groups)
+        {
+            if all
+                .iter()
+                .any(|known| known.name == group.name && known.role == group.role)
+            {
+                continue;
+            }
+            let is_uncovered = group.boot.as_ref().is_some_and(|boot| boot.is_karpenter)
+                || group
+                    .name
+                    .as_ref()
+                    .is_some_and(|name| uncovered.contains(name));
+            let as_rendered = judge.across(rendered.as_slice(), group);
+            let mut as_applied = judge.across(&applied, group);
+            if as_applied == Addresses::Unknown && group.role == Role::Node {
+                as_applied = judge.workers_by_control_plane(&applied, as_rendered.is_stale());
+            }
+            all.push(NodeGroup {
+                name: group.name.clone(),
+                role: group.role,
+                rendered: match as_rendered {
+                    stale if stale.is_stale() && is_supplied && !is_uncovered => Addresses::Present,
+                    Addresses::Unknown if plan.is_some() => Addresses::Present,
+                    other => other,
+                },
+                applied: as_applied,
+                is_uncovered,
+                config: config_hash(context, group),
+            });
+        }
+        let has_api = matches!(endpoint.api, Api::At { .. });
+        let workers_need_addresses = has_api && profile.applied_rules().workers_need_addresses;
+        let unnamed = |role, rendered, applied| NodeGroup {
+            name: None,
+            role,
+            rendered,
+            applied,
+            is_uncovered: false,
+            config: ConfigHash::Unknown,
+        };
+        if workers_need_addresses && all.iter().all(|group| group.role.serves_api()) {
+            let applied = judge.workers_by_control_plane(&applied, false);
+            all.push(unnamed(Role::Node, Addresses::Unknown, applied));
+        }
+        // kops 1.18 has no name in its render: `prepare` has the certificate reissued instead.
+        if profile.stores_certificate
+            && coverage == Coverage::Unprepared
+            && endpoint.api == Api::NotApplied
+        {
+            all.push(unnamed(
+                Role::ControlPlane,
+                Addresses::Missing,
+                Addresses::Unknown,
+            ));
+        }
+
+        let mut rendered_names = rendered.and_then(|render| judge.shared_names(render));
+        if is_supplied && let Some(names) = &mut rendered_names {
+            names.extend(endpoint.load_balancer_host.as_ref().map(San::from));
+        }
+        let applied_names = applied
+            .iter()
+            .filter_map(|render| judge.shared_names(render));
+        let is_unknown =
+            |group: &NodeGroup| group.role == Role::Node && group.applied == Addresses::Unknown;
+        Self {
+            rendered_names,
+            applied_names: applied_names.reduce(common),
+            coverage,
+            is_planned: plan.is_some(),
+            workers_are_unchecked: workers_need_addresses
+                && all
+                    .iter()
+                    .filter(|group| group.role == Role::Node)
+                    .all(is_unknown),
+            workers_may_serve: workers_may_serve(context, clients, served, &all),
+            all,
+        }
+    }
+
+    pub(crate) fn api_nodes(&self) -> impl Iterator<Item = &NodeGroup> + Clone {
+        self.all.iter().filter(|group| group.role.serves_api())
+    }
+
+    pub(crate) fn workers(&self) -> impl Iterator<Item = &NodeGroup> + Clone {
+        self.all.iter().filter(|group| group.role == Role::Node)
+    }
+
+    /// Whether an API node that boots now gets this name, where that can be told.
+    pub(crate) fn boots_with(&self, name: &San, served: &Served<'_>) -> Option<bool> {
+        match served.stored {
+            Some(stored) => Some(name.is_among(&stored.names)),
+            None => Some(name.is_among(self.applied_names.as_ref()?)),
+        }
+    }
+}
+
+/// With the names of the groups that it cannot cover.
+fn coverage<'a>(context: &Context<'a, '_>) -> (Coverage, &'a [String]) {
+    let records = &context.seen.records;
+    let is_direct = records
+        .terraform
+        .read()
+        .is_some_and(|one| one.is_kops_provider);
+    match &records.prepare {
+        _ if context.profile.other_cloud.is_some() || is_direct => (Coverage::Impossible, &[]),
+        None => (Coverage::Unknown, &[]),
+        Some(Inspection::Prepared(groups)) => (Coverage::Prepared, &groups.uncovered),
+        Some(Inspection::Unprepared(groups)) => (Coverage::Unprepared, &groups.uncovered),
+        Some(Inspection::Stale(groups)) => (Coverage::Stale, &groups.uncovered),
+        Some(Inspection::NotNeeded) => (Coverage::NotNeeded, &[]),
+        Some(Inspection::Refused(_)) => (Coverage::Impossible, &[]),
+    }
+}
+
+struct Judge<'a, 'b, 'c> {
+    context: &'c Context<'a, 'b>,
+    served: &'c Served<'c>,
+}
+
+impl Judge<'_, '_, '_> {
+    /// The worst that any of the `renders` gives the groups of that name and role.
+    fn across(&self, renders: &[&Render], like: &Group) -> Addresses {
+        let mut found = Addresses::Unknown;
+        for render in renders {
+            for group in &render.groups {
+                if group.name != like.name || group.role != like.role {
+                    continue;
+                }
+                let addresses = match group.role {
+                    Role::Node => self.worker(render, group),
+                    Role::ControlPlane | Role::ApiServer => self.api_node(render, group),
+                };
+                if addresses != Addresses::Unknown && !found.is_stale() {
+                    found = addresses;
+                }
+            }
+        }
+        found
+    }
+
+    fn api_node(&self, render: &Render, group: &Group) -> Addresses {
+        let Context {
+            profile, endpoint, ..
+        } = *self.context;
+        let Some(names) = self.names(render, group) else {
+            return Addresses::Unknown;
+        };
+        let will_need_it =
+            profile.rules_of(render).certificate_has_name && endpoint.passthrough_port().is_some();
+        match (&endpoint.api, &self.served.api_name) {
+            (Api::At { .. }, Some(name)) if name.is_among(&names) => Addresses::Present,
+            (Api::At { .. }, Some(_)) => {
+                load_balancer_in(&names).map_or(Addresses::Missing, Addresses::Earlier)
+            }
+            (Api::At { .. } | Api::NoneDeclared, _) => Addresses::NotNeeded,
+            _ if !will_need_it => Addresses::NotNeeded,
+            _ if endpoint.class.is_none() && profile.other_cloud.is_none() => Addresses::Unknown,
+            (Api::NotApplied, _) => {
+                load_balancer_in(&names).map_or(Addresses::Missing, Addresses::Earlier)
+            }
+            _ if load_balancer_in(&names).is_some() || profile.other_cloud.is_some() => {
+                Addresses::Unknown
+            }
+            _ => Addresses::Missing,
+        }
+    }
+
+    fn worker(&self, render: &Render, group: &Group) -> Addresses {
+        let needs_them = self.context.profile.rules_of(render).workers_need_addresses;
+        match &group.boot {
+            _ if !needs_them || self.context.endpoint.api == Api::NoneDeclared => {
+                Addresses::NotNeeded
+            }
+            None => Addresses::Unknown,
+            Some(boot) if !boot.has_api_addresses => Addresses::Missing,
+            // Workers hold only IP addresses, but the control plane of the same render has the name.
+            Some(_) => self
+                .earlier_load_balancer(render)
+                .map_or(Addresses::Present, Addresses::Earlier),
+        }
+    }
+
+    /// Without the workers' user data. kops gives the control plane the same IP addresses.
+    fn workers_by_control_plane(&self, applied: &[&Render], is_render_stale: bool) -> Addresses {
+        let Context {
+            profile, endpoint, ..
+        } = *self.context;
+        for render in applied {
+            let Some(names) = render
+                .groups
+                .iter()
+                .find_map(|group| render.names_of(group))
+            else {
+                continue;
+            };
+            let is_listed = |name: &San| profile.additional_sans().contains(name);
+            let has_ips = names
+                .iter()
+                .any(|name| matches!(name, San::Ip(_)) && !is_listed(name));
+            let host = endpoint.load_balancer_host.as_ref();
+            let has_name = host.is_some_and(|host| San::from(host).is_among(names));
+            return match self.earlier_load_balancer(render) {
+                _ if !profile.rules_of(render).workers_need_addresses => Addresses::NotNeeded,
+                Some(earlier) => Addresses::Earlier(earlier),
+                None if has_ips => Addresses::Present,
+                None if host.is_some() && (!has_name || is_render_stale) => Addresses::Missing,
+                None => Addresses::Unknown,
+            };
+        }
+        Addresses::Unknown
+    }
+
+    fn earlier_load_balancer(&self, render: &Render) -> Option<Host> {
+        let names = self.shared_names(render)?;
+        let endpoint = self.context.endpoint;
+        let is_earlier = match &endpoint.load_balancer_host {
+            Some(host) => !San::from(host).is_among(&names),
+            None => endpoint.api == Api::NotApplied,
+        };
+        if is_earlier {
+            load_balancer_in(&names)
+        } else {
+            None
+        }
+    }
+
+    /// All that an API node of `group` puts on its certificate.
+    fn names(&self, render: &Render, group: &Group) -> Option<Vec<San>> {
+        let profile = self.context.profile;
+        if !render.has_node_configs && profile.rules_of(render).delivery == Delivery::StateStore {
+            return None;
+        }
+        let mut names = render.names_of(group)?.to_vec();
+        names.extend(profile.default_names());
+        // Up to kops 1.21 the spec's names travel apart from the render, through the store.
+        let in_store = self.context.seen.records.in_store();
+        let spec = match (&render.spec, in_store) {
+            (None, Some(in_store)) if !render.has_node_configs => in_store.spec.as_ref(),
+            (own, _) => own.as_ref(),
+        };
+        names.extend(spec.iter().flat_map(|spec| spec.additional_sans.clone()));
+        Some(names)
+    }
+
+    fn shared_names(&self, render: &Render) -> Option<Vec<San>> {
+        render
+            .groups
+            .iter()
+            .filter_map(|group| self.names(render, group))
+            .reduce(common)
+    }
+}
+
+fn common(mut these: Vec<San>, those: Vec<San>) -> Vec<San> {
+    these.retain(|name| those.contains(name));
+    these
+}
+
+fn load_balancer_in(names: &[San]) -> Option<Host> {
+    names
+        .iter()
+        .filter_map(San::host)
+        .find(|host| host.load_balancer_region().is_some())
+}
+
+fn config_hash(context: &Context<'_, '_>, like: &Group) -> ConfigHash {
+    let records = &context.seen.records;
+    let find = |render: Option<&'_ Render>| {
+        let mut groups = render?.groups.iter();
+        groups
+            .find(|group| group.name.is_some() && group.name == like.name)
+            .cloned()
+    };
+    let demanded = |group: &Option<Group>| group.as_ref()?.boot.as_ref()?.config_hash;
+    let hash = |group: &Option<Group>| Some(group.as_ref()?.config.as_ref()?.hash);
+    let (rendered, in_state) = (find(records.rendered()), find(records.in_state()));
+    let stored = hash(&find(records.in_store())).or(hash(&in_state));
+    let (Some(stored), Some(wanted)) = (stored, demanded(&in_state)) else {
+        return ConfigHash::Unknown;
+    };
+    let is_damaged = hash(&rendered)
+        .zip(demanded(&rendered))
+        .is_some_and(|(has, wants)| has != wants);
+    match in_state.and_then(|group| group.config) {
+        _ if stored == wanted => ConfigHash::Matches,
+        _ if is_damaged => ConfigHash::RenderDamaged,
+        Some(config) if config.hash == wanted => config
+            .resource
+            .map_or(ConfigHash::HalfApplied, ConfigHash::Edited),
+        _ => ConfigHash::HalfApplied,
+    }
+}
+
+/// On day one no worker has ever joined. Any trace of a load balancer that kops once saw means
+/// that older workers may still run, unless they hold the addresses of one that is gone.
+fn workers_may_serve(
+    context: &Context<'_, '_>,
+    clients: &[Client<'_>],
+    served: &Served<'_>,
+    groups: &[NodeGroup],
+) -> bool {
+    let superseded = &context.endpoint.superseded;
+    let is_cut_off = |group: &NodeGroup| match &group.applied {
+        Addresses::Earlier(host) => group.role == Role::Node && !superseded.contains(host),
+        _ => false,
+    };
+    if groups.iter().any(is_cut_off) {
+        return false;
+    }
+    let is_day_one = groups
+        .iter()
+        .any(|group| group.applied == Addresses::Missing && group.role.serves_api());
+    !is_day_one
+        || !superseded.is_empty()
+        || clients.iter().any(Client::is_stale)
+        || served.chains.iter().any(|chain| {
+            load_balancer_in(&chain.leaf.names)
+                .is_some_and(|host| Some(&host) != context.endpoint.load_balancer_host.as_ref())
+        })
+}

@@ -1,0 +1,156 @@
+//! Stage two: an [`Observation`] and a time become a [`Cluster`]. No I/O, and no wording.
+//!
+//! Each question that checks and plans share is answered here, once:
+//!
+//! | Value | Answers |
+//! |---|---|
+//! | [`ApiEndpoint`] | Where the API is, who says so, and which listeners end TLS |
+//! | [`ClusterCa`] | Which CAs are the cluster's, whether the sources agree, and whether to write |
+//! | [`Client`] | Whether one kubeconfig entry works, and if not, why |
+//! | [`NodeGroups`] | What each instance group was rendered and applied with, and what is served |
+
+mod ca;
+mod certificates;
+mod client;
+mod endpoint;
+mod groups;
+mod profile;
+mod served;
+
+pub(crate) use ca::{
+    CaHolder, CaOrigin, ClusterCa, Conflict, Denial, KnownCas, Permission, Servers,
+};
+pub(crate) use certificates::{Dated, Owner};
+pub(crate) use client::{
+    Client, Destination, Failure, Handshake, Pin, Route, SignIn, Verdict, exported_entry,
+};
+pub(crate) use endpoint::{Api, ApiEndpoint};
+pub(crate) use groups::{Addresses, ConfigHash, Coverage, NodeGroup, NodeGroups};
+pub(crate) use profile::profile;
+pub(crate) use served::{Obstacle, Served};
+use time::OffsetDateTime;
+
+use crate::kops::Profile;
+use crate::kube::Verified;
+use crate::model::San;
+use crate::observe::Observation;
+use crate::pki::Certificate;
+use crate::probe::Probe;
+
+/// What was concluded about one cluster, at one moment.
+pub(crate) struct Cluster<'a> {
+    pub(crate) seen: &'a Observation,
+    pub(crate) now: OffsetDateTime,
+    pub(crate) profile: Profile,
+    pub(crate) endpoint: ApiEndpoint,
+    pub(crate) ca: ClusterCa,
+    pub(crate) clients: Vec<Client<'a>>,
+    pub(crate) served: Served<'a>,
+    pub(crate) groups: NodeGroups,
+    /// Each certificate that a connection depends on.
+    pub(crate) certificates: Vec<Dated>,
+}
+
+pub(crate) fn resolve(seen: &Observation, now: OffsetDateTime) -> Cluster<'_> {
+    let profile = profile(&seen.records);
+    let endpoint = ApiEndpoint::of(&seen.records, &profile, seen.options.endpoint.as_ref());
+    let cas = KnownCas::of(&seen.records);
+    let context = Context {
+        seen,
+        now,
+        profile: &profile,
+        endpoint: &endpoint,
+        cas: &cas,
+    };
+    let clients: Vec<_> = seen
+        .clients
+        .iter()
+        .map(|client| Client::of(client, &context))
+        .collect();
+    let chains = served::chains(&context);
+    let ca = ClusterCa::of(&context, &clients, &chains);
+    let served = Served::of(&context, &clients, &ca, chains);
+    let groups = NodeGroups::of(&context, &clients, &served);
+    let certificates = certificates::of(&context, &clients, &ca, &served);
+    Cluster {
+        seen,
+        now,
+        profile,
+        endpoint,
+        ca,
+        clients,
+        served,
+        groups,
+        certificates,
+    }
+}
+
+/// The conclusions that need no probe, which the others build on.
+struct Context<'a, 'b> {
+    seen: &'a Observation,
+    now: OffsetDateTime,
+    profile: &'b Profile,
+    endpoint: &'b ApiEndpoint,
+    cas: &'b KnownCas,
+}
+
+impl Cluster<'_> {
+    /// Whether every entry connects with verification on.
+    pub(crate) fn kubeconfig_works(&self) -> bool {
+        client::all_verify(&self.clients)
+    }
+
+    /// Whether the clients are real, and not what kops would export.
+    pub(crate) fn has_entry(&self) -> bool {
+        let is_real = |client: &Client<'_>| client.entry.origin.is_some();
+        self.clients.iter().any(is_real) || self.seen.options.in_cluster
+    }
+
+    /// An address and a name by which this client's credentials can be sent safely.
+    pub(crate) fn verified_server(&self, client: &Client<'_>) -> Option<Verified> {
+        let cas = match client.entry.cas.as_slice() {
+            [] if self.ca.known.origin.is_authoritative() => &self.ca.known.trusted,
+            _ => &client.entry.cas,
+        };
+        client
+            .seen
+            .at_api
+            .iter()
+            .chain(&client.seen.probe)
+            .find_map(|probe| {
+                let chains = probe.chains();
+                let on_certificate = chains.first()?.leaf.names.iter().filter_map(San::host);
+                let mut names = [self.profile.internal_name()]
+                    .into_iter()
+                    .chain(on_certificate);
+                let name = names.find(|name| {
+                    chains
+                        .iter()
+                        .all(|chain| chain.verifies(cas, name, self.now))
+                })?;
+                Some(Verified {
+                    address: probe.target.address.clone(),
+                    name,
+                    cas: cas.clone(),
+                })
+            })
+    }
+}
+
+/// Whether a kubeconfig, a server or a client certificate does not fit the stored `cas`. The
+/// keyset may explain that, since it has CAs that are not applied yet and ones that were retired.
+pub(crate) fn is_ca_in_doubt(seen: &Observation, cas: &[Certificate]) -> bool {
+    let internal_name = seen.name().internal_name();
+    let leaves = seen
+        .probes()
+        .flat_map(Probe::chains)
+        .map(|chain| &chain.leaf);
+    let leaves = leaves.filter(|leaf| leaf.names_an_api_server(Some(&internal_name)));
+    let entries = || seen.clients.iter().map(|client| &client.entry);
+    let users = entries().flat_map(|entry| &entry.users);
+    let mut issued = leaves.chain(users.filter_map(|user| user.certificate.as_ref()));
+    entries()
+        .flat_map(|entry| &entry.cas)
+        .any(|ca| !cas.iter().any(|known| known.is_same_authority(ca)))
+        || issued.any(|one| !cas.iter().any(|ca| one.is_signed_by(ca)))
+}

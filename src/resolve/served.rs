@@ -1,0 +1,270 @@
+//! What answers at the API's address: the servers' certificates and the names that they lack, the
+//! load balancer's own certificate, or what is in the way.
+
+use time::OffsetDateTime;
+
+use super::{Client, ClusterCa, Context};
+use crate::model::{Host, San, TargetState};
+use crate::pki::{Certificate, Chain};
+use crate::probe::{Outcome, Probe, Unreachable};
+
+/// More names than this on an ACM certificate are not looked up.
+const MAX_ACM_NAMES: usize = 8;
+
+#[derive(Debug)]
+pub(crate) struct Served<'a> {
+    /// Those of the cluster's API servers. A stray among them is left out.
+    pub(crate) chains: Vec<&'a Chain>,
+    /// The certificate that masters load at boot, up to kops 1.18.
+    pub(crate) stored: Option<&'a Certificate>,
+    /// The API's own name, where the certificate has to carry it.
+    pub(crate) api_name: Option<San>,
+    /// That, each `--san`, and the spec's `additionalSans`.
+    pub(crate) wanted: Vec<San>,
+    /// Those of `wanted` that a server lacks, and that the stored certificate lacks.
+    pub(crate) unserved: Vec<San>,
+    pub(crate) unstored: Vec<San>,
+    /// Those that kops drops unless the spec lists them, and it does not.
+    pub(crate) unlisted: Vec<San>,
+    /// The names on the load balancer's ACM certificate, once the system's roots have verified it.
+    pub(crate) acm_names: Vec<Host>,
+    /// The one that clients should use: it leads to the load balancer, or kops would publish it.
+    pub(crate) acm_name: Option<Host>,
+    /// `Some` if the API's address was probed and nothing answered.
+    pub(crate) obstacle: Option<(&'a Probe, Obstacle)>,
+}
+
+/// The likeliest reason why the API's address does not answer.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum Obstacle {
+    NameDoesNotResolve,
+    /// The load balancer has no API server to pass the connection to.
+    NoServerInService,
+    /// It is internal, or `kubernetesApiAccess` admits only these ranges, or both.
+    Restricted {
+        is_internal: bool,
+        ranges: Vec<String>,
+    },
+    Network,
+}
+
+impl<'a> Served<'a> {
+    pub(super) fn of(
+        context: &Context<'a, '_>,
+        clients: &[Client<'_>],
+        ca: &ClusterCa,
+        chains: Vec<&'a Chain>,
+    ) -> Self {
+        let Context {
+            seen,
+            profile,
+            endpoint,
+            now,
+            ..
+        } = *context;
+        let chains = without_strays(chains, &ca.roots, now);
+        let stored = stored(context);
+        let api_name = api_name(context, clients);
+        let named = seen.options.sans.iter().chain(profile.additional_sans());
+        let wanted = San::unique(api_name.iter().chain(named).cloned());
+
+        let mut kept = profile.default_names();
+        kept.extend_from_slice(profile.additional_sans());
+        let newest_rules = seen
+            .records
+            .rendered()
+            .map(|render| profile.rules_of(render));
+        if newest_rules
+            .unwrap_or(profile.applied_rules())
+            .certificate_has_name
+        {
+            kept.extend(endpoint.load_balancer_host.as_ref().map(San::from));
+        }
+        let lacking = |is_lacking: &dyn Fn(&San) -> bool| {
+            wanted
+                .iter()
+                .filter(|name| is_lacking(name))
+                .cloned()
+                .collect()
+        };
+        let acm_names = acm_names(context);
+        Self {
+            unserved: lacking(&|name| chains.iter().any(|chain| !name.is_among(&chain.leaf.names))),
+            unstored: stored
+                .map(|stored| stored.lacks(&wanted))
+                .unwrap_or_default(),
+            unlisted: lacking(&|name| !name.is_among(&kept)),
+            acm_name: acm_name(context, &acm_names),
+            obstacle: obstacle(context),
+            acm_names,
+            chains,
+            stored,
+            api_name,
+            wanted,
+        }
+    }
+}
+
+/// What API servers present at the API's address, or else where the kubeconfig points.
+pub(super) fn chains<'a>(context: &Context<'a, '_>) -> Vec<&'a Chain> {
+    let seen = context.seen;
+    let mut chains = of_api_servers(seen.api_probes.iter().map(AsRef::as_ref), context);
+    if chains.is_empty() {
+        let internal_name = context.profile.internal_name();
+        chains = of_api_servers(seen.probes(), context);
+        chains.retain(|chain| chain.leaf.names_an_api_server(Some(&internal_name)));
+    }
+    chains
+}
+
+/// The chains of those probes that did not end at the load balancer, each once.
+pub(super) fn of_api_servers<'a>(
+    probes: impl Iterator<Item = &'a Probe>,
+    context: &Context<'_, '_>,
+) -> Vec<&'a Chain> {
+    let mut chains = Vec::new();
+    for chain in probes
+        .filter(|probe| !ends_tls(probe, context))
+        .flat_map(Probe::chains)
+    {
+        if !chains.contains(&chain) {
+            chains.push(chain);
+        }
+    }
+    chains
+}
+
+/// Those that `roots` signed, unless they signed none.
+pub(super) fn without_strays<'a>(
+    mut chains: Vec<&'a Chain>,
+    roots: &[Certificate],
+    now: OffsetDateTime,
+) -> Vec<&'a Chain> {
+    if chains.len() > 1 && chains.iter().any(|chain| chain.path_to(roots, now).is_ok()) {
+        chains.retain(|chain| chain.path_to(roots, now).is_ok());
+    }
+    chains
+}
+
+pub(super) fn stored<'a>(context: &Context<'a, '_>) -> Option<&'a Certificate> {
+    if !context.profile.stores_certificate {
+        return None;
+    }
+    context.seen.records.store.read()?.stored.as_ref()
+}
+
+fn ends_tls(probe: &Probe, context: &Context<'_, '_>) -> bool {
+    context
+        .endpoint
+        .ends_tls_at(&probe.target.address, probe.chains(), context.profile)
+}
+
+fn api_name(context: &Context<'_, '_>, clients: &[Client<'_>]) -> Option<San> {
+    let Context {
+        seen,
+        profile,
+        endpoint,
+        ..
+    } = *context;
+    let api = endpoint.address()?;
+    let verifies_it = |client: &Client<'_>| {
+        client.entry.verified_name().as_ref() == Some(&api.host)
+            && client.entry.pins
+            && !client.ends_at_load_balancer
+    };
+    let is_required = profile.applied_rules().certificate_has_name
+        || seen.options.no_tls_server_name
+        || clients.iter().any(verifies_it);
+    // No client ever sees the API server's certificate through an ACM listener.
+    let is_hidden = match seen.api_probes.as_slice() {
+        [] => endpoint.ends_tls_at(api, &[], profile),
+        probes => probes.iter().all(|probe| ends_tls(probe, context)),
+    };
+    (is_required && !is_hidden).then(|| San::from(&api.host))
+}
+
+/// The cluster's public name comes first, if the certificate covers it.
+fn acm_names(context: &Context<'_, '_>) -> Vec<Host> {
+    let seen = context.seen;
+    let public = context.profile.public_name();
+    let of_balancer = seen.probes().filter(|probe| ends_tls(probe, context));
+    let mut chains = of_balancer.flat_map(Probe::chains);
+    let Some(chain) = chains.find(|chain| chain.path_to(&seen.system_roots, context.now).is_ok())
+    else {
+        return Vec::new();
+    };
+    let mut names = Vec::from_iter(chain.leaf.covers(&public).then(|| public.clone()));
+    names.extend(
+        chain
+            .leaf
+            .names
+            .iter()
+            .filter_map(San::host)
+            .filter(|name| *name != public),
+    );
+    names.retain(|name| !name.is_gossip());
+    names.truncate(MAX_ACM_NAMES);
+    names
+}
+
+/// Any other name on the certificate may lead to another service, which must get no credentials.
+fn acm_name(context: &Context<'_, '_>, names: &[Host]) -> Option<Host> {
+    let Context { seen, profile, .. } = *context;
+    let leads_there = |name: &&Host| {
+        let mut ips = seen.lookups.get(name).into_iter().flatten();
+        ips.any(|ip| seen.api_probes.iter().any(|probe| probe.ips.contains(ip)))
+    };
+    let public = profile.public_name();
+    let has_answered = seen
+        .probes()
+        .any(|probe| ends_tls(probe, context) && !probe.chains().is_empty());
+    let is_public_usable =
+        !profile.is_unpublished(&public) && (names.contains(&public) || !has_answered);
+    names
+        .iter()
+        .find(leads_there)
+        .cloned()
+        .or(is_public_usable.then_some(public))
+}
+
+fn obstacle<'a>(context: &Context<'a, '_>) -> Option<(&'a Probe, Obstacle)> {
+    let seen = context.seen;
+    if seen
+        .api_probes
+        .iter()
+        .any(|probe| !probe.chains().is_empty())
+    {
+        return None;
+    }
+    let probe = seen.api_probes.last()?;
+    Some((probe, obstacle_at(probe, context)?))
+}
+
+/// `probe` is of the API's load balancer.
+pub(super) fn obstacle_at(probe: &Probe, context: &Context<'_, '_>) -> Option<Obstacle> {
+    let seen = context.seen;
+    let has_no_server = seen.targets.as_ref().is_some_and(|targets| {
+        let is_down = |state| !matches!(state, TargetState::Healthy | TargetState::Unknown);
+        !targets.is_empty() && targets.iter().all(|target| is_down(target.state))
+    });
+    let spec = context.profile.applied_spec.as_ref();
+    let mut ranges = spec.map(|spec| spec.api_access.clone()).unwrap_or_default();
+    if ranges.iter().any(|range| range == "0.0.0.0/0") {
+        ranges.clear();
+    }
+    // AWS gives an internal Classic load balancer's name this prefix.
+    let host = probe.target.address.host.to_string();
+    let is_internal =
+        context.endpoint.is_internal || (host.starts_with("internal-") && host.contains(".elb."));
+    Some(match &probe.outcome {
+        Outcome::Unresolvable(_) | Outcome::Placeholder => Obstacle::NameDoesNotResolve,
+        Outcome::Unreachable(Unreachable::Closed, _) => Obstacle::NoServerInService,
+        Outcome::Unreachable(..) if has_no_server => Obstacle::NoServerInService,
+        Outcome::Unreachable(..) if is_internal || !ranges.is_empty() => Obstacle::Restricted {
+            is_internal,
+            ranges,
+        },
+        Outcome::Unreachable(..) => Obstacle::Network,
+        Outcome::NotProbed(_) | Outcome::Answered { .. } => return None,
+    })
+}

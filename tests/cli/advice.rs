@@ -1,0 +1,382 @@
+//! kopsan's advice is followed: its own commands run, and those of kops and Terraform are played.
+
+use proptest::prelude::*;
+use proptest::sample::select;
+use proptest::test_runner::{Config, TestRunner};
+use serde_json::{Value, json};
+
+use crate::support::pki::facts;
+use crate::support::{Case, Cert, Rotation, Scenario, World, write};
+
+const NEW_LB: &str = "api-demo-k8s-local-7ig276-5678.us-east-1.elb.amazonaws.com";
+
+/// Afterwards no error remains, and there is no step left to take.
+pub fn follow(case: Case) {
+    let mut world = World::of(case.raises.clone());
+    let before = world.json(&format!("check {}", world.flags()));
+    println!("{:#?}", before.next_steps());
+    assert_eq!(
+        before.next_steps().is_empty(),
+        case.with.is_empty(),
+        "{before}"
+    );
+    for step in before.cluster()["next_steps"].as_array().unwrap() {
+        let summary = step["summary"].as_str().unwrap();
+        let Some(command) = step["command"].as_str() else {
+            by_hand(&mut world, case.by_hand.as_ref().unwrap_or(&case.clean));
+            continue;
+        };
+        let words: Vec<_> = command.split(' ').collect();
+        match words[..2] {
+            ["kopsan", _] => kopsan(&mut world, &command["kopsan ".len()..]),
+            ["kops", "export"] => export(&mut world),
+            ["kops", "edit"] => edit(&mut world, summary),
+            ["kops", "update"] => render(&mut world),
+            ["terraform", "apply"] => apply(&mut world, command, case.replaces_load_balancer),
+            ["kops", "rolling-update"] => roll(&mut world, command),
+            _ => panic!("{command} is no known step"),
+        }
+        let is_disruptive =
+            command.contains("rolling-update") || command.contains("--allow-restart");
+        assert_eq!(step["disruptive"], is_disruptive, "{command}");
+        assert!(
+            !command.contains("--cloudonly") || summary.contains("skips draining"),
+            "{summary}"
+        );
+    }
+    let after = world.json(&format!("check {}", world.flags())).exits(0);
+    assert_eq!(
+        after.next_steps(),
+        [""; 0],
+        "after {:#?}\n{after}",
+        before.next_steps()
+    );
+}
+
+/// Every `kopsan` command in any part of a report gets as far as the cluster.
+pub fn parse_commands(case: Case) {
+    let world = World::of(case.raises);
+    let flags = world.flags().replace("--offline", "");
+    let mut commands = std::collections::BTreeSet::new();
+    for run in [
+        "check",
+        "check --offline",
+        "plan --no-aws --no-tls-server-name --timeout 2s",
+    ] {
+        let cluster = world.json(&format!("{run} {flags}")).cluster();
+        let remedies = cluster["findings"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(|finding| &finding["remedy"]);
+        let steps = cluster["next_steps"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(|step| &step["command"]);
+        let lines = remedies
+            .chain(steps)
+            .filter_map(Value::as_str)
+            .flat_map(str::lines);
+        commands
+            .extend(lines.filter_map(|line| Some(line.trim().strip_prefix("kopsan ")?.to_owned())));
+    }
+    for command in commands {
+        // With no terminal and no --yes, `fix` changes nothing.
+        let ran = world.json(&command.replace("--wait 15m", "--wait 1ms"));
+        // In the remedy of `upgrade-blocked`, a newer kops renders first.
+        if ran.stdout.contains("is HCL1") {
+            continue;
+        }
+        assert!(
+            ran.stdout
+                .contains(&format!(": \"{}\"", world.cluster.name())),
+            "{command}\n{ran}"
+        );
+    }
+}
+
+fn by_hand(world: &mut World, changes: &Value) {
+    world.cluster.scenario = world.cluster.scenario.with(changes);
+    world.write_network();
+    world.write_terraform();
+    if ["server", "ca", "entry"]
+        .iter()
+        .any(|key| changes.get(key).is_some())
+    {
+        write(world.kubeconfig_path(), world.cluster.kubeconfig());
+    }
+}
+
+/// The lab installs on real nodes. Here `--via` is played, and the rest of the command runs.
+fn kopsan(world: &mut World, words: &str) {
+    let yes = if words.starts_with("fix") {
+        "--yes"
+    } else {
+        ""
+    };
+    let without_nodes = words
+        .replace(" --via ssh", "")
+        .replace("--wait 15m", "--wait 1ms");
+    let ran = world.kopsan(&format!("{without_nodes} {yes}"));
+    assert_ne!(ran.code, 1, "{words}\n{ran}");
+    if words.contains("--via ssh") {
+        for served in &mut world.cluster.scenario.served {
+            (served.lb, served.days) = (true, served.days.max(40));
+        }
+        world.write_network();
+    } else if words.starts_with("fix") {
+        ran.says("done ");
+    }
+}
+
+fn export(world: &mut World) {
+    let scenario = &world.cluster.scenario;
+    let (ca, client_ca) = match scenario.rotation {
+        Rotation::No => ("own", "own"),
+        Rotation::Staged => ("both", "own"),
+        Rotation::Promoted => ("both", "next"),
+        Rotation::Distrusted => ("next", "next"),
+    };
+    let minor = scenario.minor();
+    let names_it = scenario.class != "absent" && (scenario.gets_name(minor) || scenario.acm);
+    let server_name =
+        (minor > 26).then(|| format!("tls-server-name: api.internal.{}", scenario.cluster));
+    let server = if names_it { "lb" } else { "public" };
+    let server = if scenario.acm && !scenario.gets_name(minor) {
+        format!("https://api.{}:@PORT@", scenario.cluster)
+    } else {
+        server.to_owned()
+    };
+    let exported = json!({
+        "server": server, "entry": Vec::from_iter(server_name),
+        "ca": ca, "client_ca": client_ca, "client_hours": 18, "user": "default",
+    });
+    world.cluster.scenario = scenario.with(&exported);
+    write(world.kubeconfig_path(), world.cluster.kubeconfig());
+}
+
+fn edit(world: &mut World, summary: &str) {
+    let scenario = &mut world.cluster.scenario;
+    scenario.rendered_sans = Some(scenario.as_rendered().sans.to_vec());
+    match summary
+        .split_once("add ")
+        .and_then(|(_, rest)| rest.split_once(" to spec.additionalSans"))
+    {
+        Some((names, _)) => scenario.sans.extend(names.split(", ").map(str::to_owned)),
+        None if summary.contains("spec.api.loadBalancer") => scenario.class = "Network".into(),
+        None => panic!("{summary} is no known edit"),
+    }
+    let config = format!("{}/config", world.cluster.name());
+    world.put(&config, &world.cluster.store()[&config]);
+}
+
+/// kops finds a load balancer's name, but its addresses only in a VPC that it did not make.
+fn render(world: &mut World) {
+    let scenario = &mut world.cluster.scenario;
+    let applied = scenario.as_applied();
+    (scenario.applied_sans, scenario.applied_rotation) =
+        (Some(applied.sans.to_vec()), Some(applied.rotation));
+    (scenario.rendered_sans, scenario.rendered_rotation) = (None, None);
+    let has_name = scenario.gets_name(scenario.minor()) && !scenario.aws.is_empty();
+    scenario.rendered = match (has_name, scenario.shared_vpc) {
+        (true, true) => "lb",
+        (true, false) => "name-only",
+        (false, _) => "absent",
+    }
+    .into();
+    scenario.stored = Cert {
+        lb: has_name,
+        sans: scenario.sans.clone(),
+        ..Cert::default()
+    };
+    world.write_terraform();
+    if world.cluster.scenario.minor() < 22 {
+        world.write_store();
+    }
+}
+
+fn apply(world: &mut World, command: &str, replaces_load_balancer: bool) {
+    let is_prepared = world.path("work/kopsan.tf").exists();
+    if is_prepared {
+        // The guard would stop the plan.
+        world.kopsan("prepare --check").never_says("out of date");
+    }
+    if replaces_load_balancer {
+        world.dns.set(&world.cluster.lb, &[]);
+    }
+    let scenario = &mut world.cluster.scenario;
+    if replaces_load_balancer {
+        (scenario.served, scenario.flags) = (
+            vec![Cert {
+                lb: false,
+                ..Cert::default()
+            }],
+            String::new(),
+        );
+    }
+    scenario.applied = if is_prepared {
+        "lb".into()
+    } else {
+        scenario.rendered.clone()
+    };
+    (
+        scenario.applied_kops,
+        scenario.applied_sans,
+        scenario.applied_rotation,
+    ) = (None, None, None);
+    scenario.edited_config &= !command.contains("-replace=");
+    scenario.terraform = None;
+    if scenario.aws.is_empty() {
+        (scenario.aws, scenario.state) = (vec!["lb".into()], "lb".into());
+    }
+    if scenario.served.is_empty() {
+        scenario.served = vec![booted(scenario)];
+    }
+    if replaces_load_balancer {
+        world.cluster.lb = NEW_LB.into();
+    }
+    // What kops rendered stays as it is, whatever becomes of the load balancer.
+    if world.cluster.scenario.state == "lb" {
+        write(
+            world.path("work/terraform.tfstate"),
+            world.cluster.state(&world.cluster.lb).to_string(),
+        );
+    }
+    world.write_network();
+    if world.cluster.scenario.minor() >= 22 {
+        world.write_store();
+    }
+}
+
+/// Without `--force`, kops replaces only a node whose user data has changed.
+fn roll(world: &mut World, command: &str) {
+    let scenario = &world.cluster.scenario;
+    let (new, minor) = (booted(scenario), scenario.minor());
+    let is_marked = |old: &Cert| {
+        minor >= 19
+            && (old.lb != new.lb || old.ca != new.ca || (minor >= 28 && old.sans != new.sans))
+    };
+    if command.contains("roles=node")
+        || !(command.contains("--force") || scenario.served.iter().any(is_marked))
+    {
+        return;
+    }
+    let new = if minor < 19 {
+        let stored = facts(&world.stored());
+        let days = (stored.not_after - time::OffsetDateTime::now_utc()).whole_days();
+        Cert {
+            lb: false,
+            sans: stored.names,
+            days,
+            ..new
+        }
+    } else {
+        new
+    };
+    world.cluster.scenario.served = vec![new];
+    world.write_network();
+}
+
+/// The certificate of a control plane node that boots now.
+fn booted(scenario: &Scenario) -> Cert {
+    let applied = scenario.as_applied();
+    let is_rotated = matches!(applied.rotation, Rotation::Promoted | Rotation::Distrusted);
+    Cert {
+        lb: ["lb", "name-only"].contains(&applied.load_balancer),
+        sans: applied.sans.to_vec(),
+        ca: if is_rotated { "next" } else { "own" }.into(),
+        ..Cert::default()
+    }
+}
+
+/// A cluster that works, at some point of an upgrade: rendered, applied, or also rolled.
+fn healthy() -> impl Strategy<Value = Scenario> {
+    const VERSIONS: [&str; 10] = [
+        "1.10.1", "1.18.3", "1.20.3", "1.22.6", "1.25.4", "1.26.5", "1.30.1", "1.33.1", "1.35.0",
+        "1.36.2",
+    ];
+    let dns = select(vec!["gossip", "Private", "Public", "None"]);
+    let class = select(vec!["Classic", "Network", "absent"]);
+    let versions = (0..VERSIONS.len(), 0..3usize, 0..3u8);
+    (versions, dns, class, any::<[bool; 2]>()).prop_filter_map(
+        "kops has no such cluster",
+        |choice| {
+            let ((from, steps, progress), dns, class, [acm, is_prepared]) = choice;
+            let (old, new) = (
+                VERSIONS[from],
+                VERSIONS[(from + steps).min(VERSIONS.len() - 1)],
+            );
+            let applied = if progress == 0 { old } else { new };
+            let booted = if progress < 2 { old } else { new };
+            let place = if dns == "gossip" {
+                String::new()
+            } else {
+                format!("cluster: demo.example.com, dns: {dns},")
+            };
+            let mut scenario = Scenario::parse(&format!(
+                "{place} kops: {new}, applied_kops: {applied}, class: {class}, acm: {acm}"
+            ));
+            let minor = |version: &str| version[2..4].parse::<u32>().unwrap();
+            let is_possible = match (dns, class) {
+                ("None", "Network") => minor(old) >= 26,
+                ("None", _) | ("gossip", "absent") => false,
+                (_, "Network") => minor(old) >= 19,
+                _ => class == "Classic" || !acm,
+            };
+            let given = |version| {
+                if scenario.gets_name(minor(version)) {
+                    "lb"
+                } else {
+                    "absent"
+                }
+                .to_owned()
+            };
+            let (rendered, applied, booted) = (given(new), given(applied), given(booted));
+            scenario.served[0].lb = booted == "lb";
+            scenario.stored.lb = rendered == "lb";
+            (scenario.rendered, scenario.applied) = (rendered, applied);
+            if is_prepared && minor(new) >= 19 && class != "absent" {
+                (scenario.rendered, scenario.prepared) = ("absent".into(), "yes".into());
+            }
+            let is_published = dns == "Public" || dns == "Private";
+            let client = match (acm, is_published) {
+                (true, _) if class == "Network" && !is_published => json!({"client_hours": 18}),
+                (true, false) => {
+                    json!({"server": "https://k8s.example.com:@ACM_PORT@", "ca": "absent"})
+                }
+                (true, true) => json!({"server": "public", "ca": "absent"}),
+                (false, true) => json!({"server": "public"}),
+                (false, false) => json!({}),
+            };
+            scenario.resolves = vec!["api.demo.example.com".into(), "k8s.example.com".into()];
+            scenario.aws.retain(|_| class != "absent");
+            is_possible.then(|| scenario.with(&client))
+        },
+    )
+}
+
+#[test]
+fn a_healthy_cluster_never_gets_a_disruptive_step() {
+    let config = Config {
+        cases: 120,
+        failure_persistence: None,
+        max_shrink_iters: 0,
+        ..Config::default()
+    };
+    let rng = proptest::test_runner::TestRng::deterministic_rng(config.rng_algorithm);
+    let result = TestRunner::new_with_rng(config, rng).run(&healthy(), |scenario| {
+        let world = World::of(scenario);
+        for command in ["check", "check --offline"] {
+            let ran = world.json(command).exits(0);
+            let cluster = ran.cluster();
+            let mut steps = cluster["next_steps"].as_array().unwrap().iter();
+            prop_assert!(
+                steps.all(|step| step["disruptive"] == false),
+                "{command}: {ran}"
+            );
+        }
+        Ok(())
+    });
+    result.unwrap();
+}

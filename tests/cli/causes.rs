@@ -1,0 +1,161 @@
+//! What takes more than one run to show: `--wait`, repairs under ACM, and the length of a report.
+
+use crate::support::{ACM_NAME, World, read, write};
+
+const NO_DNS: &str = "kops: 1.36.2, cluster: demo.example.com, class: Network, dns: None";
+
+#[test]
+fn wait_stops_at_once_for_what_time_cannot_change() {
+    let stale = World::broken(NO_DNS);
+    stale
+        .kopsan("check --wait 1h")
+        .exits(2)
+        .never_says("Waiting");
+    stale
+        .kopsan("fix --yes --wait 1h")
+        .exits(2)
+        .never_says("Waiting");
+    for command in ["check", "fix --yes", "endpoint"] {
+        let ran = stale.kopsan(&format!("{command} --wait 1h --state ~/mistyped"));
+        ran.exits(1).never_says("Waiting");
+    }
+    for fault in [
+        "ca: other",
+        "served: [{days: -1}]",
+        "state: old-lb, flags: --strict",
+    ] {
+        let world = World::new(fault);
+        world
+            .kopsan(&format!("check --wait 1h {}", world.flags()))
+            .exits(2)
+            .never_says("Waiting");
+    }
+    World::new("served: []")
+        .kopsan("check --wait 1s")
+        .exits(2)
+        .says("Waiting");
+}
+
+#[test]
+fn a_pinned_entry_sent_to_a_name_of_acm_is_verified_by_the_system_and_can_go_back() {
+    for is_in_a_file in [false, true] {
+        let world = World::new(&format!(
+            "kops: 1.25.4, acm: true, server: public, resolves: [{ACM_NAME}]"
+        ));
+        if is_in_a_file {
+            write(world.path("home/.kube/ca.crt"), &world.cluster.ca.pem);
+            let data = format!(
+                "certificate-authority-data: {}",
+                crate::support::base64(&world.cluster.ca.pem)
+            );
+            world.edit_kubeconfig(&data, "certificate-authority: ca.crt");
+        }
+        let before = world.kubeconfig();
+        let endpoint = format!("{ACM_NAME}:{}", world.cluster.acm_port);
+        world
+            .json(&format!("fix --yes --endpoint {endpoint}"))
+            .steps(&["edit-kubeconfig done"])
+            .finds(&[])
+            .exits(0);
+        let after = world.kubeconfig();
+        assert!(
+            after.contains(&endpoint) && !after.contains("certificate-authority"),
+            "{after}"
+        );
+        world.json("check --strict").exits(0);
+        world.kopsan("undo --yes").exits(0);
+        assert_eq!(world.kubeconfig(), before);
+    }
+}
+
+#[test]
+fn a_pin_stays_where_the_system_does_not_verify_the_endpoint() {
+    let world = World::new(&format!(
+        "kops: 1.25.4, acm: true, server: public, resolves: [{ACM_NAME}]"
+    ));
+    write(
+        world.path("roots.pem"),
+        crate::support::pki::Ca::other().pem,
+    );
+    let before = world.kubeconfig();
+    world
+        .json(&format!(
+            "fix --yes --endpoint {ACM_NAME}:{}",
+            world.cluster.acm_port
+        ))
+        .steps(&[])
+        .exits(2);
+    assert_eq!(world.kubeconfig(), before);
+}
+
+#[test]
+fn with_no_kubeconfig_check_passes_and_fix_advises_the_export() {
+    let world = World::new(&format!("{NO_DNS}, server: absent"));
+    world
+        .json("check --strict")
+        .finds(&[])
+        .advises(&[])
+        .exits(0);
+    world
+        .json("fix --yes")
+        .advises(&["kops export kubecfg --name demo.example.com --state "])
+        .says("--admin");
+}
+
+#[test]
+fn a_stored_name_that_the_spec_lacks_is_not_said_to_last() {
+    let lasts = |scenario| {
+        World::new(scenario)
+            .json("plan --san k8s.example.org")
+            .cluster()["steps"][0]["lasts"]
+            .to_string()
+    };
+    assert!(lasts("").contains("until the next kops update cluster"));
+    assert!(lasts("sans: [k8s.example.org]").contains("yes"));
+}
+
+#[test]
+fn workers_that_could_not_be_checked_are_mentioned() {
+    let world = World::new(&format!("{NO_DNS}, state: remote"));
+    world.json("check").finds(&[]).never_says("was not checked");
+    world.unset("KOPS_STATE_STORE");
+    world
+        .json("check")
+        .finds(&[])
+        .says("workers have the API's address was not checked")
+        .says("--pull-state");
+}
+
+#[test]
+fn a_plan_that_empties_target_groups_or_deletes_an_attachment_is_stopped() {
+    let world = World::new("");
+    let plan = read(crate::support::repository(
+        "fixtures/terraform/plan-detach.json",
+    ));
+    let check = |plan: &str| world.piped("check --offline --terraform - --output json", plan);
+    check(&plan.replace("load_balancers", "target_group_arns")).finds(&["lb-will-detach"]);
+    check(&plan.replace("master-a.masters", "nodes")).finds(&[]);
+    let mut plan: serde_json::Value = serde_json::from_str(&plan).unwrap();
+    plan["resource_changes"][1] = serde_json::json!({
+        "address": "aws_autoscaling_attachment.api", "mode": "managed", "type": "aws_autoscaling_attachment",
+        "change": {"actions": ["delete"], "before": {"autoscaling_group_name": "a.masters.demo.k8s.local", "elb": "api-demo"}},
+    });
+    check(&plan.to_string()).finds(&["lb-will-detach"]);
+}
+
+#[test]
+fn verbose_output_goes_to_stderr_and_no_setting_adds_to_it() {
+    let world = World::new("s3: true");
+    let quiet = world.json("check");
+    world.set("RUST_LOG", "trace");
+    assert_eq!(world.json("check").stderr, "");
+    for flag in ["-v", "-vv"] {
+        let ran = world
+            .json(&format!("check {flag}"))
+            .says("kubernetes.tf")
+            .says("TLS");
+        assert_eq!(ran.stdout, quiet.stdout);
+        ran.never_says(crate::support::TOKEN)
+            .never_says("AWS4-HMAC");
+    }
+}

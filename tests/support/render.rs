@@ -1,0 +1,345 @@
+//! What kops renders for a scenario, as Terraform's configuration, state and plan.
+
+use std::io::Write;
+use std::path::Path;
+
+use aws_lc_rs::digest::{SHA256, digest};
+use serde_json::{Value, json};
+
+use super::aws::{ACCOUNT, BUCKET, VPC};
+use super::pki::facts;
+use super::scenario::Stage;
+use super::{Cluster, base64, write};
+
+const ADDRESS: &str = "172.20.0.5";
+
+/// A type, a name and the attributes.
+type Resource = (&'static str, String, Value);
+
+impl Cluster {
+    /// `kubernetes.tf`, `data/` and the state.
+    pub fn write_terraform(&self, folder: &Path) {
+        let mut source = "provider \"aws\" {\n  region = \"us-east-1\"\n}\n".to_owned();
+        for (kind, name, attributes) in self.resources(&self.scenario.as_rendered(), None) {
+            source += &format!("\nresource \"{kind}\" \"{name}\" {{\n");
+            for (key, value) in attributes.as_object().unwrap() {
+                source += &self.attribute(folder, &format!("{kind}_{name}"), key, value);
+            }
+            source += "}\n";
+        }
+        write(folder.join("kubernetes.tf"), source);
+        if self.scenario.state == "remote" {
+            write(
+                folder.join("backend.tf"),
+                "terraform {\n  backend \"s3\" {}\n}\n",
+            );
+        }
+        if let Some(host) = self.host(&self.scenario.state) {
+            write(
+                folder.join("terraform.tfstate"),
+                self.state(host).to_string(),
+            );
+        }
+    }
+
+    pub fn state(&self, host: &str) -> Value {
+        let resource = |(kind, name, attributes): Resource| json!({"mode": "managed", "type": kind, "name": name, "instances": [{"attributes": attributes}]});
+        let all = self.as_values(&self.scenario.as_applied(), host);
+        json!({"version": 4, "resources": all.into_iter().map(resource).collect::<Vec<_>>()})
+    }
+
+    /// What `terraform show -json` prints of the plan from what is applied to what is rendered.
+    pub fn plan(&self) -> Value {
+        let before = self.as_values(&self.scenario.as_applied(), &self.lb);
+        let change = |(kind, name, after): Resource| {
+            let old = before
+                .iter()
+                .find(|old| (old.0, &old.1) == (kind, &name))
+                .map(|old| &old.2);
+            let action = match old {
+                None => "create",
+                Some(old) if *old == after => "no-op",
+                Some(_) => "update",
+            };
+            let change = json!({"actions": [action], "before": old, "after": after});
+            json!({"address": format!("{kind}.{name}"), "mode": "managed", "type": kind, "change": change})
+        };
+        let changes: Vec<_> = self
+            .as_values(&self.scenario.as_rendered(), &self.lb)
+            .into_iter()
+            .map(change)
+            .collect();
+        let prior = before.iter().map(|(kind, name, values)| {
+            json!({"address": format!("{kind}.{name}"), "mode": "managed", "type": kind, "name": name, "values": values})
+        });
+        json!({
+            "format_version": "1.2",
+            "planned_values": {},
+            "resource_changes": changes,
+            "prior_state": {"values": {"root_module": {"resources": prior.collect::<Vec<_>>()}}},
+        })
+    }
+
+    /// The files that Terraform writes to the state store, from kops 1.22.
+    pub(super) fn managed_files(&self, stage: &Stage<'_>) -> Vec<(String, String)> {
+        let role = if stage.minor() >= 26 {
+            "control-plane"
+        } else {
+            "master"
+        };
+        let mut files = vec![
+            (
+                "cluster-completed.spec".into(),
+                self.spec(stage.kops, stage.sans),
+            ),
+            ("kops-version.txt".into(), stage.kops.to_owned()),
+            (
+                format!("igconfig/{role}/master-a/nodeupconfig.yaml"),
+                self.master_config(stage),
+            ),
+            (
+                "igconfig/node/nodes/nodeupconfig.yaml".into(),
+                self.worker_config(stage),
+            ),
+        ];
+        if self.scenario.workers == "karpenter" {
+            files.push((
+                "igconfig/node/nodes/nodeupscript.sh".into(),
+                self.worker_script(stage),
+            ));
+        }
+        files
+    }
+
+    fn attribute(&self, folder: &Path, resource: &str, key: &str, value: &Value) -> String {
+        let is_hcl1 = self.scenario.minor() < 18;
+        match (key, value) {
+            ("content" | "user_data", Value::String(text)) => {
+                let file = format!("data/{resource}_{key}");
+                write(folder.join(&file), text);
+                let path = format!("\"${{path.module}}/{file}\"");
+                match key {
+                    _ if is_hcl1 => format!("  {key} = \"${{file({path})}}\"\n"),
+                    "user_data" => format!("  {key} = filebase64({path})\n"),
+                    _ => format!("  {key} = file({path})\n"),
+                }
+            }
+            (_, Value::Array(blocks)) => {
+                let block = |block: &Value| {
+                    let lines = block.as_object().unwrap().iter();
+                    let body: String = lines
+                        .map(|(key, value)| format!("    {key} = {value}\n"))
+                        .collect();
+                    format!(
+                        "  {key} {}{{\n{body}  }}\n",
+                        if is_hcl1 { "= " } else { "" }
+                    )
+                };
+                blocks.iter().map(block).collect()
+            }
+            _ => format!("  {key} = {value}\n"),
+        }
+    }
+
+    /// As a state or a plan holds them.
+    fn as_values(&self, stage: &Stage<'_>, host: &str) -> Vec<Resource> {
+        let mut all = self.resources(stage, Some(host));
+        for (.., attributes) in &mut all {
+            if let Some(script) = attributes["user_data"].as_str() {
+                attributes["user_data"] = base64(script).into();
+            }
+        }
+        all
+    }
+
+    /// With `host`, they have the attributes that only an apply gives them.
+    fn resources(&self, stage: &Stage<'_>, host: Option<&str>) -> Vec<Resource> {
+        let (name, label) = (self.name(), self.name().replace('.', "-"));
+        let mut all = self.network(host);
+        let mut scripts = vec![("master-a", self.master_script(stage))];
+        if self.scenario.workers != "karpenter" {
+            scripts.push(("nodes", self.worker_script(stage)));
+        }
+        for (group, script) in scripts {
+            let attributes = json!({"user_data": script, "tags": self.tags(group)});
+            all.push((
+                "aws_launch_template",
+                format!("{group}-{label}"),
+                attributes,
+            ));
+        }
+        if stage.minor() == 18 {
+            let tag =
+                json!({"key": "k8s.io/role/master", "value": "1", "propagate_at_launch": true});
+            all.push((
+                "aws_autoscaling_group",
+                format!("master-a-{label}"),
+                json!({"tag": [tag]}),
+            ));
+        }
+        if stage.minor() >= 22 {
+            for (index, (path, content)) in self.managed_files(stage).into_iter().enumerate() {
+                let attributes =
+                    json!({"bucket": BUCKET, "key": format!("{name}/{path}"), "content": content});
+                all.push(("aws_s3_object", format!("file-{index}-{label}"), attributes));
+            }
+        }
+        all
+    }
+
+    fn network(&self, host: Option<&str>) -> Vec<Resource> {
+        let (name, label) = (self.name(), self.name().replace('.', "-"));
+        let api = format!("api-{label}");
+        let mut balancer = json!({"tags": self.tags(&format!("api.{name}"))});
+        let mut vpc = json!({"tags": self.tags(name)});
+        let mut arn = format!("${{aws_lb.{api}.id}}");
+        if self.scenario.internal {
+            balancer["internal"] = true.into();
+        }
+        if let Some(host) = host {
+            arn = format!("arn:aws:elasticloadbalancing:us-east-1:{ACCOUNT}:loadbalancer/{api}");
+            (balancer["dns_name"], balancer["arn"], vpc["id"]) =
+                (host.into(), arn.clone().into(), VPC.into());
+        }
+        let mut all = vec![("aws_vpc", label.clone(), vpc)];
+        let listeners = self.listeners().into_iter();
+        match self.scenario.class.as_str() {
+            "Classic" => {
+                balancer["listener"] = listeners
+                    .map(|(port, protocol)| json!({"lb_port": port, "lb_protocol": protocol}))
+                    .collect();
+                all.push(("aws_elb", api, balancer));
+            }
+            "Network" => {
+                balancer["load_balancer_type"] = "network".into();
+                balancer["subnet_mapping"] = json!([{"subnet_id": "subnet-1"}]);
+                all.push(("aws_lb", api.clone(), balancer));
+                all.extend(listeners.map(|(port, protocol)| {
+                    let listener =
+                        json!({"load_balancer_arn": arn, "port": port, "protocol": protocol});
+                    ("aws_lb_listener", format!("{api}-{port}"), listener)
+                }));
+            }
+            _ => {}
+        }
+        if self.scenario.dns == "Private" && !self.scenario.is_gossip() {
+            let zone = json!({"vpc_id": format!("${{aws_vpc.{label}.id}}"), "zone_id": "Z1"});
+            all.push(("aws_route53_zone_association", label, zone));
+        }
+        all
+    }
+
+    fn tags(&self, name: &str) -> Value {
+        json!({"KubernetesCluster": self.name(), "Name": name})
+    }
+
+    fn master_script(&self, stage: &Stage<'_>) -> String {
+        let role = if stage.minor() >= 26 {
+            "ControlPlane"
+        } else {
+            "Master"
+        };
+        let boot = match stage.minor() {
+            ..19 => "Tags:\n- _kubernetes_master\n".to_owned(),
+            19..22 => format!(
+                "{}Assets: {{}}\nInstanceGroupRole: {role}\n",
+                self.names(stage)
+            ),
+            minor => format!(
+                "{}CloudProvider: aws\nInstanceGroupRole: {role}\n{}",
+                if minor < 36 {
+                    self.api_addresses(stage)
+                } else {
+                    String::new()
+                },
+                hash_line(&self.master_config(stage)),
+            ),
+        };
+        self.script(stage, "master-a", &boot, false)
+    }
+
+    fn worker_script(&self, stage: &Stage<'_>) -> String {
+        let addresses = self.api_addresses(stage);
+        let server = if addresses.is_empty() {
+            format!("kops-controller.internal.{}", self.name())
+        } else {
+            ADDRESS.to_owned()
+        };
+        let boot = match stage.minor() {
+            ..19 => String::new(),
+            19..22 => "InstanceGroupRole: Node\n".to_owned(),
+            _ => format!(
+                "{addresses}CloudProvider: aws\nConfigServer:\n  servers:\n  - https://{server}:3988/\nInstanceGroupRole: Node\n{}",
+                hash_line(&self.worker_config(stage)),
+            ),
+        };
+        self.script(stage, "nodes", &boot, self.scenario.workers == "compressed")
+    }
+
+    fn script(&self, stage: &Stage<'_>, group: &str, boot: &str, is_compressed: bool) -> String {
+        let boot = format!("{boot}InstanceGroupName: {group}");
+        let script = self
+            .template("user-data.sh")
+            .replace("@KOPS@", stage.kops)
+            .replace("@BOOT@", &boot);
+        if !is_compressed {
+            return script;
+        }
+        let (head, heredoc) = script.split_once("cat >").unwrap();
+        let mut gzip = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
+        for line in heredoc.lines().filter(|line| !line.contains("__EOF")) {
+            writeln!(gzip, "{line}").unwrap();
+        }
+        format!(
+            "{head}echo \"{}\" | base64 -d | gzip -d > conf/kube_env.yaml\n",
+            base64(gzip.finish().unwrap())
+        )
+    }
+
+    fn master_config(&self, stage: &Stage<'_>) -> String {
+        let trusted = self.trusted(stage.rotation);
+        let bundle: String = trusted.iter().map(|ca| ca.pem.as_str()).collect();
+        format!(
+            "{}Assets: {{}}\nCAs:\n  kubernetes-ca: {}\nKeypairIDs:\n  kubernetes-ca: \"{}\"\n",
+            self.names(stage),
+            json!(bundle),
+            facts(&trusted[0].pem).serial,
+        )
+    }
+
+    fn worker_config(&self, stage: &Stage<'_>) -> String {
+        format!(
+            "Assets:\n  amd64:\n  - 0@https://downloads.example/kops/{}/linux/amd64/nodeup\n",
+            stage.kops
+        )
+    }
+
+    fn names(&self, stage: &Stage<'_>) -> String {
+        let Some(host) = self.host(stage.load_balancer) else {
+            return String::new();
+        };
+        let address = if self.api_addresses(stage).is_empty() {
+            String::new()
+        } else {
+            format!("- {ADDRESS}\n")
+        };
+        format!("ApiserverAdditionalIPs:\n{address}- {host}\n")
+    }
+
+    fn api_addresses(&self, stage: &Stage<'_>) -> String {
+        if ["lb", "old-lb"].contains(&stage.load_balancer)
+            && self.scenario.gets_addresses(stage.minor())
+        {
+            format!("APIServerIPs:\n- {ADDRESS}\n")
+        } else {
+            String::new()
+        }
+    }
+}
+
+fn hash_line(config: &str) -> String {
+    format!(
+        "NodeupConfigHash: {}\n",
+        base64(digest(&SHA256, config.as_bytes()))
+    )
+}
