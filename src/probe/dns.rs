@@ -118,7 +118,7 @@ impl Resolver {
                         "the system resolver fails, although DNS answers {}",
                         list(ips)
                     ),
-                    failure => return failure,
+                    Err(no_answer) => return Err(no_answer),
                 }
             }
             Some(Ok(Err(error)) | Err(error)) => {
@@ -126,7 +126,7 @@ impl Resolver {
             }
             None => "the system resolver timed out".to_owned(),
         };
-        Err(NoAnswer::Unresolvable(why))
+        Err(failure(name, why))
     }
 
     async fn ask_servers(&self, name: &str, timeout: Duration) -> Result<Vec<IpAddr>, NoAnswer> {
@@ -141,7 +141,7 @@ impl Resolver {
                 NoAnswer::Unresolvable("DNS says NXDOMAIN".to_owned())
             }
             Some(Err(error)) if error.is_no_records_found() => {
-                NoAnswer::Unresolvable("DNS has no address for it".to_owned())
+                failure(name, "DNS has no address for it".to_owned())
             }
             Some(Err(error)) => failure(name, format!("DNS failed: {error}")),
             None => failure(name, "no name server answered".to_owned()),
@@ -168,7 +168,7 @@ impl Resolver {
 
 /// Resolvers hide a lack of descriptors behind their own errors, so this tries to open some.
 fn failure(name: &str, why: String) -> NoAnswer {
-    match io::pipe() {
+    match io::pipe().and_then(|first| Ok((first, io::pipe()?))) {
         Ok(_) => NoAnswer::Unresolvable(why),
         Err(error) => NoAnswer::NotAsked(exhausted(name, &error)),
     }

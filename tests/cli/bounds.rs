@@ -68,6 +68,26 @@ fn a_low_hard_limit_on_open_files_changes_no_verdict() {
     }
 }
 
+#[cfg(unix)]
+#[test]
+fn with_too_few_descriptors_it_cannot_tell_and_blames_no_cluster() {
+    let world = World::new("");
+    let mut could_not_tell = 0;
+    for limit in 10..20 {
+        let ran = after(
+            &world,
+            &format!("ulimit -n {limit}"),
+            "check --no-aws -o json",
+        );
+        assert!([0, 1].contains(&ran.code), "with {limit}: {ran}");
+        if ran.stdout.contains("a limit of this machine") {
+            ran.exits(1).finds(&[]);
+            could_not_tell += 1;
+        }
+    }
+    assert!(could_not_tell > 0);
+}
+
 #[test]
 fn healthy_clusters_are_found_behind_600_whose_dns_is_silent() {
     let world = World::new("");
