@@ -7,6 +7,7 @@ use time::OffsetDateTime;
 
 use super::{OtherName, Round, Source};
 use crate::error::{Error, ErrorKind, Result};
+use crate::files::Input;
 use crate::kops;
 use crate::model::{ClusterName, San};
 use crate::progress::Progress;
@@ -42,14 +43,7 @@ impl Round {
         match self.inputs.failure() {
             Some(failure) if self.options.all => return Err(failure.clone()),
             Some(failure) if in_terraform.len() != 1 => {
-                // The report of the failure needs a name, but not another cluster's.
-                let is_whole_folder =
-                    self.options.pull_state.is_some() || self.is_in_terraform_folder();
-                let name = if is_whole_folder {
-                    self.named_by_user()
-                } else {
-                    self.named_by_user().or_else(|| self.of_current_context())
-                };
+                let name = self.named_by_user().or_else(|| self.name_for_failure());
                 return name.map(|name| vec![name]).ok_or_else(|| failure.clone());
             }
             _ if self.options.all => return self.fleet(in_terraform).await,
@@ -129,6 +123,19 @@ impl Round {
         Ok(self
             .of_current_context()
             .map_or_else(all, |name| vec![name]))
+    }
+
+    /// The cluster to report an unreadable input under. For a Terraform folder that is the one in
+    /// its configuration, never the current context's.
+    fn name_for_failure(&self) -> Option<ClusterName> {
+        match &self.options.terraform {
+            Some(input @ Input::File(path)) if path.is_dir() => {
+                let [cluster] = terraform::read(input).ok()?.clusters.try_into().ok()?;
+                Some(cluster.name)
+            }
+            _ if self.options.pull_state.is_some() || self.is_in_terraform_folder() => None,
+            _ => self.of_current_context(),
+        }
     }
 
     fn is_in_terraform_folder(&self) -> bool {

@@ -162,6 +162,10 @@ fn terraform_that_names_no_cluster_never_leads_to_the_current_context() {
                 .says(words)
                 .never_says("demo.k8s.local");
         }
+        world
+            .kopsan("check --offline --terraform .")
+            .exits(1)
+            .never_says("demo.k8s.local");
         for named in ["demo.k8s.local", "--context demo.k8s.local"] {
             assert_eq!(
                 world.json(&format!("check --offline {named}")).cluster()["name"],
