@@ -254,7 +254,11 @@ fn a_file_or_module_that_cannot_be_read_hides_nothing_else() {
     );
     put(&world, "addons/kubernetes.tf", "<<<<<<< HEAD\n");
     for flags in ["", "--terraform ."] {
-        finds_shop(&world, &format!("check --offline {flags}"), HOST)/*NAMED*/;
+        finds_shop(&world, &format!("check --offline {flags}"), HOST)
+            .says("extra.tf: line 2")
+            .says("latin1.tf")
+            .says("addons/kubernetes.tf: line 1")
+            .says("gone");
     }
     put(&world, "kubernetes.tf", "resource {");
     world

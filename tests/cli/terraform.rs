@@ -232,3 +232,28 @@ fn without_terraform_the_environment_or_the_context_names_the_cluster() {
     assert_eq!(world.json("check").cluster()["name"], "other.k8s.local");
     Sandbox::new().kopsan("check").exits(1).says("no cluster");
 }
+
+#[test]
+fn another_clouds_state_gives_the_address_for_the_kubeconfig() {
+    for cloud in ["gce", "gce-without-labels", "hetzner", "scaleway", "azure"] {
+        let world = World::broken("kops: 1.34.1, server: 'https://api.demo.k8s.local:@PORT@'");
+        fs::remove_dir_all(world.path("work")).unwrap();
+        world.unset("KOPS_STATE_STORE");
+        let state = fixture(&format!("clouds/{cloud}.tfstate"));
+        // Every address stays on loopback, and only the API's has a server.
+        let state = state
+            .replace("198.51.100.10", "127.0.0.1")
+            .replace("10.0.16.", "127.0.1.")
+            .replace("192.0.2.", "127.0.2.");
+        write(world.path("work/terraform.tfstate"), state);
+        let ran = world
+            .json("check")
+            .exits(2)
+            .never_says("Classic")
+            .never_says("nothing is applied");
+        assert_eq!(ran.cluster()["endpoint"], "127.0.0.1", "{ran}");
+        world.json("fix --yes").steps(&["edit-kubeconfig done"]);
+        assert!(world.kubeconfig().contains(&world.cluster.url("127.0.0.1")));
+        assert!(world.aws.state().calls.is_empty(), "{cloud}");
+    }
+}

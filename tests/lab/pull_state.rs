@@ -1,5 +1,8 @@
 //! `--pull-state` with real OpenTofu, Terraform and Terragrunt, on an S3 backend in moto.
 
+#[path = "clouds.rs"]
+mod clouds;
+
 use serde_json::{Value, json};
 
 use crate::lab::Lab;

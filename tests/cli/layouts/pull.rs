@@ -63,7 +63,7 @@ fn nothing_runs_without_the_flag_and_terragrunt_runs_only_by_name() {
             &format!("echo {name} >>../ran; {}", printing(HOST)),
         );
     }
-    world.kopsan("check --no-aws")/*HINT*/;
+    world.kopsan("check --no-aws").says("--pull-state");
     world
         .kopsan("check --offline --pull-state")
         .exits(1)
