@@ -116,7 +116,7 @@ pub(super) fn all_in(contents: &Contents) -> Result<Vec<Cluster>, String> {
 struct Clusters<'a> {
     contents: &'a Contents,
     found: BTreeMap<ClusterName, Cluster>,
-    /// Those whose own output has been read, which a module that only has their tags must not replace.
+    /// Those whose kops output has been read. A module that only has their tags must not replace it.
     rendered: BTreeSet<ClusterName>,
 }
 

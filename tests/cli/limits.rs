@@ -165,18 +165,14 @@ fn a_configuration_of_many_small_parts_is_read_or_refused_within_half_a_gigabyte
         );
         let ran = within(500_000, &world, "check --offline -o json").exits(0);
         assert_eq!(ran.cluster()["endpoint"], crate::support::LB, "{name}");
-        let alone = within(
-            500_000,
-            &world,
-            &format!("check --offline --terraform {name}"),
-        )
-        .exits(1);
-        let is_read = matches!(name, "strings.tf" | "call.tf");
-        alone.says(if is_read {
-            "holds no kops cluster"
-        } else {
-            "larger than the limit"
-        });
+        let is_refused = ran
+            .stdout
+            .contains(&format!("{name}: larger than the limit"));
+        assert_eq!(
+            is_refused,
+            !matches!(name, "strings.tf" | "call.tf"),
+            "{ran}"
+        );
         std::fs::remove_file(path).unwrap();
     }
 }

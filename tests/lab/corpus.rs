@@ -195,6 +195,7 @@ fn every_layout_case_gives_its_own_cluster() {
         let mut ran = case(folder, "check")
             .says(words)
             .never_says("demo.k8s.local");
+        ran = ran.finds(&[]);
         if folder != "broken-sibling" {
             ran = ran.never_says("extra.tf");
         }
