@@ -3,17 +3,17 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
-use base64::prelude::{BASE64_STANDARD, Engine};
-
 use super::listeners::Listeners;
+pub(super) use super::membership::cluster_of;
+use super::membership::{
+    PROVIDER_CLUSTER, by_cluster, is_made_by_kops, named_cluster, other_cloud, user_data,
+};
 use super::plan::{self, Plan};
 use super::resource::{Attributes, Backend, Contents, Module, Resource};
 use super::{Program, cloud};
 use crate::error::Error;
 use crate::kops::{self, Render, StoreFile};
 use crate::model::{Class, Cloud, ClusterName, Host, Listener, LoadBalancer};
-
-const PROVIDER_CLUSTER: &str = "kops_cluster";
 
 /// What a Terraform input says about one kops cluster.
 #[derive(Clone, Debug)]
@@ -322,64 +322,6 @@ impl Cluster {
     }
 }
 
-/// Whether kops or its provider made it, and not a user who only tagged it.
-pub(super) fn is_made_by_kops(resource: &Resource) -> bool {
-    let Resource {
-        kind, attributes, ..
-    } = resource;
-    kind == PROVIDER_CLUSTER
-        || kops::api_cluster_of(&attributes.tags()).is_some()
-        || cloud::cluster_of(kind, attributes).is_some()
-        || cluster_by_content(attributes).is_some()
-}
-
-/// The cluster that a resource's tags or labels name.
-fn named_cluster(kind: &str, attributes: &Attributes) -> Option<ClusterName> {
-    match kind {
-        PROVIDER_CLUSTER => attributes.text("name")?.parse().ok(),
-        _ if cloud::of_type(kind).is_some() => cloud::cluster_of(kind, attributes),
-        _ => attributes.cluster(),
-    }
-}
-
-/// The cluster of a file in the state store, or of user data.
-fn cluster_by_content(attributes: &Attributes) -> Option<ClusterName> {
-    let by_key = attributes
-        .store_folder()
-        .and_then(|folder| folder.rsplit('/').next()?.parse().ok());
-    by_key.or_else(|| Render::cluster_of_user_data(&user_data(attributes)?))
-}
-
-pub(super) fn cluster_of(kind: &str, attributes: &Attributes) -> Option<ClusterName> {
-    named_cluster(kind, attributes).or_else(|| cluster_by_content(attributes))
-}
-
-fn by_cluster(resources: &[Resource]) -> BTreeMap<ClusterName, Vec<&Resource>> {
-    let mut groups = BTreeMap::<_, Vec<_>>::new();
-    for resource in resources {
-        if let Some(name) = cluster_of(&resource.kind, &resource.attributes) {
-            groups.entry(name).or_default().push(resource);
-        }
-    }
-    groups
-}
-
-/// By a cluster's resources, else `by_provider`. A stored file proves nothing: a cluster on any
-/// cloud can have its state store on another.
-fn other_cloud(resources: &[&Resource], by_provider: Option<&Cloud>) -> Option<Cloud> {
-    let mut own = resources
-        .iter()
-        .filter(|one| one.attributes.store_folder().is_none());
-    if own
-        .clone()
-        .any(|one| one.kind.starts_with("aws_") || one.kind == PROVIDER_CLUSTER)
-    {
-        return None;
-    }
-    own.find_map(|one| cloud::of_type(&one.kind))
-        .or(by_provider.cloned())
-}
-
 pub(super) fn render(
     resources: &[&Resource],
     store: &mut Option<String>,
@@ -415,16 +357,6 @@ pub(super) fn render(
         base.and_then(|base| Some(base.trim_end_matches('/').rsplit_once('/')?.0.to_owned()));
     *store = store.take().or(parent);
     Ok(render)
-}
-
-/// State holds it in base64; `data/` holds it plain, or in base64 for the oldest launch templates.
-fn user_data(attributes: &Attributes) -> Option<String> {
-    let text = attributes.text("user_data")?;
-    let decoded = BASE64_STANDARD
-        .decode(text.trim())
-        .ok()
-        .and_then(|bytes| String::from_utf8(bytes).ok());
-    Some(decoded.unwrap_or_else(|| text.to_owned()))
 }
 
 pub(super) fn class(kind: &str, attributes: &Attributes) -> Option<Class> {

@@ -12,6 +12,7 @@ mod hcl;
 mod json;
 mod layout;
 mod listeners;
+mod membership;
 mod plan;
 mod program;
 mod pull;

@@ -9,7 +9,7 @@ use serde::de::{Deserialize, Deserializer, IgnoredAny, MapAccess, Visitor};
 use serde_json::{Map, Value};
 
 use super::syntax::objects;
-use super::{Program, cloud, cluster, config};
+use super::{Program, cloud, config, membership};
 use crate::error::Error;
 use crate::kops::{self, StoreFile};
 use crate::model::{Cloud, ClusterName, Listener, Tags};
@@ -48,7 +48,7 @@ impl Contents {
             .any(|module| module.cluster_name.is_some())
             || configured
                 .chain(self.state.iter().flatten())
-                .any(cluster::is_made_by_kops)
+                .any(membership::is_made_by_kops)
     }
 }
 
