@@ -224,12 +224,13 @@ impl Kubeconfig {
             .collect()
     }
 
-    /// The entry that one context leads to.
+    /// The entry called `name`, with the users of these contexts.
     pub(crate) fn entry_named(&self, name: &str, contexts: &[String]) -> Option<Entry> {
         let contexts = contexts.iter().filter_map(|name| self.context(name));
         self.entry(self.index.cluster(name)?, contexts.collect())
     }
 
+    /// The entry that one context leads to.
     pub(crate) fn entry_of_context(&self, name: &str) -> Option<Entry> {
         let context = self.context(name)?;
         let cluster = self.index.cluster(&context.cluster)?;
@@ -296,15 +297,17 @@ impl Kubeconfig {
             .iter()
             .map(|context| context.user.as_str())
             .collect();
+        let current_user = match contexts.first() {
+            Some(first) if Some(first.name.as_str()) == current => Some(first.user.as_str()),
+            _ => None,
+        };
         for name in users {
             let found = self.documents.iter().find_map(|document| {
                 Some(entry.read_user(document, name, document.body(Section::Users, name)?))
             });
-            let is_current =
-                |context: &&Context| context.user == name && Some(context.name.as_str()) == current;
             entry.users.push(User {
                 name: name.to_owned(),
-                is_current: contexts.iter().any(is_current),
+                is_current: current_user == Some(name),
                 ..found.unwrap_or_default()
             });
         }
