@@ -68,6 +68,11 @@ pub(crate) fn expect() {
     defer();
 }
 
+/// For the end of the process: another thread may still be waiting for a program.
+pub(crate) fn clean_up() {
+    run_all(&mut actions());
+}
+
 /// The code to exit with, if a signal has come: 128 plus its number, as in a shell.
 pub(crate) fn exit_code() -> Option<u8> {
     *EXIT_CODE.borrow()
@@ -87,6 +92,12 @@ pub(crate) async fn cancellable<T>(work: impl Future<Output = T>) -> Result<T> {
 
 fn actions() -> MutexGuard<'static, Actions> {
     ACTIONS.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+fn run_all(actions: &mut Actions) {
+    for action in std::mem::take(actions).into_values().rev() {
+        action();
+    }
 }
 
 /// Returns once the handlers are in place. Where they cannot be, signals keep their default action.
@@ -122,9 +133,7 @@ async fn handle(mut signals: Signals) {
     }
     // The guard stays, so that nothing new is made before the process ends.
     let mut actions = actions();
-    for action in std::mem::take(&mut *actions).into_values().rev() {
-        action();
-    }
+    run_all(&mut actions);
     process::exit(code.into());
 }
 

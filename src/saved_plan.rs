@@ -12,7 +12,7 @@ use crate::error::{Error, Result};
 use crate::files::{Input, Versioned};
 use crate::model::Digest;
 use crate::observe::Observation;
-use crate::pki::{Renewal, Successor};
+use crate::pki::{Reissue, Renewal};
 use crate::plan::{Plan, Step};
 use crate::words::{list, without_password};
 use crate::yaml::Value;
@@ -143,16 +143,16 @@ impl SavedStep {
                 ("edit-kubeconfig", edit.origin.to_string(), Some(expects))
             }
             Step::Store(write) => {
-                changes.extend(successor(&write.successor));
+                changes.extend(reissue_values(&write.reissue));
                 (
                     "store-certificate",
                     write.keys.to_string(),
-                    Some(write.successor.predecessor.certificate().fingerprint()),
+                    Some(write.reissue.original.certificate().fingerprint()),
                 )
             }
             Step::Node(install) => {
                 if let Ok(work) = &install.work {
-                    changes.extend(successor(&work.successor));
+                    changes.extend(reissue_values(&work.reissue));
                     changes.insert("path".to_owned(), work.file.path.to_string());
                     changes.insert(
                         "restart".to_owned(),
@@ -172,15 +172,15 @@ impl SavedStep {
     }
 }
 
-fn successor(successor: &Successor) -> [(String, String); 3] {
-    let renew = match successor.renewal {
+fn reissue_values(reissue: &Reissue) -> [(String, String); 3] {
+    let renew = match reissue.renewal {
         None => "no",
         Some(Renewal::OriginalLifetime) => "original-lifetime",
         Some(Renewal::ThirtyDays) => "30-days",
     };
-    let signer = successor.predecessor.signer().fingerprint().to_string();
+    let signer = reissue.original.signer().fingerprint().to_string();
     [
-        ("add", list(&successor.added)),
+        ("add", list(&reissue.added)),
         ("renew", renew.to_owned()),
         ("signer", signer),
     ]

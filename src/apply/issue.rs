@@ -12,7 +12,7 @@ use crate::kops::default_names;
 use crate::model::San;
 use crate::options::Issue;
 use crate::pki::{
-    Certificate, Predecessor, Renewal, Successor, issue_with_new_key, pem_of, random_serial,
+    Certificate, Reissue, Renewal, VerifiedCertificate, issue_with_new_key, pem_of, random_serial,
 };
 
 /// Returns the certificate, and the names that were added.
@@ -51,25 +51,29 @@ pub(crate) fn issue(issue: &Issue) -> Result<(Certificate, Vec<San>)> {
             .cluster
             .as_ref()
             .map(|cluster| cluster.internal_name());
-        let predecessor =
-            Predecessor::verify(&chain[0], std::slice::from_ref(ca), internal.as_ref(), now)
-                .map_err(|cause| {
-                    Error::new(
-                        from,
-                        format!("cannot be reissued: {cause}"),
-                        "Pass the API server's certificate, and the CA that signed it.",
-                    )
-                })?;
-        let successor = Successor::new(
-            predecessor,
+        let original = VerifiedCertificate::verify(
+            &chain[0],
+            std::slice::from_ref(ca),
+            internal.as_ref(),
+            now,
+        )
+        .map_err(|cause| {
+            Error::new(
+                from,
+                format!("cannot be reissued: {cause}"),
+                "Pass the API server's certificate, and the CA that signed it.",
+            )
+        })?;
+        let reissue = Reissue::new(
+            original,
             &San::unique(issue.sans.clone()),
             Renewal::OriginalLifetime,
             now,
         );
         chain[0] = random_serial()
-            .and_then(|serial| successor.sign(&key, &serial, now))
+            .and_then(|serial| reissue.sign(&key, &serial, now))
             .map_err(unsigned)?;
-        (chain, successor.added, None)
+        (chain, reissue.added, None)
     } else {
         let names = San::unique(
             issue

@@ -19,7 +19,7 @@ use crate::model::Digest;
 use crate::observe::{Round, Source};
 use crate::plan::{Gate, KubeconfigEdit, Step};
 use crate::probe::HANDSHAKES;
-use crate::words::{has_password, is_content, without_password};
+use crate::words::without_password;
 
 /// Runs the kubeconfig edits that are next in any cluster's steps.
 pub(super) async fn apply_due(round: &mut Round, work: &mut [Work<'_>], journal: &Journal) {
@@ -130,16 +130,11 @@ async fn write(
     let (mut changes, mut recorded, mut entries) = (Vec::new(), Vec::new(), HashSet::new());
     for one in batch {
         let change = &one.edit.change;
-        let subject = || format!("entry {:?} in {origin}", change.entry);
         if editor.document.fields(&change.entry).as_ref() != Some(&change.before)
             || !entries.insert(&change.entry)
         {
-            one.result = Some(Err(Error::stale(subject())));
-        } else if let Some(why) = secret_in(change)
-            && editor.location().is_some()
-        {
-            let remedy = "Take it out of the entry, and run again.";
-            one.result = Some(Err(Error::new(subject(), why, remedy)));
+            let subject = format!("entry {:?} in {origin}", change.entry);
+            one.result = Some(Err(Error::stale(subject)));
         } else {
             changes.push(change.clone());
             recorded.push(ClusterChange {
@@ -167,18 +162,6 @@ async fn write(
         round.inputs.secret = Some(*secret);
     }
     Ok(())
-}
-
-/// Why the way back from a change cannot be recorded without recording a secret, if so.
-pub(crate) fn secret_in(Change { before, after, .. }: &Change) -> Option<&'static str> {
-    let is_secret = |value| has_password(value) || is_content(value);
-    if before.server != after.server && is_secret(&before.server) {
-        Some("its server holds a password or token, which the undo journal must not keep")
-    } else if is_secret(&before.tls_server_name) {
-        Some("its tls-server-name holds a password or key, which the undo journal must not keep")
-    } else {
-        None
-    }
 }
 
 fn refuse_piped_access(location: &KubeconfigLocation) -> Result<()> {

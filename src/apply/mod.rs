@@ -21,10 +21,13 @@ pub(crate) use undo::{Undo, Undone};
 use crate::error::{Error, Result, WriteError};
 use crate::interrupt;
 use crate::kubeconfig::{Kubeconfig, Lock};
-use crate::observe::{FLEET, Observation, Round, Survey};
+use crate::observe::{Observation, Round, Survey};
 use crate::plan::{Plan, Step};
 use crate::progress::Progress;
 use crate::words::is_content;
+
+/// How many clusters are repaired at a time.
+const CONCURRENT_REPAIRS: usize = 64;
 
 /// What became of a step.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -74,7 +77,7 @@ pub(crate) async fn apply(
     kubeconfig::apply_due(round, &mut work, &journal).await;
     let shared = &*round;
     stream::iter(&mut work)
-        .for_each_concurrent(FLEET, |work| {
+        .for_each_concurrent(CONCURRENT_REPAIRS, |work| {
             Box::pin(work.certificates(shared, &journal, progress))
         })
         .await;

@@ -38,13 +38,13 @@ pub(super) async fn install(
             .await
             .map_err(|error| Error { remedy, ..error })?;
     }
-    if !work.successor.changes_anything() {
+    if !work.reissue.changes_anything() {
         return server.activate(&file.chain.leaf).await;
     }
 
-    let key = signer.key_of(work.successor.predecessor.signer()).await?;
+    let key = signer.key_of(work.reissue.original.signer()).await?;
     let signed = random_serial()
-        .and_then(|serial| work.successor.sign(key, &serial, OffsetDateTime::now_utc()));
+        .and_then(|serial| work.reissue.sign(key, &serial, OffsetDateTime::now_utc()));
     let leaf = signed.map_err(|cause| Error::new(node, cause, "Nothing was written there."))?;
     let content = file.with_leaf(&pem_of([&leaf]));
     if content.len() > MAX_FILE_SIZE {

@@ -3,32 +3,33 @@
 use futures_util::{StreamExt, TryStreamExt, stream};
 use time::OffsetDateTime;
 
+use super::CONCURRENT_REPAIRS;
 use super::journal::{self, Journal, Record, StoreRecord};
 use super::signer::Signer;
 use crate::error::{Error, Result};
-use crate::observe::{FLEET, Observation, Round, Source, Survey};
+use crate::observe::{Observation, Round, Source, Survey};
 use crate::plan::{Plan, Step, StoreWrite};
 use crate::store::{Issued, Store};
 
 pub(super) async fn write(
     round: &Round,
     seen: &Observation,
-    StoreWrite { keys, successor }: &StoreWrite,
+    StoreWrite { keys, reissue }: &StoreWrite,
     signer: &mut Signer<'_>,
     journal: &Journal,
 ) -> Result<()> {
     let region = region(round, seen);
     let keys = Store::open(keys, round.aws(), region).await?;
     // The key may be slow to come, so it comes before the last look at the store.
-    let key = signer.key_of(successor.predecessor.signer()).await?;
+    let key = signer.key_of(reissue.original.signer()).await?;
     let issued = Issued::master(&keys).await?;
-    let issued = issued.filter(|issued| issued.primary == *successor.predecessor.certificate());
+    let issued = issued.filter(|issued| issued.primary == *reissue.original.certificate());
     let issued = issued.ok_or_else(|| Error::stale(keys.location.join("issued/master")))?;
     if let Some(why) = issued.unpaired(&keys).await? {
         let remedy = "A reissued certificate would stop every master at boot. Let `kops update cluster` reissue it.";
         return Err(Error::new(&keys.location, why, remedy));
     }
-    let (addition, bundle) = issued.prepare(&keys, successor, key, OffsetDateTime::now_utc())?;
+    let (addition, bundle) = issued.prepare(&keys, reissue, key, OffsetDateTime::now_utc())?;
     let record = Record::StoreCertificate(StoreRecord {
         cluster: seen.name().to_string(),
         profile: super::aws_profile(round),
@@ -67,7 +68,7 @@ pub(crate) async fn read_back(survey: &mut Survey, plans: &[Plan]) -> Result<()>
         Ok(())
     };
     let each = stream::iter(survey.clusters.iter_mut().zip(plans)).map(Ok);
-    each.try_for_each_concurrent(FLEET, |one| Box::pin(read(one)))
+    each.try_for_each_concurrent(CONCURRENT_REPAIRS, |one| Box::pin(read(one)))
         .await
 }
 

@@ -19,8 +19,8 @@ pub(super) struct Failure {
     pub(super) status: Option<u16>,
     text: String,
     is_timeout: bool,
-    /// Why there were no credentials to send it with.
-    login: Option<Box<Error>>,
+    /// kopsan's own error: there were no credentials, or the reply was too large.
+    own: Option<Box<Error>>,
 }
 
 impl<E> From<SdkError<E>> for Failure
@@ -45,7 +45,7 @@ where
                 SdkError::DispatchFailure(failure) => failure.is_timeout(),
                 other => matches!(other, SdkError::TimeoutError(_)),
             },
-            login: cause_of_type::<Error>(&error).cloned().map(Box::new),
+            own: cause_of_type::<Error>(&error).cloned().map(Box::new),
         }
     }
 }
@@ -59,7 +59,7 @@ impl Failure {
 
     /// `action` is the IAM action that was attempted.
     pub(super) fn explain(&self, subject: impl Display, action: &str) -> Error {
-        if let Some(error) = &self.login {
+        if let Some(error) = &self.own {
             return (**error).clone();
         }
         let denied = format!("Access was denied: these credentials need {action}.");

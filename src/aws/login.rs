@@ -116,6 +116,7 @@ impl Login {
 
     async fn ask_the_sdk(&self, region: &Region) -> provider::Result {
         let config = ProviderConfig::default()
+            .with_http_client(super::LimitedClient::new())
             .with_behavior_version(Some(BehaviorVersion::latest()))
             .with_region(Some(region.clone()));
         // The SDK's chain would prefer keys in the environment. As in the AWS CLI, the flag wins.

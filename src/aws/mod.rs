@@ -5,6 +5,7 @@ mod health;
 mod load_balancers;
 mod login;
 mod profile;
+mod reply_limit;
 mod request_log;
 mod s3;
 mod ssm;
@@ -18,6 +19,7 @@ use aws_config::timeout::TimeoutConfig;
 use aws_config::{BehaviorVersion, Region, SdkConfig};
 use aws_credential_types::provider::SharedCredentialsProvider;
 use login::Login;
+use reply_limit::LimitedClient;
 use request_log::RequestLog;
 pub(crate) use s3::Bucket;
 pub(crate) use ssm::unmanaged_remedy;
@@ -107,6 +109,7 @@ impl Aws {
                 .with_initial_backoff(FIRST_BACKOFF);
             let mut loader = aws_config::defaults(BehaviorVersion::latest())
                 .no_credentials()
+                .http_client(LimitedClient::new())
                 .identity_cache(IdentityCache::no_cache())
                 .retry_config(retries)
                 .timeout_config(

@@ -11,13 +11,13 @@ use aws_sdk_s3::config::retry::{ClassifyRetry, RetryAction};
 use aws_sdk_s3::config::{
     Builder, Credentials, Region, RequestChecksumCalculation, ResponseChecksumValidation,
 };
-use aws_sdk_s3::primitives::ByteStream;
+use aws_sdk_s3::primitives::{ByteStream, ByteStreamError};
 use aws_sdk_s3::types::{ObjectCannedAcl, ServerSideEncryption};
 use tokio::sync::OnceCell;
 use zeroize::Zeroizing;
 
 use super::Aws;
-use super::failure::Failure;
+use super::failure::{Failure, cause_of_type};
 use super::request_log::RequestLog;
 use crate::error::{Error, ErrorKind, Result, WriteError};
 use crate::files::Limit;
@@ -331,7 +331,7 @@ fn write_error(failure: &Failure, error: Error) -> WriteError {
     }
 }
 
-/// A chunked reply states no `length`, so the limit is kept as it arrives.
+/// A chunked reply states no `length`; the HTTP client ends that one at the same limit.
 async fn download(url: &str, mut body: ByteStream, length: u64) -> Result<Zeroizing<Vec<u8>>> {
     let limit = Limit::SMALL;
     if length > limit.bytes() {
@@ -339,13 +339,12 @@ async fn download(url: &str, mut body: ByteStream, length: u64) -> Result<Zeroiz
     }
     // Room for any key, so that growing leaves no copy behind to wipe.
     let mut bytes = Zeroizing::new(Vec::with_capacity((length as usize).max(32 << 10)));
-    let broke_off = |_| {
-        Error::new(url, "the download broke off", "Run again.").with_kind(ErrorKind::Unavailable)
+    let failed = |error: ByteStreamError| match cause_of_type::<Error>(&error) {
+        Some(own) if own.kind == ErrorKind::TooLarge => limit.exceeded_by(url),
+        _ => Error::new(url, "the download broke off", "Run again.")
+            .with_kind(ErrorKind::Unavailable),
     };
-    while let Some(chunk) = body.try_next().await.map_err(broke_off)? {
-        if (bytes.len() + chunk.len()) as u64 > limit.bytes() {
-            return Err(limit.exceeded_by(url));
-        }
+    while let Some(chunk) = body.try_next().await.map_err(failed)? {
         bytes.extend_from_slice(&chunk);
     }
     Ok(bytes)

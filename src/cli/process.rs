@@ -44,6 +44,7 @@ pub fn main() -> ExitCode {
         }
         1
     });
+    interrupt::clean_up();
     ExitCode::from(interrupt::exit_code().unwrap_or(code))
 }
 

@@ -23,9 +23,6 @@ use crate::error::Result;
 use crate::options::Options;
 use crate::probe::Prober;
 
-/// How many clusters are repaired at a time.
-pub(crate) const FLEET: usize = 64;
-
 /// Planning needs a little more than judging does: the names of keys, and the nodes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Purpose {

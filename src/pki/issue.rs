@@ -1,4 +1,4 @@
-//! Signing. The CA key lives only in [`CaKey`], and signs only for a verified [`Predecessor`]
+//! Signing. The CA key lives only in [`CaKey`], and signs only for a [`VerifiedCertificate`]
 //! or for a key that was made a moment ago.
 
 use std::fmt;
@@ -25,12 +25,12 @@ const NEW_LIFETIME: Duration = Duration::days(3650);
 
 /// An API server's own certificate, verified against the cluster's CA, expiry aside.
 #[derive(Clone, Debug)]
-pub(crate) struct Predecessor {
+pub(crate) struct VerifiedCertificate {
     certificate: Certificate,
     signer: Certificate,
 }
 
-impl Predecessor {
+impl VerifiedCertificate {
     pub(crate) fn verify(
         certificate: &Certificate,
         cas: &[Certificate],
@@ -78,29 +78,29 @@ pub(crate) enum Renewal {
     ThirtyDays,
 }
 
-/// A certificate yet to be signed: the predecessor's key, subject and names, and some more names.
+/// A certificate yet to be signed: the old one's key, subject and names, and some more names.
 #[derive(Clone, Debug)]
-pub(crate) struct Successor {
-    pub(crate) predecessor: Predecessor,
+pub(crate) struct Reissue {
+    pub(crate) original: VerifiedCertificate,
     pub(crate) added: Vec<San>,
     /// `None` keeps the old notAfter.
     pub(crate) renewal: Option<Renewal>,
 }
 
-impl Successor {
+impl Reissue {
     pub(crate) fn new(
-        predecessor: Predecessor,
+        original: VerifiedCertificate,
         wanted: &[San],
         renewal: Renewal,
         now: OffsetDateTime,
     ) -> Self {
-        let old = &predecessor.certificate;
+        let old = &original.certificate;
         let ending = matches!(old.validity(now), Validity::Expiring | Validity::Expired);
-        let has_room = old.not_after < predecessor.signer.not_after;
+        let has_room = old.not_after < original.signer.not_after;
         Self {
             added: old.lacks(wanted),
             renewal: (ending && has_room).then_some(renewal),
-            predecessor,
+            original,
         }
     }
 
@@ -115,10 +115,10 @@ impl Successor {
         serial: &[u8],
         now: OffsetDateTime,
     ) -> Result<Certificate, String> {
-        let Predecessor {
+        let VerifiedCertificate {
             certificate: old,
             signer,
-        } = &self.predecessor;
+        } = &self.original;
         let not_after = match self.renewal {
             None => old.not_after,
             Some(renewal) => {

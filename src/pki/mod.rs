@@ -1,4 +1,4 @@
-//! Certificates: reading them, judging them as Go does, and signing their successors.
+//! Certificates: reading them, judging them as Go does, and reissuing them.
 
 mod certificate;
 mod issue;
@@ -6,6 +6,8 @@ mod signature;
 mod verify;
 
 pub(crate) use certificate::{Certificate, Validity, pem_of, share_authority};
-pub(crate) use issue::{CaKey, Predecessor, Renewal, Successor, issue_with_new_key, random_serial};
+pub(crate) use issue::{
+    CaKey, Reissue, Renewal, VerifiedCertificate, issue_with_new_key, random_serial,
+};
 pub(crate) use signature::{Hash, Scheme};
 pub(crate) use verify::{Chain, Distrust};

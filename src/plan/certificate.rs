@@ -4,7 +4,7 @@ use super::{NodeInstall, NodeWork, Omission, Plan, Refusal, Step, StoreWrite};
 use crate::kops::Version;
 use crate::node::{Inspection, Node, NodePath};
 use crate::observe::NodeState;
-use crate::pki::{Certificate, Predecessor, Successor, Validity};
+use crate::pki::{Certificate, Reissue, Validity, VerifiedCertificate};
 use crate::resolve::Cluster;
 
 /// The first Kubernetes whose API server rereads its certificate.
@@ -47,11 +47,11 @@ pub(super) fn store_write(cluster: &Cluster<'_>) -> Result<Option<StoreWrite>, U
     if let Some(why) = &view.unpaired {
         return Err(Unissuable::Unfit(why.clone()));
     }
-    let successor = reissue(cluster, stored)?;
+    let reissue = plan_reissue(cluster, stored)?;
     let keys = view.keys.location.clone();
-    Ok(successor
+    Ok(reissue
         .changes_anything()
-        .then_some(StoreWrite { keys, successor }))
+        .then_some(StoreWrite { keys, reissue }))
 }
 
 pub(super) fn nodes(cluster: &Cluster<'_>, plan: &mut Plan) {
@@ -92,8 +92,8 @@ fn work(
     if served.key != leaf.key {
         return Err(Unissuable::ServesAnotherKey(file.path.clone()));
     }
-    let successor = reissue(cluster, leaf)?;
-    if !successor.changes_anything() && served == leaf {
+    let reissue = plan_reissue(cluster, leaf)?;
+    if !reissue.changes_anything() && served == leaf {
         return Ok(None);
     }
     let restart_beside = match file.kubernetes.as_ref().or(cluster.profile.kubernetes()) {
@@ -112,7 +112,7 @@ fn work(
     };
     Ok(Some(NodeWork {
         file: file.clone(),
-        successor,
+        reissue,
         restart_beside,
     }))
 }
@@ -125,19 +125,19 @@ fn needs_reissuing(cluster: &Cluster<'_>, certificate: &Certificate) -> bool {
         )
 }
 
-fn reissue(cluster: &Cluster<'_>, certificate: &Certificate) -> Result<Successor, Unissuable> {
+fn plan_reissue(cluster: &Cluster<'_>, certificate: &Certificate) -> Result<Reissue, Unissuable> {
     let Cluster {
         profile, ca, now, ..
     } = cluster;
     if ca.roots.is_empty() {
         return Err(Unissuable::CaUnknown);
     }
-    let predecessor =
-        Predecessor::verify(certificate, &ca.roots, Some(&profile.internal_name()), *now)
+    let original =
+        VerifiedCertificate::verify(certificate, &ca.roots, Some(&profile.internal_name()), *now)
             .map_err(Unissuable::Unfit)?;
-    let successor = Successor::new(predecessor, &cluster.served.wanted, profile.renewal(), *now);
-    if cluster.seen.options.ca_key.is_some() || !successor.changes_anything() {
-        return Ok(successor);
+    let reissue = Reissue::new(original, &cluster.served.wanted, profile.renewal(), *now);
+    if cluster.seen.options.ca_key.is_some() || !reissue.changes_anything() {
+        return Ok(reissue);
     }
     let view = cluster
         .seen
@@ -146,9 +146,9 @@ fn reissue(cluster: &Cluster<'_>, certificate: &Certificate) -> Result<Successor
         .read()
         .ok_or(Unissuable::NoCaKey)?;
     match &view.keyset {
-        Some(keyset) if keyset.keyless.contains(successor.predecessor.signer()) => {
+        Some(keyset) if keyset.keyless.contains(reissue.original.signer()) => {
             Err(Unissuable::SignerHasNoKey)
         }
-        _ => Ok(successor),
+        _ => Ok(reissue),
     }
 }

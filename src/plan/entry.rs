@@ -44,6 +44,7 @@ pub(crate) enum Unmovable {
     AcmCertificate,
     /// `--no-tls-server-name` forbids what it would need.
     NeedsServerName,
+    HoldsSecret(super::SecretField),
 }
 
 impl Server<'_> {

@@ -56,6 +56,7 @@ pub(crate) enum Task {
     RenewFrontCertificate,
     UseToken,
     ReplaceSecret,
+    RemoveSecretFromEntry(String),
     PassState,
     RotateCa,
     /// `--expiry-warning` warns before `fix` would renew.

@@ -2,11 +2,19 @@
 
 use super::entry::{EntryRepair, Unmovable};
 use super::{Gate, KubeconfigEdit};
-use crate::kubeconfig::{Change, Fields};
+use crate::kubeconfig::{Change, Fields, Origin};
 use crate::model::{Digest, San};
 use crate::pki::pem_of;
 use crate::probe::Target;
 use crate::resolve::{Client, Cluster};
+use crate::words::{has_password, is_content};
+
+/// A field that holds a secret, and whose old value the undo journal would have to keep.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum SecretField {
+    Server,
+    TlsServerName,
+}
 
 #[derive(Default)]
 pub(super) struct Edits {
@@ -71,5 +79,24 @@ pub(super) fn edits(
     if fields != entry.fields {
         edits.first = Some(edit(&entry.fields, fields, None));
     }
+    // A kubeconfig that is filtered from stdin has no journal.
+    if *origin != Origin::Stdin
+        && let Some(field) = (edits.first.iter().chain(&edits.once_served))
+            .find_map(|edit| secret_field(&edit.change))
+    {
+        return Err(Unmovable::HoldsSecret(field));
+    }
     Ok(edits)
+}
+
+/// The journal leaves out the password of a server that stays.
+fn secret_field(Change { before, after, .. }: &Change) -> Option<SecretField> {
+    let is_secret = |value| has_password(value) || is_content(value);
+    if before.server != after.server && is_secret(&before.server) {
+        Some(SecretField::Server)
+    } else if is_secret(&before.tls_server_name) {
+        Some(SecretField::TlsServerName)
+    } else {
+        None
+    }
 }

@@ -18,6 +18,7 @@ pub(crate) use certificate::Unissuable;
 pub(crate) use endpoint::connection;
 pub(crate) use entry::Unmovable;
 pub(crate) use goal::{Goal, Task};
+pub(crate) use kubeconfig::SecretField;
 pub(crate) use next_steps::{Action, CloudOnly, NextStep, Repairs, Roll, SpecEdit, next_steps};
 pub(crate) use step::{Gate, KubeconfigEdit, NodeInstall, NodeWork, Step, StoreWrite};
 
@@ -38,6 +39,7 @@ pub(crate) struct Plan {
 #[derive(Debug)]
 pub(crate) enum Refusal {
     Everything(Denial),
+    Entry(String, SecretField),
     Store(Unissuable),
     Node(Node, Unissuable),
 }
@@ -77,6 +79,9 @@ pub(crate) fn plan(cluster: &Cluster<'_>) -> Plan {
                     first.extend(edits.first.map(Step::Kubeconfig));
                     last.extend(edits.once_served.map(Step::Kubeconfig));
                 }
+                Err(Unmovable::HoldsSecret(field)) => plan
+                    .refusals
+                    .push(Refusal::Entry(client.entry.name.clone(), field)),
                 Err(why) => plan
                     .omissions
                     .push(Omission::Entry(client.entry.name.clone(), why)),

@@ -4,7 +4,7 @@ use crate::error::Result;
 use crate::kubeconfig::{Change, Origin};
 use crate::model::Digest;
 use crate::node::{Inspection, Node};
-use crate::pki::{Certificate, Successor};
+use crate::pki::{Certificate, Reissue};
 use crate::probe::Target;
 use crate::store::Location;
 
@@ -36,7 +36,7 @@ pub(crate) struct Gate {
 #[derive(Debug)]
 pub(crate) struct StoreWrite {
     pub(crate) keys: Location,
-    pub(crate) successor: Successor,
+    pub(crate) reissue: Reissue,
 }
 
 #[derive(Debug)]
@@ -50,7 +50,7 @@ pub(crate) struct NodeInstall {
 pub(crate) struct NodeWork {
     pub(crate) file: Inspection,
     /// It changes nothing where an interrupted run left the right file, not yet served.
-    pub(crate) successor: Successor,
+    pub(crate) reissue: Reissue,
     /// Before Kubernetes 1.17: the other servers, with their ports, which must be up meanwhile.
     pub(crate) restart_beside: Option<Vec<(Node, u16)>>,
 }

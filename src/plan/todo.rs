@@ -176,6 +176,10 @@ impl<'a> Todo<'a> {
                 }
             }
             Err(Unmovable::NeedsServerName) => return self.serve_names(&[]),
+            Err(Unmovable::HoldsSecret(_)) => {
+                self.by_hand(Task::RemoveSecretFromEntry(client.entry.name.clone()));
+                return self.fix_kubeconfig();
+            }
             Ok(_) | Err(_) => None,
         };
         match to {

@@ -253,6 +253,11 @@ fn by_hand(cluster: &Cluster<'_>, task: &Task) -> String {
         Task::ReplaceSecret => {
             "Replace that kubeconfig with a new one from kops export kubecfg --admin"
         }
+        Task::RemoveSecretFromEntry(name) => {
+            return format!(
+                "Take the password or key out of server and tls-server-name in kubeconfig entry {name:?}"
+            );
+        }
         Task::PassState => "Pass --state, so that the stored certificate can be reissued",
         Task::RotateCa => {
             "Rotate the CA with kops, which replaces every node; kopsan cannot renew a CA"

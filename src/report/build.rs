@@ -88,7 +88,10 @@ pub(crate) fn add_plan(
     // A name that was wanted and may not be added is no longer a matter of time.
     for finding in &mut cluster.findings {
         if (finding.id, finding.severity) == (FindingId::SanMissing, Severity::Warning)
-            && !plan.refusals.is_empty()
+            && plan
+                .refusals
+                .iter()
+                .any(|refusal| !matches!(refusal, Refusal::Entry(..)))
         {
             finding.severity = Severity::Error;
         }

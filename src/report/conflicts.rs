@@ -2,7 +2,7 @@
 
 use super::entry_name;
 use crate::observe::OtherName;
-use crate::plan::{Omission, Refusal, Unissuable, Unmovable};
+use crate::plan::{Omission, Refusal, SecretField, Unissuable, Unmovable};
 use crate::resolve::{CaHolder, CaOrigin, Cluster, Conflict, Denial};
 use crate::words::list;
 
@@ -83,6 +83,9 @@ pub(super) fn refusal(cluster: &Cluster<'_>, refusal: &Refusal) -> String {
         Refusal::Everything(why) => {
             format!("Nothing is written, because {}.", denial(cluster, why))
         }
+        Refusal::Entry(name, field) => {
+            format!("Entry {name:?} is not edited: {}.", holds_secret(*field))
+        }
         Refusal::Store(why) => format!(
             "The stored certificate is not reissued: {}.",
             unissuable(why)
@@ -128,11 +131,20 @@ fn unissuable(why: &Unissuable) -> String {
     }
 }
 
+fn holds_secret(field: SecretField) -> String {
+    let what = match field {
+        SecretField::Server => "server holds a password or token",
+        SecretField::TlsServerName => "tls-server-name holds a password or key",
+    };
+    format!("its {what}, which the undo journal must not keep; take that out and run again")
+}
+
 fn unmovable(why: &Unmovable) -> String {
     let text = match why {
         Unmovable::AnotherCa(address) => {
             return format!("{address} serves a certificate of another CA");
         }
+        Unmovable::HoldsSecret(field) => return holds_secret(*field),
         Unmovable::NoClusterCa => "it does not pin the cluster's CA, so only --endpoint moves it",
         Unmovable::NoLoadBalancer => {
             "no load balancer is known; --endpoint names the API's address"

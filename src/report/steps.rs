@@ -5,7 +5,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use super::{Step, StepKind, StepStatus};
 use crate::apply::{Outcome, Undone};
 use crate::kubeconfig::Change;
-use crate::pki::{Certificate, Renewal, Successor};
+use crate::pki::{Certificate, Reissue, Renewal};
 use crate::plan::{self, KubeconfigEdit, NodeInstall};
 use crate::resolve::Cluster;
 use crate::words::{count, inert, list, moment, without_password};
@@ -21,7 +21,7 @@ pub(super) fn describe(
         plan::Step::Store(write) => {
             let target = write.keys.join("issued/master").to_string();
             Step {
-                diff: names_diff(&write.successor),
+                diff: names_diff(&write.reissue),
                 lasts: Some(match cluster.served.unlisted.as_slice() {
                     [] => "yes, though masters read it only at boot".to_owned(),
                     names => format!(
@@ -92,7 +92,7 @@ fn node(cluster: &Cluster<'_>, NodeInstall { node, work }: &NodeInstall) -> Step
             ..step(format!("Install a certificate on {node}"))
         };
     };
-    let summary = match work.successor.changes_anything() {
+    let summary = match work.reissue.changes_anything() {
         true => format!(
             "Install a certificate for the same key on {node}, as {}",
             work.file.path
@@ -112,14 +112,14 @@ fn node(cluster: &Cluster<'_>, NodeInstall { node, work }: &NodeInstall) -> Step
                 count(others, "other") + if others == 1 { " stays" } else { " stay" }
             ),
         });
-    let short = (work.successor.renewal == Some(Renewal::ThirtyDays))
+    let short = (work.reissue.renewal == Some(Renewal::ThirtyDays))
         .then(|| "replace this node soon: its other certificates expire too".to_owned());
     let lasts = match cluster.profile.stores_certificate {
         true => "until the node boots again and reads the stored certificate",
         false => "until the node boots again and makes its own",
     };
     Step {
-        diff: names_diff(&work.successor),
+        diff: names_diff(&work.reissue),
         lasts: Some(lasts.to_owned()),
         warning: restart.or(short),
         ..step(summary)
@@ -149,11 +149,11 @@ fn fields_diff(change: &Change) -> Vec<String> {
         .collect()
 }
 
-fn names_diff(successor: &Successor) -> Vec<String> {
-    let old = successor.predecessor.certificate();
+fn names_diff(reissue: &Reissue) -> Vec<String> {
+    let old = reissue.original.certificate();
     let mut lines = vec![format!("  {}", list(&old.names))];
-    lines.extend(successor.added.iter().map(|name| format!("+ {name}")));
-    if let Some(renewal) = successor.renewal {
+    lines.extend(reissue.added.iter().map(|name| format!("+ {name}")));
+    if let Some(renewal) = reissue.renewal {
         let by = if renewal == Renewal::ThirtyDays {
             "30 days"
         } else {

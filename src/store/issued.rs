@@ -14,7 +14,7 @@ use super::{Location, Store};
 use crate::error::{Error, Result, WriteError};
 use crate::files::Limit;
 use crate::model::Digest;
-use crate::pki::{CaKey, Certificate, Successor, pem_of};
+use crate::pki::{CaKey, Certificate, Reissue, pem_of};
 use crate::yaml::Reversal;
 
 const MASTER: &str = "issued/master";
@@ -116,7 +116,7 @@ impl Issued {
     pub(crate) fn prepare(
         &self,
         keys: &Store,
-        successor: &Successor,
+        reissue: &Reissue,
         key: &CaKey,
         now: OffsetDateTime,
     ) -> Result<(Addition, Option<String>)> {
@@ -127,7 +127,7 @@ impl Issued {
                 "its largest id leaves no room for a valid serial number".to_owned(),
             ));
         }
-        let certificate = pem_of([&successor.sign(key, &id.serial(), now).map_err(refuse)?]);
+        let certificate = pem_of([&reissue.sign(key, &id.serial(), now).map_err(refuse)?]);
         let edit = |bundle: &Bundle| {
             let (text, reversal) = bundle.with(&id, &certificate)?;
             if text.len() as u64 > Limit::SMALL.bytes() {

@@ -5,6 +5,7 @@ use std::io::{self, BufRead, BufReader, Read};
 use std::path::{Path, PathBuf};
 use std::process::{Child, ChildStdout, Command, Stdio};
 use std::sync::mpsc::{self, Receiver};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 use std::{env, fmt, thread};
 
@@ -13,6 +14,7 @@ use super::resource::Contents;
 use super::{Found, Program, folder, json};
 use crate::error::{Error, ErrorKind, Result};
 use crate::files::{Input, Limit};
+use crate::interrupt::Cleanup;
 use crate::words::{count, quoted};
 
 /// Prefixes of variables that would add arguments, log the state, or let Terragrunt create the
@@ -105,8 +107,9 @@ impl Pull {
     fn pull(&self, limit: Duration) -> Result<Contents> {
         let deadline = Instant::now() + limit;
         let left = || deadline.saturating_duration_since(Instant::now());
-        let mut child = self.start()?;
-        let (stdout, stderr) = (child.stdout.take(), child.stderr.take());
+        let (child, stop_on_signal) = self.start()?;
+        let stdout = lock(&child).stdout.take();
+        let stderr = lock(&child).stderr.take();
         let subject = self.to_string();
         let state = in_thread(move || read_state(&subject, stdout?));
         let message = in_thread(move || {
@@ -116,10 +119,9 @@ impl Pull {
             Some(one_line(&String::from_utf8_lossy(&start)))
         });
         let state = state.recv_timeout(left());
-        let status = wait(&mut child, left());
-        if status.is_none() {
-            stop(&mut child);
-        }
+        let status = wait(&child, left());
+        stop(&child);
+        stop_on_signal.cancel();
         let message = message
             .recv_timeout(GRACE)
             .ok()
@@ -160,7 +162,7 @@ impl Pull {
         }
     }
 
-    fn start(&self) -> Result<Child> {
+    fn start(&self) -> Result<(Arc<Mutex<Child>>, Cleanup)> {
         let mut command = Command::new(self.program.to_string());
         for (name, _) in env::vars_os() {
             if DROPPED
@@ -174,12 +176,15 @@ impl Pull {
             .args(["state", "pull"])
             .envs(SET)
             .current_dir(&self.workdir);
-        let child = command
+        command
             .stdin(Stdio::null())
             .stdout(Stdio::piped())
-            .stderr(Stdio::piped())
-            .spawn();
-        child.map_err(|error| Error {
+            .stderr(Stdio::piped());
+        let started = Cleanup::with(|| {
+            let child = Arc::new(Mutex::new(command.spawn()?));
+            Ok((Arc::clone(&child), move || stop(&child)))
+        });
+        started.map_err(|error| Error {
             remedy: "--pull-state= takes the name or path of one program, without arguments."
                 .to_owned(),
             ..Error::io(Path::new(&self.program.to_string()), &error)
@@ -230,10 +235,11 @@ fn in_thread<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> Re
 }
 
 /// `None` if it is still running after `limit`.
-fn wait(child: &mut Child, limit: Duration) -> Option<std::process::ExitStatus> {
+fn wait(child: &Mutex<Child>, limit: Duration) -> Option<std::process::ExitStatus> {
     let deadline = Instant::now() + limit;
     loop {
-        match child.try_wait() {
+        let status = lock(child).try_wait();
+        match status {
             Ok(None) if Instant::now() < deadline => thread::sleep(POLL),
             status => return status.ok().flatten(),
         }
@@ -241,18 +247,25 @@ fn wait(child: &mut Child, limit: Duration) -> Option<std::process::ExitStatus> 
 }
 
 /// SIGTERM first, which Terragrunt passes on to Terraform.
-fn stop(child: &mut Child) {
+fn stop(child: &Mutex<Child>) {
     #[cfg(unix)]
     {
         use rustix::process::{Pid, Signal, kill_process};
-        if kill_process(Pid::from_child(child), Signal::TERM).is_ok()
-            && wait(child, GRACE).is_some()
-        {
-            return;
+        let mut locked = lock(child);
+        // Once it has been waited for, its id may be another process's.
+        if let Ok(None) = locked.try_wait() {
+            let _ = kill_process(Pid::from_child(&locked), Signal::TERM);
         }
+        drop(locked);
+        wait(child, GRACE);
     }
+    let mut child = lock(child);
     let _ = child.kill();
     let _ = child.wait();
+}
+
+fn lock(child: &Mutex<Child>) -> MutexGuard<'_, Child> {
+    child.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 /// Without colours and the frame that Terraform draws round an error.

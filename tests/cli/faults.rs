@@ -6,6 +6,7 @@ mod every_write;
 mod limits;
 pub mod node;
 mod pipes;
+mod secret;
 mod signals;
 
 use std::sync::mpsc::channel;

@@ -332,7 +332,7 @@ fn in_any_field_of_a_user_or_context() {
 }
 
 #[test]
-fn a_server_with_a_password_is_kept_or_left_and_never_journalled() {
+fn a_server_that_stays_keeps_its_password_out_of_the_journal() {
     let world = World::broken("kops: 1.25.4, server: lb");
     world.edit_kubeconfig(&format!("https://{LB}"), &format!("https://me:{MARK}@{LB}"));
     let original = world.kubeconfig();
@@ -345,14 +345,56 @@ fn a_server_with_a_password_is_kept_or_left_and_never_journalled() {
     assert!(!journal.is_empty() && !String::from_utf8(journal).unwrap().contains(MARK));
     world.json("undo --yes").steps(&["edit-kubeconfig done"]);
     assert_eq!(world.kubeconfig(), original);
+}
 
-    world.edit_kubeconfig(LB, "api.demo.k8s.local");
-    let files = world.files();
-    world
-        .kopsan("fix --yes")
-        .says("holds a password")
-        .never_says(MARK);
-    assert!(world.files() == files && snapshot(world.path("home/.local")).is_empty());
+#[test]
+fn an_edit_that_would_journal_a_secret_is_refused_and_the_advice_leads_past_it() {
+    let (clean, password) = ("https://api.demo.k8s.local", format!("me:{MARK}@"));
+    for (with_secret, cause) in [
+        (
+            format!("https://{password}api.demo.k8s.local"),
+            "its server holds a password",
+        ),
+        (
+            format!("{clean}\n    tls-server-name: https://{password}x"),
+            "its tls-server-name holds a password",
+        ),
+    ] {
+        let world = World::broken("");
+        world.edit_kubeconfig(clean, &with_secret);
+        let original = world.kubeconfig();
+        world
+            .json("plan")
+            .exits(2)
+            .steps(&["store-certificate planned"]);
+        let fixed = world
+            .json("fix --yes")
+            .exits(2)
+            .steps(&["store-certificate done"])
+            .never_says(MARK);
+        let refusals = fixed.cluster()["refusals"].to_string();
+        assert!(refusals.contains(cause), "{fixed}");
+        assert_eq!(world.kubeconfig(), original);
+        let journal = Vec::from_iter(snapshot(world.path("home/.local")).into_values()).concat();
+        assert!(!String::from_utf8(journal).unwrap().contains(MARK));
+
+        let filtered = world.piped("fix --yes --kubeconfig -", &original).exits(0);
+        assert!(filtered.stdout.contains(LB) && !filtered.stderr.contains(MARK));
+
+        let checked = world.json("check").exits(2).never_says(MARK);
+        let advice = checked.next_steps();
+        assert_eq!(advice[..2], fixed.next_steps()[..2]);
+        assert!(
+            advice[0].starts_with("Take the password or key out"),
+            "{advice:?}"
+        );
+        world.edit_kubeconfig(&with_secret, clean);
+        let fix = advice[1].strip_prefix("kopsan ").unwrap();
+        world
+            .json(&format!("{fix} --yes"))
+            .steps(&["edit-kubeconfig done"])
+            .exits(0);
+    }
 }
 
 #[test]

@@ -8,7 +8,7 @@ const MASTER: &str = "demo.k8s.local/pki/issued/master";
 const STORED: [&str; 1] = ["store-certificate done"];
 
 #[test]
-fn the_successor_has_a_kops_style_id_and_joins_the_bundle() {
+fn the_reissued_certificate_has_a_kops_style_id_and_joins_the_bundle() {
     let world = World::broken("");
     let before = world.store();
     world.json("fix --yes --only cert").steps(&STORED);
@@ -72,7 +72,7 @@ fn a_primary_that_is_not_for_the_newest_key_is_refused() {
 }
 
 #[test]
-fn the_successor_follows_the_store_and_not_the_server() {
+fn the_reissued_certificate_follows_the_store_and_not_the_server() {
     let world = World::broken("");
     let old = facts(&world.stored());
     world.server.serve(&[world

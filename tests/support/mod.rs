@@ -22,7 +22,7 @@ pub use dns::DnsServer;
 pub use fleet::{behind_silent_dns, faults, fleet};
 pub use run::{Ran, Sandbox, snapshot};
 pub use scenario::{Cert, Rotation, Scenario};
-pub use tls::TlsServer;
+pub use tls::{TlsServer, config as tls_config};
 pub use world::{ACM_NAME, BROKEN, World};
 
 use std::path::{Path, PathBuf};

@@ -70,7 +70,7 @@ impl TlsServer {
     }
 }
 
-fn config(leaf: &Leaf) -> Arc<ServerConfig> {
+pub fn config(leaf: &Leaf) -> Arc<ServerConfig> {
     let chain = CertificateDer::pem_slice_iter(leaf.pem.as_bytes())
         .flatten()
         .collect();

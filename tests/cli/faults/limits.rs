@@ -78,6 +78,38 @@ fn a_chunked_object_is_read_up_to_the_limit_and_no_further() {
 }
 
 #[test]
+fn a_chunked_listing_or_error_is_read_up_to_the_limit_and_no_further() {
+    for (call, status) in [
+        ("ListObjects", 200),
+        ("GetObject", 403),
+        ("DescribeLoadBalancers", 200),
+    ] {
+        let world = World::new("s3: true");
+        world.aws.script(move |action, _, _| {
+            let reply = || Response::new(status, vec![b' '; 17 << 20]);
+            (action == call).then(|| reply().with("Transfer-Encoding", "chunked"))
+        });
+        world
+            .kopsan("check --state s3://kops-state --timeout 3m")
+            .says("its reply is larger than the 16 MiB limit");
+    }
+}
+
+#[test]
+fn a_kubeconfig_is_not_grown_past_what_undo_reads() {
+    let world = World::broken("");
+    let padding = "x".repeat((256 << 20) - world.kubeconfig().len() - 10);
+    let before = format!("{}# {padding}\n", world.kubeconfig());
+    write(world.kubeconfig_path(), &before);
+    world
+        .json("fix --yes --only kubeconfig")
+        .steps(&["edit-kubeconfig failed"])
+        .says("would be larger than the 256 MiB limit");
+    assert!(world.kubeconfig() == before);
+    world.kopsan("undo --yes").says("Nothing to undo");
+}
+
+#[test]
 fn the_journal_of_a_fleet_is_written_once() {
     let world = World::broken("");
     let store = world.store();

@@ -1,4 +1,4 @@
-//! SIGINT, SIGTERM, and an exec plugin that hangs.
+//! SIGINT, SIGTERM, and programs that hang.
 
 use std::process::Child;
 use std::sync::mpsc::channel;
@@ -96,9 +96,9 @@ fn with_plugin(script: &str) -> World {
 /// It ends by itself once the sandbox is gone.
 const HANGS: &str = r#"(while [ -d "$ROOT" ]; do sleep 0.2; done) & echo "$$ $!" >"$ROOT/new"; mv "$ROOT/new" "$ROOT/pids"; wait"#;
 
-fn assert_plugin_ends(world: &World) {
+fn assert_programs_end(world: &World) {
     for pid in read(world.path("pids")).split_whitespace() {
-        eventually("the plugin and its child to end", || {
+        eventually("the programs in `pids` to end", || {
             let stat = std::fs::read_to_string(format!("/proc/{pid}/stat"));
             stat.map_or(true, |stat| stat.contains(") Z "))
         });
@@ -114,7 +114,7 @@ fn a_plugin_that_hangs_is_stopped_by_the_timeout() {
     Ran::of(check.wait_with_output().unwrap())
         .exits(1)
         .says("exec plugin: was stopped after 2s");
-    assert_plugin_ends(&world);
+    assert_programs_end(&world);
 }
 
 #[test]
@@ -126,7 +126,30 @@ fn a_signal_ends_watch_and_check_and_the_plugin_that_they_wait_for() {
             .spawn();
         eventually("the plugin to start", || world.path("pids").exists());
         stop(child.unwrap(), Signal::TERM).exits(code);
-        assert_plugin_ends(&world);
+        assert_programs_end(&world);
+    }
+}
+
+#[test]
+fn a_signal_ends_the_program_that_pulls_the_state() {
+    for (command, signal, code, trap) in [
+        ("check", Signal::INT, 130, "touch ../asked; exit"),
+        ("watch", Signal::TERM, 0, "touch ../asked; exit"),
+        ("fix --yes", Signal::TERM, 143, "touch ../asked"),
+    ] {
+        let world = World::new("");
+        let script = format!(
+            "#!/bin/sh\ntrap '{trap}' TERM\necho $$ >../new; mv ../new ../pids\nwhile [ -e ../pids ]; do sleep 0.1; done\n"
+        );
+        write(world.path("terraform"), script);
+        world.run("chmod", "+x ~/terraform").exits(0);
+        let words = format!("{command} --pull-state=~/terraform --timeout 1h");
+        let kopsan = world.command(&words).spawn().unwrap();
+        eventually("the program to start", || world.path("pids").exists());
+        let ran = stop(kopsan, signal);
+        assert_programs_end(&world);
+        assert!(world.path("asked").exists(), "SIGTERM comes before SIGKILL");
+        ran.exits(code);
     }
 }
 
