@@ -16,6 +16,8 @@ use std::sync::Arc;
 pub(crate) use inputs::Inputs;
 pub(crate) use nodes::NodeSearch;
 pub(crate) use observation::{Client, NodeState, Observation, Source, Trust};
+#[cfg(test)]
+pub(crate) use records::Listing;
 pub(crate) use records::{OtherName, Records};
 
 use crate::aws::Aws;

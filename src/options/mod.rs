@@ -38,7 +38,7 @@ pub(crate) struct Options {
     /// Get a remote state by running `PROGRAM state pull` [default: terraform, else tofu]
     #[arg(long, value_name = "PROGRAM", require_equals = true, conflicts_with = "offline", help_heading = SOURCES)]
     pub(crate) pull_state: Option<Option<Program>>,
-    /// kops state store: s3://, file:// or a path [default: as kops finds it, else Terraform's]
+    /// kops state store: s3://, do://, hos://, scw://, linode://, file:// or a path [default: as kops finds it, else Terraform's]
     #[arg(long, value_name = "URL", help_heading = SOURCES)]
     pub(crate) state: Option<Location>,
     /// Kubeconfig file; - filters stdin to stdout [default: as kubectl finds it]

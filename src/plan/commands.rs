@@ -42,6 +42,12 @@ impl<'a> Commands<'a> {
         }
     }
 
+    /// Whoever passes a plan has made it in the cluster's folder.
+    pub(super) fn knows_folder(&self) -> bool {
+        self.terraform
+            .is_some_and(|read| read.workdir.is_some() || read.plan.is_some())
+    }
+
     pub(super) fn fix(&self, endpoint: Option<&Address>) -> Option<Command> {
         let mut options = self.same_options();
         if let Some(address) = endpoint {

@@ -66,6 +66,8 @@ pub(crate) enum Task {
     UnblockPrepare,
     /// The same for these instance groups.
     CoverGroups(Vec<String>),
+    /// It is listed just before the commands that need it.
+    EnterFolder,
 
     // These follow the commands.
     ImportServers,

@@ -135,6 +135,10 @@ pub(crate) fn next_steps(
     if todo.wait {
         steps.push(step(Action::Wait, commands.wait()));
     }
+    // Anywhere else, these commands would write to another cluster's folder or apply it.
+    if (todo.render || todo.prepare || todo.apply) && !commands.knows_folder() {
+        steps.push(by_hand(Task::EnterFolder));
+    }
     if !todo.spec_edits.is_empty() {
         steps.push(step(
             Action::EditSpec(todo.spec_edits.clone()),
@@ -202,8 +206,9 @@ fn rolls(todo: &Todo<'_>, commands: &Commands<'_>) -> Vec<NextStep> {
         )
     });
     // Up to kops 1.35 workers cannot join before the control plane has the addresses too.
-    let workers_go_first =
-        workers_are_out.is_set() && !cluster.profile.applied_rules().control_plane_has_addresses;
+    let workers_go_first = todo.leaves_gossip
+        || (workers_are_out.is_set()
+            && !cluster.profile.applied_rules().control_plane_has_addresses);
     let has_no_worker =
         workers_are_out.is_set() && !workers_go_first && todo.workers == Some(Scope::All);
     let cloud_only = if is_api_out_of_reach(todo) {

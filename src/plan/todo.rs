@@ -39,6 +39,8 @@ pub(super) struct Todo<'a> {
     /// All that the control plane's roll is for is a name, which `fix --via` could add too.
     pub(super) rolls_for_names: bool,
     pub(super) rotates: bool,
+    /// Workers find the API by gossip, which ends when the control plane is replaced.
+    pub(super) leaves_gossip: bool,
 }
 
 /// Which groups of a role are to be rolled.
@@ -71,6 +73,7 @@ impl<'a> Todo<'a> {
             force: false,
             rolls_for_names: false,
             rotates: false,
+            leaves_gossip: false,
         }
     }
 
@@ -534,6 +537,9 @@ impl<'a> Todo<'a> {
         (self.render, self.prepare, self.apply) = (true, is_on_aws, true);
         self.new_load_balancer = is_on_aws && endpoint.class != Some(Class::Network);
         self.roll_everything = true;
+        if self.new_load_balancer && profile.applied_dns() == DnsMode::Gossip {
+            (self.leaves_gossip, self.workers) = (true, Some(Scope::All));
+        }
     }
 
     fn edit_spec(&mut self, edit: SpecEdit) {

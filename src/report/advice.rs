@@ -42,7 +42,8 @@ pub(super) fn as_text(steps: &[NextStep]) -> String {
 /// Whether it is a step with kops or Terraform, without which a repair does not last.
 pub(super) fn is_owed(step: &plan::NextStep) -> bool {
     match step.action {
-        Action::EditSpec(_)
+        Action::ByHand(Task::EnterFolder)
+        | Action::EditSpec(_)
         | Action::Render
         | Action::Prepare
         | Action::Apply { .. }
@@ -276,6 +277,7 @@ fn by_hand(cluster: &Cluster<'_>, task: &Task) -> String {
                 list(groups)
             );
         }
+        Task::EnterFolder => "Change to the folder that holds this cluster's kubernetes.tf",
         Task::ImportServers => {
             "Import the new servers into Terraform's state, as kops's Scaleway guide describes"
         }

@@ -303,3 +303,6 @@ fn places(context: &Context<'_, '_>) -> Vec<Conflict> {
     .flatten()
     .collect()
 }
+
+#[cfg(test)]
+mod tests;

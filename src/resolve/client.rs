@@ -467,3 +467,6 @@ fn by_issuer(user: &User, certificate: &Certificate, known: &KnownCas) -> SignIn
         SignIn::Plausible
     }
 }
+
+#[cfg(test)]
+mod tests;

@@ -309,3 +309,6 @@ fn is_unapplied(records: &Records, selection: Option<&Selection>) -> bool {
         _ => false,
     }
 }
+
+#[cfg(test)]
+mod tests;

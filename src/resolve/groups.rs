@@ -440,3 +440,6 @@ fn workers_may_serve(
                 .is_some_and(|host| Some(&host) != context.endpoint.load_balancer_host.as_ref())
         })
 }
+
+#[cfg(test)]
+mod tests;

@@ -16,6 +16,8 @@ mod endpoint;
 mod groups;
 mod profile;
 mod served;
+#[cfg(test)]
+mod testing;
 
 pub(crate) use ca::{
     CaHolder, CaOrigin, ClusterCa, Conflict, Denial, KnownCas, Permission, Servers,

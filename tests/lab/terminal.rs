@@ -8,6 +8,26 @@ use crate::support::{LB, Ran, World, read, repository, write};
 /// Types `keys` once `prompt` has appeared.
 fn in_terminal(world: &World, words: &str, prompt: &str, keys: &str) -> Ran {
     world.set("TERM", "xterm");
+    typed(world, words, prompt, keys)
+}
+
+/// What stays on the screen, with no colour or spinner. It answers yes to `fix` and `undo`.
+pub fn on_screen(world: &World, words: &str) -> Ran {
+    world.set("TERM", "dumb");
+    let asks = (words.starts_with("fix") || words.starts_with("undo")) && !words.contains("--yes");
+    let (prompt, keys) = if asks {
+        ("Type yes to go on: ", "yes\n")
+    } else {
+        ("", "")
+    };
+    let ran = typed(world, words, prompt, keys);
+    Ran {
+        stdout: ran.stdout.replace('\r', ""),
+        ..ran
+    }
+}
+
+fn typed(world: &World, words: &str, prompt: &str, keys: &str) -> Ran {
     let line = format!("stty cols 80 rows 50; {} {words}", world.binary.display());
     let mut child = world
         .program("script", "--quiet --return /dev/null --command")
@@ -66,7 +86,9 @@ fn no_color_is_honoured_and_prose_fits_the_width() {
     let ran = in_terminal(&world, "check 2>/dev/null", "", "")
         .exits(2)
         .never_says("\u{1b}");
-    assert!(ran.stdout.lines().all(|line| line.len() <= 80), "{ran}");
+    let is_command = |line: &&str| line.trim_start().starts_with("kops ");
+    let mut prose = ran.stdout.lines().filter(|line| !is_command(line));
+    assert!(prose.all(|line| line.trim_end().len() <= 80), "{ran}");
 }
 
 #[test]

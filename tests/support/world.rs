@@ -43,7 +43,11 @@ impl World {
     }
 
     pub fn of(scenario: Scenario) -> Self {
-        let (sandbox, server, aws) = (Sandbox::new(), TlsServer::start(&[]), FakeAws::start());
+        Self::with(scenario, TlsServer::start(&[]))
+    }
+
+    pub fn with(scenario: Scenario, server: TlsServer) -> Self {
+        let (sandbox, aws) = (Sandbox::new(), FakeAws::start());
         let mut cluster = Cluster::new(scenario.clone(), server.port);
         if scenario.acm {
             let public_ca = Ca::other();

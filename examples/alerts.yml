@@ -1,0 +1,29 @@
+# Prometheus rules for `kopsan check --output prometheus`, written to node_exporter's textfile
+# folder every few minutes. docs/guides/ci-and-monitoring.md sets that up.
+groups:
+  - name: kopsan
+    rules:
+      - alert: KopsanFoundError
+        expr: kopsan_finding{severity="error"}
+        for: 15m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.cluster }} has {{ $labels.id }}. Run: kopsan check {{ $labels.cluster }}"
+      - alert: KopsanCouldNotTell
+        expr: kopsan_check_success == 0 or absent(kopsan_check_success)
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: kopsan could not read its sources, so a fault would go unseen.
+      # An admin's certificate lasts 18 hours by default, so the role "client" is left out.
+      - alert: KopsanCertificateExpires
+        expr: kopsan_certificate_expiry_timestamp_seconds{role!="client"} - time() < 21 * 86400
+        labels: {severity: warning}
+        annotations:
+          summary: "The {{ $labels.role }} certificate of {{ $labels.cluster }} ends within three weeks."
+      # The exporter goes on serving a file that nothing writes any more.
+      - alert: KopsanStoppedRunning
+        expr: time() - node_textfile_mtime_seconds{file=~".*kopsan.prom"} > 3600
+        labels: {severity: warning}
+        annotations:
+          summary: kopsan has not written its metrics for an hour.

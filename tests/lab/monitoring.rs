@@ -1,0 +1,72 @@
+//! promtool judges the metrics and the example rules, and kubectl the line for a teammate.
+
+use serde_json::json;
+
+use crate::lab::Lab;
+use crate::support::{BROKEN, World, repository, write};
+
+#[test]
+fn the_example_rules_fire_on_real_metrics() {
+    let Some(lab) = Lab::enter("monitoring::the_example_rules_fire_on_real_metrics") else {
+        return;
+    };
+    let rules = repository("examples/alerts.yml");
+    lab.run("promtool", &format!("check rules {}", rules.display()))
+        .exits(0);
+    for (scenario, flags, firing) in [
+        ("client_hours: 18", "", vec![]),
+        ("ca: other", "", vec!["KopsanFoundError"]),
+        ("served: [{days: 10}]", "", vec!["KopsanCertificateExpires"]),
+        ("", "--state ~/mistyped", vec!["KopsanCouldNotTell"]),
+    ] {
+        let metrics = World::new(scenario)
+            .kopsan(&format!("check --output prometheus {flags}"))
+            .stdout;
+        write(lab.path("work/kopsan.prom"), &metrics);
+        lab.sh("promtool check metrics <kopsan.prom");
+
+        // In promtool's tests, time starts at 0.
+        let now = time::OffsetDateTime::now_utc().unix_timestamp();
+        let series = |line: &str| {
+            let (series, value) = line.rsplit_once(' ').unwrap();
+            let value: i64 = value.parse().unwrap();
+            let value = if series.contains("timestamp") {
+                value - now
+            } else {
+                value
+            };
+            json!({"series": series, "values": format!("{value}x60")})
+        };
+        let input: Vec<_> = metrics
+            .lines()
+            .filter(|line| !line.starts_with('#'))
+            .map(series)
+            .collect();
+        let alerts: Vec<_> = firing
+            .iter()
+            .map(|name| json!({"labels": format!("{{alertname=\"{name}\"}}"), "value": 1}))
+            .collect();
+        let query = json!({"expr": "count by (alertname) (ALERTS{alertstate=\"firing\"})", "eval_time": "45m", "exp_samples": alerts});
+        let test = json!({"rule_files": [rules], "tests": [{"interval": "1m", "input_series": input, "promql_expr_test": [query]}]});
+        write(lab.path("work/test.yml"), test.to_string());
+        lab.run("promtool", "test rules test.yml").exits(0);
+    }
+}
+
+#[test]
+fn the_line_for_a_teammate_repairs_kubectl() {
+    let Some(lab) = Lab::enter("monitoring::the_line_for_a_teammate_repairs_kubectl") else {
+        return;
+    };
+    let cluster = lab.cluster(BROKEN);
+    lab.api_server(&cluster, &cluster.certificate(&cluster.scenario.stored));
+    lab.kubectl("get namespaces").exits(1).says("no such host");
+    let line = lab
+        .kopsan(&format!(
+            "endpoint --kubectl --no-aws --endpoint {}",
+            cluster.lb
+        ))
+        .exits(0);
+    lab.sh(&line.stdout);
+    lab.kubectl("get namespaces").exits(0).says("default");
+}
