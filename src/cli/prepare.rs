@@ -1,9 +1,12 @@
 //! `prepare`: running it, and printing its outcome.
 
+use console::Style;
+
 use super::args::{Format, Prepare};
 use super::terminal::Terminal;
 use crate::error::Result;
 use crate::prepare::{self, Action, Outcome};
+use crate::report::writer::TextWriter;
 
 pub(super) fn prepare(arguments: &Prepare, terminal: &Terminal) -> Result<u8> {
     let action = if arguments.remove {
@@ -20,7 +23,17 @@ pub(super) fn prepare(arguments: &Prepare, terminal: &Terminal) -> Result<u8> {
     );
     match (&result, terminal.format) {
         (Ok(outcome), Format::Json) => terminal.json(outcome)?,
-        (Ok(outcome), _) => terminal.print(&outcome.text())?,
+        (Ok(outcome), _) => {
+            let mut out = TextWriter::new(terminal.look());
+            for line in outcome.text().lines() {
+                if line.starts_with("Next: ") {
+                    out.verbatim("", line, Style::new());
+                } else {
+                    out.line("", line, Style::new());
+                }
+            }
+            terminal.print(&out.finish())?;
+        }
         (Err(error), Format::Json) => terminal.json(&Outcome::refused(error))?,
         (Err(_), _) => {}
     }

@@ -36,11 +36,16 @@ impl Profile {
     }
 
     fn minor_of(&self, version: Option<&Version>, spec: Option<&Spec>) -> u16 {
-        if let Some(version) = version {
-            return version.minor;
-        }
         // No kops supports a Kubernetes newer than itself, and dns=none came with 1.26.
         let kubernetes = spec.and_then(|spec| spec.kubernetes.as_ref());
+        match (version, kubernetes) {
+            // A development build names an old version. From 1.22 a render has its own spec.
+            (Some(kops), Some(kubernetes)) if kops.minor >= 22 => {
+                return kops.minor.max(kubernetes.minor);
+            }
+            (Some(kops), _) => return kops.minor,
+            (None, _) => {}
+        }
         match (kubernetes, spec.map(|spec| spec.dns)) {
             (_, Some(DnsType::None)) => kubernetes.map_or(26, |version| version.minor.max(26)),
             (Some(version), _) if self.stores_certificate => version.minor.clamp(9, 18),

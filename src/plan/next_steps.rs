@@ -65,8 +65,8 @@ pub(crate) struct Roll {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum CloudOnly {
     No,
-    /// Only if the workers never joined, which cannot be seen from here.
-    IfWorkersNeverJoined,
+    /// Only if the workers are not in the cluster, which cannot be seen from here.
+    IfWorkersAreOut,
     /// With no worker in the cluster, validation cannot pass.
     WorkersAreOut,
     /// kops cannot verify the API servers.
@@ -77,7 +77,7 @@ pub(crate) enum CloudOnly {
 
 impl CloudOnly {
     fn is_set(self) -> bool {
-        !matches!(self, Self::No | Self::IfWorkersNeverJoined)
+        !matches!(self, Self::No | Self::IfWorkersAreOut)
     }
 }
 
@@ -207,14 +207,13 @@ fn rolls(todo: &Todo<'_>, commands: &Commands<'_>) -> Vec<NextStep> {
     });
     // Up to kops 1.35 workers cannot join before the control plane has the addresses too.
     let workers_go_first = todo.leaves_gossip
-        || (workers_are_out.is_set()
+        || (workers_are_out != CloudOnly::No
             && !cluster.profile.applied_rules().control_plane_has_addresses);
-    let has_no_worker =
-        workers_are_out.is_set() && !workers_go_first && todo.workers == Some(Scope::All);
+    let waits_for_workers = !workers_go_first && todo.workers == Some(Scope::All);
     let cloud_only = if is_api_out_of_reach(todo) {
         CloudOnly::ApiIsOutOfReach
-    } else if has_no_worker {
-        CloudOnly::WorkersAreOut
+    } else if waits_for_workers {
+        workers_are_out
     } else {
         CloudOnly::No
     };
@@ -270,7 +269,7 @@ fn workers_are_out(todo: &Todo<'_>) -> CloudOnly {
             CloudOnly::No
         }
     } else if groups.workers_may_serve {
-        CloudOnly::IfWorkersNeverJoined
+        CloudOnly::IfWorkersAreOut
     } else {
         CloudOnly::WorkersAreOut
     }

@@ -296,6 +296,14 @@ impl<'a> Todo<'a> {
         } else {
             self.rolls_for_names = self.control_plane.is_none() || self.rolls_for_names;
             self.control_plane = Some(Scope::All);
+            // Workers as old as these servers lack the addresses. kops passes over newer ones.
+            let lacks_name = served
+                .api_name
+                .as_ref()
+                .is_some_and(|name| served.unserved.contains(name));
+            if lacks_name && is_delivered && profile.applied_rules().workers_need_addresses {
+                self.workers = Some(Scope::All);
+            }
         }
     }
 

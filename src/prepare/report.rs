@@ -280,7 +280,8 @@ impl Outcome {
                 lines.push(format!("Next: kopsan prepare {flag}"));
             }
             _ if is_in_place && self.groups.iter().any(rolls) => {
-                lines.push("Next: terraform apply, then kopsan check for the commands that replace those nodes".into());
+                lines
+                    .push("Next: terraform apply, then kopsan check for the rolling update".into());
             }
             (Status::Written, _) => lines.push("Next: terraform apply".into()),
             _ => {}

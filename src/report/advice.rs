@@ -173,8 +173,8 @@ fn roll(Roll { role, cloud_only }: &Roll) -> String {
     };
     let how = match (cloud_only, role) {
         (CloudOnly::No, _) => "",
-        (CloudOnly::IfWorkersNeverJoined, _) => {
-            " (if none of them ever joined, add --cloudonly, which skips draining)"
+        (CloudOnly::IfWorkersAreOut, _) => {
+            " (if no worker is Ready, add --cloudonly, which skips draining)"
         }
         (CloudOnly::WorkersAreOut, Some(Role::Node)) => ", which cannot join; this skips draining",
         (CloudOnly::WorkersAreOut, _) => {

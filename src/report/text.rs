@@ -132,7 +132,12 @@ fn heading(out: &mut TextWriter, cluster: &Cluster) {
     let name = out.paint(Style::new().bold(), &cluster.name);
     match list(parts.into_iter().flatten()) {
         parts if parts.is_empty() => out.verbatim(&name, "", Style::new()),
-        parts => out.hanging(&format!("{name}: "), &parts, 2, Style::new().dim()),
+        parts => out.wrap(
+            &format!("{name}: "),
+            parts.split_inclusive(", "),
+            2,
+            Style::new().dim(),
+        ),
     }
     if let Some(host) = &cluster.endpoint {
         out.verbatim("API: ", host, Style::new());

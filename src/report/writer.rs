@@ -40,14 +40,23 @@ impl TextWriter {
 
     /// The same, with further lines indented by `indent`.
     pub(super) fn hanging(&mut self, lead: &str, body: &str, indent: usize, style: Style) {
+        self.wrap(lead, body.split_inclusive(' '), indent, style);
+    }
+
+    /// A line may end after any of the `pieces`, and nowhere else.
+    pub(super) fn wrap<'a>(
+        &mut self,
+        lead: &str,
+        pieces: impl Iterator<Item = &'a str>,
+        indent: usize,
+        style: Style,
+    ) {
         let widths =
             [console::measure_text_width(lead), indent].map(|taken| match self.look.width {
                 Some(width) => width.saturating_sub(taken).max(20) as f64,
                 None => f64::MAX,
             });
-        let words: Vec<_> = textwrap::WordSeparator::AsciiSpace
-            .find_words(body)
-            .collect();
+        let words: Vec<_> = pieces.map(textwrap::core::Word::from).collect();
         let lines = textwrap::wrap_algorithms::wrap_first_fit(&words, &widths);
         for (index, words) in lines.into_iter().enumerate() {
             let part: String = words
@@ -64,7 +73,7 @@ impl TextWriter {
     }
 
     /// A line that is to be copied or that lines up with others, so it is never wrapped.
-    pub(super) fn verbatim(&mut self, lead: &str, body: &str, style: Style) {
+    pub(crate) fn verbatim(&mut self, lead: &str, body: &str, style: Style) {
         self.text += &format!("{lead}{}\n", self.paint(style, body));
     }
 

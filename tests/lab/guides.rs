@@ -43,7 +43,8 @@ fn follow(test: &str, page: &str, scenario: &str) {
     let mut world = world(&lab, scenario);
     let varying = [
         (r"CA [0-9a-f]{16}", "CA 05d07c5ddde68443"),
-        (r"(?m)\} \d{10}$", "} 1837000000"),
+        (r#""ca"\} \d+"#, r#""ca"} 2113500000"#),
+        (r#""server"\} \d+"#, r#""server"} 1833800000"#),
         (HOME, "/home/me"),
     ];
     let old = read(repository(page));

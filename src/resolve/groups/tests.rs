@@ -28,7 +28,10 @@ fn output(kops: &str, name: Option<&str>, has_addresses: bool) -> Vec<(&'static 
             "igconfig/control-plane/a/nodeupconfig.yaml",
             format!("ApiserverAdditionalIPs: [{}]", name.unwrap_or_default()),
         ),
-        ("aws_launch_template", json!({"user_data": boot})),
+        (
+            "aws_launch_template",
+            json!({"user_data": boot, "tags": {"KubernetesCluster": NAME}}),
+        ),
     ]
 }
 
