@@ -15,7 +15,7 @@ use crate::diagnose::diagnose;
 use crate::error::Result;
 use crate::interrupt;
 use crate::kubeconfig::{Document, Origin};
-use crate::observe::{Observation, Purpose, Survey};
+use crate::observe::{Observation, Observations, Purpose};
 use crate::options::{Options, Repair};
 use crate::plan::{self, Goal, Plan, Step};
 use crate::progress::Progress;
@@ -33,7 +33,7 @@ pub(crate) struct Run<'a> {
 
 /// Plans that have been made and not applied.
 pub(crate) struct Planned {
-    survey: Survey,
+    observed: Observations,
     plans: Vec<Plan>,
     now: OffsetDateTime,
 }
@@ -59,20 +59,20 @@ impl<'a> Run<'a> {
     }
 
     pub(crate) async fn check(&mut self) -> Result<Report> {
-        let mut survey = self.gather(Purpose::Judge, None).await?;
+        let mut observed = self.gather(Purpose::Judge, None).await?;
         loop {
-            let Checked { report, pending } = checked(&survey, |_| None);
+            let Checked { report, pending } = checked(&observed, |_| None);
             if !self.wait.sleep_for(pending, self.progress).await {
                 return Ok(report);
             }
-            survey = self.gather(Purpose::Judge, Some(&survey)).await?;
+            observed = self.gather(Purpose::Judge, Some(&observed)).await?;
         }
     }
 
     pub(crate) async fn endpoints(&mut self) -> Result<Vec<report::Endpoint>> {
-        let survey = self.ready(Purpose::Judge).await?;
+        let observed = self.ready(Purpose::Judge).await?;
         let now = OffsetDateTime::now_utc();
-        survey
+        observed
             .clusters
             .iter()
             .map(|seen| report::endpoint(&resolve(seen, now)))
@@ -80,27 +80,35 @@ impl<'a> Run<'a> {
     }
 
     pub(crate) async fn plan(&mut self) -> Result<Planned> {
-        let survey = self.ready(Purpose::Plan).await?;
+        let observed = self.ready(Purpose::Plan).await?;
         let now = OffsetDateTime::now_utc();
-        let plans = survey
+        let plans = observed
             .clusters
             .iter()
             .map(|seen| plan::plan(&resolve(seen, now)))
             .collect();
-        Ok(Planned { survey, plans, now })
+        Ok(Planned {
+            observed,
+            plans,
+            now,
+        })
     }
 
     /// Applies the plans, then observes and diagnoses again. Whatever becomes of that second look,
     /// the report has every step.
     pub(crate) async fn fix(&mut self, planned: &mut Planned) -> Result<Report> {
-        let Planned { survey, plans, now } = planned;
-        apply::tidy(survey);
-        let outcomes = apply::apply(survey, plans, self.progress).await;
-        let verified = interrupt::cancellable(self.verify(survey, plans, &outcomes)).await;
+        let Planned {
+            observed,
+            plans,
+            now,
+        } = planned;
+        apply::tidy(observed);
+        let outcomes = apply::apply(observed, plans, self.progress).await;
+        let verified = interrupt::cancellable(self.verify(observed, plans, &outcomes)).await;
         let mut report = verified
             .flatten()
             .unwrap_or_else(|error| Report::new(Vec::new()).stopped_by(&error));
-        for ((seen, plan), outcomes) in survey.clusters.iter().zip(&*plans).zip(&outcomes) {
+        for ((seen, plan), outcomes) in observed.clusters.iter().zip(&*plans).zip(&outcomes) {
             let name = seen.name().to_string();
             let index = match report
                 .clusters
@@ -129,25 +137,25 @@ impl<'a> Run<'a> {
     }
 
     /// Under `--wait`, first waits for a load balancer that answers and for nodes that can be read.
-    async fn ready(&mut self, purpose: Purpose) -> Result<Survey> {
-        let mut survey = self.gather(purpose, None).await?;
+    async fn ready(&mut self, purpose: Purpose) -> Result<Observations> {
+        let mut observed = self.gather(purpose, None).await?;
         while self.wait.has_time() {
             let now = OffsetDateTime::now_utc();
-            let obstacle = survey
+            let obstacle = observed
                 .clusters
                 .iter()
                 .find_map(|seen| wait::passing_obstacle(&resolve(seen, now)));
             if !self.wait.sleep_for(obstacle, self.progress).await {
                 break;
             }
-            survey = self.gather(purpose, Some(&survey)).await?;
+            observed = self.gather(purpose, Some(&observed)).await?;
         }
-        Ok(survey)
+        Ok(observed)
     }
 
     async fn verify(
         &mut self,
-        survey: &mut Survey,
+        observed: &mut Observations,
         plans: &[Plan],
         outcomes: &[Vec<Outcome>],
     ) -> Result<Report> {
@@ -158,28 +166,32 @@ impl<'a> Run<'a> {
         let mut steps = plans.iter().flat_map(|plan| &plan.steps);
         let mut later = None;
         if !steps.any(|step| matches!(step, Step::Node(_))) && !has_failed {
-            apply::read_back(survey, plans).await?;
-            gather::confirm(survey).await;
+            apply::read_back(observed, plans).await?;
+            gather::confirm(observed).await;
         } else {
-            later = Some(self.gather(Purpose::Judge, Some(survey)).await?);
+            later = Some(self.gather(Purpose::Judge, Some(observed)).await?);
         }
         let may_recover = !has_failed && plans.iter().all(|plan| plan.refusals.is_empty());
         let plan_of = |seen: &Observation| {
-            let index = survey
+            let index = observed
                 .clusters
                 .binary_search_by(|planned| planned.name().cmp(seen.name()));
             plans.get(index.ok()?)
         };
         loop {
-            let Checked { report, pending } = checked(later.as_ref().unwrap_or(survey), plan_of);
+            let Checked { report, pending } = checked(later.as_ref().unwrap_or(observed), plan_of);
             if !may_recover || !self.wait.sleep_for(pending, self.progress).await {
                 return Ok(report);
             }
-            later = Some(self.gather(Purpose::Judge, Some(survey)).await?);
+            later = Some(self.gather(Purpose::Judge, Some(observed)).await?);
         }
     }
 
-    async fn gather(&self, purpose: Purpose, previous: Option<&Survey>) -> Result<Survey> {
+    async fn gather(
+        &self,
+        purpose: Purpose,
+        previous: Option<&Observations>,
+    ) -> Result<Observations> {
         Box::pin(gather::gather(
             &self.options,
             purpose,
@@ -206,29 +218,32 @@ impl Planned {
             build::add_plan(&mut report, &cluster, plan, &[]);
             report
         };
-        let clusters = self.survey.clusters.iter().zip(&self.plans).map(planned);
+        let clusters = self.observed.clusters.iter().zip(&self.plans).map(planned);
         Report {
-            is_fleet: self.survey.round.options.all,
+            is_fleet: self.observed.observer.options.all,
             ..Report::new(clusters.collect())
         }
     }
 
     pub(crate) fn saved(&self) -> SavedPlan {
-        SavedPlan::of(self.survey.clusters.iter().zip(&self.plans))
+        SavedPlan::of(self.observed.clusters.iter().zip(&self.plans))
     }
 
     /// The kubeconfig that came from stdin, with whatever repairs have been made.
     pub(crate) fn piped(&self) -> Option<&Document> {
-        let kubeconfig = self.survey.round.inputs.kubeconfig.read()?;
+        let kubeconfig = self.observed.observer.inputs.kubeconfig.read()?;
         kubeconfig.document(&Origin::Stdin).map(AsRef::as_ref)
     }
 }
 
 /// `plan_of` gives the plan that was applied to a cluster, if this is the look after a `fix`.
-fn checked<'a>(survey: &Survey, plan_of: impl Fn(&Observation) -> Option<&'a Plan>) -> Checked {
+fn checked<'a>(
+    observed: &Observations,
+    plan_of: impl Fn(&Observation) -> Option<&'a Plan>,
+) -> Checked {
     let now = OffsetDateTime::now_utc();
     let (mut clusters, mut pending) = (Vec::new(), Vec::new());
-    for seen in &survey.clusters {
+    for seen in &observed.clusters {
         let cluster = resolve(seen, now);
         let diagnosis = diagnose(&cluster);
         pending.extend(wait::passing_fault(&cluster, &diagnosis));
@@ -244,7 +259,7 @@ fn checked<'a>(survey: &Survey, plan_of: impl Fn(&Observation) -> Option<&'a Pla
     }
     Checked {
         report: Report {
-            is_fleet: survey.round.options.all,
+            is_fleet: observed.observer.options.all,
             ..Report::new(clusters)
         },
         pending: match pending.len() {

@@ -16,13 +16,13 @@ use crate::interrupt;
 use crate::kube::{Access, KubeconfigSecret, SecretName};
 use crate::kubeconfig::{Change, Document, Edited, Fields, Lock, Origin};
 use crate::model::Digest;
-use crate::observe::{Round, Source};
+use crate::observe::{Observer, Source};
 use crate::plan::{Gate, KubeconfigEdit, Step};
 use crate::probe::HANDSHAKES;
 use crate::words::without_password;
 
 /// Runs the kubeconfig edits that are next in any cluster's steps.
-pub(super) async fn apply_due(round: &mut Round, work: &mut [Work<'_>], journal: &Journal) {
+pub(super) async fn apply_due(observer: &mut Observer, work: &mut [Work<'_>], journal: &Journal) {
     let mut due = Vec::new();
     for (index, one) in work.iter().enumerate() {
         // An edit behind a gate waits until it is the next step.
@@ -35,7 +35,7 @@ pub(super) async fn apply_due(round: &mut Round, work: &mut [Work<'_>], journal:
         });
         for edit in edits {
             let result = match &edit.gate {
-                Some(gate) => interrupt::cancellable(pass(round, gate))
+                Some(gate) => interrupt::cancellable(pass(observer, gate))
                     .await
                     .flatten()
                     .err()
@@ -59,7 +59,7 @@ pub(super) async fn apply_due(round: &mut Round, work: &mut [Work<'_>], journal:
             .iter_mut()
             .filter(|one| one.result.is_none() && one.edit.origin == origin)
             .collect();
-        let result = unless_interrupted(write(round, &origin, &mut batch, journal)).await;
+        let result = unless_interrupted(write(observer, &origin, &mut batch, journal)).await;
         for one in batch {
             one.result.get_or_insert_with(|| result.clone());
         }
@@ -78,8 +78,8 @@ struct Due<'a> {
     result: Option<Result<()>>,
 }
 
-async fn pass(round: &Round, Gate { target, cas }: &Gate) -> Result<()> {
-    let probe = round
+async fn pass(observer: &Observer, Gate { target, cas }: &Gate) -> Result<()> {
+    let probe = observer
         .prober
         .probe_afresh(target.clone(), cas, HANDSHAKES)
         .await;
@@ -102,12 +102,12 @@ async fn pass(round: &Round, Gate { target, cas }: &Gate) -> Result<()> {
 
 /// An entry that has changed since the plan fails alone; the others are still written.
 async fn write(
-    round: &mut Round,
+    observer: &mut Observer,
     origin: &Origin,
     batch: &mut [&mut Due<'_>],
     journal: &Journal,
 ) -> Result<()> {
-    let kubeconfig = round
+    let kubeconfig = observer
         .inputs
         .kubeconfig
         .read()
@@ -115,8 +115,8 @@ async fn write(
     let planned = kubeconfig
         .document(origin)
         .ok_or_else(|| Error::stale(origin))?;
-    let timeout = round.options.network.timeout();
-    let mut editor = match (origin, &mut round.inputs.secret) {
+    let timeout = observer.options.network.timeout();
+    let mut editor = match (origin, &mut observer.inputs.secret) {
         (Origin::File(path), _) => Editor::file(path, Some(planned)).await?,
         (Origin::Secret(_), Some(secret)) => Editor {
             document: Arc::clone(planned),
@@ -157,9 +157,9 @@ async fn write(
         });
         journal.write(record, editor.save(&document)).await?;
     }
-    round.inputs.kubeconfig = Source::Read(kubeconfig.with(&Arc::new(document)));
+    observer.inputs.kubeconfig = Source::Read(kubeconfig.with(&Arc::new(document)));
     if let Destination::Secret(secret, _) = editor.destination {
-        round.inputs.secret = Some(*secret);
+        observer.inputs.secret = Some(*secret);
     }
     Ok(())
 }

@@ -21,7 +21,7 @@ pub(crate) use undo::{Undo, Undone};
 use crate::error::{Error, Result, WriteError};
 use crate::interrupt;
 use crate::kubeconfig::{Kubeconfig, Lock};
-use crate::observe::{Observation, Round, Survey};
+use crate::observe::{Observation, Observations, Observer};
 use crate::plan::{Plan, Step};
 use crate::progress::Progress;
 use crate::words::is_content;
@@ -39,21 +39,26 @@ pub(crate) enum Outcome {
 }
 
 /// Clears the locks that a killed run left, which would block kubectl as well.
-pub(crate) fn tidy(survey: &Survey) {
-    let files = survey.round.inputs.kubeconfig.read().map(Kubeconfig::files);
+pub(crate) fn tidy(observed: &Observations) {
+    let files = observed
+        .observer
+        .inputs
+        .kubeconfig
+        .read()
+        .map(Kubeconfig::files);
     files
         .iter()
         .flatten()
         .for_each(|file| Lock::clear_abandoned(file));
 }
 
-/// Applies one plan for each cluster of the survey, whose kubeconfig it keeps up to date.
+/// Applies one plan for each cluster, and keeps the observed kubeconfig up to date.
 pub(crate) async fn apply(
-    survey: &mut Survey,
+    observed: &mut Observations,
     plans: &[Plan],
     progress: &dyn Progress,
 ) -> Vec<Vec<Outcome>> {
-    let Survey { round, clusters } = survey;
+    let Observations { observer, clusters } = observed;
     let journal = Journal::begin(
         clusters
             .iter()
@@ -74,14 +79,14 @@ pub(crate) async fn apply(
         interrupt::defer();
     }
     progress.busy("Editing the kubeconfig");
-    kubeconfig::apply_due(round, &mut work, &journal).await;
-    let shared = &*round;
+    kubeconfig::apply_due(observer, &mut work, &journal).await;
+    let shared = &*observer;
     stream::iter(&mut work)
         .for_each_concurrent(CONCURRENT_REPAIRS, |work| {
             Box::pin(work.certificates(shared, &journal, progress))
         })
         .await;
-    kubeconfig::apply_due(round, &mut work, &journal).await;
+    kubeconfig::apply_due(observer, &mut work, &journal).await;
 
     let is_done = |work: &Work<'_>| work.outcomes == vec![Outcome::Done; work.steps.len()];
     journal.close(work.iter().all(is_done));
@@ -114,19 +119,30 @@ impl<'a> Work<'a> {
     }
 
     /// The CA key is wiped when this returns.
-    async fn certificates(&mut self, round: &Round, journal: &Journal, progress: &dyn Progress) {
-        let mut signer = Signer::new(round, self.seen);
+    async fn certificates(
+        &mut self,
+        observer: &Observer,
+        journal: &Journal,
+        progress: &dyn Progress,
+    ) {
+        let mut signer = Signer::new(observer, self.seen);
         loop {
             let result = match self.due().first() {
                 Some(Step::Store(write)) => {
                     progress.busy("Storing the certificate");
-                    unless_interrupted(store::write(round, self.seen, write, &mut signer, journal))
-                        .await
+                    unless_interrupted(store::write(
+                        observer,
+                        self.seen,
+                        write,
+                        &mut signer,
+                        journal,
+                    ))
+                    .await
                 }
                 Some(Step::Node(install)) => {
                     progress.say(&format!("Installing the certificate on {}", install.node));
                     unless_interrupted(node::install(
-                        round,
+                        observer,
                         self.seen,
                         install,
                         &mut signer,
@@ -149,8 +165,8 @@ async fn unless_interrupted<T>(step: impl Future<Output = Result<T>>) -> Result<
 }
 
 /// The profile in effect, so that `undo` reaches the same account with no flag.
-fn aws_profile(round: &Round) -> Option<String> {
-    match &round.options.profile {
+fn aws_profile(observer: &Observer) -> Option<String> {
+    match &observer.options.profile {
         Some(profile) => Some(profile.clone()),
         None if std::env::var_os("AWS_ACCESS_KEY_ID").is_some() => None,
         None => std::env::var("AWS_PROFILE")

@@ -9,21 +9,21 @@ use super::signer::Signer;
 use crate::error::{Error, ErrorKind, Result, WriteError};
 use crate::model::Digest;
 use crate::node::{Inspection, Link, MAX_FILE_SIZE, Node};
-use crate::observe::{Observation, Round};
+use crate::observe::{Observation, Observer};
 use crate::options::RELOAD_TIMEOUT;
 use crate::pki::{Certificate, pem_of, random_serial};
 use crate::plan::NodeInstall;
 
 pub(super) async fn install(
-    round: &Round,
+    observer: &Observer,
     seen: &Observation,
     NodeInstall { node, work }: &NodeInstall,
     signer: &mut Signer<'_>,
     journal: &Journal,
 ) -> Result<()> {
     let work = work.as_ref().map_err(Error::clone)?;
-    let (file, link) = (&work.file, round.link());
-    let reload_timeout = round.options.reload_timeout.unwrap_or(RELOAD_TIMEOUT);
+    let (file, link) = (&work.file, observer.link());
+    let reload_timeout = observer.options.reload_timeout.unwrap_or(RELOAD_TIMEOUT);
     let server = ApiServer {
         node,
         link,
@@ -57,7 +57,7 @@ pub(super) async fn install(
     }
     let record = Record::InstallCertificate(NodeRecord {
         cluster: seen.name().to_string(),
-        profile: super::aws_profile(round),
+        profile: super::aws_profile(observer),
         node: node.clone(),
         path: file.path.clone(),
         restarts: server.restarts,

@@ -4,20 +4,20 @@ use zeroize::Zeroizing;
 
 use crate::error::{Error, ErrorKind, Result};
 use crate::files::{Encoding, Input, Limit};
-use crate::observe::{Observation, Round};
+use crate::observe::{Observation, Observer};
 use crate::pki::{CaKey, Certificate};
 use crate::store;
 
 pub(super) struct Signer<'a> {
-    round: &'a Round,
+    observer: &'a Observer,
     seen: &'a Observation,
     key: Option<CaKey>,
 }
 
 impl<'a> Signer<'a> {
-    pub(super) fn new(round: &'a Round, seen: &'a Observation) -> Self {
+    pub(super) fn new(observer: &'a Observer, seen: &'a Observation) -> Self {
         Self {
-            round,
+            observer,
             seen,
             key: None,
         }
@@ -25,7 +25,7 @@ impl<'a> Signer<'a> {
 
     /// The key of `ca`. In mid-rotation, nodes of one cluster have different signers.
     pub(super) async fn key_of(&mut self, ca: &Certificate) -> Result<&CaKey> {
-        let given = self.round.options.ca_key.as_ref();
+        let given = self.observer.options.ca_key.as_ref();
         let loaded = self
             .key
             .take()

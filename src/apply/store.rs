@@ -7,19 +7,19 @@ use super::CONCURRENT_REPAIRS;
 use super::journal::{self, Journal, Record, StoreRecord};
 use super::signer::Signer;
 use crate::error::{Error, Result};
-use crate::observe::{Observation, Round, Source, Survey};
+use crate::observe::{Observation, Observations, Observer, Source};
 use crate::plan::{Plan, Step, StoreWrite};
 use crate::store::{Issued, Store};
 
 pub(super) async fn write(
-    round: &Round,
+    observer: &Observer,
     seen: &Observation,
     StoreWrite { keys, reissue }: &StoreWrite,
     signer: &mut Signer<'_>,
     journal: &Journal,
 ) -> Result<()> {
-    let region = region(round, seen);
-    let keys = Store::open(keys, round.aws(), region).await?;
+    let region = region(observer, seen);
+    let keys = Store::open(keys, observer.aws(), region).await?;
     // The key may be slow to come, so it comes before the last look at the store.
     let key = signer.key_of(reissue.original.signer()).await?;
     let issued = Issued::master(&keys).await?;
@@ -32,7 +32,7 @@ pub(super) async fn write(
     let (addition, bundle) = issued.prepare(&keys, reissue, key, OffsetDateTime::now_utc())?;
     let record = Record::StoreCertificate(StoreRecord {
         cluster: seen.name().to_string(),
-        profile: super::aws_profile(round),
+        profile: super::aws_profile(observer),
         region: region.map(str::to_owned),
         addition: addition.clone(),
     });
@@ -53,13 +53,13 @@ pub(super) async fn write(
 }
 
 /// Reads the stored certificate again wherever `plans` stored one. No server presents it before
-/// its next boot, so nothing else in the survey is out of date because of it.
-pub(crate) async fn read_back(survey: &mut Survey, plans: &[Plan]) -> Result<()> {
-    let round = &survey.round;
+/// its next boot, so nothing else that was observed is out of date because of it.
+pub(crate) async fn read_back(observed: &mut Observations, plans: &[Plan]) -> Result<()> {
+    let observer = &observed.observer;
     let read = async |(seen, plan): (&mut Observation, &Plan)| {
         for step in &plan.steps {
             let Step::Store(write) = step else { continue };
-            let keys = Store::open(&write.keys, round.aws(), region(round, seen)).await?;
+            let keys = Store::open(&write.keys, observer.aws(), region(observer, seen)).await?;
             let issued = Issued::master(&keys).await?;
             if let Source::Read(view) = &mut seen.records.store {
                 view.stored = issued.map(|issued| issued.primary);
@@ -67,11 +67,11 @@ pub(crate) async fn read_back(survey: &mut Survey, plans: &[Plan]) -> Result<()>
         }
         Ok(())
     };
-    let each = stream::iter(survey.clusters.iter_mut().zip(plans)).map(Ok);
+    let each = stream::iter(observed.clusters.iter_mut().zip(plans)).map(Ok);
     each.try_for_each_concurrent(CONCURRENT_REPAIRS, |one| Box::pin(read(one)))
         .await
 }
 
-fn region<'a>(round: &'a Round, seen: &'a Observation) -> Option<&'a str> {
-    round.options.region.as_deref().or(seen.records.region())
+fn region<'a>(observer: &'a Observer, seen: &'a Observation) -> Option<&'a str> {
+    observer.options.region.as_deref().or(seen.records.region())
 }

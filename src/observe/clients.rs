@@ -6,14 +6,14 @@ use std::sync::Arc;
 
 use futures_util::future::join_all;
 
-use super::{Client, Round, Source, Trust};
+use super::{Client, Observer, Source, Trust};
 use crate::kubeconfig::Entry;
 use crate::model::{Address, ClusterName, Host};
 use crate::pki::Certificate;
 use crate::probe::{Probe, Proxy, Target};
 use crate::words::list;
 
-impl Round {
+impl Observer {
     /// The entries that go by the cluster's name, or that lead to `api`.
     pub(crate) fn entries(&self, name: &ClusterName, api: Option<&Host>) -> Vec<Entry> {
         let Some(kubeconfig) = self.inputs.kubeconfig.read() else {

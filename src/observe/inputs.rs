@@ -28,7 +28,7 @@ pub(crate) struct Inputs {
 }
 
 impl Inputs {
-    /// stdin and pipes can be read only once, so what came from there is taken from the `previous` round.
+    /// stdin and pipes can be read only once, so those inputs are taken from `previous`.
     pub(super) async fn read(options: &Options, previous: Option<&Self>) -> Result<Self> {
         let piped = |input: &Option<Input>| match input {
             Some(input) if input.is_stream() => previous,

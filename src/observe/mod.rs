@@ -1,7 +1,7 @@
 //! Stage one: reads the sources, each under a timeout. It writes nothing and concludes nothing.
 //!
-//! What to read next often depends on a conclusion, such as which load balancer to probe. So a
-//! [`Round`] is told that by `pipeline`, which asks `resolve`.
+//! What to read next often depends on a conclusion, such as which load balancer to probe. So an
+//! [`Observer`] is told that by `pipeline`, which asks `resolve`.
 
 mod clients;
 mod inputs;
@@ -32,14 +32,14 @@ pub(crate) enum Purpose {
     Plan,
 }
 
-/// One round of reading. Nothing is carried into the next but what came from a pipe.
-pub(crate) struct Survey {
-    pub(crate) round: Round,
+/// All clusters, read once. Nothing is carried into the next reading but what came from a pipe.
+pub(crate) struct Observations {
+    pub(crate) observer: Observer,
     pub(crate) clusters: Vec<Observation>,
 }
 
-/// What the clusters of one round share.
-pub(crate) struct Round {
+/// Reads clusters, with the inputs, the AWS clients and the probes that they share.
+pub(crate) struct Observer {
     pub(crate) options: Arc<Options>,
     pub(crate) inputs: Inputs,
     pub(crate) aws: Aws,
@@ -47,7 +47,7 @@ pub(crate) struct Round {
     pub(crate) purpose: Purpose,
 }
 
-impl Round {
+impl Observer {
     /// Reads the inputs that all clusters share.
     pub(crate) async fn open(
         options: &Arc<Options>,
@@ -56,7 +56,7 @@ impl Round {
     ) -> Result<Self> {
         let timeout = options.network.timeout();
         Ok(Self {
-            inputs: Inputs::read(options, previous.map(|round| &round.inputs)).await?,
+            inputs: Inputs::read(options, previous.map(|observer| &observer.inputs)).await?,
             aws: Aws::new(options.profile.clone(), timeout),
             prober: Prober::new(options.network.resolver()?, timeout),
             options: Arc::clone(options),

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use time::OffsetDateTime;
 
-use super::{OtherName, Round, Source};
+use super::{Observer, OtherName, Source};
 use crate::error::{Error, ErrorKind, Result};
 use crate::files::Input;
 use crate::kops;
@@ -19,7 +19,7 @@ use crate::words::list;
 const OTHERS_NAMED: usize = 5;
 const NO_OUTPUT: &str = "no kops output in the current folder";
 
-impl Round {
+impl Observer {
     pub(crate) async fn names(&self, progress: &dyn Progress) -> Result<Vec<ClusterName>> {
         if let (Some(kubeconfig), Some(context)) = (self.inputs.kubeconfig.read(), self.context())
             && !kubeconfig.has_context(context)

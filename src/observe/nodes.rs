@@ -2,7 +2,7 @@
 
 use futures_util::future::join_all;
 
-use super::{Client, NodeState, Observation, Round};
+use super::{Client, NodeState, Observation, Observer};
 use crate::aws::unmanaged_remedy;
 use crate::error::{Error, ErrorKind, Result};
 use crate::kube::{Access, Verified, api_nodes};
@@ -21,7 +21,7 @@ pub(crate) struct NodeSearch {
     pub(crate) servers: Vec<Option<Verified>>,
 }
 
-impl Round {
+impl Observer {
     pub(crate) fn link(&self) -> Link<'_> {
         Link {
             aws: &self.aws,

@@ -2,7 +2,7 @@
 
 use futures_util::future::join_all;
 
-use super::{Purpose, Round, Source};
+use super::{Observer, Purpose, Source};
 use crate::error::{Error, ErrorKind, Result};
 use crate::kops::{self, Render};
 use crate::model::{Class, Cloud, ClusterName, LoadBalancer, TargetHealth};
@@ -81,7 +81,7 @@ impl Records {
     }
 }
 
-impl Round {
+impl Observer {
     pub(crate) async fn records(&self, name: ClusterName) -> Records {
         let (terraform, other_name) = self.terraform_of(&name);
         let known = terraform.read();

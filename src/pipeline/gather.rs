@@ -10,7 +10,9 @@ use crate::error::Result;
 use crate::kops::Profile;
 use crate::kubeconfig::Entry;
 use crate::model::ClusterName;
-use crate::observe::{Client, NodeSearch, Observation, Purpose, Records, Round, Source, Survey};
+use crate::observe::{
+    Client, NodeSearch, Observation, Observations, Observer, Purpose, Records, Source,
+};
 use crate::options::Options;
 use crate::pki::share_authority;
 use crate::probe::{Probe, clusters_at_once};
@@ -22,59 +24,64 @@ use crate::words::count;
 pub(super) async fn gather(
     options: &Arc<Options>,
     purpose: Purpose,
-    previous: Option<&Survey>,
+    previous: Option<&Observations>,
     progress: &dyn Progress,
-) -> Result<Survey> {
+) -> Result<Observations> {
     progress.busy("Reading Terraform and the kubeconfig");
-    let round = Round::open(options, purpose, previous.map(|survey| &survey.round)).await?;
+    let observer = Observer::open(
+        options,
+        purpose,
+        previous.map(|observed| &observed.observer),
+    )
+    .await?;
     let names = match previous {
-        Some(survey) if !options.all => survey
+        Some(observed) if !options.all => observed
             .clusters
             .iter()
             .map(|seen| seen.name().clone())
             .collect(),
-        _ => round.names(progress).await?,
+        _ => observer.names(progress).await?,
     };
     progress.busy(&match names.as_slice() {
         [name] => format!("Looking at {name}"),
         _ => format!("Looking at {}", count(names.len(), "cluster")),
     });
-    let each = stream::iter(names).map(|name| Box::pin(observe(&round, name)));
+    let each = stream::iter(names).map(|name| Box::pin(observe(&observer, name)));
     let mut clusters: Vec<_> = each.buffer_unordered(clusters_at_once()).collect().await;
     clusters.sort_by(|a, b| a.name().cmp(b.name()));
-    Ok(Survey { round, clusters })
+    Ok(Observations { observer, clusters })
 }
 
 /// Looks again after only kubeconfigs were written: one handshake for each changed entry.
-pub(super) async fn confirm(survey: &mut Survey) {
-    let round = &survey.round;
+pub(super) async fn confirm(observed: &mut Observations) {
+    let observer = &observed.observer;
     let confirm = async |seen: &mut Observation| {
         for client in &mut seen.clients {
-            match round.reread(&client.entry) {
+            match observer.reread(&client.entry) {
                 Some(entry) if entry.fields != client.entry.fields => {
-                    round.reconnect(client, entry).await
+                    observer.reconnect(client, entry).await
                 }
                 _ => {}
             }
         }
     };
-    stream::iter(&mut survey.clusters)
+    stream::iter(&mut observed.clusters)
         .for_each_concurrent(clusters_at_once(), |seen| confirm(seen))
         .await;
 }
 
-async fn observe(round: &Round, name: ClusterName) -> Observation {
+async fn observe(observer: &Observer, name: ClusterName) -> Observation {
     // Entries that go by the cluster's name can be probed before the load balancer is known.
-    let named = round.entries(&name, None).into_iter();
-    let head_start = join_all(named.map(|entry| round.client(entry, Vec::new())));
+    let named = observer.entries(&name, None).into_iter();
+    let head_start = join_all(named.map(|entry| observer.client(entry, Vec::new())));
     let (mut seen, _) = tokio::join!(
-        async { probe(round, round.records(name).await).await },
+        async { probe(observer, observer.records(name).await).await },
         head_start
     );
-    read_public_names(round, &mut seen).await;
-    read_keyset(round, &mut seen).await;
-    if let Some(via) = round.options.via
-        && round.purpose == Purpose::Plan
+    read_public_names(observer, &mut seen).await;
+    read_keyset(observer, &mut seen).await;
+    if let Some(via) = observer.options.via
+        && observer.purpose == Purpose::Plan
         && seen.failure().is_none()
     {
         let cluster = resolve(&seen, OffsetDateTime::now_utc());
@@ -87,38 +94,42 @@ async fn observe(round: &Round, name: ClusterName) -> Observation {
                 .map(|client| cluster.verified_server(client))
                 .collect(),
         };
-        seen.nodes = Some(round.nodes(&seen, search).await);
+        seen.nodes = Some(observer.nodes(&seen, search).await);
     }
     seen
 }
 
-async fn probe(round: &Round, records: Records) -> Observation {
+async fn probe(observer: &Observer, records: Records) -> Observation {
     let profile = resolve::profile(&records);
-    let endpoint = ApiEndpoint::of(&records, &profile, round.options.endpoint.as_ref());
+    let endpoint = ApiEndpoint::of(&records, &profile, observer.options.endpoint.as_ref());
     let cas = KnownCas::of(&records);
     let client = |entry: Entry| {
         let addresses = endpoint.addresses_for(&entry, &profile);
-        round.client(entry, addresses)
+        observer.client(entry, addresses)
     };
     let clients = join_all(
-        entries(round, &profile, &endpoint, &cas)
+        entries(observer, &profile, &endpoint, &cas)
             .into_iter()
             .map(client),
     );
     let live = records.region().zip(endpoint.live());
-    let targets = OptionFuture::from(live.map(|(region, live)| round.target_health(region, live)));
-    let (clients, targets, lookups) =
-        tokio::join!(clients, targets, round.look_up(endpoint.superseded.clone()));
+    let targets =
+        OptionFuture::from(live.map(|(region, live)| observer.target_health(region, live)));
+    let (clients, targets, lookups) = tokio::join!(
+        clients,
+        targets,
+        observer.look_up(endpoint.superseded.clone())
+    );
 
     let mut api_probes = probes_of_the_api(&clients);
     if let (Some(api), []) = (endpoint.address(), clients.as_slice()) {
-        api_probes.extend(round.probe(&Entry::default(), api, &cas.trusted).await);
+        api_probes.extend(observer.probe(&Entry::default(), api, &cas.trusted).await);
     }
     Observation {
-        options: Arc::clone(&round.options),
-        kubeconfig: round.kubeconfig_source(&records.name, &clients),
-        why_not_probed: round.why_not_probed(),
-        notes: round.inputs.notes.clone(),
+        options: Arc::clone(&observer.options),
+        kubeconfig: observer.kubeconfig_source(&records.name, &clients),
+        why_not_probed: observer.why_not_probed(),
+        notes: observer.inputs.notes.clone(),
         targets: targets.flatten(),
         system_roots: Vec::new(),
         nodes: None,
@@ -130,14 +141,19 @@ async fn probe(round: &Round, records: Records) -> Observation {
 }
 
 /// The cluster's entries; without any, the one that kops would export.
-fn entries(round: &Round, profile: &Profile, endpoint: &ApiEndpoint, cas: &KnownCas) -> Vec<Entry> {
-    let mut entries = round.entries(&profile.cluster, endpoint.host());
+fn entries(
+    observer: &Observer,
+    profile: &Profile,
+    endpoint: &ApiEndpoint,
+    cas: &KnownCas,
+) -> Vec<Entry> {
+    let mut entries = observer.entries(&profile.cluster, endpoint.host());
     // A tunnel's entry may have any name and host, but it pins the cluster's CA.
-    if entries.is_empty() && !round.options.all && round.options.context.is_none() {
-        let current = round.current_entry();
+    if entries.is_empty() && !observer.options.all && observer.options.context.is_none() {
+        let current = observer.current_entry();
         entries.extend(current.filter(|entry| share_authority(&entry.cas, &cas.trusted)));
     }
-    if entries.is_empty() && round.inputs.failure().is_none() {
+    if entries.is_empty() && observer.inputs.failure().is_none() {
         entries.extend(resolve::exported_entry(profile, endpoint, cas));
     }
     entries
@@ -154,7 +170,7 @@ fn probes_of_the_api(clients: &[Client]) -> Vec<Arc<Probe>> {
 }
 
 /// Where a load balancer answers for itself: which names on its certificate lead to it.
-async fn read_public_names(round: &Round, seen: &mut Observation) {
+async fn read_public_names(observer: &Observer, seen: &mut Observation) {
     let mut chains = seen.probes().flat_map(Probe::chains);
     if chains.all(|chain| {
         chain
@@ -164,17 +180,17 @@ async fn read_public_names(round: &Round, seen: &mut Observation) {
         return;
     }
     drop(chains);
-    seen.system_roots = round.inputs.system_roots().to_vec();
+    seen.system_roots = observer.inputs.system_roots().to_vec();
     let names = resolve(seen, OffsetDateTime::now_utc()).served.acm_names;
-    seen.lookups.extend(round.look_up(names).await);
+    seen.lookups.extend(observer.look_up(names).await);
 }
 
 /// The keyset holds the CA's key too, so it is read only to sign, or to explain a CA in doubt.
-async fn read_keyset(round: &Round, seen: &mut Observation) {
+async fn read_keyset(observer: &Observer, seen: &mut Observation) {
     let Some(view) = seen.records.store.read() else {
         return;
     };
-    let will_sign = round.purpose == Purpose::Plan && round.options.via.is_some();
+    let will_sign = observer.purpose == Purpose::Plan && observer.options.via.is_some();
     if view.keyset.is_some()
         || !view.render.has_node_configs
         || !(will_sign || view.cas.len() > 1 || resolve::is_ca_in_doubt(seen, &view.cas))

@@ -11,6 +11,7 @@ mod entry;
 mod goal;
 mod kubeconfig;
 mod next_steps;
+mod roll;
 mod step;
 mod todo;
 
@@ -19,7 +20,8 @@ pub(crate) use endpoint::connection;
 pub(crate) use entry::Unmovable;
 pub(crate) use goal::{Goal, Task};
 pub(crate) use kubeconfig::SecretField;
-pub(crate) use next_steps::{Action, CloudOnly, NextStep, Repairs, Roll, SpecEdit, next_steps};
+pub(crate) use next_steps::{Action, NextStep, Repairs, SpecEdit, next_steps};
+pub(crate) use roll::{CloudOnly, Roll};
 pub(crate) use step::{Gate, KubeconfigEdit, NodeInstall, NodeWork, Step, StoreWrite};
 
 use crate::model::Command;

@@ -61,9 +61,10 @@ pub(super) fn describe_undone(undone: &Undone) -> Step {
 }
 
 fn kubeconfig(edit: &KubeconfigEdit) -> Step {
-    let only_some = match edit.change.after.tls_server_name.is_empty() {
-        true => "",
-        false => ", for clients that use tls-server-name",
+    let only_some = if edit.change.after.tls_server_name.is_empty() {
+        ""
+    } else {
+        ", for clients that use tls-server-name"
     };
     let when = if edit.gate.is_some() {
         ", once the name is served"
@@ -92,15 +93,11 @@ fn node(cluster: &Cluster<'_>, NodeInstall { node, work }: &NodeInstall) -> Step
             ..step(format!("Install a certificate on {node}"))
         };
     };
-    let summary = match work.reissue.changes_anything() {
-        true => format!(
-            "Install a certificate for the same key on {node}, as {}",
-            work.file.path
-        ),
-        false => format!(
-            "Have {node} serve the certificate that is already in {}",
-            work.file.path
-        ),
+    let path = &work.file.path;
+    let summary = if work.reissue.changes_anything() {
+        format!("Install a certificate for the same key on {node}, as {path}")
+    } else {
+        format!("Have {node} serve the certificate that is already in {path}")
     };
     let restart = work
         .restart_beside
@@ -114,9 +111,10 @@ fn node(cluster: &Cluster<'_>, NodeInstall { node, work }: &NodeInstall) -> Step
         });
     let short = (work.reissue.renewal == Some(Renewal::ThirtyDays))
         .then(|| "replace this node soon: its other certificates expire too".to_owned());
-    let lasts = match cluster.profile.stores_certificate {
-        true => "until the node boots again and reads the stored certificate",
-        false => "until the node boots again and makes its own",
+    let lasts = if cluster.profile.stores_certificate {
+        "until the node boots again and reads the stored certificate"
+    } else {
+        "until the node boots again and makes its own"
     };
     Step {
         diff: names_diff(&work.reissue),

@@ -3,9 +3,10 @@
 
 use std::net::IpAddr;
 
+use super::sign_in::{SignIn, needs_client_certificate, sign_in};
 use super::{Api, ApiEndpoint, Context, KnownCas, Obstacle};
 use crate::kops::{Profile, Selection};
-use crate::kubeconfig::{Entry, User};
+use crate::kubeconfig::Entry;
 use crate::model::{Address, Host, San};
 use crate::observe::{self, Trust};
 use crate::pki::{Certificate, Chain, Distrust, share_authority};
@@ -81,19 +82,6 @@ pub(crate) enum Handshake {
     /// Some servers are accepted, and others are not.
     Mixed,
     Rejected,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) enum SignIn {
-    /// Nothing speaks against it. No credential is ever tried.
-    Plausible,
-    NoCredentials,
-    /// All that it has is a password, which this Kubernetes does not take.
-    OnlyPassword,
-    /// This user's certificate is from a CA that the cluster no longer trusts.
-    Untrusted(String),
-    /// Its certificate is from a new CA that has not reached the API servers.
-    NotTrustedYet,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -287,14 +275,6 @@ pub(super) fn all_verify(clients: &[Client<'_>]) -> bool {
     !clients.is_empty() && clients.iter().all(verifies)
 }
 
-/// Whether some user has no way to sign in but a client certificate.
-pub(super) fn needs_client_certificate(entry: &Entry, profile: &Profile) -> bool {
-    entry
-        .users
-        .iter()
-        .any(|user| user.has_certificate && !has_other_way(user, profile))
-}
-
 /// The entry that `kops export kubecfg --admin` would write, if there is a cluster to export.
 pub(crate) fn exported_entry(
     profile: &Profile,
@@ -421,50 +401,6 @@ fn why_rejected(seen: &observe::Client, chain: &Chain, context: &Context<'_, '_>
         Failure::WrongName
     } else {
         Failure::Expired
-    }
-}
-
-fn has_other_way(user: &User, profile: &Profile) -> bool {
-    user.has_token || (user.has_password && profile.accepts_passwords())
-}
-
-/// It goes by the user of the current context, or else by the best of the entry's users.
-fn sign_in(entry: &Entry, pin: Pin, context: &Context<'_, '_>) -> SignIn {
-    let of_user = |user: &User| match &user.certificate {
-        _ if has_other_way(user, context.profile) => SignIn::Plausible,
-        Some(certificate) if pin == Pin::Cluster => by_issuer(user, certificate, context.cas),
-        _ if user.has_certificate => SignIn::Plausible,
-        _ if user.has_password => SignIn::OnlyPassword,
-        _ => SignIn::NoCredentials,
-    };
-    if let Some(current) = entry.users.iter().find(|user| user.is_current) {
-        return of_user(current);
-    }
-    let all: Vec<_> = entry.users.iter().map(of_user).collect();
-    match all.first() {
-        Some(first) if !all.contains(&SignIn::Plausible) => first.clone(),
-        _ => SignIn::Plausible,
-    }
-}
-
-fn by_issuer(user: &User, certificate: &Certificate, known: &KnownCas) -> SignIn {
-    let is_from = |cas: &[Certificate]| cas.iter().any(|ca| certificate.is_signed_by(ca));
-    // The API server may take other client CAs too, but none of those has the name of kops's.
-    let has_their_name = known
-        .trusted
-        .iter()
-        .any(|ca| ca.subject == certificate.issuer);
-    if is_from(&known.trusted) {
-        let has_arrived = known.on_servers.is_empty() || is_from(&known.on_servers);
-        if has_arrived {
-            SignIn::Plausible
-        } else {
-            SignIn::NotTrustedYet
-        }
-    } else if is_from(&known.distrusted) || (known.origin.is_authoritative() && has_their_name) {
-        SignIn::Untrusted(user.name.clone())
-    } else {
-        SignIn::Plausible
     }
 }
 

@@ -263,7 +263,8 @@ impl ApiEndpoint {
             {
                 ports.push(own.port);
             }
-            if self.ends_tls_on(api.port) && super::client::needs_client_certificate(entry, profile)
+            if self.ends_tls_on(api.port)
+                && super::sign_in::needs_client_certificate(entry, profile)
             {
                 ports.extend(self.passthrough_port());
             }

@@ -16,6 +16,7 @@ mod endpoint;
 mod groups;
 mod profile;
 mod served;
+mod sign_in;
 #[cfg(test)]
 mod testing;
 
@@ -24,12 +25,13 @@ pub(crate) use ca::{
 };
 pub(crate) use certificates::{Dated, Owner};
 pub(crate) use client::{
-    Client, Destination, Failure, Handshake, Pin, Route, SignIn, Verdict, exported_entry,
+    Client, Destination, Failure, Handshake, Pin, Route, Verdict, exported_entry,
 };
 pub(crate) use endpoint::{Api, ApiEndpoint};
 pub(crate) use groups::{Addresses, ConfigHash, Coverage, NodeGroup, NodeGroups};
 pub(crate) use profile::profile;
 pub(crate) use served::{Obstacle, Served};
+pub(crate) use sign_in::SignIn;
 use time::OffsetDateTime;
 
 use crate::kops::Profile;

@@ -378,14 +378,12 @@ impl State {
 
     fn list(&self, request: &Request) -> Response {
         let prefix = request.form.get("prefix").cloned().unwrap_or_default();
-        let entry = |key: &String| match key[prefix.len()..]
-            .split_once('/')
-            .filter(|_| request.form.contains_key("delimiter"))
-        {
-            Some((folder, _)) => {
+        let is_delimited = request.form.contains_key("delimiter");
+        let entry = |key: &String| match key[prefix.len()..].split_once('/') {
+            Some((folder, _)) if is_delimited => {
                 format!("<CommonPrefixes><Prefix>{prefix}{folder}/</Prefix></CommonPrefixes>")
             }
-            None => format!("<Contents><Key>{key}</Key></Contents>"),
+            _ => format!("<Contents><Key>{key}</Key></Contents>"),
         };
         let mut entries: Vec<_> = self
             .objects

@@ -1,7 +1,7 @@
 //! The system resolver, which kopsan shares with kubectl, in a network that has only loopback.
 
 use crate::lab::{Lab, MOTO_LB};
-use crate::support::{TlsServer, behind_silent_dns, faults};
+use crate::support::{TlsServer, World, behind_silent_dns, faults};
 
 #[test]
 fn a_healthy_cluster_resolves_behind_600_that_get_no_answer() {
@@ -48,5 +48,11 @@ fn the_placeholder_of_kops_is_never_connected_to() {
     }
     lab.dns.set(MOTO_LB, &["203.0.113.123", "127.0.0.1"]);
     lab.kopsan("check --no-aws").exits(0);
+    let public = "kops: 1.25.4, cluster: demo.example.com, server: public, class: absent, aws: []";
+    let world = World::new(&format!(
+        "{public}, addresses: {{api.demo.example.com: 203.0.113.123}}"
+    ));
+    let ran = world.json("check").finds(&["dns-placeholder"]).exits(2);
+    ran.says("dns-controller").never_says("security groups");
     assert_eq!(placeholders.map(|server| server.connections()), [0, 0]);
 }
