@@ -80,7 +80,7 @@ pub(crate) fn next_steps(
     // Before kops 1.31 a rolling update reaches the API through the user's kubeconfig.
     let drains =
         |step: &NextStep| matches!(&step.action, Action::Roll(roll) if !roll.cloud_only.is_set());
-    if rolls.iter().any(drains) && cluster.profile.minor() < 31 && !cluster.has_entry() {
+    if rolls.iter().any(drains) && todo.kops_minor() < 31 && !cluster.has_entry() {
         todo.export();
     }
 

@@ -169,7 +169,7 @@ fn is_api_out_of_reach(todo: &Todo<'_>) -> bool {
     let works_without = |client: &Client<'_>| {
         client.connects() && !client.is_stale() && client.entry.fields.tls_server_name.is_empty()
     };
-    profile.minor() <= 17
+    todo.kops_minor() <= 17
         && todo.install.is_none()
         && (todo.new_load_balancer
             || (served.api_name.as_ref().is_some_and(is_unserved)

@@ -11,6 +11,9 @@ use super::{Goal, Refusal, Repairs, SpecEdit, Task};
 use crate::model::{Address, San};
 use crate::resolve::{Api, Cluster, Coverage};
 
+/// The last kops that can move a cluster off gossip and a Classic load balancer.
+const LAST_TO_MIGRATE: u16 = 36;
+
 pub(super) struct Todo<'a> {
     pub(super) cluster: &'a Cluster<'a>,
     /// What `fix` has just refused to do, so it is not advised again.
@@ -109,6 +112,15 @@ impl<'a> Todo<'a> {
                 self.add(&Goal::FirstApply);
             }
             Goal::ByHand(task) => self.by_hand(task.clone()),
+        }
+    }
+
+    /// The minor version of the kops that will run the steps.
+    pub(super) fn kops_minor(&self) -> u16 {
+        if self.by_hand.contains(&Task::UpgradeKops) {
+            LAST_TO_MIGRATE
+        } else {
+            self.cluster.profile.minor()
         }
     }
 

@@ -30,10 +30,12 @@ pub(super) fn as_text(steps: &[NextStep]) -> String {
             .into_iter()
             .chain(step.alternative.as_deref().map(|one| (one, "")))
         {
-            match &step.command {
-                Some(command) => lines.push(format!("{lead}{}:\n  {command}", step.summary)),
-                None => lines.push(format!("{lead}{}.", step.summary)),
-            }
+            let mark = if step.disruptive { "[disruptive] " } else { "" };
+            let summary = &step.summary;
+            lines.push(match &step.command {
+                Some(command) => format!("{lead}{mark}{summary}:\n  {command}"),
+                None => format!("{lead}{mark}{summary}."),
+            });
         }
     }
     lines.join("\n")
@@ -273,7 +275,7 @@ fn by_hand(cluster: &Cluster<'_>, task: &Task) -> String {
         }
         Task::CoverGroups(groups) => {
             return format!(
-                "Give {} the API's addresses as kopsan prepare --check describes; it cannot do that itself",
+                "kopsan prepare cannot cover instance group {}: take the way round that kopsan prepare --check prints",
                 list(groups)
             );
         }

@@ -39,6 +39,9 @@ pub(super) fn message(cluster: &Cluster<'_>, fault: &Fault<'_>) -> String {
         Fault::TlsEndsAtLoadBalancer(client, address) => tls_ends(client, address),
 
         Fault::Unresolvable(client, host) => unresolvable(cluster, client, host),
+        Fault::Placeholder(host) if host.ip().is_some() => format!(
+            "{host} is kops's placeholder address: dns-controller has not published the real one"
+        ),
         Fault::Placeholder(host) => format!(
             "{host} resolves to kops's placeholder, 203.0.113.123: dns-controller has not \
              published the real address"
@@ -324,8 +327,12 @@ fn stale_workers(cluster: &Cluster<'_>, stage: Stage, groups: &[&NodeGroup]) -> 
     } else {
         "workers".to_owned()
     };
+    let is_applied_right =
+        |group: &&NodeGroup| matches!(group.applied, Addresses::Present | Addresses::NotNeeded);
     if cluster.endpoint.api == Api::NotApplied {
         format!("{which} were {done} {how}, so they will not join")
+    } else if groups.iter().all(is_applied_right) {
+        format!("{which} were {done} {how}: after an apply, new ones will not join")
     } else {
         format!(
             "{which} were {done} {how}, so they cannot join; a new certificate will not fix this"

@@ -93,8 +93,8 @@ pub(super) fn notes(cluster: &Cluster<'_>, of_checks: &[Note]) -> Vec<String> {
     let workers_unchecked = of_checks.contains(&Note::WorkersUnchecked);
     if workers_unchecked {
         notes.push(
-            "Whether the workers have the API's address was not checked: that takes Terraform's \
-             state or the state store."
+            "Whether the workers have the API's address was not checked: that takes their user \
+             data from Terraform's state, or the state store."
                 .to_owned(),
         );
     }

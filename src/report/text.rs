@@ -61,7 +61,8 @@ fn cluster(out: &mut TextWriter, cluster: &Cluster, occasion: Occasion, is_in_fl
         steps(out, &cluster.steps, occasion);
     }
     out.gap();
-    let has_work = !cluster.steps.is_empty() || !cluster.next_steps.is_empty();
+    let has_work =
+        !cluster.steps.is_empty() || !cluster.next_steps.is_empty() || cluster.error.is_some();
     for one in &cluster.findings {
         if one.severity > Severity::Info || cluster.steps.is_empty() {
             finding(out, one);

@@ -253,7 +253,7 @@ fn entry(cluster: &Cluster<'_>, client: &Client<'_>) -> Row {
             };
         }
         _ if client.route == Route::Placeholder => {
-            (Standing::Behind, " resolves to kops's placeholder")
+            (Standing::Behind, " is only kops's placeholder")
         }
         _ if client.is_stale() && !client.route_is_broken() => {
             (Standing::Behind, " is an earlier load balancer")

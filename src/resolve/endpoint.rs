@@ -54,8 +54,10 @@ impl ApiEndpoint {
     pub(crate) fn of(records: &Records, profile: &Profile, flag: Option<&Endpoint>) -> Self {
         let terraform = records.terraform.read();
         let declared = terraform.and_then(|terraform| terraform.declared.as_ref());
+        // With terraform-provider-kops, kops makes the load balancer and Terraform never sees it.
+        let is_direct = terraform.is_some_and(|terraform| terraform.is_kops_provider);
         let recorded = match terraform.map(|terraform| &terraform.applied) {
-            _ if profile.other_cloud.is_some() => None,
+            _ if profile.other_cloud.is_some() || is_direct => None,
             Some(Applied::State { load_balancers, .. }) => Some(&load_balancers[..]),
             Some(Applied::Nothing) => Some(&[][..]),
             _ => None,
@@ -112,8 +114,10 @@ impl ApiEndpoint {
             };
             Api::At { address, origin }
         };
-        let has_configuration = terraform
-            .is_some_and(|terraform| terraform.folder.is_some() && terraform.other_cloud.is_none());
+        let has_configuration = !is_direct
+            && terraform.is_some_and(|terraform| {
+                terraform.folder.is_some() && terraform.other_cloud.is_none()
+            });
         let api = match (flag, discovered, selection) {
             (Some(flag), ..) => at(
                 &flag.host,

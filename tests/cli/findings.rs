@@ -325,9 +325,16 @@ fn strict_and_allow_change_what_counts() {
 fn the_migration_lists_only_the_steps_still_needed() {
     World::new("kops: 1.25.4")
         .kopsan("check")
-        .says("1. Upgrade to kops 1.36")
+        .says("1. [disruptive] Upgrade to kops 1.36")
         .says("2. In the cluster spec, set spec.api.loadBalancer.class to Network, and set spec.topology")
+        .says("[disruptive] Replace the workers")
         .never_says("reconcile");
+    // By then kops is 1.36, which honours tls-server-name.
+    World::new("kops: 1.10.1")
+        .kopsan("check")
+        .says("1. [disruptive] Upgrade to kops 1.36")
+        .never_says("--allow-restart")
+        .never_says("--cloudonly");
     World::new("kops: 1.36.2, class: Network")
         .kopsan("check")
         .says("1. In the cluster spec, set spec.topology.dns.type")

@@ -179,7 +179,9 @@ fn terraform_that_names_no_cluster_never_leads_to_the_current_context() {
 fn a_kops_cluster_resource_gives_the_cluster_and_its_store() {
     let world = sandbox();
     put(&world, "main.tf", fixture("kops-provider.tf"));
-    finds_shop(&world, "check --offline", Value::Null).says("s3://from-provider");
+    finds_shop(&world, "check --offline", Value::Null)
+        .finds(&[])
+        .says("s3://from-provider");
     put(
         &world,
         "main.tf",
@@ -197,7 +199,9 @@ fn a_kops_cluster_resource_gives_the_cluster_and_its_store() {
             "terraform.tfstate",
             state_of("kops_cluster", attributes),
         );
-        finds_shop(&world, "check --offline", Value::Null).says(store);
+        finds_shop(&world, "check --offline", Value::Null)
+            .finds(&[])
+            .says(store);
     }
 }
 

@@ -389,7 +389,10 @@ fn an_edit_that_would_journal_a_secret_is_refused_and_the_advice_leads_past_it()
             "{advice:?}"
         );
         world.edit_kubeconfig(&with_secret, clean);
-        let fix = advice[1].strip_prefix("kopsan ").unwrap();
+        let mut commands = advice
+            .iter()
+            .filter_map(|step| step.strip_prefix("kopsan "));
+        let fix = commands.next().unwrap();
         world
             .json(&format!("{fix} --yes"))
             .steps(&["edit-kubeconfig done"])

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::{Scope, Todo};
+use super::{LAST_TO_MIGRATE, Scope, Todo};
 use crate::kops::DnsMode;
 use crate::model::Class;
 use crate::plan::{SpecEdit, Task};
@@ -154,7 +154,7 @@ impl Todo<'_> {
         if profile
             .version
             .as_ref()
-            .is_none_or(|version| version.minor < 36)
+            .is_none_or(|version| version.minor < LAST_TO_MIGRATE)
         {
             self.by_hand(Task::UpgradeKops);
         }

@@ -85,9 +85,10 @@ fn an_update_whose_reply_is_lost_is_unknown_and_undo_restores_it() {
             .exits(1)
             .says(MAY_HAVE_HAPPENED);
         assert_eq!(data() != original, is_stored);
+        let status = if is_stored { "done" } else { "skipped" };
         world
             .json("undo --yes")
-            .steps(&["edit-kubeconfig done"])
+            .steps(&[&format!("edit-kubeconfig {status}")])
             .exits(0);
         assert_eq!(data(), original);
     }
@@ -98,14 +99,4 @@ fn an_update_whose_reply_is_lost_is_unknown_and_undo_restores_it() {
         .steps(&["edit-kubeconfig failed"])
         .never_says(MAY_HAVE_HAPPENED);
     world.kopsan("undo --yes").says("Nothing to undo");
-}
-
-#[test]
-#[ignore]
-fn zz_profile() {
-    let world = World::broken("");
-    let script = std::fs::read_to_string("/tmp/safety-profile.sh").unwrap();
-    let mut sh = world.program("bash", "-c");
-    sh.arg(script).arg(&world.binary);
-    println!("{}", crate::support::Ran::of(sh.output().unwrap()));
 }
