@@ -48,6 +48,11 @@ impl<'a> Commands<'a> {
             .is_some_and(|read| read.workdir.is_some() || read.plan.is_some())
     }
 
+    /// Whether kops and `prepare` must run in the module's source, since what was read is a copy.
+    pub(super) fn reads_copy(&self) -> bool {
+        self.terraform.is_some_and(|read| read.is_copy)
+    }
+
     pub(super) fn fix(&self, endpoint: Option<&Address>) -> Option<Command> {
         let mut options = self.same_options();
         if let Some(address) = endpoint {
@@ -108,9 +113,9 @@ impl<'a> Commands<'a> {
     }
 
     pub(super) fn prepare(&self) -> Command {
-        let is_named = self.options.all || self.options.cluster.is_some();
+        let is_named = self.options.all || self.options.cluster.is_some() || self.reads_copy();
         let folder = match (&self.options.terraform, self.terraform) {
-            (Some(Input::File(_)), Some(read)) => read.workdir.as_deref(),
+            (Some(Input::File(_)), Some(read)) if !read.is_copy => read.workdir.as_deref(),
             _ => None,
         };
         let mut command = Command::new("kopsan").arg("prepare");
@@ -170,9 +175,10 @@ impl<'a> Commands<'a> {
         {
             return None;
         }
-        let folder = self
-            .terraform
-            .and_then(|terraform| terraform.folder.as_deref());
+        let folder = match self.terraform {
+            Some(read) if !read.is_copy => read.folder.as_deref(),
+            _ => None,
+        };
         Some(self.kops.render(folder.unwrap_or(Path::new("."))))
     }
 

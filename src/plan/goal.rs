@@ -66,8 +66,11 @@ pub(crate) enum Task {
     UnblockPrepare,
     /// The same for these instance groups.
     CoverGroups(Vec<String>),
-    /// It is listed just before the commands that need it.
+
+    // These stand next to the commands that need them.
     EnterFolder,
+    EnterSource,
+    PublishSource,
 
     // These follow the commands.
     ImportServers,

@@ -112,6 +112,10 @@ pub(crate) fn next_steps(
     if (todo.render || todo.prepare || todo.apply) && !commands.knows_folder() {
         steps.push(by_hand(Task::EnterFolder));
     }
+    let goes_to_source = (todo.render || todo.prepare) && commands.reads_copy();
+    if goes_to_source {
+        steps.push(by_hand(Task::EnterSource));
+    }
     if !todo.spec_edits.is_empty() {
         steps.push(step(
             Action::EditSpec(todo.spec_edits.clone()),
@@ -123,6 +127,9 @@ pub(crate) fn next_steps(
     }
     if todo.prepare {
         steps.push(step(Action::Prepare, Some(commands.prepare())));
+    }
+    if goes_to_source {
+        steps.push(by_hand(Task::PublishSource));
     }
     if todo.apply {
         let is_disruptive = rebuilds_on.is_some();

@@ -11,8 +11,6 @@ use crate::terraform::syntax::{objects, parse};
 use crate::terraform::{self, Cluster};
 use crate::words::list;
 
-const TERRAGRUNT_CACHE: &str = ".terragrunt-cache";
-
 /// The folder that `--terraform` means. A file of configuration stands for its folder.
 pub(super) fn root(named: Option<&Path>) -> Result<&Path> {
     let Some(path) = named else {
@@ -56,13 +54,7 @@ pub(super) fn search(root: &Path, cluster: Option<&ClusterName>) -> Result<PathB
 
 /// Refuses a folder that Terragrunt or `terraform init` will overwrite.
 pub(super) fn check_lasting(folder: &Path) -> Result<()> {
-    let real = fs::canonicalize(folder).map_err(|error| Error::io(folder, &error))?;
-    let parts: Vec<_> = real.iter().collect();
-    let owner = if parts.iter().any(|part| *part == TERRAGRUNT_CACHE) {
-        "Terragrunt"
-    } else if parts.windows(2).any(|two| two == [".terraform", "modules"]) {
-        "`terraform init`"
-    } else {
+    let Some(owner) = terraform::overwritten_by(folder) else {
         return Ok(());
     };
     Err(Error::new(

@@ -44,7 +44,7 @@ pub(super) fn as_text(steps: &[NextStep]) -> String {
 /// Whether it is a step with kops or Terraform, without which a repair does not last.
 pub(super) fn is_owed(step: &plan::NextStep) -> bool {
     match step.action {
-        Action::ByHand(Task::EnterFolder)
+        Action::ByHand(Task::EnterFolder | Task::EnterSource | Task::PublishSource)
         | Action::EditSpec(_)
         | Action::Render
         | Action::Prepare
@@ -280,6 +280,12 @@ fn by_hand(cluster: &Cluster<'_>, task: &Task) -> String {
             );
         }
         Task::EnterFolder => "Change to the folder that holds this cluster's kubernetes.tf",
+        Task::EnterSource => {
+            "kops's output here is a downloaded copy: change to the module's source, where kops wrote kubernetes.tf"
+        }
+        Task::PublishSource => {
+            "Publish the module, come back here, point its source at the new version, and run init"
+        }
         Task::ImportServers => {
             "Import the new servers into Terraform's state, as kops's Scaleway guide describes"
         }

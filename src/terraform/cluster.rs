@@ -10,7 +10,7 @@ use super::membership::{
 };
 use super::plan::{self, Plan};
 use super::resource::{Attributes, Backend, Contents, Module, Resource};
-use super::{Program, cloud};
+use super::{Program, cloud, overwritten_by};
 use crate::error::Error;
 use crate::kops::{self, Render, StoreFile};
 use crate::model::{Class, Cloud, ClusterName, Host, Listener, LoadBalancer};
@@ -32,6 +32,8 @@ pub(crate) struct Cluster {
     pub(crate) store: Option<String>,
     /// The folder of kops's output, if that was read.
     pub(crate) folder: Option<PathBuf>,
+    /// That folder is a download, which Terragrunt or `terraform init` overwrites.
+    pub(crate) is_copy: bool,
     /// The folder in which the user runs `apply`. `None` for a state or a plan.
     pub(crate) workdir: Option<PathBuf>,
     /// What the user runs there.
@@ -172,6 +174,7 @@ impl Clusters<'_> {
                 .or(resources.first())
                 .and_then(|one| one.files.first());
             cluster.folder = output.or(first).map(|file| file.folder.clone());
+            cluster.is_copy = cluster.folder.as_deref().and_then(overwritten_by).is_some();
             cluster.declared = resources.iter().find_map(|resource| {
                 kops::api_cluster_of(&resource.attributes.tags())?;
                 Some(Declared {
@@ -248,6 +251,7 @@ impl Cluster {
             vpc: None,
             store: None,
             folder: None,
+            is_copy: false,
             workdir: contents.workdir.clone(),
             program: contents.program.clone(),
             is_kops_provider: false,

@@ -25,6 +25,19 @@ pub(crate) fn looks_like_terraform(path: &Path) -> bool {
             .any(|name| path.join(name).exists())
 }
 
+/// The program that makes `folder` afresh from a module's source, if it is such a copy.
+pub(crate) fn overwritten_by(folder: &Path) -> Option<&'static str> {
+    let real = folder.canonicalize().ok()?;
+    let parts: Vec<_> = real.iter().collect();
+    if parts.iter().any(|part| *part == terragrunt::CACHE) {
+        Some("Terragrunt")
+    } else if parts.windows(2).any(|two| two == [".terraform", "modules"]) {
+        Some("`terraform init`")
+    } else {
+        None
+    }
+}
+
 pub(super) fn read(path: &Path, state: StateFrom) -> Result<Contents> {
     let contents = read_workdir(path, state)?;
     let output = folder::tidy(&path.join(DEFAULT_OUTPUT)).to_owned();

@@ -27,7 +27,7 @@ use std::path::Path;
 
 pub(crate) use cluster::{Applied, Cluster};
 use layout::StateFrom;
-pub(crate) use layout::looks_like_terraform;
+pub(crate) use layout::{looks_like_terraform, overwritten_by};
 pub(crate) use plan::{Plan, PlannedChange};
 pub(crate) use program::Program;
 pub(crate) use pull::Pull;

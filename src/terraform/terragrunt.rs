@@ -16,7 +16,7 @@ use crate::error::{Error, Result};
 use crate::files::folder_of;
 use crate::words::{list, quoted};
 
-const CACHE: &str = ".terragrunt-cache";
+pub(super) const CACHE: &str = ".terragrunt-cache";
 const UNIT_FILES: [&str; 2] = ["terragrunt.hcl", "terragrunt.hcl.json"];
 /// What marks the folders above units.
 const PARENT_FILES: [&str; 2] = ["root.hcl", "terragrunt.stack.hcl"];

@@ -151,3 +151,44 @@ fn a_state_or_stdin_is_no_folder() {
         .says("nowhere");
     assert!(prepared(&sandbox).is_empty());
 }
+
+#[test]
+fn check_sends_the_render_and_prepare_to_the_source_of_a_copy() {
+    let remote = "terraform {\n  source = \"git::https://git.example/modules.git//kops\"\n}\n";
+    let module = "module \"kops\" {\n  source = \"git::https://git.example/kops.git\"\n}\n";
+    let installed = r#"{"Modules": [{"Key": "kops", "Source": "git::https://git.example/kops.git", "Dir": ".terraform/modules/kops"}]}"#;
+    for (copy, files, apply) in [
+        (
+            CACHE,
+            &[("work/terragrunt.hcl", remote)][..],
+            "terragrunt apply",
+        ),
+        (
+            "work/.terraform/modules/kops",
+            &[
+                ("work/main.tf", module),
+                ("work/.terraform/modules/modules.json", installed),
+            ],
+            "terraform apply",
+        ),
+    ] {
+        let sandbox = sandbox(&[copy, "source"], files);
+        let ran = sandbox.json("check --offline").exits(2).advises(&[
+            "kops's output here is a downloaded copy",
+            "kopsan prepare demo.",
+            "Publish",
+            apply,
+        ]);
+        let prepare = ran.next_steps()[1].replace("kopsan ", "");
+        let mut command = sandbox.command(&prepare);
+        assert!(
+            command
+                .current_dir(sandbox.path("source"))
+                .output()
+                .unwrap()
+                .status
+                .success()
+        );
+        assert_eq!(prepared(&sandbox), ["source"]);
+    }
+}
