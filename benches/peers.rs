@@ -16,8 +16,8 @@ use std::process::Command;
 use std::time::{Duration, Instant};
 
 use lab::{Lab, MOTO_LB};
-use support::pki::rsa_key;
-use support::{BROKEN, Cluster, Ran, base64, eventually, fleet, read, write};
+use support::pki::{Ca, rsa_key};
+use support::{BROKEN, Cluster, Ran, base64, eventually, fleet_with, read, write};
 
 const FIX: &str = "fix --yes --no-aws";
 
@@ -97,7 +97,10 @@ fn prepare_large(lab: &Lab) {
 }
 
 fn many_clusters(_: &Lab) {
-    let world = fleet(200, Duration::from_millis(100));
+    // RSA, as kops's CAs are.
+    let world = fleet_with(200, Duration::from_millis(100), || {
+        Ca::with(rsa_key(), |_| {})
+    });
     let [all, one] = in_turn(
         5,
         &|| {},

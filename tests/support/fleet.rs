@@ -11,6 +11,11 @@ use super::{Cluster, Ran, Sandbox, Scenario, TlsServer, World, base64, write};
 
 /// Every tenth cluster is broken, starting with the first. Each is `distance` away, as is AWS.
 pub fn fleet(size: usize, distance: Duration) -> World {
+    fleet_with(size, distance, Ca::other)
+}
+
+/// The same, where `new_ca` makes each cluster's CA.
+pub fn fleet_with(size: usize, distance: Duration, new_ca: fn() -> Ca) -> World {
     let world = World::new("server: absent, state: absent, aws: [], s3: true");
     std::fs::remove_file(world.path("work/kubernetes.tf")).unwrap();
     world.aws.state().objects.clear();
@@ -28,7 +33,7 @@ pub fn fleet(size: usize, distance: Duration) -> World {
         let scenario = Scenario::parse(&format!("cluster: {name}, kops: 1.30.1, {situation}"));
         let lb = format!("api-c{number}-1.us-east-1.elb.amazonaws.com");
         let cluster = Cluster {
-            ca: Ca::other(),
+            ca: new_ca(),
             server_key: server_key.clone(),
             lb: lb.clone(),
             ..Cluster::new(scenario, server.port)

@@ -20,7 +20,7 @@ mod world;
 pub use case::{Case, cases};
 pub use cluster::{Cluster, LB, OLD_LB, TOKEN};
 pub use dns::DnsServer;
-pub use fleet::{behind_silent_dns, faults, fleet};
+pub use fleet::{behind_silent_dns, faults, fleet, fleet_with};
 pub use play::play;
 pub use run::{Ran, Sandbox, snapshot};
 pub use scenario::{Cert, Rotation, Scenario};
