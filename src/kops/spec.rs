@@ -44,7 +44,6 @@ pub(crate) enum DnsType {
 impl Spec {
     pub(crate) fn parse(text: &str) -> Result<Self, String> {
         let Manifest { metadata, spec } = from_yaml(text)?;
-        let spec = spec.ok_or("it has no spec")?;
         let api = spec.api.unwrap_or_default();
         let balancer = api.load_balancer;
         let (base, keys) = match spec.config_store {
@@ -170,7 +169,7 @@ pub(super) fn from_yaml<T: DeserializeOwned>(text: &str) -> Result<T, String> {
 #[derive(Deserialize)]
 struct Manifest {
     metadata: Option<Metadata>,
-    spec: Option<RawSpec>,
+    spec: RawSpec,
 }
 
 #[derive(Deserialize)]

@@ -1,6 +1,9 @@
-//! What takes more than one run to show: `--wait`, repairs under ACM, and the length of a report.
+//! Causes and advice that take more than one run, or more than a fixture can describe.
 
-use crate::support::{ACM_NAME, World, read, write};
+use base64::prelude::{BASE64_STANDARD, Engine};
+
+use crate::support::pki::Ca;
+use crate::support::{ACM_NAME, World, base64, read, write};
 
 const NO_DNS: &str = "kops: 1.36.2, cluster: demo.example.com, class: Network, dns: None";
 
@@ -46,7 +49,7 @@ fn a_pinned_entry_sent_to_a_name_of_acm_is_verified_by_the_system_and_can_go_bac
             write(world.path("home/.kube/ca.crt"), &world.cluster.ca.pem);
             let data = format!(
                 "certificate-authority-data: {}",
-                crate::support::base64(&world.cluster.ca.pem)
+                base64(&world.cluster.ca.pem)
             );
             world.edit_kubeconfig(&data, "certificate-authority: ca.crt");
         }
@@ -73,10 +76,7 @@ fn a_pin_stays_where_the_system_does_not_verify_the_endpoint() {
     let world = World::new(&format!(
         "kops: 1.25.4, acm: true, server: public, resolves: [{ACM_NAME}]"
     ));
-    write(
-        world.path("roots.pem"),
-        crate::support::pki::Ca::other().pem,
-    );
+    write(world.path("roots.pem"), Ca::other().pem);
     let before = world.kubeconfig();
     world
         .json(&format!(
@@ -86,6 +86,110 @@ fn a_pin_stays_where_the_system_does_not_verify_the_endpoint() {
         .steps(&[])
         .exits(2);
     assert_eq!(world.kubeconfig(), before);
+}
+
+#[test]
+fn a_name_of_acm_is_advised_only_if_it_verifies_and_leads_to_the_load_balancer() {
+    let acm = |more: &str| World::new(&format!("kops: 1.25.4, acm: true, server: public, {more}"));
+    let advice = |world: World| world.json("check").exits(2).next_steps().join("\n");
+    let resolves = format!("resolves: [{ACM_NAME}]");
+    assert!(advice(acm(&resolves)).contains(&format!("--endpoint {ACM_NAME}")));
+
+    let elsewhere = acm(&format!("addresses: {{{ACM_NAME}: 127.0.0.9}}"));
+    assert!(!advice(elsewhere).contains(ACM_NAME));
+    let unverified = acm(&resolves);
+    write(unverified.path("roots.pem"), Ca::other().pem);
+    assert!(!advice(unverified).contains(ACM_NAME));
+}
+
+#[test]
+fn a_ca_that_only_terraform_has_is_not_pinned() {
+    let world = World::new("kops: 1.30.1, ca: absent");
+    world.json("plan").steps(&["edit-kubeconfig planned"]);
+    world.unset("KOPS_STATE_STORE");
+    world.json("plan").steps(&[]).advises(&["kops export"]);
+}
+
+#[test]
+fn an_internal_load_balancer_is_no_fault_beside_a_tunnel_that_works() {
+    let world = World::new("internal: true, addresses: {lb: 127.0.0.9}");
+    world.json("check").finds(&["endpoint-unreachable"]);
+    let (ca, port) = (base64(&world.cluster.ca.pem), world.server.port);
+    let tunnel = format!(
+        "- name: tunnel\n  cluster: {{certificate-authority-data: {ca}, \
+         server: 'https://localhost:{port}', tls-server-name: api.internal.demo.k8s.local}}\n"
+    );
+    world.edit_kubeconfig("\nclusters:\n", &format!("\nclusters:\n{tunnel}"));
+    world.json("check").finds(&[]).says("internal");
+}
+
+#[test]
+fn only_the_workers_that_lack_addresses_are_rolled() {
+    let world = World::new(&format!("{NO_DNS}, rendered: lb, applied: name-only"));
+    let right = World::new(NO_DNS).cluster.state(&world.cluster.lb);
+    let mut resources = right["resources"].as_array().unwrap().iter();
+    let is_workers = |one: &&serde_json::Value| one["name"] == "nodes-demo-example-com";
+    let mut healthy = resources.find(is_workers).unwrap().clone();
+    healthy["name"] = "healthy".into();
+    let user_data = &mut healthy["instances"][0]["attributes"]["user_data"];
+    let script = BASE64_STANDARD.decode(user_data.as_str().unwrap()).unwrap();
+    let script = String::from_utf8(script).unwrap();
+    *user_data = base64(script.replace("Name: nodes", "Name: healthy")).into();
+    let mut state = world.cluster.state(&world.cluster.lb);
+    state["resources"].as_array_mut().unwrap().push(healthy);
+    write(world.path("work/terraform.tfstate"), state.to_string());
+    world
+        .json("check")
+        .advises(&["terraform apply", "kops rolling-update"])
+        .says("--instance-group nodes --yes");
+}
+
+#[test]
+fn a_prepared_folder_does_not_hide_workers_that_it_cannot_cover() {
+    let world = World::new(&format!(
+        "{NO_DNS}, workers: karpenter, rendered: name-only"
+    ));
+    world.kopsan("prepare").exits(2);
+    world.json("check").finds(&["worker-bootstrap-missing"]);
+}
+
+#[test]
+fn a_render_is_followed_by_prepare_where_the_folder_is_prepared() {
+    World::new(r#"kops: 1.30.1, rendered: absent, prepared: "yes""#)
+        .json("check --san k8s.example.org")
+        .advises(&[
+            "kops edit",
+            "kops update",
+            "kopsan prepare",
+            "terraform apply",
+            "kops rolling-update",
+        ]);
+}
+
+#[test]
+fn a_roll_gets_a_kubeconfig_first_where_kops_needs_one() {
+    let unserved = |kops| {
+        World::new(&format!(
+            "kops: {kops}, served: [{{lb: false}}], server: absent"
+        ))
+    };
+    unserved("1.30.1")
+        .json("check")
+        .advises(&["kops export", "kops rolling-update"]);
+    unserved("1.31.0")
+        .json("check")
+        .advises(&["kops rolling-update"]);
+}
+
+#[test]
+fn a_node_configuration_that_was_edited_in_the_render_too_is_rendered_again() {
+    let world = World::new("kops: 1.30.1, edited_config: true");
+    let path = world.path("work/data/aws_s3_object_file-2-demo-k8s-local_content");
+    write(&path, read(&path) + "# edited\n");
+    world
+        .json("check")
+        .finds(&["node-config-mismatch?"])
+        .advises(&["kops update", "terraform apply"]);
 }
 
 #[test]

@@ -206,14 +206,13 @@ impl World {
 
     /// Writes a file of the state store, wherever that is.
     pub fn put(&self, path: &str, text: &str) {
-        match self.cluster.scenario.s3 {
-            true => drop(
-                self.aws
-                    .state()
-                    .objects
-                    .insert(path.to_owned(), text.into()),
-            ),
-            false => write(self.path("store").join(path), text),
+        if self.cluster.scenario.s3 {
+            self.aws
+                .state()
+                .objects
+                .insert(path.to_owned(), text.into());
+        } else {
+            write(self.path("store").join(path), text);
         }
     }
 
