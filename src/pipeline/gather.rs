@@ -66,7 +66,7 @@ pub(super) async fn confirm(observed: &mut Observations) {
         }
     };
     stream::iter(&mut observed.clusters)
-        .for_each_concurrent(clusters_at_once(), |seen| confirm(seen))
+        .for_each_concurrent(clusters_at_once(), confirm)
         .await;
 }
 

@@ -2,6 +2,7 @@
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 
+use crate::support::aws::VPC;
 use crate::support::pki::Ca;
 use crate::support::{ACM_NAME, World, base64, read, write};
 
@@ -190,6 +191,19 @@ fn a_node_configuration_that_was_edited_in_the_render_too_is_rendered_again() {
         .json("check")
         .finds(&["node-config-mismatch?"])
         .advises(&["kops update", "terraform apply"]);
+}
+
+#[test]
+fn another_vpc_is_a_conflict_unless_terraform_made_that_very_load_balancer() {
+    for (state, findings) in [
+        ("lb", &[][..]),
+        ("old-lb", &["lb-drift?", "source-conflict"]),
+    ] {
+        let world = World::new(&format!("state: {state}"));
+        let path = world.path("work/terraform.tfstate");
+        write(&path, read(&path).replace(VPC, "vpc-0ther"));
+        world.json("check").finds(findings);
+    }
 }
 
 #[test]

@@ -25,7 +25,7 @@ fn kubernetes_api(world: &World) -> Arc<Mutex<State>> {
         "apiVersion": "v1",
         "kind": "Secret",
         "metadata": {"namespace": "default", "name": "demo"},
-        "data": {"value": base64(&world.kubeconfig())},
+        "data": {"value": base64(world.kubeconfig())},
     });
     let state = Arc::new(Mutex::new(State {
         secret,
