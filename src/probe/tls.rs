@@ -96,7 +96,10 @@ pub(super) async fn connect(
     short_key: bool,
 ) -> io::Result<(Stream, Chain)> {
     let failed = |error: io::Error| match error.kind() {
-        io::ErrorKind::UnexpectedEof => io::Error::new(
+        // Whether a close arrives as a reset depends only on how much the peer had read.
+        io::ErrorKind::UnexpectedEof
+        | io::ErrorKind::ConnectionReset
+        | io::ErrorKind::BrokenPipe => io::Error::new(
             error.kind(),
             "it closed the connection during the TLS handshake",
         ),
