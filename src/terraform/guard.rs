@@ -23,26 +23,49 @@ impl<R> Guard<R> {
             escaped: false,
         }
     }
+
+    /// Goes past the next quote or escape, and returns what follows.
+    fn within_string<'a>(&mut self, so_far: usize, bytes: &'a [u8]) -> &'a [u8] {
+        let start = usize::from(std::mem::take(&mut self.escaped));
+        let Some(offset) = memchr::memchr2(b'"', b'\\', &bytes[start..]) else {
+            self.string = Some(so_far + bytes.len());
+            return &[];
+        };
+        let end = start + offset + 1;
+        self.escaped = bytes[end - 1] == b'\\';
+        self.string = self.escaped.then_some(so_far + end);
+        &bytes[end..]
+    }
+
+    /// Goes past the next opening quote, and returns what follows.
+    fn between_strings<'a>(&mut self, bytes: &'a [u8]) -> io::Result<&'a [u8]> {
+        for (index, byte) in bytes.iter().enumerate() {
+            match byte {
+                b'"' => {
+                    self.string = Some(0);
+                    return Ok(&bytes[index + 1..]);
+                }
+                b'[' | b'{' if self.depth == MAX_DEPTH => {
+                    return Err(io::Error::other("nesting is deeper than the limit of 128"));
+                }
+                b'[' | b'{' => self.depth += 1,
+                b']' | b'}' => self.depth = self.depth.saturating_sub(1),
+                _ => {}
+            }
+        }
+        Ok(&[])
+    }
 }
 
 impl<R: Read> Read for Guard<R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let length = self.inner.read(buffer)?;
-        for &byte in &buffer[..length] {
-            match (&mut self.string, byte) {
-                (Some(_), b'"') if !self.escaped => self.string = None,
-                (Some(so_far), _) => {
-                    *so_far += 1;
-                    self.escaped = byte == b'\\' && !self.escaped;
-                }
-                (None, b'"') => self.string = Some(0),
-                (None, b'[' | b'{') if self.depth == MAX_DEPTH => {
-                    return Err(io::Error::other("nesting is deeper than the limit of 128"));
-                }
-                (None, b'[' | b'{') => self.depth += 1,
-                (None, b']' | b'}') => self.depth = self.depth.saturating_sub(1),
-                (None, _) => {}
-            }
+        let mut rest = &buffer[..length];
+        while !rest.is_empty() {
+            rest = match self.string {
+                Some(so_far) => self.within_string(so_far, rest),
+                None => self.between_strings(rest)?,
+            };
         }
         if self.string.is_some_and(|so_far| so_far > MAX_STRING) {
             return Err(io::Error::other(
@@ -50,5 +73,29 @@ impl<R: Read> Read for Guard<R> {
             ));
         }
         Ok(length)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn brackets_count_only_outside_strings_wherever_a_read_ends() {
+        let deep = "[".repeat(MAX_DEPTH + 1);
+        for (text, is_accepted) in [
+            (format!(r#""{deep}""#), true),
+            (format!(r#""\"{deep}""#), true),
+            (format!(r#""\\\"a\n{deep}""#), true),
+            (format!(r#""\\"{deep}"#), false),
+            (format!(r#""\""{deep}"#), false),
+            (format!("[]{}", &deep[1..]), true),
+        ] {
+            for split in 0..10 {
+                let (head, tail) = text.as_bytes().split_at(split);
+                let result = io::copy(&mut Guard::new(head.chain(tail)), &mut io::sink());
+                assert_eq!(result.is_ok(), is_accepted, "{text} at {split}");
+            }
+        }
     }
 }
