@@ -15,6 +15,17 @@ impl Aws {
         region: &str,
         balancer: &LoadBalancer,
     ) -> Result<Vec<TargetHealth>> {
+        let key = (region.to_owned(), balancer.id.clone());
+        self.health
+            .get(key, self.describe_health(region, balancer))
+            .await
+    }
+
+    async fn describe_health(
+        &self,
+        region: &str,
+        balancer: &LoadBalancer,
+    ) -> Result<Vec<TargetHealth>> {
         let mut targets = match balancer.class {
             Class::Classic => Box::pin(self.classic_health(region, &balancer.id)).await?,
             Class::Network => Box::pin(self.network_health(region, &balancer.id)).await?,

@@ -18,7 +18,7 @@ use crate::model::{Class, Listener, LoadBalancer, Tags};
 /// The most that `DescribeTags` takes.
 const TAG_BATCH: usize = 20;
 /// Well inside the API's bucket of 40 requests.
-const TAG_CALLS_AT_ONCE: usize = 5;
+const TAG_CALLS_AT_ONCE: usize = 10;
 
 impl Aws {
     pub(crate) async fn load_balancers(&self, region: &str) -> Result<Arc<[LoadBalancer]>> {
@@ -32,6 +32,13 @@ impl Aws {
 
     /// An NLB's listeners, which the listing leaves out.
     pub(crate) async fn listeners(&self, region: &str, arn: &str) -> Result<Vec<Listener>> {
+        let key = (region.to_owned(), arn.to_owned());
+        self.listeners
+            .get(key, Box::pin(self.describe_listeners(region, arn)))
+            .await
+    }
+
+    async fn describe_listeners(&self, region: &str, arn: &str) -> Result<Vec<Listener>> {
         let client = self.network_client(region).await;
         // An NLB has at most 50 listeners, which is less than a page.
         let page = Box::pin(client.describe_listeners().load_balancer_arn(arn).send()).await;

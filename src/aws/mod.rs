@@ -26,7 +26,7 @@ pub(crate) use ssm::unmanaged_remedy;
 
 use crate::error::{Error, ErrorKind, Result};
 use crate::memo::Memo;
-use crate::model::LoadBalancer;
+use crate::model::{Listener, LoadBalancer, TargetHealth};
 
 /// With these, the pauses between attempts add up to less than the default `--timeout`.
 const ATTEMPTS: u32 = 6;
@@ -40,6 +40,9 @@ pub(crate) struct Aws {
     login: Login,
     settings: Memo<Option<String>, SdkConfig>,
     listings: Memo<String, Result<Arc<[LoadBalancer]>>>,
+    /// By the load balancer's region and id.
+    listeners: Memo<(String, String), Result<Vec<Listener>>>,
+    health: Memo<(String, String), Result<Vec<TargetHealth>>>,
     buckets: Memo<String, Result<Bucket>>,
     account: Memo<(), Option<String>>,
 }
@@ -52,6 +55,8 @@ impl Aws {
             timeout,
             settings: Memo::default(),
             listings: Memo::default(),
+            listeners: Memo::default(),
+            health: Memo::default(),
             buckets: Memo::default(),
             account: Memo::default(),
         }

@@ -223,13 +223,25 @@ impl Observer {
             .region
             .clone()
             .or(first.and_then(|cluster| cluster.region.clone()));
+        let mut names: BTreeSet<_> = in_terraform.into_iter().collect();
+        names.extend(
+            self.inputs
+                .kubeconfig
+                .read()
+                .iter()
+                .flat_map(|all| all.kops_clusters()),
+        );
+        let is_known = |name: &str| {
+            name.parse()
+                .is_ok_and(|name| names.contains::<ClusterName>(&name))
+        };
         let in_store = async {
             let Source::Read(location) = self.store_location(first) else {
                 return Ok(Vec::new());
             };
             let store = Store::open(&location, self.aws(), region.as_deref()).await?;
             Ok(store
-                .cluster_folders()
+                .cluster_folders(is_known)
                 .await?
                 .iter()
                 .filter_map(|name| name.parse().ok())
@@ -248,14 +260,6 @@ impl Observer {
                 .collect())
         };
         let (in_store, in_region) = tokio::join!(in_store, in_region);
-        let mut names: BTreeSet<_> = in_terraform.into_iter().collect();
-        names.extend(
-            self.inputs
-                .kubeconfig
-                .read()
-                .iter()
-                .flat_map(|all| all.kops_clusters()),
-        );
         for (found, is_named) in [
             (in_store, self.options.state.is_some()),
             (in_region, self.is_aws_named()),

@@ -103,8 +103,7 @@ impl Observer {
                     None
                 }
             };
-            // The listing is kept, so fetching it here lets it overlap with the store's reads.
-            tokio::join!(account, self.aws.load_balancers(&region)).0
+            tokio::join!(account, Box::pin(self.ask_ahead(&region, &name))).0
         };
         let (store, account) = tokio::join!(self.store(&name, known, region), account);
 
@@ -129,6 +128,18 @@ impl Observer {
             store,
             aws,
             other_name,
+        }
+    }
+
+    /// AWS's answers are kept, so asking here lets them overlap with the store's reads.
+    async fn ask_ahead(&self, region: &str, cluster: &ClusterName) {
+        let all = self.aws.load_balancers(region).await.unwrap_or_default();
+        let is_api = |one: &&LoadBalancer| {
+            kops::mentions(&one.tags, cluster) && kops::api_cluster_of(&one.tags).is_some()
+        };
+        if let [only] = all.iter().filter(is_api).collect::<Vec<_>>()[..] {
+            let listing = self.listing_in(region.to_owned(), cluster);
+            let _ = tokio::join!(listing, self.target_health(region, only));
         }
     }
 

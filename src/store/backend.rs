@@ -101,8 +101,11 @@ impl Store {
         }
     }
 
-    /// The folders here that hold a kops `config`.
-    pub(crate) async fn cluster_folders(&self) -> Result<Vec<String>> {
+    /// The folders here that hold a kops `config`. S3 is not asked about those that are known.
+    pub(crate) async fn cluster_folders(
+        &self,
+        is_known: impl Fn(&str) -> bool,
+    ) -> Result<Vec<String>> {
         let names = match self.backend(&self.location) {
             Backend::S3(bucket, "") => bucket.list("", true).await?,
             Backend::S3(bucket, prefix) => bucket.list(&format!("{prefix}/"), true).await?,
@@ -118,7 +121,7 @@ impl Store {
             Ok::<_, Error>(self.get(&format!("{name}/config")).await?.map(|_| name))
         };
 
-        let found: Vec<_> = stream::iter(names)
+        let found: Vec<_> = stream::iter(names.into_iter().filter(|name| !is_known(name)))
             .map(with_config)
             .buffered(64)
             .try_collect()

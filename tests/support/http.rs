@@ -49,6 +49,8 @@ pub fn listen(
     handle: impl Fn(TcpStream) -> io::Result<()> + Send + Sync + 'static,
 ) -> u16 {
     let listener = TcpListener::bind(address).unwrap();
+    // A fleet overflows the usual queue of 128, and each dropped connection costs a second.
+    socket2::SockRef::from(&listener).listen(4096).unwrap();
     let (port, handle) = (listener.local_addr().unwrap().port(), Arc::new(handle));
     std::thread::spawn(move || {
         for stream in listener.incoming().flatten() {

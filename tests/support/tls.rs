@@ -79,8 +79,10 @@ pub fn config(leaf: &Leaf) -> Arc<ServerConfig> {
     let key = rustls::crypto::aws_lc_rs::sign::any_supported_type(&key).unwrap();
     let resolver =
         rustls::sign::SingleCertAndKey::from(rustls::sign::CertifiedKey::new(chain, key));
-    let builder =
-        ServerConfig::builder_with_provider(rustls::crypto::aws_lc_rs::default_provider().into());
+    // Like Go, and unlike rustls, it takes the client's X25519 share and asks for no other.
+    let mut provider = rustls::crypto::aws_lc_rs::default_provider();
+    provider.kx_groups = vec![rustls::crypto::aws_lc_rs::kx_group::X25519];
+    let builder = ServerConfig::builder_with_provider(provider.into());
     Arc::new(
         builder
             .with_safe_default_protocol_versions()
