@@ -86,6 +86,17 @@ impl Section {
         }
     }
 
+    /// An item's name, and some text fields of its body.
+    pub(super) fn texts<'a, const N: usize>(
+        self,
+        item: Node<'a>,
+        keys: [&str; N],
+    ) -> (&'a str, [&'a str; N]) {
+        let [name, body] = item.get_all(["name", self.keys().1]);
+        let values = body.map_or([None; N], |body| body.get_all(keys));
+        (as_text(name), values.map(as_text))
+    }
+
     fn check_fields(self, body: Node<'_>) -> Result<(), String> {
         use Type::{Base64, Bool, Text};
         match self {
@@ -204,24 +215,13 @@ impl Document {
             .flat_map(Node::items)
     }
 
-    /// Each name in a list, with its body.
-    pub(super) fn entries(
-        &self,
-        section: Section,
-    ) -> impl Iterator<Item = (&str, Option<Node<'_>>)> {
-        self.items(section).map(move |item| {
-            let [name, body] = item.get_all(["name", section.keys().1]);
-            (as_text(name), body)
-        })
-    }
-
     /// The body of the item called `name`, if there is such an item. It may have none.
     pub(super) fn body(&self, section: Section, name: &str) -> Option<Option<Node<'_>>> {
         Some(self.item(section, name)?.get(section.keys().1))
     }
 
     /// The first item called `name`.
-    fn item(&self, section: Section, name: &str) -> Option<Node<'_>> {
+    pub(super) fn item(&self, section: Section, name: &str) -> Option<Node<'_>> {
         let lookup = self.by_name[section as usize].get_or_init(|| {
             Lookup::new(
                 self.items(section)
@@ -293,7 +293,7 @@ pub(super) fn text<'a>(mapping: Option<Node<'a>>, key: &str) -> &'a str {
     as_text(mapping.and_then(|mapping| mapping.get(key)))
 }
 
-fn as_text(value: Option<Node<'_>>) -> &str {
+pub(super) fn as_text(value: Option<Node<'_>>) -> &str {
     match value.and_then(Node::scalar) {
         Some(Scalar::Text(text)) => text,
         _ => "",

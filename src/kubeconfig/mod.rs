@@ -3,6 +3,7 @@
 mod document;
 mod edit;
 mod entry;
+mod index;
 mod lock;
 mod lookup;
 mod set;
