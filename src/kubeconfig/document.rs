@@ -86,6 +86,10 @@ impl Section {
         }
     }
 
+    pub(super) fn body(self, item: Node<'_>) -> Option<Node<'_>> {
+        item.get(self.keys().1)
+    }
+
     /// An item's name, and some text fields of its body.
     pub(super) fn texts<'a, const N: usize>(
         self,
@@ -217,7 +221,7 @@ impl Document {
 
     /// The body of the item called `name`, if there is such an item. It may have none.
     pub(super) fn body(&self, section: Section, name: &str) -> Option<Option<Node<'_>>> {
-        Some(self.item(section, name)?.get(section.keys().1))
+        Some(section.body(self.item(section, name)?))
     }
 
     /// The first item called `name`.
@@ -293,7 +297,7 @@ pub(super) fn text<'a>(mapping: Option<Node<'a>>, key: &str) -> &'a str {
     as_text(mapping.and_then(|mapping| mapping.get(key)))
 }
 
-pub(super) fn as_text(value: Option<Node<'_>>) -> &str {
+fn as_text(value: Option<Node<'_>>) -> &str {
     match value.and_then(Node::scalar) {
         Some(Scalar::Text(text)) => text,
         _ => "",

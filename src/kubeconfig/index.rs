@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::collections::{BTreeSet, HashSet};
 use std::sync::Arc;
 
-use super::document::{Document, Section, as_text};
+use super::document::{Document, Section, text};
 use super::entry::Server;
 use super::lookup::Lookup;
 use crate::model::{ClusterName, Host};
@@ -127,9 +127,9 @@ pub(super) fn winners(
     // Names are unique within a document, so those of the last, or only, one need no record.
     all.filter(move |&(index, item)| {
         if index + 1 < documents.len() {
-            seen.insert(as_text(item.get("name")))
+            seen.insert(text(Some(item), "name"))
         } else {
-            seen.is_empty() || !seen.contains(as_text(item.get("name")))
+            seen.is_empty() || !seen.contains(text(Some(item), "name"))
         }
     })
 }

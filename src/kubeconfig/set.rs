@@ -99,7 +99,7 @@ impl Kubeconfig {
         let context = self.context(context)?;
         let cluster = self
             .item(Section::Clusters, context.cluster)
-            .map(Cluster::of);
+            .map(|(_, item)| Cluster::of(item));
         let cluster = cluster.as_ref();
         let dotted = |name: &str| {
             if name.contains('.') {
@@ -178,20 +178,20 @@ impl Kubeconfig {
         candidates.filter(belongs).filter_map(entry).collect()
     }
 
-    fn item(&self, section: Section, name: &str) -> Option<Node<'_>> {
+    /// The item called `name`, with the first document that has one.
+    fn item(&self, section: Section, name: &str) -> Option<(&Arc<Document>, Node<'_>)> {
         let mut documents = self.documents.iter();
-        documents.find_map(|document| document.item(section, name))
+        documents.find_map(|document| Some((document, document.item(section, name)?)))
     }
 
     fn context(&self, name: &str) -> Option<Context<'_>> {
-        self.item(Section::Contexts, name).map(Context::of)
+        let (_, item) = self.item(Section::Contexts, name)?;
+        Some(Context::of(item))
     }
 
     fn entry(&self, name: &str, mut contexts: Vec<Context<'_>>) -> Option<Entry> {
-        let mut entry = self.documents.iter().find_map(|document| {
-            let body = document.body(Section::Clusters, name)?;
-            Some(Entry::read(document, name, body))
-        })?;
+        let (document, item) = self.item(Section::Clusters, name)?;
+        let mut entry = Entry::read(document, name, Section::Clusters.body(item));
         let current = self.current_context();
         contexts.sort_by_key(|context| Some(context.name) != current);
         entry.contexts = contexts
@@ -204,9 +204,9 @@ impl Kubeconfig {
             _ => None,
         };
         for name in users {
-            let found = self.documents.iter().find_map(|document| {
-                Some(entry.read_user(document, name, document.body(Section::Users, name)?))
-            });
+            let found = self
+                .item(Section::Users, name)
+                .map(|(document, item)| entry.read_user(document, name, Section::Users.body(item)));
             entry.users.push(User {
                 name: name.to_owned(),
                 is_current: current_user == Some(name),
