@@ -17,42 +17,21 @@
 pub mod cli;
 pub mod report;
 
-// The stages, in the order that data flows.
-mod observe;
-
-mod resolve;
-
-mod diagnose;
-
-mod plan;
-
+// `docs/architecture.md` has the order of these layers.
+mod advise;
 mod apply;
-
-mod pipeline;
-mod prepare;
-mod saved_plan;
-
-// One outside thing each. They know nothing of the stages.
-mod aws;
-mod kube;
-mod kubeconfig;
-mod node;
-mod pki;
-mod probe;
-mod store;
-mod terraform;
-
-// What the others share.
-mod error;
-mod files;
-mod interrupt;
+mod diagnose;
 mod kops;
-mod memo;
 mod model;
+mod observe;
 mod options;
-mod progress;
-mod words;
-mod yaml;
+mod pipeline;
+mod pki;
+mod plan;
+mod prepare;
+mod resolve;
+mod sources;
+mod support;
 
 #[cfg(test)]
 mod mutation_tests;
@@ -60,10 +39,10 @@ mod mutation_tests;
 use std::path::PathBuf;
 use std::str::FromStr;
 
-pub use error::Error;
-use files::Input;
 use options::Options;
 use report::Report;
+pub use support::error::Error;
+use support::files::Input;
 
 /// `kopsan check`, as a library call. Whatever is not set is found as the command finds it.
 #[derive(Clone, Debug, Default)]
@@ -127,7 +106,7 @@ impl Check {
         match self.invalid {
             Some(error) => Err(error),
             None => {
-                pipeline::Run::new(self.options, None, &progress::Silent)?
+                pipeline::Run::new(self.options, None, &model::Silent)?
                     .check()
                     .await
             }

@@ -6,14 +6,14 @@ use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed, TestRunner};
 use time::OffsetDateTime;
 
-use crate::files::Input;
 use crate::kops::{Render, Spec, Version};
-use crate::kubeconfig::{Change, Document, Fields, Kubeconfig, Origin};
 use crate::model::{Endpoint, San};
-use crate::node::NodeTarget;
 use crate::pki::{Certificate, Chain};
-use crate::probe::Proxy;
-use crate::store::Location;
+use crate::sources::kubeconfig::{Change, Document, Fields, Kubeconfig, Origin};
+use crate::sources::node::NodeTarget;
+use crate::sources::probe::Proxy;
+use crate::sources::store::Location;
+use crate::support::files::Input;
 
 const KUBECONFIG: &str = "\u{feff}x: &b {server: 'https://é', insecure-skip-tls-verify: yes}\r\nclusters:\n- name: a.k8s.local\n  cluster:\n    \
     <<: [*b]\n    ? tls-server-name\n    : >-\n      n\n    proxy-url: \"http://u:p@[::1]:1\"\n    certificate-authority-data: QUJD # c\n\
@@ -89,7 +89,7 @@ fn a_damaged_kubeconfig_is_refused_or_edited_reversibly() {
                 after: after.clone(),
             }]) {
                 assert_eq!(edited.document.fields(&entry.name), Some(after));
-                let original = crate::model::Digest::of(&document.text);
+                let original = crate::support::digest::Digest::of(&document.text);
                 assert!(
                     edited
                         .reversal
@@ -139,7 +139,7 @@ fn damaged_terraform_is_read_or_refused_by_name() {
         let path = folder.path().join(name);
         try_mutants(600, |damage| {
             std::fs::write(&path, damaged(original, damage)).unwrap();
-            let found = crate::terraform::read(&Input::file(&path));
+            let found = crate::sources::terraform::read(&Input::file(&path));
             std::fs::remove_file(&path).unwrap();
             found
                 .inspect_err(|error| assert!(error.subject.ends_with(name), "{error}"))

@@ -6,14 +6,14 @@ use std::path::Path;
 use time::OffsetDateTime;
 
 use super::signer::read_key;
-use crate::error::{Error, Result};
-use crate::files::{Input, Limit, Staged};
 use crate::kops::default_names;
 use crate::model::San;
 use crate::options::Issue;
 use crate::pki::{
     Certificate, Reissue, Renewal, VerifiedCertificate, issue_with_new_key, pem_of, random_serial,
 };
+use crate::support::error::{Error, Result};
+use crate::support::files::{Input, Limit, Staged};
 
 /// Returns the certificate, and the names that were added.
 pub(crate) fn issue(issue: &Issue) -> Result<(Certificate, Vec<San>)> {

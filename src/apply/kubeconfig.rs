@@ -10,16 +10,16 @@ use time::OffsetDateTime;
 
 use super::journal::{ClusterChange, Journal, KubeconfigLocation, KubeconfigRecord, Record};
 use super::{Outcome, Work, unless_interrupted};
-use crate::error::{Error, ErrorKind, Result, WriteError};
-use crate::files::{Existing, Input, Limit, Staged};
-use crate::interrupt;
-use crate::kube::{Access, KubeconfigSecret, SecretName};
-use crate::kubeconfig::{Change, Document, Edited, Fields, Lock, Origin};
-use crate::model::Digest;
 use crate::observe::{Observer, Source};
 use crate::plan::{Gate, KubeconfigEdit, Step};
-use crate::probe::HANDSHAKES;
-use crate::words::without_password;
+use crate::sources::kube::{Access, KubeconfigSecret, SecretName};
+use crate::sources::kubeconfig::{Change, Document, Edited, Fields, Lock, Origin};
+use crate::sources::probe::HANDSHAKES;
+use crate::support::digest::Digest;
+use crate::support::error::{Error, ErrorKind, Result, WriteError};
+use crate::support::files::{Existing, Input, Limit, Staged};
+use crate::support::interrupt;
+use crate::support::words::without_password;
 
 /// Runs the kubeconfig edits that are next in any cluster's steps.
 pub(super) async fn apply_due(observer: &mut Observer, work: &mut [Work<'_>], journal: &Journal) {

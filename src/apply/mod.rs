@@ -18,13 +18,13 @@ use signer::Signer;
 pub(crate) use store::read_back;
 pub(crate) use undo::{Undo, Undone};
 
-use crate::error::{Error, Result, WriteError};
-use crate::interrupt;
-use crate::kubeconfig::{Kubeconfig, Lock};
+use crate::model::Progress;
 use crate::observe::{Observation, Observations, Observer};
 use crate::plan::{Plan, Step};
-use crate::progress::Progress;
-use crate::words::is_content;
+use crate::sources::kubeconfig::{Kubeconfig, Lock};
+use crate::support::error::{Error, Result, WriteError};
+use crate::support::interrupt;
+use crate::support::words::is_content;
 
 /// How many clusters are repaired at a time.
 const CONCURRENT_REPAIRS: usize = 64;

@@ -6,13 +6,13 @@ use time::OffsetDateTime;
 
 use super::journal::{Journal, NodeRecord, Record};
 use super::signer::Signer;
-use crate::error::{Error, ErrorKind, Result, WriteError};
-use crate::model::Digest;
-use crate::node::{Inspection, Link, MAX_FILE_SIZE, Node};
 use crate::observe::{Observation, Observer};
 use crate::options::RELOAD_TIMEOUT;
 use crate::pki::{Certificate, pem_of, random_serial};
 use crate::plan::NodeInstall;
+use crate::sources::node::{Inspection, Link, MAX_FILE_SIZE, Node};
+use crate::support::digest::Digest;
+use crate::support::error::{Error, ErrorKind, Result, WriteError};
 
 pub(super) async fn install(
     observer: &Observer,

@@ -2,11 +2,11 @@
 
 use zeroize::Zeroizing;
 
-use crate::error::{Error, ErrorKind, Result};
-use crate::files::{Encoding, Input, Limit};
 use crate::observe::{Observation, Observer};
 use crate::pki::{CaKey, Certificate};
-use crate::store;
+use crate::sources::store;
+use crate::support::error::{Error, ErrorKind, Result};
+use crate::support::files::{Encoding, Input, Limit};
 
 pub(super) struct Signer<'a> {
     observer: &'a Observer,

@@ -6,10 +6,10 @@ use time::OffsetDateTime;
 use super::CONCURRENT_REPAIRS;
 use super::journal::{self, Journal, Record, StoreRecord};
 use super::signer::Signer;
-use crate::error::{Error, Result};
 use crate::observe::{Observation, Observations, Observer, Source};
 use crate::plan::{Plan, Step, StoreWrite};
-use crate::store::{Issued, Store};
+use crate::sources::store::{Issued, Store};
+use crate::support::error::{Error, Result};
 
 pub(super) async fn write(
     observer: &Observer,

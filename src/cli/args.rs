@@ -5,9 +5,9 @@ use std::time::Duration;
 
 use clap::{Args, Parser, Subcommand, ValueEnum};
 
-use crate::files::Input;
 use crate::model::ClusterName;
 use crate::options::{Issue, Network, Options, duration, input};
+use crate::support::files::Input;
 
 /// Repairs the API certificate and kubeconfig of kops clusters that are applied with Terraform
 #[derive(Debug, Parser)]

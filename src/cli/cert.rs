@@ -8,13 +8,14 @@ use time::OffsetDateTime;
 
 use super::args::Format;
 use super::terminal::Terminal;
-use crate::error::{Error, ErrorKind, Result};
-use crate::model::{Endpoint, San, hex};
+use crate::model::{Endpoint, San};
 use crate::options::{Issue, Network};
 use crate::pki::{Certificate, Chain, Validity};
-use crate::probe::{Outcome, Prober, Proxy, Target, Unreachable, system_roots};
 use crate::report::writer::TextWriter;
-use crate::words::{inert, moment};
+use crate::sources::probe::{Outcome, Prober, Proxy, Target, Unreachable, system_roots};
+use crate::support::digest::hex;
+use crate::support::error::{Error, ErrorKind, Result};
+use crate::support::words::{inert, moment};
 
 const NEW_KEY: &str = "up to kops 1.18 the server's key also signs service-account tokens, so installing a new key \
     invalidates every one of them. --from keeps the key.";

@@ -7,8 +7,8 @@ use schemars::generate::SchemaSettings;
 
 use super::args::Cli;
 use super::terminal::Terminal;
-use crate::error::{Error, Result};
 use crate::report::Report;
+use crate::support::error::{Error, Result};
 
 pub(super) fn schema() -> schemars::Schema {
     SchemaSettings::draft2020_12()

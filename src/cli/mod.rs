@@ -15,9 +15,9 @@ use args::{CertCommand, Command, Format};
 pub use process::main;
 use terminal::Terminal;
 
-use crate::error::{Error, Result};
 use crate::pipeline::Run;
 use crate::report::text::Occasion;
+use crate::support::error::{Error, Result};
 
 async fn run(command: Command, terminal: &Terminal) -> Result<u8> {
     match command {

@@ -4,9 +4,9 @@ use console::Style;
 
 use super::args::{Format, Prepare};
 use super::terminal::Terminal;
-use crate::error::Result;
 use crate::prepare::{self, Action, Outcome};
 use crate::report::writer::TextWriter;
+use crate::support::error::Result;
 
 pub(super) fn prepare(arguments: &Prepare, terminal: &Terminal) -> Result<u8> {
     let action = if arguments.remove {

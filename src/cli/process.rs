@@ -6,10 +6,10 @@ use std::process::ExitCode;
 
 use super::terminal::Terminal;
 use super::{run, verbose};
-use crate::error::Error;
-use crate::interrupt;
 use crate::report::Report;
 use crate::report::text::Occasion;
+use crate::support::error::Error;
+use crate::support::interrupt;
 
 /// Runs the `kopsan` command with this process's arguments.
 pub fn main() -> ExitCode {

@@ -5,14 +5,14 @@ use std::time::Duration;
 
 use super::args::Format;
 use super::terminal::Terminal;
-use crate::error::{Error, Result};
-use crate::files::Input;
 use crate::options::Options;
 use crate::pipeline::Run;
+use crate::pipeline::saved_plan::SavedPlan;
 use crate::report::Report;
 use crate::report::text::Occasion;
-use crate::saved_plan::SavedPlan;
-use crate::words::quoted;
+use crate::support::error::{Error, Result};
+use crate::support::files::Input;
+use crate::support::words::quoted;
 
 pub(super) async fn plan(
     options: Options,

@@ -10,13 +10,12 @@ use indicatif::{ProgressBar, ProgressStyle};
 use serde::Serialize;
 
 use super::args::Format;
-use crate::error::{Error, Result};
-use crate::model::ClusterName;
-use crate::progress::Progress;
+use crate::model::{ClusterName, Progress};
 use crate::report::text::{Occasion, text};
 use crate::report::writer::{Look, TextWriter};
 use crate::report::{Report, github, junit, prometheus};
-use crate::words::inert;
+use crate::support::error::{Error, Result};
+use crate::support::words::inert;
 
 pub(super) struct Terminal {
     pub(super) format: Format,

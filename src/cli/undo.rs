@@ -7,14 +7,14 @@ use super::args::Format;
 use super::repair::consent;
 use super::terminal::Terminal;
 use crate::apply::Undo;
-use crate::error::{Error, Result};
-use crate::files::Input;
-use crate::kubeconfig::{Kubeconfig, Lock};
 use crate::model::ClusterName;
 use crate::report::text::Occasion;
 use crate::report::{Report, build};
-use crate::terraform;
-use crate::words::list;
+use crate::sources::kubeconfig::{Kubeconfig, Lock};
+use crate::sources::terraform;
+use crate::support::error::{Error, Result};
+use crate::support::files::Input;
+use crate::support::words::list;
 
 pub(super) async fn undo(
     cluster: Option<ClusterName>,

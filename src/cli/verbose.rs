@@ -13,7 +13,7 @@ use tracing_subscriber::fmt::format::{Writer, debug_fn};
 use tracing_subscriber::fmt::time::uptime;
 use tracing_subscriber::layer::SubscriberExt;
 
-use crate::words::inert;
+use crate::support::words::inert;
 
 pub(super) fn start(verbosity: u8) {
     let level = match verbosity {

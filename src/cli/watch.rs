@@ -7,15 +7,15 @@ use time::OffsetDateTime;
 
 use super::args::Format;
 use super::terminal::Terminal;
-use crate::error::{Error, Result};
-use crate::files::Input;
-use crate::interrupt;
+use crate::model::Silent;
 use crate::options::Options;
 use crate::pipeline::Run;
-use crate::progress::Silent;
 use crate::report::text::{Occasion, text};
 use crate::report::{Cluster, Report};
-use crate::words::moment;
+use crate::support::error::{Error, Result};
+use crate::support::files::Input;
+use crate::support::interrupt;
+use crate::support::words::moment;
 
 pub(super) async fn watch(options: Options, interval: Duration, terminal: &Terminal) -> Result<u8> {
     options.validate()?;

@@ -1,9 +1,8 @@
 //! The dates of the server's, the CA's and the client's certificates.
 
-use super::{Diagnosis, Fault};
+use super::{Diagnosis, Fault, Goal, Task};
 use crate::model::FindingId::{CertExpired, CertExpiring};
 use crate::pki::Validity;
-use crate::plan::{Goal, Task};
 use crate::resolve::{Cluster, Dated, Owner};
 
 pub(super) fn dates<'a>(cluster: &'a Cluster<'a>, diagnosis: &mut Diagnosis<'a>) {

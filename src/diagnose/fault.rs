@@ -2,9 +2,9 @@
 
 use crate::model::{Address, Host, LoadBalancer, San, TargetHealth};
 use crate::pki::Distrust;
-use crate::probe::HostsLine;
 use crate::resolve::{Client, Conflict, Dated, NodeGroup, Obstacle};
-use crate::terraform::PlannedChange;
+use crate::sources::probe::HostsLine;
+use crate::sources::terraform::PlannedChange;
 
 pub(crate) enum Fault<'a> {
     Conflict(&'a Conflict),

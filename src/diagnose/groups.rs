@@ -1,11 +1,10 @@
 //! Whether each instance group gets what it needs at its next boot.
 
-use super::{Diagnosis, Fault, Note, Stage, error_unless};
+use super::{Diagnosis, Fault, Goal, Note, Stage, error_unless};
 use crate::model::FindingId::{
     NodeConfigMismatch, PrepareStale, RenderStale, WorkerBootstrapMissing,
 };
 use crate::model::Severity;
-use crate::plan::Goal;
 use crate::resolve::{Addresses, Api, Cluster, ConfigHash, Coverage, NodeGroup};
 
 pub(super) fn addresses<'a>(cluster: &'a Cluster<'a>, diagnosis: &mut Diagnosis<'a>) {

@@ -1,9 +1,8 @@
 //! Whether all sources speak of one cluster, and whether its servers have its CA.
 
-use super::{Diagnosis, Fault, error_unless};
+use super::{Diagnosis, Fault, Goal, Task, error_unless};
 use crate::model::FindingId::{CaMismatch, NodesDisagree, RotationIncomplete, SourceConflict};
 use crate::model::Severity;
-use crate::plan::{Goal, Task};
 use crate::resolve::{Client, Cluster, Pin, Servers, SignIn};
 
 pub(super) fn conflicts<'a>(cluster: &'a Cluster<'a>, diagnosis: &mut Diagnosis<'a>) {

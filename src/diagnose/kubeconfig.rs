@@ -1,11 +1,10 @@
 //! The kubeconfig's entries in themselves: their fields, their users, and where their TLS ends.
 
-use super::{Diagnosis, Fault, error_unless};
+use super::{Diagnosis, Fault, Goal, Task, error_unless};
 use crate::model::FindingId::{
     ClientCertUntrusted, CredentialsMissing, InsecureSkipVerify, KubeconfigInvalid, TlsTerminated,
 };
 use crate::model::Severity;
-use crate::plan::{Goal, Task};
 use crate::resolve::{Cluster, SignIn};
 
 pub(super) fn entries<'a>(cluster: &'a Cluster<'a>, diagnosis: &mut Diagnosis<'a>) {

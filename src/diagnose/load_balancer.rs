@@ -1,14 +1,13 @@
 //! The load balancer itself: missing, ambiguous, drifted, about to change, or no longer supported.
 
-use super::{Diagnosis, Fault, error_unless};
+use super::{Diagnosis, Fault, Goal, Task, error_unless};
 use crate::kops::{DnsMode, Selection};
 use crate::model::FindingId::{
     LbAmbiguous, LbDrift, LbNotFound, LbWillChange, LbWillDetach, UpgradeBlocked,
 };
 use crate::model::{Class, Severity};
-use crate::plan::{Goal, Task};
 use crate::resolve::{Api, Cluster, Coverage};
-use crate::terraform::PlannedChange;
+use crate::sources::terraform::PlannedChange;
 
 pub(super) fn selection<'a>(cluster: &'a Cluster<'a>, diagnosis: &mut Diagnosis<'a>) {
     let endpoint = &cluster.endpoint;

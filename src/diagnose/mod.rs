@@ -5,6 +5,7 @@
 
 mod expiry;
 mod fault;
+mod goal;
 mod groups;
 mod identity;
 mod kubeconfig;
@@ -13,9 +14,9 @@ mod names;
 mod network;
 
 pub(crate) use fault::{Fault, Note, Stage};
+pub(crate) use goal::{Goal, Task};
 
 use crate::model::{FindingId, Severity};
-use crate::plan::Goal;
 use crate::resolve::{Client, Cluster};
 
 const CHECKS: [for<'a> fn(&'a Cluster<'a>, &mut Diagnosis<'a>); 17] = [

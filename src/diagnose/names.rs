@@ -1,9 +1,8 @@
 //! Whether the API servers' certificates carry the names that they need.
 
-use super::{Diagnosis, Fault, error_unless};
+use super::{Diagnosis, Fault, Goal, error_unless};
 use crate::model::FindingId::{CertNotServed, NodesDisagree, SanMissing};
 use crate::model::{San, Severity};
-use crate::plan::Goal;
 use crate::resolve::{Cluster, Handshake, Servers};
 
 pub(super) fn missing<'a>(cluster: &'a Cluster<'a>, diagnosis: &mut Diagnosis<'a>) {

@@ -1,15 +1,14 @@
 //! Whether clients get as far as a certificate: DNS, the network, and the load balancer's targets.
 
-use super::{Diagnosis, Fault, error_unless};
+use super::{Diagnosis, Fault, Goal, Task, error_unless};
 use crate::kops::DnsMode;
 use crate::model::FindingId::{
     DnsPlaceholder, EndpointUnreachable, HostsOverride, LbUnhealthy, ServerStale,
     ServerUnresolvable,
 };
 use crate::model::{Severity, TargetState};
-use crate::plan::{Goal, Task};
-use crate::probe::Outcome;
 use crate::resolve::{Api, Cluster, Destination, Obstacle, Route};
+use crate::sources::probe::Outcome;
 
 pub(super) fn routes<'a>(cluster: &'a Cluster<'a>, diagnosis: &mut Diagnosis<'a>) {
     for (index, client) in cluster.clients.iter().enumerate() {

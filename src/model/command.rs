@@ -3,7 +3,7 @@
 use std::fmt::{self, Display};
 use std::path::Path;
 
-use crate::words::quoted;
+use crate::support::words::quoted;
 
 /// Each word is quoted as it is added, so that no value can become shell syntax.
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -4,7 +4,7 @@ use std::fmt;
 use std::net::IpAddr;
 use std::str::FromStr;
 
-use crate::words::{has_password, is_content, shown};
+use crate::support::words::{has_password, is_content, shown};
 
 pub(crate) const HTTPS_PORT: u16 = 443;
 const PASSWORD_IN_HOST: &str = "a user name or password does not belong in a host name";

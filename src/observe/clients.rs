@@ -7,11 +7,11 @@ use std::sync::Arc;
 use futures_util::future::join_all;
 
 use super::{Client, Observer, Source, Trust};
-use crate::kubeconfig::Entry;
 use crate::model::{Address, ClusterName, Host};
 use crate::pki::Certificate;
-use crate::probe::{Probe, Proxy, Target};
-use crate::words::list;
+use crate::sources::kubeconfig::Entry;
+use crate::sources::probe::{Probe, Proxy, Target};
+use crate::support::words::list;
 
 impl Observer {
     /// The entries that go by the cluster's name, or that lead to `api`.

@@ -4,15 +4,15 @@ use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 
 use super::Source;
-use crate::error::{Error, ErrorKind, Result};
-use crate::files::Input;
-use crate::kube::{Access, KubeconfigSecret, SecretName, service_account};
-use crate::kubeconfig::{Document, Entry, Kubeconfig, Origin};
 use crate::options::Options;
 use crate::pki::Certificate;
-use crate::probe::system_roots;
-use crate::terraform::Found;
-use crate::words::is_content;
+use crate::sources::kube::{Access, KubeconfigSecret, SecretName, service_account};
+use crate::sources::kubeconfig::{Document, Entry, Kubeconfig, Origin};
+use crate::sources::probe::system_roots;
+use crate::sources::terraform::Found;
+use crate::support::error::{Error, ErrorKind, Result};
+use crate::support::files::Input;
+use crate::support::words::is_content;
 
 #[derive(Clone)]
 pub(crate) struct Inputs {

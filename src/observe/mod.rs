@@ -20,10 +20,10 @@ pub(crate) use observation::{Client, NodeState, Observation, Source, Trust};
 pub(crate) use records::Listing;
 pub(crate) use records::{OtherName, Records};
 
-use crate::aws::Aws;
-use crate::error::Result;
 use crate::options::Options;
-use crate::probe::Prober;
+use crate::sources::aws::Aws;
+use crate::sources::probe::Prober;
+use crate::support::error::Result;
 
 /// Planning needs a little more than judging does: the names of keys, and the nodes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -6,14 +6,13 @@ use std::path::Path;
 use time::OffsetDateTime;
 
 use super::{Observer, OtherName, Source};
-use crate::error::{Error, ErrorKind, Result};
-use crate::files::Input;
 use crate::kops;
-use crate::model::{ClusterName, San};
-use crate::progress::Progress;
-use crate::store::Store;
-use crate::terraform::{self, Found};
-use crate::words::list;
+use crate::model::{ClusterName, Progress, San};
+use crate::sources::store::Store;
+use crate::sources::terraform::{self, Found};
+use crate::support::error::{Error, ErrorKind, Result};
+use crate::support::files::Input;
+use crate::support::words::list;
 
 /// How many of Terraform's other clusters a report names for each cluster.
 const OTHERS_NAMED: usize = 5;

@@ -3,13 +3,13 @@
 use futures_util::future::join_all;
 
 use super::{Client, NodeState, Observation, Observer};
-use crate::aws::unmanaged_remedy;
-use crate::error::{Error, ErrorKind, Result};
-use crate::kube::{Access, Verified, api_nodes};
-use crate::kubeconfig::Origin;
 use crate::model::LoadBalancer;
-use crate::node::{Link, Node, NodeTarget, Transport};
 use crate::options::Via;
+use crate::sources::aws::unmanaged_remedy;
+use crate::sources::kube::{Access, Verified, api_nodes};
+use crate::sources::kubeconfig::Origin;
+use crate::sources::node::{Link, Node, NodeTarget, Transport};
+use crate::support::error::{Error, ErrorKind, Result};
 
 const NAME_THEM: &str = "Name the nodes with --node.";
 

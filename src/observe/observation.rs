@@ -5,13 +5,13 @@ use std::net::IpAddr;
 use std::sync::Arc;
 
 use super::Records;
-use crate::error::{Error, Result};
-use crate::kubeconfig::Entry;
 use crate::model::{ClusterName, Host, TargetHealth};
-use crate::node::{Inspection, Node};
 use crate::options::Options;
 use crate::pki::{Certificate, Chain};
-use crate::probe::{Outcome, Probe};
+use crate::sources::kubeconfig::Entry;
+use crate::sources::node::{Inspection, Node};
+use crate::sources::probe::{Outcome, Probe};
+use crate::support::error::{Error, Result};
 
 #[derive(Debug)]
 pub(crate) struct Observation {

@@ -3,14 +3,14 @@
 use futures_util::future::join_all;
 
 use super::{Observer, Purpose, Source};
-use crate::error::{Error, ErrorKind, Result};
 use crate::kops::{self, Render};
 use crate::model::{Class, Cloud, ClusterName, LoadBalancer, TargetHealth};
 use crate::options::{Repair, Via};
 use crate::pki::Certificate;
 use crate::prepare::{self, Inspection};
-use crate::store::{Extras, Location, Store, View};
-use crate::terraform;
+use crate::sources::store::{Extras, Location, Store, View};
+use crate::sources::terraform;
+use crate::support::error::{Error, ErrorKind, Result};
 
 #[derive(Debug)]
 pub(crate) struct Records {

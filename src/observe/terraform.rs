@@ -4,10 +4,10 @@ use std::path::Path;
 use std::sync::Arc;
 
 use super::Source;
-use crate::error::Result;
-use crate::files::Input;
 use crate::options::Options;
-use crate::terraform::{self, Found, Pull};
+use crate::sources::terraform::{self, Found, Pull};
+use crate::support::error::Result;
+use crate::support::files::Input;
 
 /// `state pull` starts a large program, logs in to the backend and downloads.
 const PULL_STEPS: u32 = 24;

@@ -11,13 +11,13 @@ pub(crate) use network::Network;
 pub(crate) use values::{duration, input};
 use values::{finding, long_duration, region};
 
-use crate::error::{Error, Result};
-use crate::files::Input;
-use crate::kube::SecretName;
 use crate::model::{ClusterName, Endpoint, FindingId, San};
-use crate::node::NodeTarget;
-use crate::store::Location;
-use crate::terraform::Program;
+use crate::sources::kube::SecretName;
+use crate::sources::node::NodeTarget;
+use crate::sources::store::Location;
+use crate::sources::terraform::Program;
+use crate::support::error::{Error, Result};
+use crate::support::files::Input;
 
 const SOURCES: &str = "Sources";
 const JUDGING: &str = "Judging";

@@ -8,9 +8,9 @@ use std::time::Duration;
 use clap::Args;
 
 use super::duration;
-use crate::error::Result;
 use crate::model::Command;
-use crate::probe::{HostsFile, Resolver};
+use crate::sources::probe::{HostsFile, Resolver};
+use crate::support::error::Result;
 
 #[derive(Args, Clone, Debug, Default)]
 pub(crate) struct Network {

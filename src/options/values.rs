@@ -4,9 +4,9 @@ use std::time::Duration;
 
 use clap::builder::{PathBufValueParser, TypedValueParser};
 
-use crate::files::Input;
 use crate::model::FindingId;
-use crate::words::list;
+use crate::support::files::Input;
+use crate::support::words::list;
 
 const YEAR: Duration = Duration::from_secs(365 * 86_400);
 

@@ -6,20 +6,19 @@ use futures_util::future::{OptionFuture, join_all};
 use futures_util::{StreamExt, stream};
 use time::OffsetDateTime;
 
-use crate::error::Result;
 use crate::kops::Profile;
-use crate::kubeconfig::Entry;
-use crate::model::ClusterName;
+use crate::model::{ClusterName, Progress};
 use crate::observe::{
     Client, NodeSearch, Observation, Observations, Observer, Purpose, Records, Source,
 };
 use crate::options::Options;
 use crate::pki::share_authority;
-use crate::probe::{Probe, clusters_at_once};
-use crate::progress::Progress;
 use crate::resolve::{self, ApiEndpoint, KnownCas, resolve};
-use crate::store::CaKeyset;
-use crate::words::count;
+use crate::sources::kubeconfig::Entry;
+use crate::sources::probe::{Probe, clusters_at_once};
+use crate::sources::store::CaKeyset;
+use crate::support::error::Result;
+use crate::support::words::count;
 
 pub(super) async fn gather(
     options: &Arc<Options>,

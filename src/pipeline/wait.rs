@@ -3,12 +3,11 @@
 use std::time::{Duration, Instant};
 
 use crate::diagnose::Diagnosis;
-use crate::error::ErrorKind;
-use crate::model::Severity;
+use crate::model::{Progress, Severity};
 use crate::observe::Source;
-use crate::progress::Progress;
 use crate::resolve::{Api, Cluster};
-use crate::words::list;
+use crate::support::error::ErrorKind;
+use crate::support::words::list;
 
 pub(super) struct Wait {
     deadline: Option<Instant>,

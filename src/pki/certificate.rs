@@ -11,9 +11,10 @@ use x509_parser::extensions::{GeneralName, ParsedExtension};
 use x509_parser::prelude::X509Certificate;
 
 use super::signature::{PublicKey, Signature};
-use crate::error::{Error, Result};
-use crate::files::{Encoding, Input, Limit};
-use crate::model::{Digest, Host, San};
+use crate::model::{Host, San};
+use crate::support::digest::Digest;
+use crate::support::error::{Error, Result};
+use crate::support::files::{Encoding, Input, Limit};
 
 #[derive(Clone, Debug)]
 pub(crate) struct Certificate(Arc<Fields>);

@@ -2,13 +2,13 @@
 
 use super::{NodeInstall, NodeWork, Omission, Plan, Refusal, Step, StoreWrite};
 use crate::kops::Version;
-use crate::node::{Inspection, Node, NodePath};
 use crate::observe::NodeState;
 use crate::pki::{Certificate, Reissue, Validity, VerifiedCertificate};
 use crate::resolve::Cluster;
+use crate::sources::node::{Inspection, Node, NodePath};
 
 /// The first Kubernetes whose API server rereads its certificate.
-pub(super) const RELOADS_FROM: u16 = 17;
+pub(crate) const RELOADS_FROM: u16 = 17;
 
 /// Why a certificate may not be reissued.
 #[derive(Debug)]
@@ -37,7 +37,7 @@ pub(super) fn store(cluster: &Cluster<'_>, plan: &mut Plan) {
 }
 
 /// It follows the store's primary, never the served certificate, which may be for another key.
-pub(super) fn store_write(cluster: &Cluster<'_>) -> Result<Option<StoreWrite>, Unissuable> {
+pub(crate) fn store_write(cluster: &Cluster<'_>) -> Result<Option<StoreWrite>, Unissuable> {
     let Some((view, stored)) = cluster.seen.records.store.read().zip(cluster.served.stored) else {
         return Ok(None);
     };

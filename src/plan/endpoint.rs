@@ -1,10 +1,10 @@
 //! What any client needs in order to reach the API with TLS verified: `kopsan endpoint`.
 
 use super::entry::EntryRepair;
-use crate::kubeconfig::Fields;
 use crate::model::{Address, Host};
 use crate::pki::Certificate;
 use crate::resolve::Cluster;
+use crate::sources::kubeconfig::Fields;
 
 #[derive(Debug)]
 pub(crate) struct Connection {

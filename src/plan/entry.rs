@@ -2,11 +2,11 @@
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 
-use crate::kubeconfig::Fields;
 use crate::model::{Address, Host, San};
 use crate::pki::{Certificate, Chain, pem_of};
-use crate::probe::Probe;
 use crate::resolve::{Client, Cluster, Route};
+use crate::sources::kubeconfig::Fields;
+use crate::sources::probe::Probe;
 
 /// One entry under repair.
 pub(super) struct EntryRepair<'a> {

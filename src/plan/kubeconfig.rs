@@ -2,12 +2,13 @@
 
 use super::entry::{EntryRepair, Unmovable};
 use super::{Gate, KubeconfigEdit};
-use crate::kubeconfig::{Change, Fields, Origin};
-use crate::model::{Digest, San};
+use crate::model::San;
 use crate::pki::pem_of;
-use crate::probe::Target;
 use crate::resolve::{Client, Cluster};
-use crate::words::{has_password, is_content};
+use crate::sources::kubeconfig::{Change, Fields, Origin};
+use crate::sources::probe::Target;
+use crate::support::digest::Digest;
+use crate::support::words::{has_password, is_content};
 
 /// A field that holds a secret, and whose old value the undo journal would have to keep.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -17,14 +18,14 @@ pub(crate) enum SecretField {
 }
 
 #[derive(Default)]
-pub(super) struct Edits {
-    pub(super) first: Option<KubeconfigEdit>,
+pub(crate) struct Edits {
+    pub(crate) first: Option<KubeconfigEdit>,
     /// Removes `tls-server-name` again, once the nodes serve the name.
-    pub(super) once_served: Option<KubeconfigEdit>,
+    pub(crate) once_served: Option<KubeconfigEdit>,
 }
 
 /// `installs` says whether the same plan puts a certificate on the nodes.
-pub(super) fn edits(
+pub(crate) fn edits(
     cluster: &Cluster<'_>,
     client: &Client<'_>,
     installs: bool,

@@ -1,33 +1,23 @@
 //! Stage four: a resolved [`Cluster`] becomes steps. No I/O, and no wording.
 //!
 //! [`plan`] gives the steps that `fix` takes, each with what it expects to find. The kubeconfig
-//! comes first, so that kubectl works even when a later step fails. [`next_steps()`] gives those that
-//! the user takes.
+//! comes first, so that kubectl works even when a later step fails.
 
 mod certificate;
-mod commands;
 mod endpoint;
 mod entry;
-mod goal;
 mod kubeconfig;
-mod next_steps;
-mod roll;
 mod step;
-mod todo;
 
-pub(crate) use certificate::Unissuable;
+pub(crate) use certificate::{RELOADS_FROM, Unissuable, store_write};
 pub(crate) use endpoint::connection;
 pub(crate) use entry::Unmovable;
-pub(crate) use goal::{Goal, Task};
-pub(crate) use kubeconfig::SecretField;
-pub(crate) use next_steps::{Action, NextStep, Repairs, SpecEdit, next_steps};
-pub(crate) use roll::{CloudOnly, Roll};
+pub(crate) use kubeconfig::{SecretField, edits};
 pub(crate) use step::{Gate, KubeconfigEdit, NodeInstall, NodeWork, Step, StoreWrite};
 
-use crate::model::Command;
-use crate::node::Node;
 use crate::options::Repair;
 use crate::resolve::{Cluster, Denial, Permission};
+use crate::sources::node::Node;
 
 /// What `fix` would do for one cluster.
 #[derive(Debug, Default)]
@@ -51,11 +41,6 @@ pub(crate) enum Refusal {
 pub(crate) enum Omission {
     Entry(String, Unmovable),
     StoreNotRead,
-}
-
-/// The same check, with Terraform's remote state.
-pub(crate) fn pull_state(cluster: &Cluster<'_>) -> Option<Command> {
-    commands::Commands::new(cluster).pull_state()
 }
 
 pub(crate) fn plan(cluster: &Cluster<'_>) -> Plan {

@@ -1,12 +1,12 @@
 //! The three repairs, as data.
 
-use crate::error::Result;
-use crate::kubeconfig::{Change, Origin};
-use crate::model::Digest;
-use crate::node::{Inspection, Node};
 use crate::pki::{Certificate, Reissue};
-use crate::probe::Target;
-use crate::store::Location;
+use crate::sources::kubeconfig::{Change, Origin};
+use crate::sources::node::{Inspection, Node};
+use crate::sources::probe::Target;
+use crate::sources::store::Location;
+use crate::support::digest::Digest;
+use crate::support::error::Result;
 
 #[derive(Debug)]
 pub(crate) enum Step {

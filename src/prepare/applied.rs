@@ -10,10 +10,10 @@ use super::changes::{Affected, Change};
 use super::configuration::{Address, stem};
 use super::preparation::Preparation;
 use super::render::Role;
-use crate::files::{Input, Limit};
 use crate::kops::boot_text;
 use crate::model::ClusterName;
-use crate::terraform;
+use crate::sources::terraform;
+use crate::support::files::{Input, Limit};
 
 /// Only the attributes that matter here are kept.
 #[derive(Deserialize)]

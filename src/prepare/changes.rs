@@ -11,10 +11,10 @@ use super::folder::Folder;
 use super::keys;
 use super::load_balancer::Interfaces;
 use super::render::{Form, Group, Groups, Launcher, Role};
-use crate::error::Result;
 use crate::kops::addresses::Delivery;
 use crate::kops::user_data::{Boot, GUNZIP};
 use crate::kops::{Rules, Spec};
+use crate::support::error::Result;
 
 pub(super) const ADDITIONAL_IPS: &str = "ApiserverAdditionalIPs";
 pub(super) const API_SERVER_IPS: &str = "APIServerIPs";

@@ -4,10 +4,10 @@ use serde_json::{Map, Value};
 
 use super::folder::Folder;
 use super::generated;
-use crate::error::{Error, Result};
-use crate::files::{Encoding, Input, Limit};
 use crate::model::ClusterName;
-use crate::terraform::syntax::{labelled, literal, objects, parse};
+use crate::sources::terraform::syntax::{labelled, literal, objects, parse};
+use crate::support::error::{Error, Result};
+use crate::support::files::{Encoding, Input, Limit};
 
 /// Text that only kops's part of a folder has, should someone have renamed or split its file.
 const KOPS_MARKS: [&str; 5] = [

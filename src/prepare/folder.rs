@@ -5,9 +5,9 @@ use std::fmt::Display;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use crate::error::{Error, Result};
-use crate::files::{Input, Limit};
-use crate::model::Digest;
+use crate::support::digest::Digest;
+use crate::support::error::{Error, Result};
+use crate::support::files::{Input, Limit};
 
 pub(super) const RENDER_AGAIN: &str = "Render it again with `kops update cluster --target=terraform`, and do not edit what kops writes.";
 

@@ -5,8 +5,8 @@ use std::time::Instant;
 use std::{fs, io};
 
 use super::folder::path_in;
-use crate::error::{Error, ErrorKind, Result};
-use crate::files::{Encoding, Input, Limit, Staged};
+use crate::support::error::{Error, ErrorKind, Result};
+use crate::support::files::{Encoding, Input, Limit, Staged};
 
 /// In the order of writing. The guard is in the second, so a run that stops between the two
 /// leaves a folder that refuses to plan.

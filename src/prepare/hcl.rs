@@ -15,7 +15,7 @@ use super::preparation::Preparation;
 use super::render::Form;
 use crate::kops::user_data::GUNZIP;
 use crate::model::ClusterName;
-use crate::words::list;
+use crate::support::words::list;
 
 const HEADER: &str = r#"# kopsan.tf and kopsan_override.tf give nodes the API load balancer's addresses during the apply,
 # where a second `kops update cluster` would put them. Commit both, and do not edit them.

@@ -2,9 +2,9 @@
 
 use super::configuration::{Address, Block, Configuration};
 use super::folder::Folder;
-use crate::error::{Error, Result};
 use crate::kops::Spec;
 use crate::model::{Class, ClusterName};
+use crate::support::error::{Error, Result};
 
 /// The port of kops-controller, which the NLB serves only where workers join through it.
 pub(super) const KOPS_CONTROLLER_PORT: u16 = 3988;

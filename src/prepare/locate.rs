@@ -4,12 +4,12 @@ use std::path::{Path, PathBuf};
 use std::{env, fs};
 
 use super::configuration::{no_render, stem};
-use crate::error::{Error, ErrorKind, Result};
-use crate::files::{Encoding, Input, Limit, folder_of};
 use crate::model::ClusterName;
-use crate::terraform::syntax::{objects, parse};
-use crate::terraform::{self, Cluster};
-use crate::words::list;
+use crate::sources::terraform::syntax::{objects, parse};
+use crate::sources::terraform::{self, Cluster};
+use crate::support::error::{Error, ErrorKind, Result};
+use crate::support::files::{Encoding, Input, Limit, folder_of};
+use crate::support::words::list;
 
 /// The folder that `--terraform` means. A file of configuration stands for its folder.
 pub(super) fn root(named: Option<&Path>) -> Result<&Path> {

@@ -30,8 +30,8 @@ use preparation::Need;
 pub(crate) use report::Outcome;
 use report::Status;
 
-use crate::error::{Error, ErrorKind, Result};
 use crate::model::ClusterName;
+use crate::support::error::{Error, ErrorKind, Result};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Action {

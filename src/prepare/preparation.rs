@@ -9,11 +9,11 @@ use super::keys;
 use super::load_balancer::{self, LoadBalancer};
 use super::render::{self, UserData};
 use super::version::Kops;
-use crate::error::{Error, ErrorKind, Result};
 use crate::kops::addresses::Delivery;
 use crate::kops::{DnsMode, DnsType, Spec, rules};
 use crate::model::ClusterName;
-use crate::terraform::syntax::literal;
+use crate::sources::terraform::syntax::literal;
+use crate::support::error::{Error, ErrorKind, Result};
 
 /// What a render needs.
 pub(super) struct Need {

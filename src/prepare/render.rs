@@ -8,10 +8,10 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use super::configuration::{Address, Block, Configuration};
 use super::folder::{Folder, RENDER_AGAIN};
 use super::keys;
-use crate::error::{Error, Result};
-use crate::files::Encoding;
 use crate::kops::user_data::Boot;
 use crate::kops::{Spec, boot_text};
+use crate::support::error::{Error, Result};
+use crate::support::files::Encoding;
 
 const LINE_ENDS: &str = "If git converts line ends, add `data/** -text` to a .gitattributes in this folder. \
     Then render it again with `kops update cluster --target=terraform`.";

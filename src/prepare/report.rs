@@ -9,8 +9,8 @@ use super::changes::{Affected, Uncovered};
 use super::preparation::{Need, NotNeeded, Preparation};
 use super::render::Role;
 use super::version::{Basis, Kops};
-use crate::error::Error;
-use crate::words::{inert, list, quoted};
+use crate::support::error::Error;
+use crate::support::words::{inert, list, quoted};
 
 const SECOND_RENDER: &str = "After the apply, run kops update cluster, kopsan prepare and the apply once more. \
     kops itself finds an NLB's private addresses only in a VPC that it did not create (spec.networkID).";

@@ -4,9 +4,9 @@ use super::configuration::Configuration;
 use super::folder::Folder;
 use super::keys;
 use super::render::{self, UserData};
-use crate::error::Result;
 use crate::kops::addresses::NEWEST_MINOR;
 use crate::kops::{Spec, Version};
+use crate::support::error::Result;
 
 #[derive(Clone, Debug)]
 pub(super) struct Kops {

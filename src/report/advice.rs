@@ -1,13 +1,14 @@
 //! Puts next steps into words. `next_steps`, `remedy` and `owed` are all made from them.
 
 use super::NextStep;
+use crate::advise::{self, Action, CloudOnly, Roll, SpecEdit};
+use crate::diagnose::Task;
 use crate::kops::Role;
 use crate::model::Cloud;
-use crate::plan::{self, Action, CloudOnly, Roll, SpecEdit, Task};
 use crate::resolve::{Api, Cluster, Coverage};
-use crate::words::{inert, list};
+use crate::support::words::{inert, list};
 
-pub(super) fn next_steps(cluster: &Cluster<'_>, steps: &[plan::NextStep]) -> Vec<NextStep> {
+pub(super) fn next_steps(cluster: &Cluster<'_>, steps: &[advise::NextStep]) -> Vec<NextStep> {
     let upgrades = steps
         .iter()
         .any(|step| step.action == Action::ByHand(Task::UpgradeKops));
@@ -42,7 +43,7 @@ pub(super) fn as_text(steps: &[NextStep]) -> String {
 }
 
 /// Whether it is a step with kops or Terraform, without which a repair does not last.
-pub(super) fn is_owed(step: &plan::NextStep) -> bool {
+pub(super) fn is_owed(step: &advise::NextStep) -> bool {
     match step.action {
         Action::ByHand(Task::EnterFolder | Task::EnterSource | Task::PublishSource)
         | Action::EditSpec(_)
@@ -54,7 +55,7 @@ pub(super) fn is_owed(step: &plan::NextStep) -> bool {
     }
 }
 
-fn next_step(cluster: &Cluster<'_>, step: &plan::NextStep, upgrades: bool) -> NextStep {
+fn next_step(cluster: &Cluster<'_>, step: &advise::NextStep, upgrades: bool) -> NextStep {
     let mut summary = summary(cluster, &step.action, upgrades);
     let piped = match step.action {
         _ if step.command.is_some() => None,

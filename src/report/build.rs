@@ -4,13 +4,14 @@ use super::{
     Certificate, CertificateRole, Cluster, Finding, FindingId, Overview, Report, Severity,
     StepStatus, advice, conflicts, faults, sources, steps, views,
 };
+use crate::advise;
 use crate::apply::{Outcome, Undone};
-use crate::diagnose::Diagnosis;
-use crate::error::{Error, ErrorKind};
+use crate::diagnose::{Diagnosis, Goal};
 use crate::observe::Source;
-use crate::plan::{self, Goal, Plan, Refusal};
+use crate::plan::{Plan, Refusal};
 use crate::resolve::{self, Api, Owner};
-use crate::words::{inert, moment};
+use crate::support::error::{Error, ErrorKind};
+use crate::support::words::{inert, moment};
 
 /// `more` are goals beyond those of the findings, and `refusals` those of a plan just made.
 pub(crate) fn checked(
@@ -31,7 +32,7 @@ pub(crate) fn checked(
         .collect();
     let mut next_steps = match seen.failure() {
         Some(_) => Vec::new(),
-        None => plan::next_steps(cluster, &goals, refusals),
+        None => advise::next_steps(cluster, &goals, refusals),
     };
     let worded = advice::next_steps(cluster, &next_steps);
     next_steps.retain(advice::is_owed);
@@ -138,7 +139,10 @@ fn findings(
         {
             continue;
         }
-        let steps = advice::next_steps(cluster, &plan::next_steps(cluster, &found.goals, refusals));
+        let steps = advice::next_steps(
+            cluster,
+            &advise::next_steps(cluster, &found.goals, refusals),
+        );
         findings.push(Finding {
             id: found.id,
             severity: found.severity,

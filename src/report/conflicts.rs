@@ -4,7 +4,7 @@ use super::entry_name;
 use crate::observe::OtherName;
 use crate::plan::{Omission, Refusal, SecretField, Unissuable, Unmovable};
 use crate::resolve::{CaHolder, CaOrigin, Cluster, Conflict, Denial};
-use crate::words::list;
+use crate::support::words::list;
 
 /// How many of Terraform's other clusters are named.
 const OTHERS_NAMED: usize = 5;

@@ -3,11 +3,11 @@
 use serde::Serialize;
 
 use super::conflicts::denial;
-use crate::error::{Error, Result};
 use crate::model::Command;
 use crate::pki::pem_of;
 use crate::plan::connection;
 use crate::resolve::{Cluster, Permission};
+use crate::support::error::{Error, Result};
 
 /// Flat strings, as Terraform's `external` data source requires. The names are the arguments of
 /// the `kubernetes` and `helm` providers.

@@ -10,8 +10,8 @@ use crate::resolve::{
     Addresses, Api, Client, Cluster, ConfigHash, Dated, Destination, NodeGroup, Obstacle, Owner,
     Route, SignIn,
 };
-use crate::terraform::PlannedChange;
-use crate::words::{count, list, moment};
+use crate::sources::terraform::PlannedChange;
+use crate::support::words::{count, list, moment};
 
 pub(super) fn message(cluster: &Cluster<'_>, fault: &Fault<'_>) -> String {
     match fault {

@@ -6,7 +6,7 @@ use super::text::{severity_style, tally};
 use super::writer::TextWriter;
 use super::{Cluster, Severity};
 use crate::kops::DnsMode;
-use crate::words::count;
+use crate::support::words::count;
 
 const HEADINGS: [&str; 6] = ["CLUSTER", "KOPS", "DNS", "LB", "EXPIRY", "1.37"];
 

@@ -1,14 +1,14 @@
 //! What was read of a cluster, what was not, and what to know because of it.
 
 use super::{Identity, Source, SourceStatus};
+use crate::advise::pull_state;
 use crate::diagnose::Note;
 use crate::observe::Source::{Failed, Read, Skipped, Unreadable};
 use crate::observe::{self, Observation};
-use crate::plan::pull_state;
-use crate::probe::{Outcome, Probe};
 use crate::resolve::{Api, Cluster};
-use crate::terraform::Applied;
-use crate::words::{count, inert, list};
+use crate::sources::probe::{Outcome, Probe};
+use crate::sources::terraform::Applied;
+use crate::support::words::{count, inert, list};
 
 pub(super) fn identity(cluster: &Cluster<'_>) -> Identity {
     let records = &cluster.seen.records;

@@ -4,12 +4,12 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 
 use super::{Step, StepKind, StepStatus};
 use crate::apply::{Outcome, Undone};
-use crate::kubeconfig::Change;
 use crate::pki::{Certificate, Reissue, Renewal};
 use crate::plan::{self, KubeconfigEdit, NodeInstall};
 use crate::resolve::Cluster;
-use crate::words::{count, inert, list, moment, without_password};
-use crate::yaml::Value;
+use crate::sources::kubeconfig::Change;
+use crate::support::words::{count, inert, list, moment, without_password};
+use crate::support::yaml::Value;
 
 pub(super) fn describe(
     cluster: &Cluster<'_>,

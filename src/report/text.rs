@@ -7,7 +7,7 @@ use super::{
     Cluster, Finding, NO_REMEDY, NextStep, Report, Severity, SourceStatus, Standing, Step,
     StepKind, StepStatus, View, fleet,
 };
-use crate::words::{count, list};
+use crate::support::words::{count, list};
 
 /// A step and its command share a line up to this many columns.
 const LINE: usize = 80;

@@ -1,15 +1,15 @@
 //! The table of a report: what each of five places holds about the API's address.
 
 use super::{Standing, View};
-use crate::error::ErrorKind;
 use crate::kops::Selection;
 use crate::model::{HTTPS_PORT, San};
 use crate::observe::Source;
 use crate::pki::Certificate;
-use crate::probe::Outcome;
 use crate::resolve::{Api, Client, Cluster, Failure, Route, Servers, Verdict};
-use crate::terraform::{self, Applied};
-use crate::words::{count, inert, list};
+use crate::sources::probe::Outcome;
+use crate::sources::terraform::{self, Applied};
+use crate::support::error::ErrorKind;
+use crate::support::words::{count, inert, list};
 
 struct Row {
     standing: Standing,

@@ -6,11 +6,11 @@ use std::net::IpAddr;
 use super::sign_in::{SignIn, needs_client_certificate, sign_in};
 use super::{Api, ApiEndpoint, Context, KnownCas, Obstacle};
 use crate::kops::{Profile, Selection};
-use crate::kubeconfig::Entry;
 use crate::model::{Address, Host, San};
 use crate::observe::{self, Trust};
 use crate::pki::{Certificate, Chain, Distrust, share_authority};
-use crate::probe::{HostsLine, Outcome, Unreachable};
+use crate::sources::kubeconfig::Entry;
+use crate::sources::probe::{HostsLine, Outcome, Unreachable};
 
 #[derive(Debug)]
 pub(crate) struct Client<'a> {

@@ -1,11 +1,11 @@
 //! Where the API is, who says so, and which of its listeners end TLS.
 
 use crate::kops::{self, PASSTHROUGH_PORT, Profile, Selection};
-use crate::kubeconfig::Entry;
 use crate::model::{Address, Class, Endpoint, HTTPS_PORT, Host, Listener, LoadBalancer};
 use crate::observe::Records;
 use crate::pki::Chain;
-use crate::terraform::{Applied, PlannedChange};
+use crate::sources::kubeconfig::Entry;
+use crate::sources::terraform::{Applied, PlannedChange};
 
 /// Listeners that are not the API's: SSH, and kops-controller.
 const OTHER_PORTS: [u16; 2] = [22, 3988];

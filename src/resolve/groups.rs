@@ -6,7 +6,7 @@ use crate::kops::addresses::Delivery;
 use crate::kops::{Group, Render, Role};
 use crate::model::{Host, San};
 use crate::prepare::Inspection;
-use crate::terraform::PlannedChange;
+use crate::sources::terraform::PlannedChange;
 
 #[derive(Debug)]
 pub(crate) struct NodeGroups {

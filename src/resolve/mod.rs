@@ -35,11 +35,11 @@ pub(crate) use sign_in::SignIn;
 use time::OffsetDateTime;
 
 use crate::kops::Profile;
-use crate::kube::Verified;
 use crate::model::San;
 use crate::observe::Observation;
 use crate::pki::Certificate;
-use crate::probe::Probe;
+use crate::sources::kube::Verified;
+use crate::sources::probe::Probe;
 
 /// What was concluded about one cluster, at one moment.
 pub(crate) struct Cluster<'a> {

@@ -6,7 +6,7 @@ use time::OffsetDateTime;
 use super::{Client, ClusterCa, Context};
 use crate::model::{Host, San, TargetState};
 use crate::pki::{Certificate, Chain};
-use crate::probe::{Outcome, Probe, Unreachable};
+use crate::sources::probe::{Outcome, Probe, Unreachable};
 
 /// More names than this on an ACM certificate are not looked up.
 const MAX_ACM_NAMES: usize = 8;

@@ -2,8 +2,8 @@
 
 use super::{Context, KnownCas, Pin};
 use crate::kops::Profile;
-use crate::kubeconfig::{Entry, User};
 use crate::pki::Certificate;
+use crate::sources::kubeconfig::{Entry, User};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) enum SignIn {

@@ -7,13 +7,13 @@ use serde_json::{Value, json};
 use time::OffsetDateTime;
 
 use super::{Cluster, resolve};
-use crate::files::Input;
-use crate::kubeconfig::{Entry, Origin, User};
 use crate::model::{Address, Class, HTTPS_PORT, Listener, LoadBalancer};
 use crate::observe::{Client, Listing, Observation, Records, Source, Trust};
 use crate::pki::Certificate;
-use crate::probe::{Outcome, Probe, Target};
-use crate::terraform;
+use crate::sources::kubeconfig::{Entry, Origin, User};
+use crate::sources::probe::{Outcome, Probe, Target};
+use crate::sources::terraform;
+use crate::support::files::Input;
 
 pub(super) const NAME: &str = "demo.k8s.local";
 pub(super) const LB: &str = "api-demo-1.us-east-1.elb.amazonaws.com";

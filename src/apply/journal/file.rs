@@ -9,8 +9,8 @@ use std::{env, process};
 use time::OffsetDateTime;
 
 use super::{Record, format};
-use crate::error::{Error, ErrorKind, Result};
-use crate::files::{Limit, Staged, folder_of, sync_folder};
+use crate::support::error::{Error, ErrorKind, Result};
+use crate::support::files::{Limit, Staged, folder_of, sync_folder};
 
 /// Ends the name of a fix that is running, failed or was killed.
 const UNFINISHED: &str = ".unfinished.json";

@@ -9,8 +9,8 @@ use serde::Deserialize;
 use serde_json::Deserializer;
 
 use super::Record;
-use crate::error::{Error, Result};
-use crate::files::Encoding;
+use crate::support::error::{Error, Result};
+use crate::support::files::Encoding;
 
 pub(super) const HEADER: &str = "{\"format\":\"kopsan-journal\",\"version\":2}\n";
 

@@ -14,7 +14,7 @@ pub(super) use record::{
     ClusterChange, KubeconfigLocation, KubeconfigRecord, NodeRecord, Record, StoreRecord,
 };
 
-use crate::error::{Result, WriteError};
+use crate::support::error::{Result, WriteError};
 
 /// The journal of the running fix. It touches no disk until there is something to record.
 pub(super) struct Journal {

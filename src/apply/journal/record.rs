@@ -4,12 +4,12 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use crate::kube::{Access, SecretName};
-use crate::kubeconfig::Change;
-use crate::model::Digest;
-use crate::node::{Node, NodePath};
-use crate::store::Addition;
-use crate::yaml::Reversal;
+use crate::sources::kube::{Access, SecretName};
+use crate::sources::kubeconfig::Change;
+use crate::sources::node::{Node, NodePath};
+use crate::sources::store::Addition;
+use crate::support::digest::Digest;
+use crate::support::yaml::Reversal;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "kind", rename_all = "kebab-case")]

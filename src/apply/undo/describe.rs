@@ -3,9 +3,9 @@
 use time::OffsetDateTime;
 
 use crate::apply::journal::{KubeconfigLocation, KubeconfigRecord, Record};
-use crate::kubeconfig::Change;
 use crate::model::{StepKind, StepStatus};
 use crate::pki::{Certificate, Validity};
+use crate::sources::kubeconfig::Change;
 
 /// One change to take back, and what came of that.
 pub(crate) struct Undone {

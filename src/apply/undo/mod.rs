@@ -14,10 +14,9 @@ pub(crate) use describe::Undone;
 use restore::{Found, Restorer};
 
 use super::journal::{JournalFile, Record};
-use crate::error::{Error, ErrorKind, Result};
-use crate::interrupt;
-use crate::model::{ClusterName, StepKind, StepStatus};
-use crate::progress::Progress;
+use crate::model::{ClusterName, Progress, StepKind, StepStatus};
+use crate::support::error::{Error, ErrorKind, Result};
+use crate::support::interrupt;
 
 /// How long to wait for another run to release the journal.
 const LOCK_TIMEOUT: Duration = Duration::from_secs(3);

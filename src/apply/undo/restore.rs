@@ -9,13 +9,13 @@ use crate::apply::journal::{
 };
 use crate::apply::kubeconfig::{Editor, with_unrecorded_values};
 use crate::apply::node::ApiServer;
-use crate::aws::Aws;
-use crate::error::Result;
-use crate::model::Digest;
-use crate::node::Link;
 use crate::options::RELOAD_TIMEOUT;
 use crate::pki::{Certificate, pem_of};
-use crate::store::{Removal, Store};
+use crate::sources::aws::Aws;
+use crate::sources::node::Link;
+use crate::sources::store::{Removal, Store};
+use crate::support::digest::Digest;
+use crate::support::error::Result;
 
 /// What was found of a change.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

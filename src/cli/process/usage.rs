@@ -9,8 +9,8 @@ use clap::error::{ContextKind, ContextValue};
 use clap::{Command, CommandFactory, FromArgMatches};
 
 use crate::cli::args::Cli;
-use crate::error::{Error, Result};
-use crate::words::{has_password, inert, is_content, shown};
+use crate::support::error::{Error, Result};
+use crate::support::words::{has_password, inert, is_content, shown};
 
 /// An error is the code to exit with. Its message, or the help, has been printed.
 pub(super) fn parse() -> Result<Cli, ExitCode> {

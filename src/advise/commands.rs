@@ -1,0 +1,273 @@
+//! The command line of each next step, aimed at the same cluster as this run.
+
+use std::collections::BTreeSet;
+use std::path::Path;
+
+use crate::kops::{Groups, Kops};
+use crate::model::{Address, Command, Endpoint, HTTPS_PORT, San};
+use crate::options::{Options, Via};
+use crate::resolve::Cluster;
+use crate::sources::terraform::{self, Program};
+use crate::support::files::Input;
+
+/// Long enough for a new load balancer's name to resolve, and for the control plane to boot.
+const WAIT: &str = "15m";
+
+pub(super) struct Commands<'a> {
+    cluster: &'a Cluster<'a>,
+    options: &'a Options,
+    terraform: Option<&'a terraform::Cluster>,
+    kops: Kops<'a>,
+}
+
+impl<'a> Commands<'a> {
+    pub(super) fn new(cluster: &'a Cluster<'a>) -> Self {
+        let (records, options) = (&cluster.seen.records, &*cluster.seen.options);
+        let terraform = records.terraform.read();
+        let store = records
+            .store
+            .read()
+            .map(|view| &view.location)
+            .or(options.state.as_ref());
+        let store = store.map(|location| location.url());
+        let store = store.or_else(|| terraform?.store.clone());
+        Self {
+            cluster,
+            options,
+            terraform,
+            kops: Kops {
+                profile: &cluster.profile,
+                store,
+            },
+        }
+    }
+
+    /// Whoever passes a plan has made it in the cluster's folder.
+    pub(super) fn knows_folder(&self) -> bool {
+        self.terraform
+            .is_some_and(|read| read.workdir.is_some() || read.plan.is_some())
+    }
+
+    /// Whether kops and `prepare` must run in the module's source, since what was read is a copy.
+    pub(super) fn reads_copy(&self) -> bool {
+        self.terraform.is_some_and(|read| read.is_copy)
+    }
+
+    pub(super) fn fix(&self, endpoint: Option<&Address>) -> Option<Command> {
+        let mut options = self.same_options();
+        if let Some(address) = endpoint {
+            options.endpoint = Some(as_flag(address));
+        }
+        self.kopsan("fix", &options)
+    }
+
+    pub(super) fn install(&self, names: &[San], restarts: bool) -> Option<Command> {
+        let mut options = self.same_options();
+        let via = *options.via.get_or_insert(Via::Ssh);
+        options.sans.extend_from_slice(names);
+        options.allow_restart |= restarts;
+        // Signing needs the CA key, which is in the store.
+        let has_key = options.ca_key.is_some() || self.cluster.seen.records.store.read().is_some();
+        options.no_aws = (options.no_aws || options.offline) && has_key && via == Via::Ssh;
+        options.offline = false;
+        self.kopsan("fix", &options)
+    }
+
+    pub(super) fn wait(&self) -> Option<Command> {
+        let options = Options {
+            offline: false,
+            via: None,
+            ..self.same_options()
+        };
+        Some(self.kopsan("check", &options)?.flag("--wait", [WAIT]))
+    }
+
+    pub(super) fn fix_after_apply(&self) -> Option<Command> {
+        Some(
+            self.kopsan("fix", &self.options_after_apply())?
+                .flag("--wait", [WAIT]),
+        )
+    }
+
+    pub(super) fn install_after_apply(&self, restarts: bool) -> Option<Command> {
+        let via = self.options.via.or(Some(Via::Ssh));
+        self.kopsan(
+            "fix",
+            &Options {
+                via,
+                allow_restart: restarts,
+                ..self.options_after_apply()
+            },
+        )
+    }
+
+    pub(super) fn pull_state(&self) -> Option<Command> {
+        let program = self.terraform.map(|terraform| terraform.program.clone());
+        let options = Options {
+            pull_state: Some(program.filter(|program| *program != Program::default())),
+            offline: false,
+            via: None,
+            ..self.options.clone()
+        };
+        self.kopsan("check", &options)
+    }
+
+    pub(super) fn prepare(&self) -> Command {
+        let is_named = self.options.all || self.options.cluster.is_some() || self.reads_copy();
+        let folder = match (&self.options.terraform, self.terraform) {
+            (Some(Input::File(_)), Some(read)) if !read.is_copy => read.workdir.as_deref(),
+            _ => None,
+        };
+        let mut command = Command::new("kopsan").arg("prepare");
+        if is_named
+            || self
+                .terraform
+                .is_none_or(|terraform| terraform.folder.is_none())
+        {
+            command = command.arg(&self.cluster.profile.cluster);
+        }
+        command.flag("--terraform", folder.map(Path::display))
+    }
+
+    pub(super) fn apply(&self, replace: &BTreeSet<String>) -> Command {
+        let program = self
+            .terraform
+            .map(|terraform| terraform.program.clone())
+            .unwrap_or_default();
+        let mut command = Command::new(&program);
+        // The Terraform of kops 1.18's day has no -chdir.
+        let has_chdir = matches!(program, Program::Terraform | Program::Tofu)
+            && !self.cluster.profile.stores_certificate;
+        match self
+            .terraform
+            .and_then(|terraform| terraform.workdir.as_deref())
+        {
+            Some(folder) if folder == Path::new(".") => {}
+            Some(folder) if has_chdir => command = command.attached("-chdir", folder.display()),
+            Some(folder) => command = command.in_folder(folder),
+            None => {}
+        }
+        replace
+            .iter()
+            .fold(command.arg("apply"), |command, resource| {
+                command.attached("-replace", resource)
+            })
+    }
+
+    pub(super) fn export(&self) -> Command {
+        match &self.options.kubeconfig {
+            Some(Input::File(path)) if self.options.secret.is_none() => {
+                self.kops.export(Some(path))
+            }
+            _ => self.kops.export(None),
+        }
+    }
+
+    pub(super) fn edit(&self) -> Command {
+        self.kops.edit()
+    }
+
+    /// `None` where Terraform runs kops itself.
+    pub(super) fn render(&self) -> Option<Command> {
+        if self
+            .terraform
+            .is_some_and(|terraform| terraform.is_kops_provider)
+        {
+            return None;
+        }
+        let folder = match self.terraform {
+            Some(read) if !read.is_copy => read.folder.as_deref(),
+            _ => None,
+        };
+        Some(self.kops.render(folder.unwrap_or(Path::new("."))))
+    }
+
+    pub(super) fn rolling_update(&self, groups: &Groups, force: bool, cloud_only: bool) -> Command {
+        self.kops.rolling_update(groups, force, cloud_only)
+    }
+
+    /// What this run took from a plan, a state or `--endpoint` is out of date by then.
+    fn options_after_apply(&self) -> Options {
+        let mut options = Options {
+            endpoint: None,
+            offline: false,
+            via: None,
+            ..self.options.clone()
+        };
+        if self
+            .terraform
+            .is_some_and(|terraform| terraform.workdir.is_none())
+        {
+            (options.terraform, options.no_aws) = (None, false);
+            options.cluster = Some(self.cluster.profile.cluster.clone());
+        }
+        options
+    }
+
+    /// This run's options. What Terraform told through a pipe is passed on as flags.
+    fn same_options(&self) -> Options {
+        let mut options = self.options.clone();
+        let records = &self.cluster.seen.records;
+        if options.terraform.as_ref().is_some_and(Input::is_stream) {
+            options.terraform = None;
+            options.cluster = Some(records.name.clone());
+            match records.aws.read() {
+                Some(listing) => options.region = Some(listing.region.clone()),
+                None => options.endpoint = self.cluster.endpoint.address().map(as_flag),
+            }
+            options.state = records.store.read().map(|view| view.location.clone());
+        }
+        options
+    }
+
+    /// `None` if an input came through a pipe, which a printed command would not have.
+    fn kopsan(&self, verb: &str, options: &Options) -> Option<Command> {
+        if options.inputs().any(Input::is_stream) {
+            return None;
+        }
+        let mut command = Command::new("kopsan").arg(verb);
+        if options.all || options.cluster.is_some() {
+            command = command.arg(&self.cluster.profile.cluster);
+        }
+        command = command.flag("--terraform", &options.terraform);
+        command = match &options.pull_state {
+            Some(Some(program)) => command.attached("--pull-state", program),
+            Some(None) => command.arg("--pull-state"),
+            None => command,
+        };
+        command = command
+            .flag("--state", &options.state)
+            .flag("--kubeconfig", &options.kubeconfig)
+            .flag("--context", &options.context)
+            .flag("--kubeconfig-secret", &options.secret)
+            .arg_if(options.in_cluster, "--in-cluster")
+            .flag("--endpoint", &options.endpoint)
+            .flag("--ca-cert", &options.ca_cert)
+            .flag("--ca-key", &options.ca_key)
+            .flag("--region", &options.region)
+            .flag("--profile", &options.profile)
+            .arg_if(options.offline, "--offline")
+            .arg_if(options.no_aws && !options.offline, "--no-aws")
+            .flag("--san", &options.sans)
+            .arg_if(options.no_tls_server_name, "--no-tls-server-name");
+        command = options.network.added_to(command);
+        if let Some(via) = options.via {
+            command = command
+                .flag("--via", [if via == Via::Ssh { "ssh" } else { "ssm" }])
+                .flag("--node", &options.nodes)
+                .flag(
+                    "--ssh-config",
+                    options.ssh_config.as_deref().map(Path::display),
+                )
+                .arg_if(options.allow_restart, "--allow-restart");
+        }
+        Some(command)
+    }
+}
+
+fn as_flag(address: &Address) -> Endpoint {
+    Endpoint {
+        host: address.host.clone(),
+        port: (address.port != HTTPS_PORT).then_some(address.port),
+    }
+}

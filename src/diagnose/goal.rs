@@ -1,0 +1,98 @@
+//! What a finding asks for. `todo` works out the steps that get this cluster there.
+
+use std::path::PathBuf;
+
+use crate::model::San;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum Goal {
+    /// Make that client connect. Where `fix` cannot, the other goal takes its place.
+    RepairEntry(usize, Box<Goal>),
+    /// Get an entry with a current CA and credentials from kops.
+    Export,
+    /// Take the steps of the plan that was just shown.
+    Fix,
+    /// Have every API server present the wanted names, and these as well.
+    ServeNames(Vec<San>),
+    RenewServers {
+        is_expired: bool,
+    },
+    FinishRotation,
+    /// Get the load balancer's name into the control plane's configuration.
+    DeliverName,
+    /// Get its IP addresses into the workers' user data.
+    DeliverAddresses,
+    Prepare,
+    RestoreNodeConfigs,
+    FirstApply,
+    FollowNewLoadBalancer,
+    AddLoadBalancer,
+    /// Leave gossip and the Classic load balancer.
+    Migrate,
+    Wait,
+    ByHand(Task),
+}
+
+/// A step with no command that would do it. They are listed in this order.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Task {
+    AlignSources,
+    CheckClock,
+    ConfirmPlan,
+    KeepAttachment,
+    ChooseLoadBalancer,
+    NameEndpoint,
+    RefreshState,
+    CheckControlPlane,
+    RemoveStrayServer,
+    ConnectFromVpc,
+    ConnectFromAllowedRange,
+    CheckNetwork,
+    ResolveInVpc,
+    CheckDnsController,
+    CheckDnsRecord,
+    UpdateDnsRecord,
+    CreateAcmName,
+    RenewFrontCertificate,
+    UseToken,
+    ReplaceSecret,
+    RemoveSecretFromEntry(String),
+    PassState,
+    RotateCa,
+    /// `--expiry-warning` warns before `fix` would renew.
+    RenewLater,
+    UpgradeKops,
+    /// `kopsan prepare` refuses the folder, and a second render would not do.
+    UnblockPrepare,
+    /// The same for these instance groups.
+    CoverGroups(Vec<String>),
+
+    // These stand next to the commands that need them.
+    EnterFolder,
+    EnterSource,
+    PublishSource,
+
+    // These follow the commands.
+    ImportServers,
+    CheckAgain,
+    RemoveHostsLine(PathBuf, usize),
+}
+
+impl Task {
+    pub(crate) fn follows_commands(&self) -> bool {
+        *self >= Self::ImportServers
+    }
+
+    pub(crate) fn is_disruptive(&self) -> bool {
+        matches!(
+            self,
+            Self::RemoveStrayServer | Self::RotateCa | Self::UpgradeKops
+        )
+    }
+}
+
+impl From<Task> for Goal {
+    fn from(task: Task) -> Self {
+        Self::ByHand(task)
+    }
+}

@@ -1,0 +1,279 @@
+//! The stages in order: observe, resolve, diagnose, plan, apply, report. It neither prints nor
+//! exits.
+
+mod gather;
+pub(crate) mod saved_plan;
+mod wait;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use saved_plan::SavedPlan;
+use time::OffsetDateTime;
+use wait::Wait;
+
+use crate::apply::{self, Outcome};
+use crate::diagnose::{Goal, diagnose};
+use crate::model::Progress;
+use crate::observe::{Observation, Observations, Purpose};
+use crate::options::{Options, Repair};
+use crate::plan::{self, Plan, Step};
+use crate::report::{self, Report, build};
+use crate::resolve::{Cluster, resolve};
+use crate::sources::kubeconfig::{Document, Origin};
+use crate::support::error::Result;
+use crate::support::interrupt;
+use crate::support::words::count;
+
+/// One run of a command.
+pub(crate) struct Run<'a> {
+    options: Arc<Options>,
+    progress: &'a dyn Progress,
+    wait: Wait,
+}
+
+/// Plans that have been made and not applied.
+pub(crate) struct Planned {
+    observed: Observations,
+    plans: Vec<Plan>,
+    now: OffsetDateTime,
+}
+
+/// A report, and what `--wait` may wait for in it.
+struct Checked {
+    report: Report,
+    pending: Option<String>,
+}
+
+impl<'a> Run<'a> {
+    pub(crate) fn new(
+        options: Options,
+        wait: Option<Duration>,
+        progress: &'a dyn Progress,
+    ) -> Result<Self> {
+        options.validate()?;
+        Ok(Self {
+            options: Arc::new(options),
+            progress,
+            wait: Wait::new(wait),
+        })
+    }
+
+    pub(crate) async fn check(&mut self) -> Result<Report> {
+        let mut observed = self.gather(Purpose::Judge, None).await?;
+        loop {
+            let Checked { report, pending } = checked(&observed, |_| None);
+            if !self.wait.sleep_for(pending, self.progress).await {
+                return Ok(report);
+            }
+            observed = self.gather(Purpose::Judge, Some(&observed)).await?;
+        }
+    }
+
+    pub(crate) async fn endpoints(&mut self) -> Result<Vec<report::Endpoint>> {
+        let observed = self.ready(Purpose::Judge).await?;
+        let now = OffsetDateTime::now_utc();
+        observed
+            .clusters
+            .iter()
+            .map(|seen| report::endpoint(&resolve(seen, now)))
+            .collect()
+    }
+
+    pub(crate) async fn plan(&mut self) -> Result<Planned> {
+        let observed = self.ready(Purpose::Plan).await?;
+        let now = OffsetDateTime::now_utc();
+        let plans = observed
+            .clusters
+            .iter()
+            .map(|seen| plan::plan(&resolve(seen, now)))
+            .collect();
+        Ok(Planned {
+            observed,
+            plans,
+            now,
+        })
+    }
+
+    /// Applies the plans, then observes and diagnoses again. Whatever becomes of that second look,
+    /// the report has every step.
+    pub(crate) async fn fix(&mut self, planned: &mut Planned) -> Result<Report> {
+        let Planned {
+            observed,
+            plans,
+            now,
+        } = planned;
+        apply::tidy(observed);
+        let outcomes = apply::apply(observed, plans, self.progress).await;
+        let verified = interrupt::cancellable(self.verify(observed, plans, &outcomes)).await;
+        let mut report = verified
+            .flatten()
+            .unwrap_or_else(|error| Report::new(Vec::new()).stopped_by(&error));
+        for ((seen, plan), outcomes) in observed.clusters.iter().zip(&*plans).zip(&outcomes) {
+            let name = seen.name().to_string();
+            let index = match report
+                .clusters
+                .binary_search_by(|cluster| cluster.name.cmp(&name))
+            {
+                Ok(index) => index,
+                Err(_) if plan.steps.is_empty() => continue,
+                Err(index) => {
+                    let unchecked = report::Cluster {
+                        error: Some(format!("{name} could not be checked after the repair.")),
+                        name,
+                        ..report::Cluster::default()
+                    };
+                    report.clusters.insert(index, unchecked);
+                    index
+                }
+            };
+            build::add_plan(
+                &mut report.clusters[index],
+                &resolve(seen, *now),
+                plan,
+                outcomes,
+            );
+        }
+        Ok(report)
+    }
+
+    /// Under `--wait`, first waits for a load balancer that answers and for nodes that can be read.
+    async fn ready(&mut self, purpose: Purpose) -> Result<Observations> {
+        let mut observed = self.gather(purpose, None).await?;
+        while self.wait.has_time() {
+            let now = OffsetDateTime::now_utc();
+            let obstacle = observed
+                .clusters
+                .iter()
+                .find_map(|seen| wait::passing_obstacle(&resolve(seen, now)));
+            if !self.wait.sleep_for(obstacle, self.progress).await {
+                break;
+            }
+            observed = self.gather(purpose, Some(&observed)).await?;
+        }
+        Ok(observed)
+    }
+
+    async fn verify(
+        &mut self,
+        observed: &mut Observations,
+        plans: &[Plan],
+        outcomes: &[Vec<Outcome>],
+    ) -> Result<Report> {
+        let has_failed = outcomes
+            .iter()
+            .flatten()
+            .any(|outcome| *outcome != Outcome::Done);
+        let mut steps = plans.iter().flat_map(|plan| &plan.steps);
+        let mut later = None;
+        if !steps.any(|step| matches!(step, Step::Node(_))) && !has_failed {
+            apply::read_back(observed, plans).await?;
+            gather::confirm(observed).await;
+        } else {
+            later = Some(self.gather(Purpose::Judge, Some(observed)).await?);
+        }
+        let may_recover = !has_failed && plans.iter().all(|plan| plan.refusals.is_empty());
+        let plan_of = |seen: &Observation| {
+            let index = observed
+                .clusters
+                .binary_search_by(|planned| planned.name().cmp(seen.name()));
+            plans.get(index.ok()?)
+        };
+        loop {
+            let Checked { report, pending } = checked(later.as_ref().unwrap_or(observed), plan_of);
+            if !may_recover || !self.wait.sleep_for(pending, self.progress).await {
+                return Ok(report);
+            }
+            later = Some(self.gather(Purpose::Judge, Some(observed)).await?);
+        }
+    }
+
+    async fn gather(
+        &self,
+        purpose: Purpose,
+        previous: Option<&Observations>,
+    ) -> Result<Observations> {
+        Box::pin(gather::gather(
+            &self.options,
+            purpose,
+            previous,
+            self.progress,
+        ))
+        .await
+    }
+}
+
+impl Planned {
+    pub(crate) fn has_steps(&self) -> bool {
+        self.plans.iter().any(|plan| !plan.steps.is_empty())
+    }
+
+    pub(crate) fn report(&self) -> Report {
+        let planned = |(seen, plan): (&Observation, &Plan)| {
+            let cluster = resolve(seen, self.now);
+            let mut goals = goals_of_fix(&cluster);
+            if !plan.steps.is_empty() {
+                goals.push(Goal::Fix);
+            }
+            let mut report = build::checked(&cluster, &diagnose(&cluster), &goals, &plan.refusals);
+            build::add_plan(&mut report, &cluster, plan, &[]);
+            report
+        };
+        let clusters = self.observed.clusters.iter().zip(&self.plans).map(planned);
+        Report {
+            is_fleet: self.observed.observer.options.all,
+            ..Report::new(clusters.collect())
+        }
+    }
+
+    pub(crate) fn saved(&self) -> SavedPlan {
+        SavedPlan::of(self.observed.clusters.iter().zip(&self.plans))
+    }
+
+    /// The kubeconfig that came from stdin, with whatever repairs have been made.
+    pub(crate) fn piped(&self) -> Option<&Document> {
+        let kubeconfig = self.observed.observer.inputs.kubeconfig.read()?;
+        kubeconfig.document(&Origin::Stdin).map(AsRef::as_ref)
+    }
+}
+
+/// `plan_of` gives the plan that was applied to a cluster, if this is the look after a `fix`.
+fn checked<'a>(
+    observed: &Observations,
+    plan_of: impl Fn(&Observation) -> Option<&'a Plan>,
+) -> Checked {
+    let now = OffsetDateTime::now_utc();
+    let (mut clusters, mut pending) = (Vec::new(), Vec::new());
+    for seen in &observed.clusters {
+        let cluster = resolve(seen, now);
+        let diagnosis = diagnose(&cluster);
+        pending.extend(wait::passing_fault(&cluster, &diagnosis));
+        clusters.push(match plan_of(seen) {
+            Some(plan) => build::checked(
+                &cluster,
+                &diagnosis,
+                &goals_of_fix(&cluster),
+                &plan.refusals,
+            ),
+            None => build::checked(&cluster, &diagnosis, &[], &[]),
+        });
+    }
+    Checked {
+        report: Report {
+            is_fleet: observed.observer.options.all,
+            ..Report::new(clusters)
+        },
+        pending: match pending.len() {
+            0 | 1 => pending.pop(),
+            several => Some(format!("{} have errors", count(several, "cluster"))),
+        },
+    }
+}
+
+/// Having no kubeconfig is no fault, but whoever runs `fix` wants kubectl to work.
+fn goals_of_fix(cluster: &Cluster<'_>) -> Vec<Goal> {
+    let options = &cluster.seen.options;
+    let wants_entry =
+        options.repairs(Repair::Kubeconfig) && !options.all && cluster.endpoint.address().is_some();
+    Vec::from_iter((wants_entry && !cluster.has_entry()).then_some(Goal::Export))
+}

@@ -1,0 +1,222 @@
+//! An API node, reached over SSH or SSM. Only public certificates travel to it or from it.
+
+mod script;
+mod ssh;
+
+use std::fmt;
+use std::path::PathBuf;
+use std::str::FromStr;
+use std::time::{Duration, Instant};
+
+pub(crate) use script::{Inspection, MAX_FILE_SIZE, NodePath};
+use serde::{Deserialize, Serialize};
+use time::OffsetDateTime;
+
+use crate::pki::Certificate;
+use crate::sources::aws::Aws;
+use crate::support::digest::Digest;
+use crate::support::error::{Error, ErrorKind, Result, WriteError};
+use crate::support::words::{has_password, shown};
+
+/// SSH crosses a bastion and logs in, and SSM queues: each is several network steps.
+const SSH_STEPS: u32 = 3;
+const SSM_STEPS: u32 = 12;
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Node {
+    pub(crate) target: NodeTarget,
+    #[serde(flatten)]
+    pub(crate) transport: Transport,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(tag = "via", rename_all = "lowercase")]
+pub(crate) enum Transport {
+    Ssh { config: Option<PathBuf> },
+    Ssm { region: String },
+}
+
+/// An ssh destination or an instance id, which can be neither an option nor shell syntax.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(try_from = "String")]
+pub(crate) struct NodeTarget(String);
+
+/// What talking to a node takes.
+#[derive(Clone, Copy)]
+pub(crate) struct Link<'a> {
+    pub(crate) aws: &'a Aws,
+    pub(crate) timeout: Duration,
+}
+
+impl Node {
+    /// Finds the API server's certificate file and reads it.
+    pub(crate) async fn inspect(&self, link: Link<'_>) -> Result<Inspection> {
+        self.inspect_by(link, &script::inspect()).await
+    }
+
+    /// As [`Self::inspect`], once no [`Self::replace`] of `path` that is under way can still land.
+    pub(crate) async fn cancel_writes_and_inspect(
+        &self,
+        link: Link<'_>,
+        path: &NodePath,
+    ) -> Result<Inspection> {
+        self.inspect_by(link, &script::cancel_and_inspect(path))
+            .await
+    }
+
+    async fn inspect_by(&self, link: Link<'_>, script: &str) -> Result<Inspection> {
+        let output = self.run(link, "inspect", script, Duration::ZERO).await?;
+        Inspection::parse(&output).map_err(|cause| {
+            Error::new(
+                self,
+                cause,
+                "Check that it is a kops control-plane or API server node.",
+            )
+        })
+    }
+
+    /// The certificate that the API server presents on the node's own loopback.
+    pub(crate) async fn served(&self, link: Link<'_>, port: u16) -> Result<Certificate> {
+        match &self.transport {
+            Transport::Ssh { config } => {
+                let start = Instant::now();
+                let ssh = ssh::Ssh::new(&self.target, config.as_deref(), link.timeout);
+                let result = ssh.served(port, link.timeout * SSH_STEPS).await;
+                let outcome = result.as_ref().map_or_else(|error| &*error.cause, |_| "ok");
+                tracing::info!(node = %self, port, result = outcome, elapsed = ?start.elapsed(), "handshake");
+                result
+            }
+            Transport::Ssm { .. } => {
+                let output = self
+                    .run(link, "handshake", &script::served(port), Duration::ZERO)
+                    .await?;
+                Certificate::all_in(output.as_bytes())
+                    .into_iter()
+                    .next()
+                    .ok_or_else(|| {
+                        let cause = format!("nothing completes a TLS handshake on its port {port}");
+                        Error::new(self, cause, "Check that kube-apiserver runs there.")
+                            .with_kind(ErrorKind::Unavailable)
+                    })
+            }
+        }
+    }
+
+    /// Renames `content` into place, provided that the file still has the digest `expected`.
+    ///
+    /// A script goes on running after kopsan has stopped waiting for it. So one script stages the
+    /// file, which is harmless however late, and another renames it, which fails once the staged
+    /// file is removed.
+    pub(crate) async fn replace(
+        &self,
+        link: Link<'_>,
+        path: &NodePath,
+        expected: &Digest,
+        content: &str,
+    ) -> Result<(), WriteError> {
+        let id = OffsetDateTime::now_utc().unix_timestamp_nanos();
+        let staged = self
+            .run(
+                link,
+                "stage",
+                &script::stage(path, id, content),
+                Duration::ZERO,
+            )
+            .await;
+        staged.map_err(WriteError::NotDone)?;
+        let renamed = self
+            .run(
+                link,
+                "rename",
+                &script::rename(path, id, expected),
+                Duration::ZERO,
+            )
+            .await;
+        renamed.map(drop).map_err(WriteError::Unknown)
+    }
+
+    /// Ends the API server that serves from `path`. The kubelet starts it again.
+    pub(crate) async fn restart(&self, link: Link<'_>, path: &NodePath) -> Result<()> {
+        self.run(link, "restart", &script::restart(path), script::GRACE)
+            .await
+            .map(drop)
+    }
+
+    async fn run(
+        &self,
+        link: Link<'_>,
+        name: &str,
+        script: &str,
+        extra: Duration,
+    ) -> Result<String> {
+        let start = Instant::now();
+        let result = match &self.transport {
+            Transport::Ssh { config } => {
+                let ssh = ssh::Ssh::new(&self.target, config.as_deref(), link.timeout);
+                ssh.run(script, link.timeout * SSH_STEPS + extra).await
+            }
+            Transport::Ssm { region } => {
+                link.aws
+                    .run_command(
+                        region,
+                        &self.target.0,
+                        script,
+                        link.timeout * SSM_STEPS + extra,
+                    )
+                    .await
+            }
+        };
+        let outcome = result.as_ref().map_or_else(|error| &*error.cause, |_| "ok");
+        tracing::info!(node = %self, script = name, result = outcome, elapsed = ?start.elapsed(), "run");
+        result
+    }
+}
+
+impl fmt::Display for Node {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.target.fmt(f)
+    }
+}
+
+impl FromStr for NodeTarget {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let text = text.trim();
+        let bare = text.strip_prefix("ssh://").unwrap_or(text);
+        let is_plain = |part: &str| {
+            part.starts_with(|c: char| c.is_ascii_alphanumeric() || "_[:".contains(c))
+                && part
+                    .chars()
+                    .all(|c| c.is_ascii_alphanumeric() || "._-:[]".contains(c))
+        };
+        if bare.len() > 300 || has_password(bare) || !bare.splitn(2, '@').all(is_plain) {
+            return Err(format!(
+                "{:?} is not [USER@]HOST, ssh://[USER@]HOST:PORT or an instance id",
+                shown(text)
+            ));
+        }
+        // ssh takes a port only in a URL, and brackets only there.
+        let host = bare.rsplit('@').next().unwrap_or(bare);
+        let needs_url = host.matches(':').count() == 1 || host.starts_with('[');
+        Ok(Self(if needs_url {
+            format!("ssh://{bare}")
+        } else {
+            bare.to_owned()
+        }))
+    }
+}
+
+impl TryFrom<String> for NodeTarget {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        text.parse()
+    }
+}
+
+impl fmt::Display for NodeTarget {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}

@@ -1,0 +1,387 @@
+//! Sorts resources by cluster, and reads what they say about its API.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::PathBuf;
+
+use super::listeners::Listeners;
+pub(super) use super::membership::cluster_of;
+use super::membership::{
+    PROVIDER_CLUSTER, by_cluster, is_made_by_kops, named_cluster, other_cloud, user_data,
+};
+use super::plan::{self, Plan};
+use super::resource::{Attributes, Backend, Contents, Module, Resource};
+use super::{Program, cloud, overwritten_by};
+use crate::kops::{self, Render, StoreFile};
+use crate::model::{Class, Cloud, ClusterName, Host, Listener, LoadBalancer};
+use crate::support::error::Error;
+
+/// What a Terraform input says about one kops cluster.
+#[derive(Clone, Debug)]
+pub(crate) struct Cluster {
+    pub(crate) name: ClusterName,
+    /// The files that describe it.
+    pub(crate) files: Vec<String>,
+    /// Where it is not AWS.
+    pub(crate) other_cloud: Option<Cloud>,
+    /// On another cloud, the API's addresses in the state. A public one comes first.
+    pub(crate) cloud_addresses: Vec<CloudAddress>,
+    pub(crate) region: Option<String>,
+    pub(crate) account: Option<String>,
+    pub(crate) vpc: Option<String>,
+    /// The state store that its files go to.
+    pub(crate) store: Option<String>,
+    /// The folder of kops's output, if that was read.
+    pub(crate) folder: Option<PathBuf>,
+    /// That folder is a download, which Terragrunt or `terraform init` overwrites.
+    pub(crate) is_copy: bool,
+    /// The folder in which the user runs `apply`. `None` for a state or a plan.
+    pub(crate) workdir: Option<PathBuf>,
+    /// What the user runs there.
+    pub(crate) program: Program,
+    /// It is a `kops_cluster` resource of terraform-provider-kops, so kops renders nothing.
+    pub(crate) is_kops_provider: bool,
+    /// The files and modules that could not be read.
+    pub(crate) skipped: Vec<Error>,
+    /// The API load balancer in the configuration, which never holds its DNS name.
+    pub(crate) declared: Option<Declared>,
+    /// What the files under `data/` would hand to nodes.
+    pub(crate) rendered: Render,
+    pub(crate) applied: Applied,
+    /// `None` unless the input is a plan.
+    pub(crate) plan: Option<Plan>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct CloudAddress {
+    /// The address of the Terraform resource that has it.
+    pub(crate) resource: String,
+    pub(crate) host: Host,
+    pub(crate) is_internal: bool,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Declared {
+    pub(crate) address: String,
+    pub(crate) class: Class,
+    pub(crate) listeners: Vec<Listener>,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) enum Applied {
+    /// Only configuration was given.
+    Unknown,
+    /// The state is in a backend of this type.
+    Remote(String),
+    Unreadable(Error),
+    /// The folder has no state file.
+    NoStateFile,
+    /// The state has nothing of this cluster.
+    Nothing,
+    State {
+        load_balancers: Vec<LoadBalancer>,
+        render: Box<Render>,
+    },
+}
+
+pub(super) fn all_in(contents: &Contents) -> Result<Vec<Cluster>, String> {
+    let mut clusters = Clusters {
+        contents,
+        found: BTreeMap::new(),
+        rendered: BTreeSet::new(),
+    };
+    for module in &contents.modules {
+        clusters.add_module(module)?;
+    }
+    clusters.add_state(contents.state.as_deref().unwrap_or_default())?;
+    if let Some(changes) = &contents.changes {
+        for change in changes {
+            let named = [&change.after, &change.before]
+                .into_iter()
+                .find_map(|attributes| named_cluster(&change.kind, attributes));
+            if let Some(name) = named {
+                let cluster = clusters.get(name);
+                cluster.is_kops_provider |= change.kind == PROVIDER_CLUSTER;
+                if cluster.region.is_none() {
+                    cluster.other_cloud =
+                        cluster.other_cloud.take().or(cloud::of_type(&change.kind));
+                }
+            }
+        }
+        let mut plans = plan::by_cluster(contents)?;
+        for cluster in clusters.found.values_mut() {
+            cluster.plan = Some(plans.remove(&cluster.name).unwrap_or_default());
+        }
+    }
+    Ok(clusters.found.into_values().collect())
+}
+
+struct Clusters<'a> {
+    contents: &'a Contents,
+    found: BTreeMap<ClusterName, Cluster>,
+    /// Those whose kops output has been read. A module that only has their tags must not replace it.
+    rendered: BTreeSet<ClusterName>,
+}
+
+impl Clusters<'_> {
+    fn get(&mut self, name: ClusterName) -> &mut Cluster {
+        self.found
+            .entry(name.clone())
+            .or_insert_with(|| Cluster::blank(name, self.contents))
+    }
+
+    fn add_module(&mut self, module: &Module) -> Result<(), String> {
+        let mut groups = by_cluster(&module.resources);
+        // Some clouds have no tag that holds the whole name.
+        if let (Some((name, _)), Some(_)) = (&module.cluster_name, &module.other_cloud) {
+            groups.entry(name.clone()).or_default();
+        }
+        // A module may leave its providers to the root.
+        let root = self.contents.modules.first().unwrap_or(module);
+        let listeners = Listeners::among(&module.resources);
+        for (name, resources) in groups {
+            let output = module
+                .cluster_name
+                .as_ref()
+                .filter(|(own, _)| *own == name)
+                .map(|(_, file)| file);
+            let made_by_kops = resources.iter().find(|one| is_made_by_kops(one));
+            let is_output = output.is_some() || made_by_kops.is_some();
+            if self.rendered.contains(&name) && !is_output {
+                continue;
+            }
+            if is_output {
+                self.rendered.insert(name.clone());
+            }
+            let cluster = self.get(name);
+            let files = resources.iter().flat_map(|one| &one.files).chain(output);
+            let names: BTreeSet<_> = files.map(|file| file.name.clone()).collect();
+            cluster.files.splice(..0, names);
+            cluster.other_cloud = other_cloud(&resources, module.other_cloud.as_ref());
+            if cluster.other_cloud.is_none() {
+                cluster.region = module.region.clone().or(root.region.clone());
+            }
+            cluster.rendered = render(&resources, &mut cluster.store)?;
+            cluster.learn_store(&resources, cluster.rendered.config_base.clone());
+            if cluster.is_kops_provider {
+                cluster.store = cluster
+                    .store
+                    .take()
+                    .or(module.store.clone())
+                    .or(root.store.clone());
+                continue;
+            }
+            let first = made_by_kops
+                .or(resources.first())
+                .and_then(|one| one.files.first());
+            cluster.folder = output.or(first).map(|file| file.folder.clone());
+            cluster.is_copy = cluster.folder.as_deref().and_then(overwritten_by).is_some();
+            cluster.declared = resources.iter().find_map(|resource| {
+                kops::api_cluster_of(&resource.attributes.tags())?;
+                Some(Declared {
+                    address: resource.address.clone(),
+                    class: class(&resource.kind, &resource.attributes)?,
+                    listeners: listeners.of(resource),
+                })
+            });
+        }
+        Ok(())
+    }
+
+    fn add_state(&mut self, state: &[Resource]) -> Result<(), String> {
+        let listeners = Listeners::among(state);
+        let provider_store = self
+            .contents
+            .modules
+            .iter()
+            .find_map(|module| module.store.clone());
+        for (name, resources) in by_cluster(state) {
+            let cluster = self.get(name);
+            if cluster.declared.is_none() {
+                cluster.other_cloud = other_cloud(&resources, cluster.other_cloud.as_ref());
+            }
+            let render = render(&resources, &mut cluster.store)?;
+            cluster.learn_store(
+                &resources,
+                cluster
+                    .rendered
+                    .config_base
+                    .clone()
+                    .or(render.config_base.clone()),
+            );
+            if cluster.is_kops_provider {
+                cluster.store = cluster.store.take().or(provider_store.clone());
+                cluster.folder = None;
+            }
+            let balancers = resources
+                .iter()
+                .filter_map(|resource| load_balancer(resource, &listeners));
+            cluster.applied = Applied::State {
+                load_balancers: balancers.collect(),
+                render: render.into(),
+            };
+            for resource in resources {
+                cluster.learn_location(resource);
+            }
+        }
+        let known = self.found.keys().chain(&self.contents.cluster_name_output);
+        for (name, cloud, address) in cloud::addresses(state, known) {
+            let cluster = self.get(name);
+            cluster.other_cloud = Some(cloud);
+            cluster.cloud_addresses.push(address);
+            if cluster.applied_render().is_none() {
+                cluster.applied = Applied::State {
+                    load_balancers: Vec::new(),
+                    render: Box::default(),
+                };
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Cluster {
+    pub(super) fn blank(name: ClusterName, contents: &Contents) -> Self {
+        Self {
+            name,
+            files: Vec::from_iter(contents.state_source.clone()),
+            other_cloud: None,
+            cloud_addresses: Vec::new(),
+            region: None,
+            account: None,
+            vpc: None,
+            store: None,
+            folder: None,
+            is_copy: false,
+            workdir: contents.workdir.clone(),
+            program: contents.program.clone(),
+            is_kops_provider: false,
+            skipped: contents.skipped.clone(),
+            declared: None,
+            rendered: Render::default(),
+            applied: match (&contents.state, &contents.state_error, &contents.backend) {
+                (Some(_), ..) => Applied::Nothing,
+                (_, Some(error), _) => Applied::Unreadable(error.clone()),
+                (.., Backend::Unknown) => Applied::Unknown,
+                (.., Backend::Local(_)) => Applied::NoStateFile,
+                (.., Backend::Remote(kind)) => Applied::Remote(kind.clone()),
+            },
+            plan: None,
+        }
+    }
+
+    /// What the state says was handed to nodes.
+    pub(crate) fn applied_render(&self) -> Option<&Render> {
+        match &self.applied {
+            Applied::State { render, .. } => Some(render),
+            _ => None,
+        }
+    }
+
+    /// Takes the state store from a `kops_cluster`. On another cloud it takes it from the user
+    /// data, since `aws_s3_object` stands for several kinds of store there.
+    fn learn_store(&mut self, resources: &[&Resource], in_user_data: Option<String>) {
+        let base = if let Some(resource) = resources.iter().find(|one| one.kind == PROVIDER_CLUSTER)
+        {
+            self.is_kops_provider = true;
+            resource.attributes.config_base().map(str::to_owned)
+        } else if self.other_cloud.is_some() {
+            in_user_data.or_else(|| cloud::config_base(resources))
+        } else {
+            None
+        };
+        if let Some(base) = base
+            && !base.contains("${")
+            && let Some((store, _)) = base.trim_end_matches('/').rsplit_once('/')
+        {
+            self.store = Some(store.to_owned());
+        }
+    }
+
+    /// `arn:<partition>:<service>:<region>:<account>:...` says where things really are.
+    fn learn_location(&mut self, resource: &Resource) {
+        let attributes = &resource.attributes;
+        let arn: Vec<_> = attributes
+            .text("arn")
+            .unwrap_or_default()
+            .split(':')
+            .collect();
+        if let [_, _, "ec2" | "elasticloadbalancing", region, account, ..] = arn[..] {
+            self.region = Some(region.to_owned());
+            self.account = Some(account.to_owned()).filter(|account| !account.is_empty());
+        }
+        let host = attributes
+            .text("dns_name")
+            .and_then(|name| name.parse::<Host>().ok());
+        let by_host = host
+            .as_ref()
+            .and_then(|host| host.load_balancer_region())
+            .map(str::to_owned);
+        self.region = self.region.take().or(by_host);
+        let vpc = attributes.text(if resource.kind == "aws_vpc" {
+            "id"
+        } else {
+            "vpc_id"
+        });
+        self.vpc = self.vpc.take().or(vpc.map(str::to_owned));
+    }
+}
+
+pub(super) fn render(
+    resources: &[&Resource],
+    store: &mut Option<String>,
+) -> Result<Render, String> {
+    let mut render = Render::default();
+    let mut base = None;
+    for Resource {
+        attributes,
+        address,
+        ..
+    } in resources.iter().copied()
+    {
+        if let Some((folder, file)) = attributes.text("key").and_then(StoreFile::of_key) {
+            base = attributes
+                .text("bucket")
+                .map(|bucket| format!("s3://{bucket}/{folder}"));
+            if let Some(content) = attributes
+                .text("content")
+                .filter(|text| !text.starts_with("${"))
+            {
+                render
+                    .add(file, content, Some(address))
+                    .map_err(|cause| format!("the content of {address}: {cause}"))?;
+            }
+        } else if let Some(script) = user_data(attributes) {
+            render.add_user_data(&script);
+        }
+    }
+    let base = base
+        .or(render.config_base.clone())
+        .filter(|base| !base.contains("${"));
+    let parent =
+        base.and_then(|base| Some(base.trim_end_matches('/').rsplit_once('/')?.0.to_owned()));
+    *store = store.take().or(parent);
+    Ok(render)
+}
+
+pub(super) fn class(kind: &str, attributes: &Attributes) -> Option<Class> {
+    match (kind, attributes.text("load_balancer_type")) {
+        ("aws_elb", _) => Some(Class::Classic),
+        ("aws_lb" | "aws_alb", None | Some("network")) => Some(Class::Network),
+        _ => None,
+    }
+}
+
+fn load_balancer(resource: &Resource, listeners: &Listeners<'_>) -> Option<LoadBalancer> {
+    let attributes = &resource.attributes;
+    Some(LoadBalancer {
+        id: resource.address.clone(),
+        class: class(&resource.kind, attributes)?,
+        host: attributes.text("dns_name")?.parse().ok()?,
+        tags: attributes.tags(),
+        listeners: listeners.of(resource),
+        vpc: attributes.text("vpc_id").map(str::to_owned),
+        is_internal: attributes.is_true("internal"),
+        failed: false,
+        instances: Vec::new(),
+    })
+}

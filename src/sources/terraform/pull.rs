@@ -1,0 +1,284 @@
+//! `--pull-state`: runs `PROGRAM state pull`, and nothing else. The state, which holds secrets,
+//! is streamed from the pipe and never stored or quoted.
+
+use std::io::{self, BufRead, BufReader, Read};
+use std::path::{Path, PathBuf};
+use std::process::{Child, ChildStdout, Command, Stdio};
+use std::sync::mpsc::{self, Receiver};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
+use std::{env, fmt, thread};
+
+use super::layout::{self, StateFrom};
+use super::resource::Contents;
+use super::{Found, Program, folder, json};
+use crate::support::error::{Error, ErrorKind, Result};
+use crate::support::files::{Input, Limit};
+use crate::support::interrupt::Cleanup;
+use crate::support::words::{count, quoted};
+
+/// Prefixes of variables that would add arguments, log the state, or let Terragrunt create the
+/// backend's bucket.
+const DROPPED: [&str; 5] = [
+    "TF_CLI_ARGS",
+    "TF_LOG",
+    "TG_BACKEND_BOOTSTRAP",
+    "TG_NON_INTERACTIVE",
+    "TERRAGRUNT_NON_INTERACTIVE",
+];
+/// No questions, and no `init` by any version of Terragrunt.
+const SET: [(&str, &str); 4] = [
+    ("TF_INPUT", "0"),
+    ("TG_NO_AUTO_INIT", "true"),
+    ("TERRAGRUNT_NO_AUTO_INIT", "true"),
+    ("TERRAGRUNT_AUTO_INIT", "false"),
+];
+const MAX_STDERR: u64 = 4 << 10;
+/// How long the program has to end after SIGTERM.
+const GRACE: Duration = Duration::from_secs(2);
+const POLL: Duration = Duration::from_millis(10);
+
+/// A folder whose configuration has been read, and the program that will print its state.
+pub(crate) struct Pull {
+    program: Program,
+    workdir: PathBuf,
+    contents: Contents,
+}
+
+impl Pull {
+    /// Runs nothing yet. Without `named`, the program is `terraform`, else `tofu`.
+    pub(crate) fn new(path: &Path, named: Option<&Program>) -> Result<Self> {
+        let refusal = |cause, remedy| Err(Error::new(path.display(), cause, remedy));
+        if !path.is_dir() || !layout::looks_like_terraform(path) {
+            return refusal(
+                "is not a Terraform folder, which --pull-state needs",
+                "Run in the folder where you run `terraform apply`, or name it with --terraform.",
+            );
+        }
+        let mut contents = layout::read(path, StateFrom::Program)?;
+        let workdir = contents.workdir.clone().unwrap_or(path.to_owned());
+        let program = match named {
+            Some(program) => program.with_absolute_path(),
+            // Terragrunt runs a repository's own hooks, so it is run only by name.
+            None if contents.program == Program::Terragrunt
+                && !folder::data_folder(&workdir).is_dir() =>
+            {
+                return refusal(
+                    "is a Terragrunt unit, whose state only Terragrunt can find",
+                    "Pass --pull-state=terragrunt.",
+                );
+            }
+            None if is_installed("terraform") => Program::Terraform,
+            None if is_installed("tofu") => Program::Tofu,
+            None => {
+                let error = Error::new(
+                    "--pull-state",
+                    "neither terraform nor tofu is on the PATH",
+                    "Install one, or name it: --pull-state=PROGRAM.",
+                );
+                return Err(error.with_kind(ErrorKind::NotFound));
+            }
+        };
+        if named.is_some() || contents.program == Program::Terraform {
+            contents.program = program.clone();
+        }
+        Ok(Self {
+            program,
+            workdir,
+            contents,
+        })
+    }
+
+    pub(crate) fn run(mut self, limit: Duration) -> Result<Found> {
+        let started = Instant::now();
+        let pulled = self.pull(limit);
+        let result = match &pulled {
+            Ok(state) => count(state.state.as_ref().map_or(0, Vec::len), "kops resource"),
+            Err(_) => "failed".to_owned(),
+        };
+        tracing::info!(elapsed = ?started.elapsed(), "run {self}: {result}");
+        let pulled = pulled?;
+        self.contents.state = pulled.state;
+        self.contents.state_source = pulled.state_source;
+        self.contents.cluster_name_output = pulled.cluster_name_output;
+        Found::of(&Input::File(self.workdir), self.contents)
+    }
+
+    fn pull(&self, limit: Duration) -> Result<Contents> {
+        let deadline = Instant::now() + limit;
+        let left = || deadline.saturating_duration_since(Instant::now());
+        let (child, stop_on_signal) = self.start()?;
+        let stdout = lock(&child).stdout.take();
+        let stderr = lock(&child).stderr.take();
+        let subject = self.to_string();
+        let state = in_thread(move || read_state(&subject, stdout?));
+        let message = in_thread(move || {
+            let (mut stderr, mut start) = (stderr?, Vec::new());
+            let _ = stderr.by_ref().take(MAX_STDERR).read_to_end(&mut start);
+            let _ = io::copy(&mut stderr, &mut io::sink());
+            Some(one_line(&String::from_utf8_lossy(&start)))
+        });
+        let state = state.recv_timeout(left());
+        let status = wait(&child, left());
+        stop(&child);
+        stop_on_signal.cancel();
+        let message = message
+            .recv_timeout(GRACE)
+            .ok()
+            .flatten()
+            .unwrap_or_default();
+        let said = |what: String| {
+            if message.is_empty() {
+                what
+            } else {
+                format!("{what}: {message}")
+            }
+        };
+        match (state, status) {
+            (Ok(Some(Err(error))), _) if error.kind == ErrorKind::TooLarge => Err(error),
+            (Ok(_), Some(status)) if !status.success() => {
+                let remedy = format!(
+                    "Correct that and run again. kopsan never runs `{} init`.",
+                    quoted(&self.program)
+                );
+                Err(Error::new(self, said(format!("failed ({status})")), remedy))
+            }
+            (Ok(Some(state)), Some(_)) => state,
+            (Ok(None), Some(_)) => {
+                let remedy = "Check the workspace and the backend. If nothing is applied yet, drop --pull-state.";
+                Err(
+                    Error::new(self, said("printed no state".to_owned()), remedy)
+                        .with_kind(ErrorKind::NotFound),
+                )
+            }
+            _ => {
+                let cause = said(format!(
+                    "timed out after {}",
+                    humantime::format_duration(limit)
+                ));
+                Err(Error::new(self, cause, "--timeout allows more time.")
+                    .with_kind(ErrorKind::TimedOut))
+            }
+        }
+    }
+
+    fn start(&self) -> Result<(Arc<Mutex<Child>>, Cleanup)> {
+        let mut command = Command::new(self.program.to_string());
+        for (name, _) in env::vars_os() {
+            if DROPPED
+                .iter()
+                .any(|prefix| name.to_string_lossy().starts_with(prefix))
+            {
+                command.env_remove(name);
+            }
+        }
+        command
+            .args(["state", "pull"])
+            .envs(SET)
+            .current_dir(&self.workdir);
+        command
+            .stdin(Stdio::null())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped());
+        let started = Cleanup::with(|| {
+            let child = Arc::new(Mutex::new(command.spawn()?));
+            Ok((Arc::clone(&child), move || stop(&child)))
+        });
+        started.map_err(|error| Error {
+            remedy: "--pull-state= takes the name or path of one program, without arguments."
+                .to_owned(),
+            ..Error::io(Path::new(&self.program.to_string()), &error)
+        })
+    }
+}
+
+impl fmt::Display for Pull {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let workspace = self.contents.workspace.as_deref().unwrap_or("default");
+        write!(
+            f,
+            "`{} state pull` in {} (workspace {workspace})",
+            quoted(&self.program),
+            self.workdir.display()
+        )
+    }
+}
+
+/// `None` if nothing was printed.
+fn read_state(subject: &str, stdout: ChildStdout) -> Option<Result<Contents>> {
+    let mut output = BufReader::new(stdout).take(Limit::TERRAFORM.bytes() + 1);
+    loop {
+        let start = output.fill_buf().ok()?;
+        match start.len() - start.trim_ascii_start().len() {
+            _ if start.is_empty() => return None,
+            0 => break,
+            blank => output.consume(blank),
+        }
+    }
+    let mut contents = Contents::default();
+    let limit = output.limit();
+    let result = json::stream(&subject, &[], output.by_ref().take(limit), &mut contents);
+    // A closed pipe would make the program fail, and hide what was wrong with its output.
+    let _ = io::copy(&mut output, &mut io::sink());
+    if output.limit() == 0 {
+        return Some(Err(Limit::TERRAFORM
+            .exceeded_by(subject)
+            .with_kind(ErrorKind::TooLarge)));
+    }
+    Some(result.map(|()| contents))
+}
+
+fn in_thread<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> Receiver<T> {
+    let (sender, receiver) = mpsc::channel();
+    thread::spawn(move || drop(sender.send(work())));
+    receiver
+}
+
+/// `None` if it is still running after `limit`.
+fn wait(child: &Mutex<Child>, limit: Duration) -> Option<std::process::ExitStatus> {
+    let deadline = Instant::now() + limit;
+    loop {
+        let status = lock(child).try_wait();
+        match status {
+            Ok(None) if Instant::now() < deadline => thread::sleep(POLL),
+            status => return status.ok().flatten(),
+        }
+    }
+}
+
+/// SIGTERM first, which Terragrunt passes on to Terraform.
+fn stop(child: &Mutex<Child>) {
+    #[cfg(unix)]
+    {
+        use rustix::process::{Pid, Signal, kill_process};
+        let mut locked = lock(child);
+        // Once it has been waited for, its id may be another process's.
+        if let Ok(None) = locked.try_wait() {
+            let _ = kill_process(Pid::from_child(&locked), Signal::TERM);
+        }
+        drop(locked);
+        wait(child, GRACE);
+    }
+    let mut child = lock(child);
+    let _ = child.kill();
+    let _ = child.wait();
+}
+
+fn lock(child: &Mutex<Child>) -> MutexGuard<'_, Child> {
+    child.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Without colours and the frame that Terraform draws round an error.
+fn one_line(message: &str) -> String {
+    let plain = console::strip_ansi_codes(message);
+    let words = plain
+        .split_whitespace()
+        .filter(|word| !matches!(*word, "╷" | "│" | "╵"));
+    words.collect::<Vec<_>>().join(" ")
+}
+
+fn is_installed(program: &str) -> bool {
+    let file = format!("{program}{}", env::consts::EXE_SUFFIX);
+    env::split_paths(&env::var_os("PATH").unwrap_or_default())
+        .any(|folder| folder.join(&file).is_file())
+}

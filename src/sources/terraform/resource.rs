@@ -1,0 +1,318 @@
+//! The common form of a resource, whether it came from HCL, state or a plan.
+
+use std::collections::BTreeSet;
+use std::fmt;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use serde::de::{Deserialize, Deserializer, IgnoredAny, MapAccess, Visitor};
+use serde_json::{Map, Value};
+
+use super::syntax::objects;
+use super::{Program, cloud, config, membership};
+use crate::kops::{self, StoreFile};
+use crate::model::{Cloud, ClusterName, Listener, Tags};
+use crate::support::error::Error;
+
+/// All that was read from one Terraform input.
+#[derive(Debug, Default)]
+pub(super) struct Contents {
+    pub(super) modules: Vec<Module>,
+    /// `None` where no state was read.
+    pub(super) state: Option<Vec<Resource>>,
+    /// Why a folder's state file could not be read.
+    pub(super) state_error: Option<Error>,
+    /// The file or command that the state came from.
+    pub(super) state_source: Option<String>,
+    /// The state's root output of that name.
+    pub(super) cluster_name_output: Option<ClusterName>,
+    /// `None` where the input is not a plan.
+    pub(super) changes: Option<Vec<Change>>,
+    /// What a plan found to have changed outside Terraform.
+    pub(super) drift: Vec<Change>,
+    pub(super) backend: Backend,
+    /// `None` for the default one.
+    pub(super) workspace: Option<String>,
+    pub(super) workdir: Option<PathBuf>,
+    pub(super) program: Program,
+    /// The files and modules that could not be read.
+    pub(super) skipped: Vec<Error>,
+}
+
+impl Contents {
+    /// Whether kops, or its provider, made any of this. A VPC that is only tagged does not count.
+    pub(super) fn has_kops_output(&self) -> bool {
+        let configured = self.modules.iter().flat_map(|module| &module.resources);
+        self.modules
+            .iter()
+            .any(|module| module.cluster_name.is_some())
+            || configured
+                .chain(self.state.iter().flatten())
+                .any(membership::is_made_by_kops)
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub(super) enum Backend {
+    /// Nothing shows where the state is, as when one file was named.
+    #[default]
+    Unknown,
+    Local(Option<PathBuf>),
+    Remote(String),
+}
+
+/// One folder of configuration.
+#[derive(Debug, Default)]
+pub(super) struct Module {
+    pub(super) resources: Vec<Resource>,
+    /// The `cluster_name` output, if kops wrote it.
+    pub(super) cluster_name: Option<(ClusterName, Arc<SourceFile>)>,
+    pub(super) region: Option<String>,
+    /// By its provider blocks.
+    pub(super) other_cloud: Option<Cloud>,
+    /// The `state_store` of terraform-provider-kops.
+    pub(super) store: Option<String>,
+    pub(super) local_modules: Vec<PathBuf>,
+}
+
+/// A file of configuration.
+#[derive(Debug)]
+pub(super) struct SourceFile {
+    /// As the report shows it.
+    pub(super) name: String,
+    pub(super) folder: PathBuf,
+}
+
+impl SourceFile {
+    pub(super) fn is_named_as_by_kops(name: &str) -> bool {
+        config::stem(Path::new(name)) == Some("kubernetes")
+    }
+}
+
+#[derive(Debug)]
+pub(super) struct Resource {
+    /// `aws_elb`, for one.
+    pub(super) kind: String,
+    pub(super) address: String,
+    pub(super) attributes: Attributes,
+    /// The file that declares it, then those that override it. Empty in a state.
+    pub(super) files: Vec<Arc<SourceFile>>,
+}
+
+impl Resource {
+    pub(super) fn in_state(kind: String, address: String, mut attributes: Attributes) -> Self {
+        cloud::rename_as_on_aws(&kind, &mut attributes);
+        Self {
+            kind,
+            address,
+            attributes,
+            files: Vec::new(),
+        }
+    }
+}
+
+/// What a plan does to one resource.
+#[derive(Debug)]
+pub(super) struct Change {
+    pub(super) kind: String,
+    pub(super) address: String,
+    pub(super) actions: Vec<String>,
+    pub(super) before: Attributes,
+    pub(super) after: Attributes,
+    /// The attributes that are known only after the apply, wholly or in part.
+    pub(super) unknown: BTreeSet<String>,
+}
+
+/// The attributes that kopsan reads. The rest, secrets among them, are skipped while parsing.
+#[derive(Debug, Default)]
+pub(super) struct Attributes(pub(super) Map<String, Value>);
+
+impl Attributes {
+    pub(super) fn is_wanted(key: &str) -> bool {
+        // Version 3 state flattens maps and lists: "tags.Name", "listener.1234.lb_port".
+        matches!(
+            key.split('.').next().unwrap_or(key),
+            "arn"
+                | "id"
+                | "dns_name"
+                | "load_balancer_type"
+                | "vpc_id"
+                | "tags"
+                | "listener"
+                | "load_balancer_arn"
+                | "port"
+                | "protocol"
+                | "bucket"
+                | "key"
+                | "content"
+                | "user_data"
+                | "load_balancers"
+                | "target_group_arns"
+                | "autoscaling_group_name"
+                | "elb"
+                | "lb_target_group_arn"
+                | "name"
+                | "internal"
+                | "tag"
+                // terraform-provider-kops
+                | "config_base" | "config_store"
+                // Other clouds
+                | "labels" | "metadata" | "ip" | "ipv4" | "ip_address" | "ip_protocol" | "network_ip" | "private_ip_address" | "load_balancer_id" | "load_balancing_scheme" | "backend_service" | "ports"
+        )
+    }
+
+    /// Whether these could belong to a kops cluster. The others are dropped as they are read,
+    /// which keeps memory flat however large the state is.
+    pub(super) fn is_relevant(&self) -> bool {
+        self.cluster().is_some()
+            || self.text("load_balancer_arn").is_some()
+            || self.text("autoscaling_group_name").is_some()
+            || self.store_folder().is_some()
+            || self.config_base().is_some()
+            // A `kops_cluster` has its name for an id.
+            || self.text("name").is_some_and(|name| name.contains('.') && self.text("id") == Some(name))
+            || cloud::is_relevant(self)
+    }
+
+    /// A `kops_cluster`'s `<state store>/<cluster>`.
+    pub(super) fn config_base(&self) -> Option<&str> {
+        self.text("config_base")
+            .or_else(|| self.entry("config_store", "base"))
+    }
+
+    /// A number or a text, as text.
+    pub(super) fn scalar(&self, key: &str) -> Option<String> {
+        let number = self.0.get(key)?.as_number().map(ToString::to_string);
+        number.or_else(|| self.text(key).map(str::to_owned))
+    }
+
+    /// One entry of a map or block.
+    pub(super) fn entry(&self, map: &str, key: &str) -> Option<&str> {
+        let nested = objects(self.0.get(map)).find_map(|entries| entries.get(key));
+        nested
+            .or_else(|| self.0.get(&format!("{map}.{key}")))?
+            .as_str()
+    }
+
+    /// The items of a list of texts.
+    pub(super) fn texts(&self, list: &str) -> impl Iterator<Item = &str> {
+        let nested = self
+            .0
+            .get(list)
+            .and_then(Value::as_array)
+            .into_iter()
+            .flatten();
+        let flat = self.0.iter().filter(move |(key, _)| {
+            key.split_once('.')
+                .is_some_and(|(name, index)| name == list && index != "#")
+        });
+        nested
+            .chain(flat.map(|(_, item)| item))
+            .filter_map(Value::as_str)
+    }
+
+    /// `<prefix>/<cluster>`, if this is one of the state store's files that kopsan reads.
+    pub(super) fn store_folder(&self) -> Option<&str> {
+        let key = self.text("key")?;
+        match key.strip_suffix("/nodeupscript.sh") {
+            Some(group) => Some(group.rsplit_once("/igconfig/")?.0),
+            None => Some(StoreFile::of_key(key)?.0),
+        }
+    }
+
+    /// Version 3 state and HCL1 spell it as text.
+    pub(super) fn is_true(&self, key: &str) -> bool {
+        self.0
+            .get(key)
+            .is_some_and(|value| *value == true || *value == "true")
+    }
+
+    pub(super) fn text(&self, key: &str) -> Option<&str> {
+        self.0.get(key)?.as_str().filter(|text| !text.is_empty())
+    }
+
+    pub(super) fn cluster(&self) -> Option<ClusterName> {
+        kops::cluster_of(&self.tags())
+    }
+
+    pub(super) fn tags(&self) -> Tags {
+        let nested = objects(self.0.get("tags"))
+            .flatten()
+            .map(|(key, value)| (key.as_str(), value));
+        let flat = self
+            .0
+            .iter()
+            .filter_map(|(key, value)| Some((key.strip_prefix("tags.")?, value)));
+        let text =
+            |(key, value): (&str, &Value)| Some((key.to_owned(), value.as_str()?.to_owned()));
+        // An autoscaling group has a block for each tag.
+        let blocks = objects(self.0.get("tag"))
+            .filter_map(|tag| Some((tag.get("key")?.as_str()?, tag.get("value")?)));
+        let flat_blocks = self.0.iter().filter_map(|(name, key)| {
+            let index = name.strip_prefix("tag.")?.strip_suffix(".key")?;
+            Some((key.as_str()?, self.0.get(&format!("tag.{index}.value"))?))
+        });
+        nested
+            .chain(flat)
+            .chain(blocks)
+            .chain(flat_blocks)
+            .filter_map(text)
+            .collect()
+    }
+
+    /// The listeners inside an `aws_elb`.
+    pub(super) fn classic_listeners(&self) -> Vec<Listener> {
+        let nested =
+            objects(self.0.get("listener")).map(|one| (one.get("lb_port"), one.get("lb_protocol")));
+        let flat = self.0.iter().filter_map(|(key, port)| {
+            let stem = key.strip_suffix(".lb_port")?;
+            Some((Some(port), self.0.get(&format!("{stem}.lb_protocol"))))
+        });
+        nested
+            .chain(flat)
+            .filter_map(|(port, protocol)| listener(port, protocol))
+            .collect()
+    }
+
+    /// An `aws_lb_listener`.
+    pub(super) fn listener(&self) -> Option<Listener> {
+        listener(self.0.get("port"), self.0.get("protocol"))
+    }
+}
+
+fn listener(port: Option<&Value>, protocol: Option<&Value>) -> Option<Listener> {
+    let port = port?.as_i64().or_else(|| port?.as_str()?.parse().ok())?;
+    Listener::new(port, protocol.and_then(Value::as_str).unwrap_or("TCP"))
+}
+
+impl<'de> Deserialize<'de> for Attributes {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        struct Wanted;
+
+        impl<'de> Visitor<'de> for Wanted {
+            type Value = Attributes;
+
+            fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.write_str("a resource's attributes")
+            }
+
+            fn visit_unit<E>(self) -> Result<Attributes, E> {
+                Ok(Attributes::default())
+            }
+
+            fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Attributes, A::Error> {
+                let mut kept = Map::new();
+                while let Some(key) = map.next_key::<String>()? {
+                    if Attributes::is_wanted(&key) {
+                        kept.insert(key, map.next_value()?);
+                    } else {
+                        map.next_value::<IgnoredAny>()?;
+                    }
+                }
+                Ok(Attributes(kept))
+            }
+        }
+
+        deserializer.deserialize_any(Wanted)
+    }
+}
