@@ -24,7 +24,6 @@ mod diagnose;
 mod kops;
 mod model;
 mod observe;
-mod options;
 mod pipeline;
 mod pki;
 mod plan;
@@ -39,7 +38,7 @@ mod mutation_tests;
 use std::path::PathBuf;
 use std::str::FromStr;
 
-use options::Options;
+use model::Options;
 use report::Report;
 pub use support::error::Error;
 use support::files::Input;

@@ -7,12 +7,10 @@ use proptest::test_runner::{Config, RngSeed, TestRunner};
 use time::OffsetDateTime;
 
 use crate::kops::{Render, Spec, Version};
-use crate::model::{Endpoint, San};
+use crate::model::{Endpoint, Location, NodeTarget, San};
 use crate::pki::{Certificate, Chain};
 use crate::sources::kubeconfig::{Change, Document, Fields, Kubeconfig, Origin};
-use crate::sources::node::NodeTarget;
 use crate::sources::probe::Proxy;
-use crate::sources::store::Location;
 use crate::support::files::Input;
 
 const KUBECONFIG: &str = "\u{feff}x: &b {server: 'https://é', insecure-skip-tls-verify: yes}\r\nclusters:\n- name: a.k8s.local\n  cluster:\n    \

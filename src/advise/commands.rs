@@ -4,10 +4,9 @@ use std::collections::BTreeSet;
 use std::path::Path;
 
 use crate::kops::{Groups, Kops};
-use crate::model::{Address, Command, Endpoint, HTTPS_PORT, San};
-use crate::options::{Options, Via};
+use crate::model::{Address, Command, Endpoint, HTTPS_PORT, Options, Program, San, Via};
 use crate::resolve::Cluster;
-use crate::sources::terraform::{self, Program};
+use crate::sources::terraform::{self};
 use crate::support::files::Input;
 
 /// Long enough for a new load balancer's name to resolve, and for the control plane to boot.
@@ -250,7 +249,23 @@ impl<'a> Commands<'a> {
             .arg_if(options.no_aws && !options.offline, "--no-aws")
             .flag("--san", &options.sans)
             .arg_if(options.no_tls_server_name, "--no-tls-server-name");
-        command = options.network.added_to(command);
+        let network = &options.network;
+        let hosts_file = network.hosts_file.as_deref().map(Path::display);
+        command = command
+            .flag(
+                "--timeout",
+                network
+                    .timeout
+                    .map(|limit| format!("{}ms", limit.as_millis())),
+            )
+            .flag(
+                "--dns-server",
+                network.dns_server.filter(|_| !network.inherits_dns_server),
+            )
+            .flag(
+                "--hosts-file",
+                hosts_file.filter(|_| !network.inherits_hosts_file),
+            );
         if let Some(via) = options.via {
             command = command
                 .flag("--via", [if via == Via::Ssh { "ssh" } else { "ssm" }])

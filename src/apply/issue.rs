@@ -1,19 +1,29 @@
 //! `cert issue`: signs one server certificate into a file, with no cluster in sight.
 
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use time::OffsetDateTime;
 
 use super::signer::read_key;
 use crate::kops::default_names;
-use crate::model::San;
-use crate::options::Issue;
+use crate::model::{ClusterName, San};
 use crate::pki::{
     Certificate, Reissue, Renewal, VerifiedCertificate, issue_with_new_key, pem_of, random_serial,
 };
 use crate::support::error::{Error, Result};
 use crate::support::files::{Input, Limit, Staged};
+
+/// What `cert issue` was asked for.
+pub(crate) struct Issue {
+    pub(crate) ca_cert: Input,
+    pub(crate) ca_key: Input,
+    pub(crate) from: Option<Input>,
+    pub(crate) cluster: Option<ClusterName>,
+    pub(crate) sans: Vec<San>,
+    pub(crate) out: PathBuf,
+    pub(crate) key_out: Option<PathBuf>,
+}
 
 /// Returns the certificate, and the names that were added.
 pub(crate) fn issue(issue: &Issue) -> Result<(Certificate, Vec<San>)> {

@@ -10,9 +10,10 @@ use time::OffsetDateTime;
 
 use super::journal::{ClusterChange, Journal, KubeconfigLocation, KubeconfigRecord, Record};
 use super::{Outcome, Work, unless_interrupted};
+use crate::model::SecretName;
 use crate::observe::{Observer, Source};
 use crate::plan::{Gate, KubeconfigEdit, Step};
-use crate::sources::kube::{Access, KubeconfigSecret, SecretName};
+use crate::sources::kube::{Access, KubeconfigSecret};
 use crate::sources::kubeconfig::{Change, Document, Edited, Fields, Lock, Origin};
 use crate::sources::probe::HANDSHAKES;
 use crate::support::digest::Digest;

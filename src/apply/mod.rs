@@ -12,7 +12,7 @@ mod store;
 mod undo;
 
 use futures_util::{StreamExt, stream};
-pub(crate) use issue::issue;
+pub(crate) use issue::{Issue, issue};
 use journal::Journal;
 use signer::Signer;
 pub(crate) use store::read_back;

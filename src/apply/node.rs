@@ -6,8 +6,8 @@ use time::OffsetDateTime;
 
 use super::journal::{Journal, NodeRecord, Record};
 use super::signer::Signer;
+use crate::model::RELOAD_TIMEOUT;
 use crate::observe::{Observation, Observer};
-use crate::options::RELOAD_TIMEOUT;
 use crate::pki::{Certificate, pem_of, random_serial};
 use crate::plan::NodeInstall;
 use crate::sources::node::{Inspection, Link, MAX_FILE_SIZE, Node};

@@ -1,12 +1,16 @@
-//! The commands and their help. The flags that they share are in `options`.
+//! The commands and their help. The flags that they share are in `flags`.
 
 use std::path::PathBuf;
 use std::time::Duration;
 
-use clap::{Args, Parser, Subcommand, ValueEnum};
+use clap::{Args, Parser, Subcommand};
 
+use super::cert::IssueFlags;
+use super::flags::{Flags, NetworkFlags};
+use super::format::{Format, Output, PlainOutput};
+use super::prepare::Prepare;
+use super::values::{duration, input};
 use crate::model::ClusterName;
-use crate::options::{Issue, Network, Options, duration, input};
 use crate::support::files::Input;
 
 /// Repairs the API certificate and kubeconfig of kops clusters that are applied with Terraform
@@ -38,16 +42,6 @@ pub(super) struct Cli {
 #[derive(Debug, Subcommand)]
 pub(super) enum Command {
     /// Write Terraform that gives nodes the load balancer's addresses in the first apply
-    #[command(after_help = "\
-Examples:
-  kops update cluster --target=terraform --out=. && kopsan prepare && terraform apply
-  kopsan prepare --check     In CI: are kopsan.tf and kopsan_override.tf up to date?
-  kopsan prepare --remove
-
-Exit codes:
-  0  Written, up to date, not needed or removed
-  1  Refused, bad input or usage; nothing was written
-  2  An instance group is not covered; with --check, also files missing or out of date")]
     Prepare(Prepare),
     /// Compare Terraform, AWS, the state store, the server and the kubeconfig
     #[command(after_help = "\
@@ -67,7 +61,7 @@ Exit codes:
         #[command(flatten)]
         output: Output,
         #[command(flatten)]
-        options: Options,
+        options: Flags,
     },
     /// Show what fix would change, and change nothing
     #[command(after_help = "\
@@ -86,7 +80,7 @@ Exit codes:
         #[command(flatten)]
         output: Output,
         #[command(flatten)]
-        options: Options,
+        options: Flags,
     },
     /// Plan, ask, repair and verify
     #[command(after_help = "\
@@ -111,7 +105,7 @@ Exit codes:
         #[command(flatten)]
         output: Output,
         #[command(flatten)]
-        options: Options,
+        options: Flags,
     },
     /// Take back the last fix, except what has changed since
     #[command(after_help = "\
@@ -131,7 +125,7 @@ Exit codes:
         #[command(flatten)]
         output: PlainOutput,
         #[command(flatten)]
-        network: Network,
+        network: NetworkFlags,
     },
     /// Check again and again, and print what changes
     #[command(after_help = "\
@@ -149,7 +143,7 @@ Exit codes:
         #[command(flatten)]
         output: PlainOutput,
         #[command(flatten)]
-        options: Options,
+        options: Flags,
     },
     /// Print the API's URL; as JSON, also its TLS server name and CA
     #[command(after_help = "\
@@ -170,7 +164,7 @@ Exit codes:
         #[command(flatten)]
         output: PlainOutput,
         #[command(flatten)]
-        options: Options,
+        options: Flags,
     },
     /// Inspect or issue a single certificate
     #[command(
@@ -227,7 +221,7 @@ Exit codes:
         #[command(flatten)]
         output: PlainOutput,
         #[command(flatten)]
-        network: Network,
+        network: NetworkFlags,
     },
     /// Sign an API server certificate into a file
     #[command(after_help = "\
@@ -242,27 +236,10 @@ Exit codes:
   1  Bad input or usage; nothing was written")]
     Issue {
         #[command(flatten)]
-        issue: Issue,
+        issue: IssueFlags,
         #[command(flatten)]
         output: PlainOutput,
     },
-}
-
-#[derive(Debug, Args)]
-pub(super) struct Prepare {
-    /// kops cluster name [default: from Terraform, or KOPS_CLUSTER_NAME if it has several]
-    pub(super) cluster: Option<ClusterName>,
-    /// The folder of kops's output, or of a module or Terragrunt unit that uses it [default: .]
-    #[arg(long, value_name = "DIR")]
-    pub(super) terraform: Option<PathBuf>,
-    /// Write nothing, and exit 2 if the files are missing or out of date
-    #[arg(long)]
-    pub(super) check: bool,
-    /// Delete the files
-    #[arg(long, conflicts_with = "check")]
-    pub(super) remove: bool,
-    #[command(flatten)]
-    output: PlainOutput,
 }
 
 #[derive(Debug, Args)]
@@ -270,29 +247,6 @@ pub(super) struct Wait {
     /// Retry for this long, while waiting can make the cluster healthy
     #[arg(long, value_name = "DURATION", value_parser = duration)]
     pub(super) wait: Option<Duration>,
-}
-
-#[derive(Debug, Args)]
-pub(super) struct Output {
-    /// Results go to stdout, progress and prompts to stderr
-    #[arg(long, short, value_name = "FORMAT", default_value = "text")]
-    output: Format,
-}
-
-#[derive(Debug, Args)]
-pub(super) struct PlainOutput {
-    /// Results go to stdout, progress and prompts to stderr
-    #[arg(long, short, value_name = "FORMAT", default_value = "text", value_parser = ["text", "json"])]
-    output: String,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
-pub(super) enum Format {
-    Text,
-    Json,
-    Junit,
-    Github,
-    Prometheus,
 }
 
 impl Command {

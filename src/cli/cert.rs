@@ -1,20 +1,24 @@
 //! `cert inspect` and `cert issue`: single certificates, outside the pipeline.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use console::Style;
 use serde::Serialize;
 use time::OffsetDateTime;
 
-use super::args::Format;
+use super::format::Format;
 use super::terminal::Terminal;
-use crate::model::{Endpoint, San};
-use crate::options::{Issue, Network};
+use super::values::input;
+use crate::apply::Issue;
+use crate::model::{ClusterName, Endpoint, Network, San};
 use crate::pki::{Certificate, Chain, Validity};
 use crate::report::writer::TextWriter;
-use crate::sources::probe::{Outcome, Prober, Proxy, Target, Unreachable, system_roots};
+use crate::sources::probe::{
+    HostsFile, Outcome, Prober, Proxy, Resolver, Target, Unreachable, system_roots,
+};
 use crate::support::digest::hex;
 use crate::support::error::{Error, ErrorKind, Result};
+use crate::support::files::Input;
 use crate::support::words::{inert, moment};
 
 const NEW_KEY: &str = "up to kops 1.18 the server's key also signs service-account tokens, so installing a new key \
@@ -66,7 +70,12 @@ async fn served_by(server: Endpoint, network: &Network) -> Result<Vec<Certificat
         Some(_) => system_roots(),
         None => Vec::new(),
     };
-    let prober = Prober::new(network.resolver()?, network.timeout());
+    let hosts = network
+        .hosts_file
+        .as_deref()
+        .map(HostsFile::read)
+        .transpose()?;
+    let prober = Prober::new(Resolver::new(network.dns_server, hosts), network.timeout());
     let (kind, cause, remedy) = match &prober.probe(target, &roots).await.outcome {
         Outcome::Answered { chains, .. } => {
             return Ok(chains
@@ -178,4 +187,50 @@ fn show(
         }
     }
     terminal.print(&out.finish()).map(|()| 0)
+}
+
+// The flags of `cert issue`.
+#[derive(Debug, clap::Args)]
+#[group(skip)]
+pub(super) struct IssueFlags {
+    /// The CA's certificate
+    #[arg(long, value_name = "FILE", value_parser = input())]
+    ca_cert: Input,
+    /// The CA's private key; - for stdin
+    #[arg(long, value_name = "FILE", value_parser = input())]
+    ca_key: Input,
+    /// Reissue this certificate, for its own key
+    #[arg(long, value_name = "CERT", value_parser = input())]
+    from: Option<Input>,
+    /// Give it kops's default names for this cluster
+    #[arg(long, value_name = "NAME", required_unless_present = "from")]
+    cluster: Option<ClusterName>,
+    /// One more name or IP; repeatable
+    #[arg(long = "san", value_name = "NAME", value_delimiter = ',')]
+    sans: Vec<San>,
+    /// Where the certificate goes
+    #[arg(long, value_name = "FILE")]
+    out: PathBuf,
+    /// Where the new key goes, without --from. It must not exist yet
+    #[arg(
+        long,
+        value_name = "FILE",
+        required_unless_present = "from",
+        conflicts_with = "from"
+    )]
+    key_out: Option<PathBuf>,
+}
+
+impl From<IssueFlags> for Issue {
+    fn from(flags: IssueFlags) -> Self {
+        Self {
+            ca_cert: flags.ca_cert,
+            ca_key: flags.ca_key,
+            from: flags.from,
+            cluster: flags.cluster,
+            sans: flags.sans,
+            out: flags.out,
+            key_out: flags.key_out,
+        }
+    }
 }

@@ -2,19 +2,24 @@
 
 mod args;
 mod cert;
+mod flags;
+mod format;
 mod manual;
 mod prepare;
 mod process;
 mod repair;
 mod terminal;
 mod undo;
+mod values;
 mod verbose;
 mod watch;
 
-use args::{CertCommand, Command, Format};
+use args::{CertCommand, Command};
+use format::Format;
 pub use process::main;
 use terminal::Terminal;
 
+use crate::model::{Network, Options};
 use crate::pipeline::Run;
 use crate::report::text::Occasion;
 use crate::support::error::{Error, Result};
@@ -23,32 +28,35 @@ async fn run(command: Command, terminal: &Terminal) -> Result<u8> {
     match command {
         Command::Prepare(arguments) => prepare::prepare(&arguments, terminal),
         Command::Check { options, wait, .. } => {
-            let report = Run::new(options, wait.wait, terminal)?.check().await?;
+            let report = Run::new(options.into(), wait.wait, terminal)?
+                .check()
+                .await?;
             terminal.report(&report, Occasion::Check)
         }
-        Command::Plan { options, out, .. } => repair::plan(options, out, terminal).await,
+        Command::Plan { options, out, .. } => repair::plan(options.into(), out, terminal).await,
         Command::Fix {
             options,
             yes,
             plan,
             wait,
             ..
-        } => repair::fix(options, yes, plan, wait.wait, terminal).await,
+        } => repair::fix(options.into(), yes, plan, wait.wait, terminal).await,
         Command::Undo {
             cluster,
             yes,
             network,
             ..
-        } => undo::undo(cluster, yes, network.timeout(), terminal).await,
+        } => undo::undo(cluster, yes, Network::from(network).timeout(), terminal).await,
         Command::Watch {
             options, interval, ..
-        } => watch::watch(options, interval, terminal).await,
+        } => watch::watch(options.into(), interval, terminal).await,
         Command::Endpoint {
             options,
             kubectl,
             wait,
             ..
         } => {
+            let options = Options::from(options);
             if options.all {
                 return Err(Error::new(
                     "--all",
@@ -67,8 +75,8 @@ async fn run(command: Command, terminal: &Terminal) -> Result<u8> {
         }
         Command::Cert(CertCommand::Inspect {
             source, network, ..
-        }) => cert::inspect(&source, &network, terminal).await,
-        Command::Cert(CertCommand::Issue { issue, .. }) => cert::issue(&issue, terminal),
+        }) => cert::inspect(&source, &network.into(), terminal).await,
+        Command::Cert(CertCommand::Issue { issue, .. }) => cert::issue(&issue.into(), terminal),
         Command::Schema => terminal.json(&manual::schema()).map(|()| 0),
         Command::Completions { shell } => terminal.print(&manual::completions(shell)).map(|()| 0),
         Command::Man { out } => manual::man(out.as_deref(), terminal).map(|()| 0),

@@ -1,12 +1,43 @@
 //! `prepare`: running it, and printing its outcome.
 
+use std::path::PathBuf;
+
+use clap::Args;
 use console::Style;
 
-use super::args::{Format, Prepare};
+use super::format::{Format, PlainOutput};
 use super::terminal::Terminal;
+use crate::model::ClusterName;
 use crate::prepare::{self, Action, Outcome};
 use crate::report::writer::TextWriter;
 use crate::support::error::Result;
+
+#[derive(Debug, Args)]
+#[command(after_help = "\
+Examples:
+  kops update cluster --target=terraform --out=. && kopsan prepare && terraform apply
+  kopsan prepare --check     In CI: are kopsan.tf and kopsan_override.tf up to date?
+  kopsan prepare --remove
+
+Exit codes:
+  0  Written, up to date, not needed or removed
+  1  Refused, bad input or usage; nothing was written
+  2  An instance group is not covered; with --check, also files missing or out of date")]
+pub(super) struct Prepare {
+    /// kops cluster name [default: from Terraform, or KOPS_CLUSTER_NAME if it has several]
+    pub(super) cluster: Option<ClusterName>,
+    /// The folder of kops's output, or of a module or Terragrunt unit that uses it [default: .]
+    #[arg(long, value_name = "DIR")]
+    pub(super) terraform: Option<PathBuf>,
+    /// Write nothing, and exit 2 if the files are missing or out of date
+    #[arg(long)]
+    pub(super) check: bool,
+    /// Delete the files
+    #[arg(long, conflicts_with = "check")]
+    pub(super) remove: bool,
+    #[command(flatten)]
+    pub(super) output: PlainOutput,
+}
 
 pub(super) fn prepare(arguments: &Prepare, terminal: &Terminal) -> Result<u8> {
     let action = if arguments.remove {

@@ -3,9 +3,9 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use super::args::Format;
+use super::format::Format;
 use super::terminal::Terminal;
-use crate::options::Options;
+use crate::model::Options;
 use crate::pipeline::Run;
 use crate::pipeline::saved_plan::SavedPlan;
 use crate::report::Report;

@@ -9,7 +9,7 @@ use console::{Style, Term};
 use indicatif::{ProgressBar, ProgressStyle};
 use serde::Serialize;
 
-use super::args::Format;
+use super::format::Format;
 use crate::model::{ClusterName, Progress};
 use crate::report::text::{Occasion, text};
 use crate::report::writer::{Look, TextWriter};

@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::time::Duration;
 
-use super::args::Format;
+use super::format::Format;
 use super::repair::consent;
 use super::terminal::Terminal;
 use crate::apply::Undo;

@@ -5,10 +5,9 @@ use std::time::Duration;
 
 use time::OffsetDateTime;
 
-use super::args::Format;
+use super::format::Format;
 use super::terminal::Terminal;
-use crate::model::Silent;
-use crate::options::Options;
+use crate::model::{Options, Silent};
 use crate::pipeline::Run;
 use crate::report::text::{Occasion, text};
 use crate::report::{Cluster, Report};

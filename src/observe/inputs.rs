@@ -4,11 +4,11 @@ use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 
 use super::Source;
-use crate::options::Options;
+use crate::model::{Options, SecretName};
 use crate::pki::Certificate;
-use crate::sources::kube::{Access, KubeconfigSecret, SecretName, service_account};
+use crate::sources::kube::{Access, KubeconfigSecret, service_account};
 use crate::sources::kubeconfig::{Document, Entry, Kubeconfig, Origin};
-use crate::sources::probe::system_roots;
+use crate::sources::probe::{HostsFile, system_roots};
 use crate::sources::terraform::Found;
 use crate::support::error::{Error, ErrorKind, Result};
 use crate::support::files::Input;
@@ -23,6 +23,8 @@ pub(crate) struct Inputs {
     /// Under `--in-cluster`, the only entry.
     pub(super) pod: Option<Entry>,
     pub(super) given_cas: Vec<Certificate>,
+    /// `--hosts-file`.
+    pub(super) hosts: Option<HostsFile>,
     pub(crate) notes: Vec<String>,
     system_roots: OnceLock<Vec<Certificate>>,
 }
@@ -66,10 +68,15 @@ impl Inputs {
             off_thread(move || read_kubeconfig(input)).await
         };
         let (terraform, kubeconfig) = tokio::join!(terraform, kubeconfig);
+        let hosts = match (options.network.hosts_file.as_deref(), previous) {
+            (Some(path), Some(previous)) if !path.is_file() => previous.hosts.clone(),
+            (path, _) => path.map(HostsFile::read).transpose()?,
+        };
         let mut inputs = Self {
             terraform,
             kubeconfig,
             given_cas,
+            hosts,
             secret: None,
             pod: None,
             notes: Vec::new(),

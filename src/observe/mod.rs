@@ -20,9 +20,9 @@ pub(crate) use observation::{Client, NodeState, Observation, Source, Trust};
 pub(crate) use records::Listing;
 pub(crate) use records::{OtherName, Records};
 
-use crate::options::Options;
+use crate::model::Options;
 use crate::sources::aws::Aws;
-use crate::sources::probe::Prober;
+use crate::sources::probe::{Prober, Resolver};
 use crate::support::error::Result;
 
 /// Planning needs a little more than judging does: the names of keys, and the nodes.
@@ -55,10 +55,12 @@ impl Observer {
         previous: Option<&Self>,
     ) -> Result<Self> {
         let timeout = options.network.timeout();
+        let inputs = Inputs::read(options, previous.map(|observer| &observer.inputs)).await?;
+        let resolver = Resolver::new(options.network.dns_server, inputs.hosts.clone());
         Ok(Self {
-            inputs: Inputs::read(options, previous.map(|observer| &observer.inputs)).await?,
+            inputs,
             aws: Aws::new(options.profile.clone(), timeout),
-            prober: Prober::new(options.network.resolver()?, timeout),
+            prober: Prober::new(resolver, timeout),
             options: Arc::clone(options),
             purpose,
         })

@@ -3,12 +3,11 @@
 use futures_util::future::join_all;
 
 use super::{Client, NodeState, Observation, Observer};
-use crate::model::LoadBalancer;
-use crate::options::Via;
+use crate::model::{LoadBalancer, NodeTarget, Via};
 use crate::sources::aws::unmanaged_remedy;
 use crate::sources::kube::{Access, Verified, api_nodes};
 use crate::sources::kubeconfig::Origin;
-use crate::sources::node::{Link, Node, NodeTarget, Transport};
+use crate::sources::node::{Link, Node, Transport};
 use crate::support::error::{Error, ErrorKind, Result};
 
 const NAME_THEM: &str = "Name the nodes with --node.";

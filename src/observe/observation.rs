@@ -5,8 +5,7 @@ use std::net::IpAddr;
 use std::sync::Arc;
 
 use super::Records;
-use crate::model::{ClusterName, Host, TargetHealth};
-use crate::options::Options;
+use crate::model::{ClusterName, Host, Options, TargetHealth};
 use crate::pki::{Certificate, Chain};
 use crate::sources::kubeconfig::Entry;
 use crate::sources::node::{Inspection, Node};

@@ -4,11 +4,10 @@ use futures_util::future::join_all;
 
 use super::{Observer, Purpose, Source};
 use crate::kops::{self, Render};
-use crate::model::{Class, Cloud, ClusterName, LoadBalancer, TargetHealth};
-use crate::options::{Repair, Via};
+use crate::model::{Class, Cloud, ClusterName, LoadBalancer, Location, Repair, TargetHealth, Via};
 use crate::pki::Certificate;
 use crate::prepare::{self, Inspection};
-use crate::sources::store::{Extras, Location, Store, View};
+use crate::sources::store::{Extras, Store, View};
 use crate::sources::terraform;
 use crate::support::error::{Error, ErrorKind, Result};
 
@@ -235,8 +234,8 @@ impl Observer {
         &self,
         terraform: Option<&terraform::Cluster>,
     ) -> Source<Location> {
-        let found =
-            Location::configured().or(terraform.and_then(|terraform| terraform.store.clone()));
+        let found = crate::sources::store::configured()
+            .or(terraform.and_then(|terraform| terraform.store.clone()));
         let location = match (
             self.options.state.clone(),
             found.map(|text| text.parse::<Location>()),

@@ -4,7 +4,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use super::Source;
-use crate::options::Options;
+use crate::model::Options;
 use crate::sources::terraform::{self, Found, Pull};
 use crate::support::error::Result;
 use crate::support::files::Input;

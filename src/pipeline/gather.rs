@@ -7,11 +7,10 @@ use futures_util::{StreamExt, stream};
 use time::OffsetDateTime;
 
 use crate::kops::Profile;
-use crate::model::{ClusterName, Progress};
+use crate::model::{ClusterName, Options, Progress};
 use crate::observe::{
     Client, NodeSearch, Observation, Observations, Observer, Purpose, Records, Source,
 };
-use crate::options::Options;
 use crate::pki::share_authority;
 use crate::resolve::{self, ApiEndpoint, KnownCas, resolve};
 use crate::sources::kubeconfig::Entry;

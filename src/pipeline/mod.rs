@@ -14,9 +14,8 @@ use wait::Wait;
 
 use crate::apply::{self, Outcome};
 use crate::diagnose::{Goal, diagnose};
-use crate::model::Progress;
+use crate::model::{Options, Progress, Repair};
 use crate::observe::{Observation, Observations, Purpose};
-use crate::options::{Options, Repair};
 use crate::plan::{self, Plan, Step};
 use crate::report::{self, Report, build};
 use crate::resolve::{Cluster, resolve};

@@ -15,7 +15,7 @@ pub(crate) use entry::Unmovable;
 pub(crate) use kubeconfig::{SecretField, edits};
 pub(crate) use step::{Gate, KubeconfigEdit, NodeInstall, NodeWork, Step, StoreWrite};
 
-use crate::options::Repair;
+use crate::model::Repair;
 use crate::resolve::{Cluster, Denial, Permission};
 use crate::sources::node::Node;
 

@@ -1,10 +1,10 @@
 //! The three repairs, as data.
 
+use crate::model::Location;
 use crate::pki::{Certificate, Reissue};
 use crate::sources::kubeconfig::{Change, Origin};
 use crate::sources::node::{Inspection, Node};
 use crate::sources::probe::Target;
-use crate::sources::store::Location;
 use crate::support::digest::Digest;
 use crate::support::error::Result;
 

@@ -4,7 +4,8 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use crate::sources::kube::{Access, SecretName};
+use crate::model::SecretName;
+use crate::sources::kube::Access;
 use crate::sources::kubeconfig::Change;
 use crate::sources::node::{Node, NodePath};
 use crate::sources::store::Addition;

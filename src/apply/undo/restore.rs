@@ -9,7 +9,7 @@ use crate::apply::journal::{
 };
 use crate::apply::kubeconfig::{Editor, with_unrecorded_values};
 use crate::apply::node::ApiServer;
-use crate::options::RELOAD_TIMEOUT;
+use crate::model::RELOAD_TIMEOUT;
 use crate::pki::{Certificate, pem_of};
 use crate::sources::aws::Aws;
 use crate::sources::node::Link;

@@ -7,4 +7,4 @@ mod secret;
 
 pub(crate) use access::{Access, service_account};
 pub(crate) use nodes::{Verified, api_nodes};
-pub(crate) use secret::{KubeconfigSecret, SecretName};
+pub(crate) use secret::KubeconfigSecret;

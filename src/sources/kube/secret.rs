@@ -1,27 +1,17 @@
 //! A kubeconfig in a Secret's `value` key, as Cluster API keeps it. A Secret is never created.
 
-use std::fmt;
-use std::str::FromStr;
 use std::time::Duration;
 
 use k8s_openapi::ByteString;
 use k8s_openapi::api::core::v1::Secret;
 use kube::Api;
 use kube::api::PostParams;
-use serde::{Deserialize, Serialize};
 
 use super::access::{Access, call, client};
+use crate::model::SecretName;
 use crate::support::error::{Error, Result, WriteError};
-use crate::support::words::shown;
 
 const KEY: &str = "value";
-
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(into = "String", try_from = "String")]
-pub(crate) struct SecretName {
-    namespace: String,
-    name: String,
-}
 
 /// A Secret as it was read. Writing it back succeeds only if nobody else has since.
 #[derive(Clone)]
@@ -100,44 +90,4 @@ impl KubeconfigSecret {
 async fn api(name: &SecretName, access: &Access, timeout: Duration) -> Result<Api<Secret>> {
     let client = client(access.config().await?, timeout).await?;
     Ok(Api::namespaced(client, &name.namespace))
-}
-
-impl FromStr for SecretName {
-    type Err = String;
-
-    fn from_str(text: &str) -> Result<Self, String> {
-        let is_name = |part: &str| {
-            part.starts_with(|c: char| c.is_ascii_alphanumeric())
-                && part
-                    .chars()
-                    .all(|c| c.is_ascii_lowercase() || c.is_ascii_digit() || ".-".contains(c))
-        };
-        match text.trim().split_once('/') {
-            Some((namespace, name)) if is_name(namespace) && is_name(name) => Ok(Self {
-                namespace: namespace.to_owned(),
-                name: name.to_owned(),
-            }),
-            _ => Err(format!("{:?} is not NAMESPACE/NAME", shown(text))),
-        }
-    }
-}
-
-impl TryFrom<String> for SecretName {
-    type Error = String;
-
-    fn try_from(text: String) -> Result<Self, String> {
-        text.parse()
-    }
-}
-
-impl From<SecretName> for String {
-    fn from(name: SecretName) -> Self {
-        name.to_string()
-    }
-}
-
-impl fmt::Display for SecretName {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}/{}", self.namespace, self.name)
-    }
 }

@@ -8,7 +8,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::{Deserialize, Serialize};
 
 use super::lookup::Lookup;
-use crate::sources::kube::SecretName;
+use crate::model::SecretName;
 use crate::support::error::{Error, Result};
 use crate::support::files::{Encoding, Input, Limit, folder_of};
 use crate::support::yaml::{self, Node, NodeId, Reversal, Scalar, Splice, Tree};

@@ -5,18 +5,17 @@ mod ssh;
 
 use std::fmt;
 use std::path::PathBuf;
-use std::str::FromStr;
 use std::time::{Duration, Instant};
 
 pub(crate) use script::{Inspection, MAX_FILE_SIZE, NodePath};
 use serde::{Deserialize, Serialize};
 use time::OffsetDateTime;
 
+use crate::model::NodeTarget;
 use crate::pki::Certificate;
 use crate::sources::aws::Aws;
 use crate::support::digest::Digest;
 use crate::support::error::{Error, ErrorKind, Result, WriteError};
-use crate::support::words::{has_password, shown};
 
 /// SSH crosses a bastion and logs in, and SSM queues: each is several network steps.
 const SSH_STEPS: u32 = 3;
@@ -35,11 +34,6 @@ pub(crate) enum Transport {
     Ssh { config: Option<PathBuf> },
     Ssm { region: String },
 }
-
-/// An ssh destination or an instance id, which can be neither an option nor shell syntax.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(try_from = "String")]
-pub(crate) struct NodeTarget(String);
 
 /// What talking to a node takes.
 #[derive(Clone, Copy)]
@@ -159,7 +153,7 @@ impl Node {
                 link.aws
                     .run_command(
                         region,
-                        &self.target.0,
+                        self.target.as_str(),
                         script,
                         link.timeout * SSM_STEPS + extra,
                     )
@@ -175,48 +169,5 @@ impl Node {
 impl fmt::Display for Node {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.target.fmt(f)
-    }
-}
-
-impl FromStr for NodeTarget {
-    type Err = String;
-
-    fn from_str(text: &str) -> Result<Self, String> {
-        let text = text.trim();
-        let bare = text.strip_prefix("ssh://").unwrap_or(text);
-        let is_plain = |part: &str| {
-            part.starts_with(|c: char| c.is_ascii_alphanumeric() || "_[:".contains(c))
-                && part
-                    .chars()
-                    .all(|c| c.is_ascii_alphanumeric() || "._-:[]".contains(c))
-        };
-        if bare.len() > 300 || has_password(bare) || !bare.splitn(2, '@').all(is_plain) {
-            return Err(format!(
-                "{:?} is not [USER@]HOST, ssh://[USER@]HOST:PORT or an instance id",
-                shown(text)
-            ));
-        }
-        // ssh takes a port only in a URL, and brackets only there.
-        let host = bare.rsplit('@').next().unwrap_or(bare);
-        let needs_url = host.matches(':').count() == 1 || host.starts_with('[');
-        Ok(Self(if needs_url {
-            format!("ssh://{bare}")
-        } else {
-            bare.to_owned()
-        }))
-    }
-}
-
-impl TryFrom<String> for NodeTarget {
-    type Error = String;
-
-    fn try_from(text: String) -> Result<Self, String> {
-        text.parse()
-    }
-}
-
-impl fmt::Display for NodeTarget {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.0)
     }
 }

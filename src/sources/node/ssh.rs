@@ -10,8 +10,7 @@ use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWriteExt, BufRead
 use tokio::process::{Child, Command};
 use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
 
-use super::NodeTarget;
-use crate::model::Host;
+use crate::model::{Host, NodeTarget};
 use crate::pki::Certificate;
 use crate::sources::probe::{Stream, served_chain};
 use crate::support::error::{Error, ErrorKind, Result};
@@ -114,7 +113,7 @@ impl<'a> Ssh<'a> {
                 &format!("ConnectTimeout={seconds}"),
             ])
             .args(options)
-            .args(["--", &self.target.0])
+            .args(["--", self.target.as_str()])
             .args(remote)
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())

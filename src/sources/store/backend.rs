@@ -7,7 +7,7 @@ use std::path::Path;
 use futures_util::{StreamExt, TryStreamExt, stream};
 use zeroize::Zeroizing;
 
-use super::Location;
+use crate::model::Location;
 use crate::sources::aws::{Aws, Bucket};
 use crate::support::error::{Error, Result, WriteError};
 use crate::support::files::{Existing, Input, Limit, Staged, folder_of, sweep, sync_folder};

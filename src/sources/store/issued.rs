@@ -9,8 +9,9 @@ use futures_util::future::try_join_all;
 use serde::{Deserialize, Serialize};
 use time::OffsetDateTime;
 
+use super::Store;
 use super::keyset::{BUNDLE, Bundle, Id};
-use super::{Location, Store};
+use crate::model::Location;
 use crate::pki::{CaKey, Certificate, Reissue, pem_of};
 use crate::support::digest::Digest;
 use crate::support::error::{Error, Result, WriteError};

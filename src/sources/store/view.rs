@@ -3,9 +3,9 @@
 use futures_util::future::try_join_all;
 
 use super::keyset::{Bundle, CA_KEYSETS};
-use super::{Issued, Location, Store};
+use super::{Issued, Store};
 use crate::kops::{Render, Spec, StoreFile};
-use crate::model::ClusterName;
+use crate::model::{ClusterName, Location};
 use crate::pki::Certificate;
 use crate::sources::aws::Aws;
 use crate::support::error::{Error, Result};

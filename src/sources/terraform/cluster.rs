@@ -10,9 +10,9 @@ use super::membership::{
 };
 use super::plan::{self, Plan};
 use super::resource::{Attributes, Backend, Contents, Module, Resource};
-use super::{Program, cloud, overwritten_by};
+use super::{cloud, overwritten_by};
 use crate::kops::{self, Render, StoreFile};
-use crate::model::{Class, Cloud, ClusterName, Host, Listener, LoadBalancer};
+use crate::model::{Class, Cloud, ClusterName, Host, Listener, LoadBalancer, Program};
 use crate::support::error::Error;
 
 /// What a Terraform input says about one kops cluster.

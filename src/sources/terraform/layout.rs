@@ -3,7 +3,8 @@
 use std::path::Path;
 
 use super::resource::Contents;
-use super::{Program, folder, terragrunt};
+use super::{folder, terragrunt};
+use crate::model::Program;
 use crate::support::error::Result;
 
 /// Where `kops update cluster --target=terraform` writes without `--out`.

@@ -25,15 +25,14 @@ mod terragrunt;
 use std::io::Read;
 use std::path::Path;
 
+use crate::model::{ClusterName, Program};
 pub(crate) use cluster::{Applied, Cluster};
 use layout::StateFrom;
 pub(crate) use layout::{looks_like_terraform, overwritten_by};
 pub(crate) use plan::{Plan, PlannedChange};
-pub(crate) use program::Program;
 pub(crate) use pull::Pull;
 use resource::{Backend, Contents};
 
-use crate::model::ClusterName;
 use crate::support::error::{Error, Result};
 use crate::support::files::{Encoding, Input, Limit, folder_of};
 

@@ -11,7 +11,8 @@ use std::{env, fmt, thread};
 
 use super::layout::{self, StateFrom};
 use super::resource::Contents;
-use super::{Found, Program, folder, json};
+use super::{Found, folder, json};
+use crate::model::Program;
 use crate::support::error::{Error, ErrorKind, Result};
 use crate::support::files::{Input, Limit};
 use crate::support::interrupt::Cleanup;

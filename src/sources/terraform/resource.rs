@@ -9,9 +9,9 @@ use serde::de::{Deserialize, Deserializer, IgnoredAny, MapAccess, Visitor};
 use serde_json::{Map, Value};
 
 use super::syntax::objects;
-use super::{Program, cloud, config, membership};
+use super::{cloud, config, membership};
 use crate::kops::{self, StoreFile};
-use crate::model::{Cloud, ClusterName, Listener, Tags};
+use crate::model::{Cloud, ClusterName, Listener, Program, Tags};
 use crate::support::error::Error;
 
 /// All that was read from one Terraform input.

@@ -1,13 +1,12 @@
 //! Where a state store is.
 
+use std::fmt;
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
-use std::{env, fmt, fs};
 
 use serde::{Deserialize, Serialize};
 
 use crate::support::words::{has_password, is_content, shown};
-use crate::support::yaml::Tree;
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(into = "String", try_from = "String")]
@@ -30,35 +29,12 @@ impl Scheme {
     /// AWS, DigitalOcean, Hetzner, Scaleway and Linode.
     const ALL: [&str; 5] = ["s3", "do", "hos", "scw", "linode"];
 
-    pub(super) fn as_str(self) -> &'static str {
+    pub(crate) fn as_str(self) -> &'static str {
         self.0
     }
 }
 
 impl Location {
-    /// The store that kops would use without `--state`.
-    pub(crate) fn configured() -> Option<String> {
-        let from_file = |name: &str| {
-            let text = fs::read_to_string(env::home_dir()?.join(name)).ok()?;
-            let tree = Tree::parse(&text).ok()?;
-            let root = tree.root(&text)?;
-            Some(
-                root.get("kops_state_store")
-                    .or(root.get("KOPS_STATE_STORE"))?
-                    .value()?
-                    .to_owned(),
-            )
-        };
-        let from_environment = env::var("KOPS_STATE_STORE")
-            .ok()
-            .filter(|store| !store.is_empty());
-        from_environment.or_else(|| {
-            [".kops.yaml", ".kops/config"]
-                .into_iter()
-                .find_map(from_file)
-        })
-    }
-
     pub(crate) fn is_remote(&self) -> bool {
         matches!(self, Self::S3 { .. })
     }

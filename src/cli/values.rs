@@ -1,21 +1,22 @@
 //! Parsers for the values of flags.
 
+use std::net::{IpAddr, SocketAddr};
 use std::time::Duration;
 
-use clap::builder::{PathBufValueParser, TypedValueParser};
+use clap::builder::{PathBufValueParser, PossibleValuesParser, TypedValueParser};
 
-use crate::model::FindingId;
+use crate::model::{FindingId, Repair, Via};
 use crate::support::files::Input;
 use crate::support::words::list;
 
 const YEAR: Duration = Duration::from_secs(365 * 86_400);
 
-pub(crate) fn input() -> impl TypedValueParser<Value = Input> {
+pub(super) fn input() -> impl TypedValueParser<Value = Input> {
     PathBufValueParser::new().map(Input::from)
 }
 
 /// `90s`, `2m`, `1m30s`, or a bare number of seconds.
-pub(crate) fn duration(text: &str) -> Result<Duration, String> {
+pub(super) fn duration(text: &str) -> Result<Duration, String> {
     duration_up_to(text, YEAR)
         .ok_or("expected a duration of up to a year, such as 500ms, 30s or 10m".into())
 }
@@ -49,4 +50,29 @@ pub(super) fn finding(text: &str) -> Result<FindingId, String> {
         .into_iter()
         .find(|id| id.to_string().eq_ignore_ascii_case(text.trim()));
     found.ok_or_else(|| format!("expected one of {}", list(FindingId::ALL)))
+}
+
+pub(super) fn name_server(text: &str) -> Result<SocketAddr, String> {
+    let with_default_port = |_| text.parse::<IpAddr>().map(|ip| SocketAddr::new(ip, 53));
+    text.parse()
+        .or_else(with_default_port)
+        .map_err(|_| "expected IP or IP:PORT".to_owned())
+}
+
+pub(super) fn repair() -> impl TypedValueParser<Value = Repair> {
+    one_of([("kubeconfig", Repair::Kubeconfig), ("cert", Repair::Cert)])
+}
+
+pub(super) fn via() -> impl TypedValueParser<Value = Via> {
+    one_of([("ssh", Via::Ssh), ("ssm", Via::Ssm)])
+}
+
+/// One of a few words, which `--help` and the completions list.
+pub(super) fn one_of<T: Copy + Send + Sync + 'static, const N: usize>(
+    words: [(&'static str, T); N],
+) -> impl TypedValueParser<Value = T> {
+    PossibleValuesParser::new(words.map(|(word, _)| word)).try_map(move |text| {
+        let found = words.into_iter().find(|(word, _)| *word == text);
+        found.map(|(_, value)| value).ok_or("no such value")
+    })
 }

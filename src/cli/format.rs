@@ -1,0 +1,26 @@
+//! `--output`.
+
+use clap::{Args, ValueEnum};
+
+#[derive(Debug, Args)]
+pub(super) struct Output {
+    /// Results go to stdout, progress and prompts to stderr
+    #[arg(long, short, value_name = "FORMAT", default_value = "text")]
+    pub(super) output: Format,
+}
+
+#[derive(Debug, Args)]
+pub(super) struct PlainOutput {
+    /// Results go to stdout, progress and prompts to stderr
+    #[arg(long, short, value_name = "FORMAT", default_value = "text", value_parser = ["text", "json"])]
+    pub(super) output: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
+pub(super) enum Format {
+    Text,
+    Json,
+    Junit,
+    Github,
+    Prometheus,
+}

@@ -1,0 +1,138 @@
+//! Everything that a run can be told, as plain data. `cli/flags.rs` explains each field.
+
+use std::net::SocketAddr;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use super::{ClusterName, Endpoint, FindingId, Location, NodeTarget, Program, San, SecretName};
+use crate::support::error::{Error, Result};
+use crate::support::files::Input;
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Options {
+    pub(crate) cluster: Option<ClusterName>,
+    pub(crate) all: bool,
+    pub(crate) terraform: Option<Input>,
+    pub(crate) pull_state: Option<Option<Program>>,
+    pub(crate) state: Option<Location>,
+    pub(crate) kubeconfig: Option<Input>,
+    pub(crate) context: Option<String>,
+    pub(crate) secret: Option<SecretName>,
+    pub(crate) in_cluster: bool,
+    pub(crate) endpoint: Option<Endpoint>,
+    pub(crate) ca_cert: Option<Input>,
+    pub(crate) region: Option<String>,
+    pub(crate) profile: Option<String>,
+    pub(crate) no_aws: bool,
+    pub(crate) offline: bool,
+    pub(crate) network: Network,
+    pub(crate) sans: Vec<San>,
+    pub(crate) no_tls_server_name: bool,
+    pub(crate) expiry_warning: Option<Duration>,
+    pub(crate) strict: bool,
+    pub(crate) allow: Vec<FindingId>,
+    pub(crate) only: Option<Repair>,
+    pub(crate) ca_key: Option<Input>,
+    pub(crate) via: Option<Via>,
+    pub(crate) nodes: Vec<NodeTarget>,
+    pub(crate) ssh_config: Option<PathBuf>,
+    pub(crate) allow_restart: bool,
+    pub(crate) reload_timeout: Option<Duration>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Network {
+    pub(crate) timeout: Option<Duration>,
+    pub(crate) dns_server: Option<SocketAddr>,
+    pub(crate) hosts_file: Option<PathBuf>,
+    /// The environment has the same value, so a printed command needs no flag for it.
+    pub(crate) inherits_dns_server: bool,
+    pub(crate) inherits_hosts_file: bool,
+}
+
+impl Network {
+    pub(crate) fn timeout(&self) -> Duration {
+        self.timeout.unwrap_or(Duration::from_secs(5))
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Repair {
+    Kubeconfig,
+    Cert,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Via {
+    Ssh,
+    Ssm,
+}
+
+/// Older servers look at their certificate once a minute.
+pub(crate) const RELOAD_TIMEOUT: Duration = Duration::from_secs(150);
+
+impl Options {
+    /// Refuses flags that contradict each other.
+    pub(crate) fn validate(&self) -> Result<()> {
+        let usage = |flag, cause, remedy| Err(Error::new(flag, cause, remedy));
+        Input::is_one_piped(self.inputs())?;
+        if self.via == Some(Via::Ssm) && self.no_aws {
+            return usage("--via ssm", "needs AWS", "Drop --no-aws, or use --via ssh.");
+        }
+        if self.pull_state.is_some() && self.terraform == Some(Input::Stdin) {
+            return usage(
+                "--pull-state",
+                "needs a folder to run in",
+                "Drop --terraform -.",
+            );
+        }
+        if self.via.is_some() && self.only == Some(Repair::Kubeconfig) {
+            return usage(
+                "--via",
+                "has nothing to do under --only kubeconfig",
+                "Drop one of them.",
+            );
+        }
+        if self.secret.is_some() && self.kubeconfig == Some(Input::Stdin) {
+            return usage(
+                "--kubeconfig -",
+                "cannot be used to reach a Secret",
+                "Name a file.",
+            );
+        }
+        if self.in_cluster
+            && self.secret.is_none()
+            && (self.kubeconfig.is_some() || self.context.is_some())
+        {
+            return usage(
+                "--in-cluster",
+                "uses no kubeconfig",
+                "Drop --kubeconfig and --context.",
+            );
+        }
+        Ok(())
+    }
+
+    /// The inputs that were given, each of which may be stdin.
+    pub(crate) fn inputs(&self) -> impl Iterator<Item = &Input> {
+        [
+            &self.terraform,
+            &self.kubeconfig,
+            &self.ca_cert,
+            &self.ca_key,
+        ]
+        .into_iter()
+        .flatten()
+    }
+
+    /// The flag that rules AWS out, if one does.
+    pub(crate) fn aws_veto(&self) -> Option<&'static str> {
+        self.offline
+            .then_some("--offline")
+            .or(self.no_aws.then_some("--no-aws"))
+    }
+
+    pub(crate) fn repairs(&self, repair: Repair) -> bool {
+        self.only.is_none_or(|only| only == repair)
+    }
+}
