@@ -219,64 +219,8 @@ impl<'a> Commands<'a> {
         options
     }
 
-    /// `None` if an input came through a pipe, which a printed command would not have.
     fn kopsan(&self, verb: &str, options: &Options) -> Option<Command> {
-        if options.inputs().any(Input::is_stream) {
-            return None;
-        }
-        let mut command = Command::new("kopsan").arg(verb);
-        if options.all || options.cluster.is_some() {
-            command = command.arg(&self.cluster.profile.cluster);
-        }
-        command = command.flag("--terraform", &options.terraform);
-        command = match &options.pull_state {
-            Some(Some(program)) => command.attached("--pull-state", program),
-            Some(None) => command.arg("--pull-state"),
-            None => command,
-        };
-        command = command
-            .flag("--state", &options.state)
-            .flag("--kubeconfig", &options.kubeconfig)
-            .flag("--context", &options.context)
-            .flag("--kubeconfig-secret", &options.secret)
-            .arg_if(options.in_cluster, "--in-cluster")
-            .flag("--endpoint", &options.endpoint)
-            .flag("--ca-cert", &options.ca_cert)
-            .flag("--ca-key", &options.ca_key)
-            .flag("--region", &options.region)
-            .flag("--profile", &options.profile)
-            .arg_if(options.offline, "--offline")
-            .arg_if(options.no_aws && !options.offline, "--no-aws")
-            .flag("--san", &options.sans)
-            .arg_if(options.no_tls_server_name, "--no-tls-server-name");
-        let network = &options.network;
-        let hosts_file = network.hosts_file.as_deref().map(Path::display);
-        command = command
-            .flag(
-                "--timeout",
-                network
-                    .timeout
-                    .map(|limit| format!("{}ms", limit.as_millis())),
-            )
-            .flag(
-                "--dns-server",
-                network.dns_server.filter(|_| !network.inherits_dns_server),
-            )
-            .flag(
-                "--hosts-file",
-                hosts_file.filter(|_| !network.inherits_hosts_file),
-            );
-        if let Some(via) = options.via {
-            command = command
-                .flag("--via", [if via == Via::Ssh { "ssh" } else { "ssm" }])
-                .flag("--node", &options.nodes)
-                .flag(
-                    "--ssh-config",
-                    options.ssh_config.as_deref().map(Path::display),
-                )
-                .arg_if(options.allow_restart, "--allow-restart");
-        }
-        Some(command)
+        super::kopsan::kopsan(&self.cluster.profile.cluster, verb, options)
     }
 }
 

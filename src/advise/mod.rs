@@ -1,6 +1,7 @@
 //! Stage five: goals become the steps that the user takes. No I/O, and no wording.
 
 mod commands;
+mod kopsan;
 mod next_steps;
 mod roll;
 mod todo;

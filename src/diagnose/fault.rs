@@ -1,8 +1,9 @@
 //! What a check found, with the evidence. `report` puts it into words.
 
+use super::group_fault::GroupFault;
 use crate::model::{Address, Host, LoadBalancer, San, TargetHealth};
 use crate::pki::Distrust;
-use crate::resolve::{Client, Conflict, Dated, NodeGroup, Obstacle};
+use crate::resolve::{Client, Conflict, Dated, Obstacle};
 use crate::sources::probe::HostsLine;
 use crate::sources::terraform::PlannedChange;
 
@@ -45,10 +46,7 @@ pub(crate) enum Fault<'a> {
     NamesNotServed(Vec<San>),
     Dates(&'a Dated),
 
-    StaleControlPlane(Stage, &'a NodeGroup),
-    StaleWorkers(Stage, Vec<&'a NodeGroup>),
-    StalePrepare,
-    ConfigHash(Vec<&'a NodeGroup>),
+    Groups(GroupFault<'a>),
 
     NoLoadBalancer,
     SeveralLoadBalancers(&'a [LoadBalancer]),
@@ -62,13 +60,6 @@ pub(crate) enum Fault<'a> {
         gossip: bool,
         classic: bool,
     },
-}
-
-/// The first stage that lacks something.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Stage {
-    Rendered,
-    Applied,
 }
 
 /// Worth saying, and no fault.

@@ -1,6 +1,6 @@
 //! Whether each instance group gets what it needs at its next boot.
 
-use super::{Diagnosis, Fault, Goal, Note, Stage, error_unless};
+use super::{Diagnosis, Fault, Goal, GroupFault, Note, Stage, error_unless};
 use crate::model::FindingId::{
     NodeConfigMismatch, PrepareStale, RenderStale, WorkerBootstrapMissing,
 };
@@ -20,7 +20,10 @@ pub(super) fn addresses<'a>(cluster: &'a Cluster<'a>, diagnosis: &mut Diagnosis<
         .find_map(|group| Some((stale_stage(group)?, group)))
     {
         diagnosis
-            .warning(RenderStale, Fault::StaleControlPlane(stage, group))
+            .warning(
+                RenderStale,
+                Fault::Groups(GroupFault::StaleControlPlane(stage, group)),
+            )
             .ends_with(Goal::DeliverName);
     }
     if let Some(stage) = groups.workers().find_map(stale_stage) {
@@ -35,7 +38,7 @@ pub(super) fn addresses<'a>(cluster: &'a Cluster<'a>, diagnosis: &mut Diagnosis<
             .raise(
                 WorkerBootstrapMissing,
                 severity,
-                Fault::StaleWorkers(stage, stale),
+                Fault::Groups(GroupFault::StaleWorkers(stage, stale)),
             )
             .ends_with(Goal::DeliverAddresses);
     }
@@ -54,7 +57,7 @@ pub(super) fn addresses<'a>(cluster: &'a Cluster<'a>, diagnosis: &mut Diagnosis<
 pub(super) fn prepared_files<'a>(cluster: &'a Cluster<'a>, diagnosis: &mut Diagnosis<'a>) {
     if cluster.groups.coverage == Coverage::Stale {
         diagnosis
-            .error(PrepareStale, Fault::StalePrepare)
+            .error(PrepareStale, Fault::Groups(GroupFault::StalePrepare))
             .ends_with(Goal::Prepare);
     }
 }
@@ -65,7 +68,10 @@ pub(super) fn config_hashes<'a>(cluster: &'a Cluster<'a>, diagnosis: &mut Diagno
     let wrong: Vec<_> = cluster.groups.all.iter().filter(is_wrong).collect();
     if !wrong.is_empty() {
         diagnosis
-            .warning(NodeConfigMismatch, Fault::ConfigHash(wrong))
+            .warning(
+                NodeConfigMismatch,
+                Fault::Groups(GroupFault::ConfigHash(wrong)),
+            )
             .ends_with(Goal::RestoreNodeConfigs);
     }
 }

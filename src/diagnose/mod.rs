@@ -6,6 +6,7 @@
 mod expiry;
 mod fault;
 mod goal;
+mod group_fault;
 mod groups;
 mod identity;
 mod kubeconfig;
@@ -13,8 +14,9 @@ mod load_balancer;
 mod names;
 mod network;
 
-pub(crate) use fault::{Fault, Note, Stage};
+pub(crate) use fault::{Fault, Note};
 pub(crate) use goal::{Goal, Task};
+pub(crate) use group_fault::{GroupFault, Stage};
 
 use crate::model::{FindingId, Severity};
 use crate::resolve::{Client, Cluster};

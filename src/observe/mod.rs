@@ -3,21 +3,23 @@
 //! What to read next often depends on a conclusion, such as which load balancer to probe. So an
 //! [`Observer`] is told that by `pipeline`, which asks `resolve`.
 
+mod aws;
 mod clients;
 mod inputs;
 mod names;
 mod nodes;
 mod observation;
 mod records;
+mod store;
 mod terraform;
 
 use std::sync::Arc;
 
-pub(crate) use inputs::Inputs;
-pub(crate) use nodes::NodeSearch;
-pub(crate) use observation::{Client, NodeState, Observation, Source, Trust};
 #[cfg(test)]
-pub(crate) use records::Listing;
+pub(crate) use aws::Listing;
+pub(crate) use inputs::Inputs;
+pub(crate) use nodes::{NodeSearch, NodeState};
+pub(crate) use observation::{Client, Observation, Source, Trust};
 pub(crate) use records::{OtherName, Records};
 
 use crate::model::Options;

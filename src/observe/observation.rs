@@ -5,10 +5,10 @@ use std::net::IpAddr;
 use std::sync::Arc;
 
 use super::Records;
+use super::nodes::NodeState;
 use crate::model::{ClusterName, Host, Options, TargetHealth};
 use crate::pki::{Certificate, Chain};
 use crate::sources::kubeconfig::Entry;
-use crate::sources::node::{Inspection, Node};
 use crate::sources::probe::{Outcome, Probe};
 use crate::support::error::{Error, Result};
 
@@ -64,13 +64,6 @@ pub(crate) enum Trust {
     Off,
     /// Its CA is not known, so only names and dates can be judged.
     Unknown,
-}
-
-#[derive(Debug)]
-pub(crate) struct NodeState {
-    pub(crate) node: Node,
-    /// Its certificate file, and the certificate that it serves.
-    pub(crate) seen: Result<(Inspection, Certificate)>,
 }
 
 impl Observation {

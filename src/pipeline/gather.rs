@@ -8,9 +8,7 @@ use time::OffsetDateTime;
 
 use crate::kops::Profile;
 use crate::model::{ClusterName, Options, Progress};
-use crate::observe::{
-    Client, NodeSearch, Observation, Observations, Observer, Purpose, Records, Source,
-};
+use crate::observe::{Client, Observation, Observations, Observer, Purpose, Records, Source};
 use crate::pki::share_authority;
 use crate::resolve::{self, ApiEndpoint, KnownCas, resolve};
 use crate::sources::kubeconfig::Entry;
@@ -78,22 +76,7 @@ async fn observe(observer: &Observer, name: ClusterName) -> Observation {
     );
     read_public_names(observer, &mut seen).await;
     read_keyset(observer, &mut seen).await;
-    if let Some(via) = observer.options.via
-        && observer.purpose == Purpose::Plan
-        && seen.failure().is_none()
-    {
-        let cluster = resolve(&seen, OffsetDateTime::now_utc());
-        let search = NodeSearch {
-            via,
-            load_balancer: cluster.endpoint.live().cloned(),
-            servers: cluster
-                .clients
-                .iter()
-                .map(|client| cluster.verified_server(client))
-                .collect(),
-        };
-        seen.nodes = Some(observer.nodes(&seen, search).await);
-    }
+    super::nodes::read(observer, &mut seen).await;
     seen
 }
 

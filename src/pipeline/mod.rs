@@ -2,6 +2,7 @@
 //! exits.
 
 mod gather;
+mod nodes;
 pub(crate) mod saved_plan;
 mod wait;
 

@@ -1,0 +1,165 @@
+//! Reads one cluster's load balancers from AWS.
+
+use futures_util::future::join_all;
+
+use super::{Observer, Purpose, Source};
+use crate::kops::{self, Spec};
+use crate::model::{Class, Cloud, ClusterName, LoadBalancer, TargetHealth, Via};
+use crate::sources::terraform;
+use crate::support::error::Result;
+
+#[derive(Debug)]
+pub(crate) struct Listing {
+    pub(crate) region: String,
+    pub(crate) account: Option<String>,
+    /// Those whose tags mention the cluster.
+    pub(crate) load_balancers: Vec<LoadBalancer>,
+}
+
+impl Observer {
+    /// The AWS account, where it is needed. This runs while the state store is read.
+    pub(super) async fn account(
+        &self,
+        name: &ClusterName,
+        known: Option<&terraform::Cluster>,
+        region: Option<&str>,
+    ) -> Option<String> {
+        let cloud = known.and_then(|known| known.other_cloud.as_ref());
+        if self.why_aws_is_skipped(cloud).is_some() {
+            return None;
+        }
+        // The plan shows the account, and Terraform's can be compared with it.
+        let wants_account =
+            self.purpose == Purpose::Plan || known.is_some_and(|known| known.account.is_some());
+        let region = self.region_or_default(region).await.ok()?;
+        let account = async {
+            if wants_account {
+                self.aws.account(&region).await
+            } else {
+                None
+            }
+        };
+        tokio::join!(account, Box::pin(self.ask_ahead(&region, name))).0
+    }
+
+    pub(super) async fn aws_records(
+        &self,
+        name: &ClusterName,
+        known: Option<&terraform::Cluster>,
+        spec: Option<&Spec>,
+        region: Option<&str>,
+        account: Option<String>,
+    ) -> Source<Listing> {
+        let in_spec = spec.and_then(|spec| spec.other_cloud.as_deref());
+        let cloud = known.and_then(|known| known.other_cloud.clone());
+        if let Some(reason) =
+            self.why_aws_is_skipped(cloud.or(in_spec.map(Cloud::from_name)).as_ref())
+        {
+            return Source::Skipped(reason);
+        }
+        let spec_region = spec.and_then(|spec| spec.region.clone());
+        let listing = self.listing(name, region, spec_region).await;
+        let listing = listing.map(|listing| Listing { account, ..listing });
+        Source::of(listing, self.is_aws_named())
+    }
+
+    /// AWS's answers are kept, so asking here lets them overlap with the store's reads.
+    async fn ask_ahead(&self, region: &str, cluster: &ClusterName) {
+        let all = self.aws.load_balancers(region).await.unwrap_or_default();
+        let is_api = |one: &&LoadBalancer| {
+            kops::mentions(&one.tags, cluster) && kops::api_cluster_of(&one.tags).is_some()
+        };
+        if let [only] = all.iter().filter(is_api).collect::<Vec<_>>()[..] {
+            let listing = self.listing_in(region.to_owned(), cluster);
+            let _ = tokio::join!(listing, self.target_health(region, only));
+        }
+    }
+
+    /// `None` where AWS will not tell, which changes nothing else.
+    pub(crate) async fn target_health(
+        &self,
+        region: &str,
+        balancer: &LoadBalancer,
+    ) -> Option<Vec<TargetHealth>> {
+        Box::pin(self.aws.target_health(region, balancer))
+            .await
+            .ok()
+    }
+
+    pub(super) fn is_aws_named(&self) -> bool {
+        self.options.region.is_some() || self.options.profile.is_some()
+    }
+
+    pub(super) async fn region_or_default(&self, region: Option<&str>) -> Result<String> {
+        match region {
+            Some(region) => Ok(region.to_owned()),
+            None => self.aws.default_region().await,
+        }
+    }
+
+    fn why_aws_is_skipped(&self, cloud: Option<&Cloud>) -> Option<String> {
+        let needs_targets = self.options.via == Some(Via::Ssm) && self.options.nodes.is_empty();
+        if let Some(reason) = self.options.aws_veto().or(self.why_not_probed()) {
+            Some(reason.to_owned())
+        } else if self.options.endpoint.is_some() && !needs_targets {
+            Some("--endpoint".to_owned())
+        } else {
+            cloud.map(|cloud| format!("the cluster runs on {cloud}"))
+        }
+    }
+
+    /// A fleet spans regions. With none named, it also looks where the cluster says that it is.
+    async fn listing(
+        &self,
+        cluster: &ClusterName,
+        region: Option<&str>,
+        spec_region: Option<String>,
+    ) -> Result<Listing> {
+        let first = match self.region_or_default(region).await {
+            Ok(region) => self.listing_in(region, cluster).await,
+            Err(error) => Err(error),
+        };
+        let has_api = |listing: &Listing| {
+            let mut all = listing.load_balancers.iter();
+            all.any(|one| kops::api_cluster_of(&one.tags).as_ref() == Some(cluster))
+        };
+        if region.is_some() || first.as_ref().is_ok_and(has_api) {
+            return first;
+        }
+        let in_kubeconfig = || {
+            let entries = self.entries(cluster, None);
+            let mut hosts = entries.iter().filter_map(|entry| entry.address());
+            hosts.find_map(|own| own.host.load_balancer_region().map(str::to_owned))
+        };
+        match spec_region.or_else(in_kubeconfig) {
+            Some(own) => self
+                .listing_in(own, cluster)
+                .await
+                .or_else(|error| first.or(Err(error))),
+            None => first,
+        }
+    }
+
+    async fn listing_in(&self, region: String, cluster: &ClusterName) -> Result<Listing> {
+        let all = self.aws.load_balancers(&region).await?;
+        let with_listeners = |balancer: &LoadBalancer| {
+            let (mut balancer, region) = (balancer.clone(), &region);
+            async move {
+                if balancer.class == Class::Network
+                    && kops::api_cluster_of(&balancer.tags).is_some()
+                {
+                    // Without that permission, Terraform's or the spec's listeners stand in.
+                    let listeners = self.aws.listeners(region, &balancer.id).await;
+                    balancer.listeners = listeners.unwrap_or_default();
+                }
+                balancer
+            }
+        };
+        let own = all.iter().filter(|one| kops::mentions(&one.tags, cluster));
+        Ok(Listing {
+            load_balancers: join_all(own.map(with_listeners)).await,
+            account: None,
+            region,
+        })
+    }
+}

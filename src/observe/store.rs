@@ -1,0 +1,62 @@
+//! Reads one cluster's part of the kops state store.
+
+use super::{Observer, Purpose, Source};
+use crate::model::{ClusterName, Location, Repair};
+use crate::sources::store::{Extras, Store, View, configured};
+use crate::sources::terraform;
+use crate::support::error::{Error, ErrorKind};
+
+impl Observer {
+    pub(super) fn store_location(
+        &self,
+        terraform: Option<&terraform::Cluster>,
+    ) -> Source<Location> {
+        let found = configured().or(terraform.and_then(|terraform| terraform.store.clone()));
+        let location = match (
+            self.options.state.clone(),
+            found.map(|text| text.parse::<Location>()),
+        ) {
+            (Some(location), _) | (None, Some(Ok(location))) => location,
+            (None, Some(Err(why))) => return Source::Skipped(why),
+            (None, None) => return Source::Skipped("none is set: pass --state".to_owned()),
+        };
+        match self.options.aws_veto().or(self.why_not_probed()) {
+            Some(reason) if location.is_remote() => {
+                Source::Skipped(format!("{reason}, and {location} is on S3"))
+            }
+            _ => Source::Read(location),
+        }
+    }
+
+    pub(super) async fn store(
+        &self,
+        name: &ClusterName,
+        terraform: Option<&terraform::Cluster>,
+        region: Option<&str>,
+    ) -> Source<View> {
+        let location = self.store_location(terraform);
+        let Source::Read(location) = &location else {
+            return location.and_then(|_| Source::Skipped(String::new()));
+        };
+        let applied = terraform.and_then(terraform::Cluster::applied_render);
+        let extras = Extras {
+            key_names: self.purpose == Purpose::Plan && self.options.repairs(Repair::Cert),
+            // They are only hashed, and the hashes to compare with are in Terraform's state.
+            worker_configs: applied.is_some_and(|render| render.has_node_configs),
+        };
+        let read = async {
+            let store = Store::open(location, self.aws(), region).await?;
+            View::read(&store, name, extras, self.aws(), region).await
+        };
+        let is_named = self.options.state.is_some();
+        match Box::pin(read).await.transpose() {
+            Some(result) => Source::of(result, is_named),
+            None => {
+                let remedy = "Name the store's top folder, which has a folder for each cluster.";
+                let absent = Error::new(location, format!("holds no cluster {name}"), remedy);
+                let absent = absent.with_kind(ErrorKind::NotFound);
+                Source::of(Err(absent), is_named && !self.options.all)
+            }
+        }
+    }
+}
