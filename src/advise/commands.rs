@@ -5,8 +5,7 @@ use std::path::Path;
 
 use crate::kops::{Groups, Kops};
 use crate::model::{Address, Command, Endpoint, HTTPS_PORT, Options, Program, San, Via};
-use crate::resolve::Cluster;
-use crate::sources::terraform::{self};
+use crate::resolve::{Cluster, Workspace};
 use crate::support::files::Input;
 
 /// Long enough for a new load balancer's name to resolve, and for the control plane to boot.
@@ -15,28 +14,19 @@ const WAIT: &str = "15m";
 pub(super) struct Commands<'a> {
     cluster: &'a Cluster<'a>,
     options: &'a Options,
-    terraform: Option<&'a terraform::Cluster>,
+    terraform: Option<&'a Workspace<'a>>,
     kops: Kops<'a>,
 }
 
 impl<'a> Commands<'a> {
     pub(super) fn new(cluster: &'a Cluster<'a>) -> Self {
-        let (records, options) = (&cluster.seen.records, &*cluster.seen.options);
-        let terraform = records.terraform.read();
-        let store = records
-            .store
-            .read()
-            .map(|view| &view.location)
-            .or(options.state.as_ref());
-        let store = store.map(|location| location.url());
-        let store = store.or_else(|| terraform?.store.clone());
         Self {
             cluster,
-            options,
-            terraform,
+            options: cluster.options,
+            terraform: cluster.workspace.read(),
             kops: Kops {
                 profile: &cluster.profile,
-                store,
+                store: cluster.place.store_url.clone(),
             },
         }
     }
@@ -66,7 +56,7 @@ impl<'a> Commands<'a> {
         options.sans.extend_from_slice(names);
         options.allow_restart |= restarts;
         // Signing needs the CA key, which is in the store.
-        let has_key = options.ca_key.is_some() || self.cluster.seen.records.store.read().is_some();
+        let has_key = options.ca_key.is_some() || self.cluster.key_store.is_some();
         options.no_aws = (options.no_aws || options.offline) && has_key && via == Via::Ssh;
         options.offline = false;
         self.kopsan("fix", &options)
@@ -114,7 +104,7 @@ impl<'a> Commands<'a> {
     pub(super) fn prepare(&self) -> Command {
         let is_named = self.options.all || self.options.cluster.is_some() || self.reads_copy();
         let folder = match (&self.options.terraform, self.terraform) {
-            (Some(Input::File(_)), Some(read)) if !read.is_copy => read.workdir.as_deref(),
+            (Some(Input::File(_)), Some(read)) if !read.is_copy => read.workdir,
             _ => None,
         };
         let mut command = Command::new("kopsan").arg("prepare");
@@ -137,10 +127,7 @@ impl<'a> Commands<'a> {
         // The Terraform of kops 1.18's day has no -chdir.
         let has_chdir = matches!(program, Program::Terraform | Program::Tofu)
             && !self.cluster.profile.stores_certificate;
-        match self
-            .terraform
-            .and_then(|terraform| terraform.workdir.as_deref())
-        {
+        match self.terraform.and_then(|terraform| terraform.workdir) {
             Some(folder) if folder == Path::new(".") => {}
             Some(folder) if has_chdir => command = command.attached("-chdir", folder.display()),
             Some(folder) => command = command.in_folder(folder),
@@ -175,7 +162,7 @@ impl<'a> Commands<'a> {
             return None;
         }
         let folder = match self.terraform {
-            Some(read) if !read.is_copy => read.folder.as_deref(),
+            Some(read) if !read.is_copy => read.folder,
             _ => None,
         };
         Some(self.kops.render(folder.unwrap_or(Path::new("."))))
@@ -206,15 +193,15 @@ impl<'a> Commands<'a> {
     /// This run's options. What Terraform told through a pipe is passed on as flags.
     fn same_options(&self) -> Options {
         let mut options = self.options.clone();
-        let records = &self.cluster.seen.records;
+        let readings = &self.cluster.readings;
         if options.terraform.as_ref().is_some_and(Input::is_stream) {
             options.terraform = None;
-            options.cluster = Some(records.name.clone());
-            match records.aws.read() {
-                Some(listing) => options.region = Some(listing.region.clone()),
+            options.cluster = Some(self.cluster.name().clone());
+            match readings.aws.read() {
+                Some(listing) => options.region = Some(listing.region.to_owned()),
                 None => options.endpoint = self.cluster.endpoint.address().map(as_flag),
             }
-            options.state = records.store.read().map(|view| view.location.clone());
+            options.state = readings.store.read().copied().cloned();
         }
         options
     }

@@ -8,7 +8,7 @@ use crate::model::Severity;
 use crate::resolve::{Cluster, SignIn};
 
 pub(super) fn entries<'a>(cluster: &'a Cluster<'a>, diagnosis: &mut Diagnosis<'a>) {
-    if let Some(source) = cluster.seen.kubeconfig.read()
+    if let Some(source) = cluster.readings.kubeconfig.read()
         && !cluster.has_entry()
     {
         diagnosis

@@ -56,7 +56,7 @@ pub(super) fn selection<'a>(cluster: &'a Cluster<'a>, diagnosis: &mut Diagnosis<
 }
 
 pub(super) fn plan<'a>(cluster: &'a Cluster<'a>, diagnosis: &mut Diagnosis<'a>) {
-    let Some(plan) = cluster.seen.records.plan() else {
+    let Some(plan) = cluster.terraform_plan() else {
         return;
     };
     if !plan.detaches.is_empty() {
@@ -100,5 +100,5 @@ pub(super) fn upgrade<'a>(cluster: &'a Cluster<'a>, diagnosis: &mut Diagnosis<'a
 }
 
 fn planned_change<'a>(cluster: &Cluster<'a>) -> Option<&'a PlannedChange> {
-    Some(&cluster.seen.records.plan()?.load_balancer)
+    Some(&cluster.terraform_plan()?.load_balancer)
 }

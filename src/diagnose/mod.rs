@@ -62,22 +62,21 @@ pub(crate) struct Finding<'a> {
 pub(crate) fn diagnose<'a>(cluster: &'a Cluster<'a>) -> Diagnosis<'a> {
     let mut diagnosis = Diagnosis::default();
     // Advice that is drawn from half of the input would mislead.
-    if cluster.seen.input_failure().is_some() {
+    if cluster.readings.lacks_input {
         return diagnosis;
     }
     CHECKS
         .iter()
         .for_each(|check| check(cluster, &mut diagnosis));
-    let is_seen =
-        |client: &Client<'_>| client.entry.origin.is_some() || client.seen.probe.is_some();
+    let is_seen = |client: &Client<'_>| client.entry.origin.is_some() || client.probe.is_some();
     diagnosis.has_nothing_to_judge = cluster.endpoint.address().is_none()
-        && cluster.seen.records.plan().is_none()
+        && cluster.terraform_plan().is_none()
         && !cluster.clients.iter().any(is_seen)
         && diagnosis
             .findings
             .iter()
             .all(|finding| finding.id == FindingId::UpgradeBlocked);
-    let options = &cluster.seen.options;
+    let options = cluster.options;
     for finding in &mut diagnosis.findings {
         if options.allow.contains(&finding.id) {
             finding.severity = Severity::Info;

@@ -6,7 +6,7 @@ use crate::model::{San, Severity};
 use crate::resolve::{Cluster, Handshake, Servers};
 
 pub(super) fn missing<'a>(cluster: &'a Cluster<'a>, diagnosis: &mut Diagnosis<'a>) {
-    let (served, options) = (&cluster.served, &cluster.seen.options);
+    let (served, options) = (&cluster.served, cluster.options);
     let lacking = if served.chains.is_empty() {
         &served.unstored
     } else {

@@ -125,7 +125,7 @@ pub(super) fn api_address<'a>(cluster: &'a Cluster<'a>, diagnosis: &mut Diagnosi
 }
 
 pub(super) fn targets<'a>(cluster: &'a Cluster<'a>, diagnosis: &mut Diagnosis<'a>) {
-    let Some(targets) = &cluster.seen.targets else {
+    let Some(targets) = cluster.served.targets else {
         return;
     };
     let has = |state| targets.iter().any(|target| target.state == state);
@@ -159,9 +159,9 @@ pub(super) fn targets<'a>(cluster: &'a Cluster<'a>, diagnosis: &mut Diagnosis<'a
 fn around(cluster: &Cluster<'_>, obstacle: Option<&Obstacle>) -> Goal {
     let states = || {
         cluster
-            .seen
+            .served
             .targets
-            .iter()
+            .into_iter()
             .flatten()
             .map(|target| target.state)
     };

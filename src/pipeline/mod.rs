@@ -272,7 +272,7 @@ fn checked<'a>(
 
 /// Having no kubeconfig is no fault, but whoever runs `fix` wants kubectl to work.
 fn goals_of_fix(cluster: &Cluster<'_>) -> Vec<Goal> {
-    let options = &cluster.seen.options;
+    let options = cluster.options;
     let wants_entry =
         options.repairs(Repair::Kubeconfig) && !options.all && cluster.endpoint.address().is_some();
     Vec::from_iter((wants_entry && !cluster.has_entry()).then_some(Goal::Export))

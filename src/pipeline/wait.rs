@@ -49,7 +49,7 @@ impl Wait {
 
 /// What keeps a cluster from being healthy, if all of it can end without the user.
 pub(super) fn passing_fault(cluster: &Cluster<'_>, diagnosis: &Diagnosis<'_>) -> Option<String> {
-    if let Some(error) = cluster.seen.failure() {
+    if let Some(error) = cluster.readings.failure {
         return error.is_transient().then(|| error.to_string());
     }
     if diagnosis.has_nothing_to_judge {
@@ -67,12 +67,12 @@ pub(super) fn passing_fault(cluster: &Cluster<'_>, diagnosis: &Diagnosis<'_>) ->
 
 /// What keeps a repair from being planned, if it can end without the user.
 pub(super) fn passing_obstacle(cluster: &Cluster<'_>) -> Option<String> {
-    let seen = cluster.seen;
-    if let Some(error) = seen.failure() {
+    let readings = &cluster.readings;
+    if let Some(error) = readings.failure {
         return error.is_transient().then(|| error.to_string());
     }
-    match (seen.node_failure(), cluster.endpoint.address()) {
-        _ if seen.why_not_probed.is_some() => None,
+    match (readings.node_failure, cluster.endpoint.address()) {
+        _ if readings.why_not_probed.is_some() => None,
         (Some(error), _) if matches!(error.kind, ErrorKind::Denied | ErrorKind::LoginRequired) => {
             None
         }
@@ -89,12 +89,11 @@ pub(super) fn passing_obstacle(cluster: &Cluster<'_>) -> Option<String> {
 
 /// It can turn up only in a source that is read again.
 fn missing_load_balancer(cluster: &Cluster<'_>) -> Option<String> {
-    let records = &cluster.seen.records;
-    let may_appear = match (&cluster.endpoint.api, &records.aws) {
+    let may_appear = match (&cluster.endpoint.api, &cluster.readings.aws) {
         (Api::At { .. } | Api::NoneDeclared | Api::Ambiguous, _) => false,
         (Api::NotApplied | Api::NotFound, _) => true,
         (Api::Unknown, Source::Unreadable(error)) => error.is_transient(),
         (Api::Unknown, _) => false,
     };
-    may_appear.then(|| format!("no load balancer is known for {}", records.name))
+    may_appear.then(|| format!("no load balancer is known for {}", cluster.name()))
 }

@@ -38,26 +38,24 @@ pub(super) fn store(cluster: &Cluster<'_>, plan: &mut Plan) {
 
 /// It follows the store's primary, never the served certificate, which may be for another key.
 pub(crate) fn store_write(cluster: &Cluster<'_>) -> Result<Option<StoreWrite>, Unissuable> {
-    let Some((view, stored)) = cluster.seen.records.store.read().zip(cluster.served.stored) else {
+    let Some((store, stored)) = cluster.key_store.as_ref().zip(cluster.served.stored) else {
         return Ok(None);
     };
     if !needs_reissuing(cluster, stored) {
         return Ok(None);
     }
-    if let Some(why) = &view.unpaired {
-        return Err(Unissuable::Unfit(why.clone()));
+    if let Some(why) = store.unpaired {
+        return Err(Unissuable::Unfit(why.to_owned()));
     }
     let reissue = plan_reissue(cluster, stored)?;
-    let keys = view.keys.location.clone();
+    let keys = store.location.clone();
     Ok(reissue
         .changes_anything()
         .then_some(StoreWrite { keys, reissue }))
 }
 
 pub(super) fn nodes(cluster: &Cluster<'_>, plan: &mut Plan) {
-    let Some(Ok(nodes)) = &cluster.seen.nodes else {
-        return;
-    };
+    let nodes = cluster.nodes;
     for NodeState { node, seen } in nodes {
         let work = match seen
             .as_ref()
@@ -98,7 +96,7 @@ fn work(
     }
     let restart_beside = match file.kubernetes.as_ref().or(cluster.profile.kubernetes()) {
         Some(version) if version.minor < RELOADS_FROM => {
-            if !cluster.seen.options.allow_restart {
+            if !cluster.options.allow_restart {
                 return Err(Unissuable::NeedsRestart(version.clone()));
             }
             let healthy = |other: &NodeState| match &other.seen {
@@ -136,19 +134,12 @@ fn plan_reissue(cluster: &Cluster<'_>, certificate: &Certificate) -> Result<Reis
         VerifiedCertificate::verify(certificate, &ca.roots, Some(&profile.internal_name()), *now)
             .map_err(Unissuable::Unfit)?;
     let reissue = Reissue::new(original, &cluster.served.wanted, profile.renewal(), *now);
-    if cluster.seen.options.ca_key.is_some() || !reissue.changes_anything() {
+    if cluster.options.ca_key.is_some() || !reissue.changes_anything() {
         return Ok(reissue);
     }
-    let view = cluster
-        .seen
-        .records
-        .store
-        .read()
-        .ok_or(Unissuable::NoCaKey)?;
-    match &view.keyset {
-        Some(keyset) if keyset.keyless.contains(reissue.original.signer()) => {
-            Err(Unissuable::SignerHasNoKey)
-        }
-        _ => Ok(reissue),
+    let store = cluster.key_store.as_ref().ok_or(Unissuable::NoCaKey)?;
+    if store.keyless.contains(reissue.original.signer()) {
+        return Err(Unissuable::SignerHasNoKey);
     }
+    Ok(reissue)
 }

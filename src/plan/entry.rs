@@ -182,7 +182,7 @@ impl<'a> EntryRepair<'a> {
         if !self.cluster.endpoint.is_from_flag() || self.client.needs_client_certificate {
             return None;
         }
-        let (roots, now) = (&self.cluster.seen.system_roots, self.cluster.now);
+        let (roots, now) = (self.cluster.served.system_roots, self.cluster.now);
         self.api_servers().into_iter().find(|server| {
             let verifies = |chain: &Chain| chain.verifies(roots, &server.address.host, now);
             self.ends_tls(server)
@@ -194,13 +194,13 @@ impl<'a> EntryRepair<'a> {
     pub(super) fn own_server(&self) -> Option<Server<'a>> {
         Some(Server {
             address: self.client.entry.address()?.clone(),
-            probe: self.client.seen.probe.as_deref(),
+            probe: self.client.probe,
         })
     }
 
     fn api_servers(&self) -> Vec<Server<'a>> {
         let server = |address| {
-            let mut probes = self.client.seen.at_api.iter();
+            let mut probes = self.client.at_api.iter();
             let probe = probes.find(|probe| probe.target.address == address);
             Server {
                 address,
@@ -288,7 +288,7 @@ impl<'a> EntryRepair<'a> {
         let is_carried = |name: &Host| server.chains().iter().all(|chain| chain.leaf.covers(name));
         let working = current.clone().filter(is_carried);
         if is_carried(host) {
-            return if cluster.seen.options.no_tls_server_name {
+            return if cluster.options.no_tls_server_name {
                 None
             } else {
                 working
@@ -314,8 +314,8 @@ impl<'a> EntryRepair<'a> {
             .unwrap_or_else(|_| server.address.host.clone());
         let roots = match self.trust {
             Trust::Cluster(cas) => cas,
-            Trust::System => &self.cluster.seen.system_roots,
-            Trust::Unchanged => self.client.seen.trust.roots(),
+            Trust::System => self.cluster.served.system_roots,
+            Trust::Unchanged => self.client.roots(),
         };
         let verifies = |chain: &Chain| chain.verifies(roots, &name, self.cluster.now);
         !server.chains().is_empty() && server.chains().iter().all(verifies)

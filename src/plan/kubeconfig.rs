@@ -51,7 +51,7 @@ pub(crate) fn edits(
     };
     let mut fields = repair.fields(&server);
     let mut edits = Edits::default();
-    if cluster.seen.options.no_tls_server_name
+    if cluster.options.no_tls_server_name
         && !fields.tls_server_name.is_empty()
         && repair.pins_cluster()
     {

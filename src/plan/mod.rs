@@ -45,14 +45,14 @@ pub(crate) enum Omission {
 
 pub(crate) fn plan(cluster: &Cluster<'_>) -> Plan {
     let mut plan = Plan::default();
-    if cluster.seen.failure().is_some() {
+    if cluster.readings.failure.is_some() {
         return plan;
     }
     if let Permission::Denied(denial) = &cluster.ca.permission {
         plan.refusals.push(Refusal::Everything(denial.clone()));
         return plan;
     }
-    let options = &cluster.seen.options;
+    let options = cluster.options;
     if options.repairs(Repair::Cert) {
         certificate::store(cluster, &mut plan);
         certificate::nodes(cluster, &mut plan);

@@ -20,9 +20,9 @@ pub(crate) fn checked(
     more: &[Goal],
     refusals: &[Refusal],
 ) -> Cluster {
-    let seen = cluster.seen;
-    let error = seen
-        .failure()
+    let readings = &cluster.readings;
+    let error = readings
+        .failure
         .cloned()
         .or_else(|| nothing_to_judge(cluster, diagnosis));
     let goals: Vec<_> = diagnosis
@@ -30,22 +30,22 @@ pub(crate) fn checked(
         .into_iter()
         .chain(more.iter().cloned())
         .collect();
-    let mut next_steps = match seen.failure() {
+    let mut next_steps = match readings.failure {
         Some(_) => Vec::new(),
         None => advise::next_steps(cluster, &goals, refusals),
     };
     let worded = advice::next_steps(cluster, &next_steps);
     next_steps.retain(advice::is_owed);
-    let errors = [seen.records.aws.error(), seen.records.store.error()];
+    let errors = [readings.aws.error(), readings.store.error()];
     let login = errors
         .into_iter()
         .flatten()
         .find(|error| error.kind == ErrorKind::LoginRequired);
     Cluster {
-        name: seen.name().to_string(),
+        name: cluster.name().to_string(),
         endpoint: cluster.endpoint.host().map(ToString::to_string),
         identity: sources::identity(cluster),
-        sources: sources::sources(seen),
+        sources: sources::sources(readings),
         views: views::views(cluster),
         findings: findings(cluster, diagnosis, refusals),
         notes: sources::notes(cluster, &diagnosis.notes),
@@ -82,8 +82,8 @@ pub(crate) fn add_plan(
     }
     if cluster.error.is_none() && cluster.steps(StepStatus::Failed) == 0 {
         cluster.error = planned_on
-            .seen
-            .node_failure()
+            .readings
+            .node_failure
             .map(|error| inert(&error.to_string()));
     }
     // A name that was wanted and may not be added is no longer a matter of time.
@@ -161,7 +161,7 @@ fn nothing_to_judge(cluster: &resolve::Cluster<'_>, diagnosis: &Diagnosis<'_>) -
     if !diagnosis.has_nothing_to_judge {
         return None;
     }
-    let why = match &cluster.seen.records.aws {
+    let why = match &cluster.readings.aws {
         Source::Skipped(reason) => format!(" (AWS was skipped: {reason})"),
         Source::Unreadable(error) => format!(
             " (AWS was skipped: {})",
@@ -170,7 +170,7 @@ fn nothing_to_judge(cluster: &resolve::Cluster<'_>, diagnosis: &Diagnosis<'_>) -
         Source::Read(_) | Source::Failed(_) => String::new(),
     };
     Some(Error::new(
-        cluster.seen.name(),
+        cluster.name(),
         format!("could not tell, with no load balancer{why} and no kubeconfig entry to judge"),
         "Pass Terraform's state, --endpoint or --kubeconfig.",
     ))

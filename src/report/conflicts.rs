@@ -10,14 +10,14 @@ use crate::support::words::list;
 const OTHERS_NAMED: usize = 5;
 
 pub(super) fn conflict(cluster: &Cluster<'_>, conflict: &Conflict) -> String {
-    let name = cluster.seen.name();
+    let name = cluster.name();
     match conflict {
         Conflict::Name(OtherName::Environment(other)) => {
             format!("Terraform describes {name}, but KOPS_CLUSTER_NAME is {other}")
         }
         Conflict::Name(OtherName::Terraform(others)) => format!(
             "{} describes {}, not {name}",
-            list(&cluster.seen.options.terraform),
+            list(&cluster.options.terraform),
             list(others.iter().take(OTHERS_NAMED))
         ),
         Conflict::SpecName(other) => {
@@ -51,8 +51,8 @@ fn other_ca(cluster: &Cluster<'_>, holder: CaHolder) -> String {
         CaHolder::Entry(index) => entry_name(&cluster.clients[index]),
         CaHolder::Server => "the server behind the load balancer".to_owned(),
     };
-    let authority = match (known.origin, cluster.seen.records.store.read()) {
-        (CaOrigin::Store, Some(view)) => format!("the state store {}", view.location),
+    let authority = match (known.origin, cluster.readings.store.read()) {
+        (CaOrigin::Store, Some(location)) => format!("the state store {location}"),
         _ => "--ca-cert".to_owned(),
     };
     let fingerprint = known

@@ -26,9 +26,9 @@ pub(crate) struct Endpoint {
 }
 
 pub(crate) fn endpoint(cluster: &Cluster<'_>) -> Result<Endpoint> {
-    let name = cluster.seen.name();
+    let name = cluster.name();
     let refuse = |cause: &str| Error::new(name, cause, "`kopsan check` shows where it looked.");
-    if let Some(error) = cluster.seen.failure() {
+    if let Some(error) = cluster.readings.failure {
         return Err(error.clone());
     }
     if let Permission::Denied(why) = &cluster.ca.permission {

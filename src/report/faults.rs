@@ -13,7 +13,7 @@ use crate::support::words::{count, list, moment};
 pub(super) fn message(cluster: &Cluster<'_>, fault: &Fault<'_>) -> String {
     match fault {
         Fault::Conflict(one) => conflict(cluster, one),
-        Fault::NoEntry(source) => format!("{source} has no entry for {}", cluster.seen.name()),
+        Fault::NoEntry(source) => format!("{source} has no entry for {}", cluster.name()),
         Fault::InvalidEntry(client, problem) => {
             format!("kubectl would refuse {}: {problem}", entry_name(client))
         }
@@ -172,7 +172,6 @@ fn tls_ends(client: &Client<'_>, address: &Address) -> String {
         ", so the client certificate never reaches the API server".to_owned()
     } else {
         let names = client
-            .seen
             .chains()
             .iter()
             .take(1)
@@ -306,8 +305,8 @@ fn near_miss(why: &NearMiss) -> String {
 }
 
 fn searched(cluster: &Cluster<'_>) -> String {
-    match cluster.seen.records.aws.read() {
-        Some(aws) => match &aws.account {
+    match cluster.readings.aws.read() {
+        Some(aws) => match aws.account {
             Some(account) => format!("AWS {} (account {account})", aws.region),
             None => format!("AWS {}", aws.region),
         },
@@ -316,7 +315,7 @@ fn searched(cluster: &Cluster<'_>) -> String {
 }
 
 fn api_tags(cluster: &Cluster<'_>) -> String {
-    let name = cluster.seen.name();
+    let name = cluster.name();
     format!("Name=api.{name} and KubernetesCluster={name}")
 }
 

@@ -3,16 +3,13 @@
 use super::{Identity, Source, SourceStatus};
 use crate::advise::pull_state;
 use crate::diagnose::Note;
+use crate::observe;
 use crate::observe::Source::{Failed, Read, Skipped, Unreadable};
-use crate::observe::{self, Observation};
-use crate::resolve::{Api, Cluster};
+use crate::resolve::{Api, Cluster, Readings, State};
 use crate::sources::probe::{Outcome, Probe};
-use crate::sources::terraform::Applied;
 use crate::support::words::{count, inert, list};
 
 pub(super) fn identity(cluster: &Cluster<'_>) -> Identity {
-    let records = &cluster.seen.records;
-    let account = records.aws.read().and_then(|aws| aws.account.as_ref());
     let pinned = || {
         cluster
             .clients
@@ -20,14 +17,13 @@ pub(super) fn identity(cluster: &Cluster<'_>) -> Identity {
             .find_map(|client| client.entry.cas.first())
     };
     Identity {
-        account: account
-            .or_else(|| records.terraform.read()?.account.as_ref())
-            .map(|id| inert(id)),
-        region: records.region().map(inert),
-        store: records
+        account: cluster.place.account.map(inert),
+        region: cluster.place.region.map(inert),
+        store: cluster
+            .readings
             .store
             .read()
-            .map(|view| inert(&view.location.to_string())),
+            .map(|location| inert(&location.to_string())),
         ca_sha256: cluster
             .ca
             .known
@@ -39,32 +35,23 @@ pub(super) fn identity(cluster: &Cluster<'_>) -> Identity {
     }
 }
 
-pub(super) fn sources(seen: &Observation) -> Vec<Source> {
-    let records = &seen.records;
-    let (dns, server) = network(seen);
-    let terraform = records
-        .terraform
-        .and_then(|cluster| match &cluster.applied {
-            Applied::Unreadable(error) => {
-                Skipped(format!("read {} only: {error}", list(&cluster.files)))
-            }
-            _ => Read(list(&cluster.files)),
-        });
+pub(super) fn sources(readings: &Readings<'_>) -> Vec<Source> {
+    let (dns, server) = network(readings);
     let all = [
-        ("terraform", terraform),
+        ("terraform", readings.terraform.clone()),
         (
             "aws",
-            records.aws.and_then(|listing| Read(listing.region.clone())),
+            readings.aws.and_then(|scope| Read(scope.region.to_owned())),
         ),
         (
             "store",
-            records
+            readings
                 .store
-                .and_then(|view| Read(view.location.to_string())),
+                .and_then(|location| Read(location.to_string())),
         ),
         ("dns", dns),
         ("server", server),
-        ("kubeconfig", seen.kubeconfig.clone()),
+        ("kubeconfig", readings.kubeconfig.clone()),
     ];
     let source = |(name, source): (&str, observe::Source<String>)| {
         let (status, detail) = match source {
@@ -83,9 +70,9 @@ pub(super) fn sources(seen: &Observation) -> Vec<Source> {
 }
 
 pub(super) fn notes(cluster: &Cluster<'_>, of_checks: &[Note]) -> Vec<String> {
-    let terraform = cluster.seen.records.terraform.read();
-    let mut notes = cluster.seen.notes.clone();
-    let skipped = terraform.iter().flat_map(|read| &read.skipped);
+    let terraform = cluster.workspace.read();
+    let mut notes = cluster.readings.notes.to_vec();
+    let skipped = terraform.iter().flat_map(|read| read.skipped);
     notes.extend(skipped.map(|error| format!("Skipped {}: {}.", error.subject, error.cause)));
     if of_checks.contains(&Note::PlanDeliversAddresses) {
         notes.push("This plan gives the nodes the addresses that they lack today.".to_owned());
@@ -98,7 +85,7 @@ pub(super) fn notes(cluster: &Cluster<'_>, of_checks: &[Note]) -> Vec<String> {
                 .to_owned(),
         );
     }
-    if let Some(Applied::Remote(kind)) = terraform.map(|read| &read.applied) {
+    if let Some(State::Remote(kind)) = terraform.map(|read| read.state) {
         let lacks_address = cluster.endpoint.api == Api::Unknown;
         let also = if lacks_address {
             ", and AWS was not read"
@@ -116,12 +103,10 @@ pub(super) fn notes(cluster: &Cluster<'_>, of_checks: &[Note]) -> Vec<String> {
 }
 
 /// The `dns` and `server` sources.
-fn network(seen: &Observation) -> (observe::Source<String>, observe::Source<String>) {
-    let mut probes: Vec<&Probe> = seen.probes().collect();
-    probes.sort_by_key(|probe| probe.target.address.to_string());
-    probes.dedup_by_key(|probe| probe.target.address.clone());
+fn network(readings: &Readings<'_>) -> (observe::Source<String>, observe::Source<String>) {
+    let probes = &readings.probes;
     if probes.is_empty() {
-        let reason = seen.why_not_probed.unwrap_or("no address is known");
+        let reason = readings.why_not_probed.unwrap_or("no address is known");
         return (Skipped(reason.to_owned()), Skipped(reason.to_owned()));
     }
     let is_looked_up = |probe: &&&Probe| {

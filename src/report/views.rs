@@ -5,9 +5,7 @@ use crate::kops::Selection;
 use crate::model::{HTTPS_PORT, San};
 use crate::observe::Source;
 use crate::pki::Certificate;
-use crate::resolve::{Api, Client, Cluster, Failure, Route, Servers, Verdict};
-use crate::sources::probe::Outcome;
-use crate::sources::terraform::{self, Applied};
+use crate::resolve::{Api, Client, Cluster, Failure, Route, Servers, State, Verdict, Workspace};
 use crate::support::error::ErrorKind;
 use crate::support::words::{count, inert, list};
 
@@ -20,23 +18,23 @@ struct Row {
 }
 
 pub(super) fn views(cluster: &Cluster<'_>) -> Vec<View> {
-    let records = &cluster.seen.records;
+    let readings = &cluster.readings;
     let rows = [
         (
             "terraform",
-            if_read(&records.terraform, |read| terraform(cluster, read)),
+            if_read(&cluster.workspace, |read| terraform(cluster, read)),
         ),
         (
             "aws",
-            if_read(&records.aws, |_| {
+            if_read(&readings.aws, |_| {
                 selected(cluster, cluster.endpoint.in_aws.as_ref())
             }),
         ),
-        ("store", if_read(&records.store, |_| store(cluster))),
+        ("store", if_read(&readings.store, |_| store(cluster))),
         ("server", server(cluster)),
         (
             "kubeconfig",
-            if_read(&cluster.seen.kubeconfig, |_| kubeconfig(cluster)),
+            if_read(readings.kubeconfig, |_| kubeconfig(cluster)),
         ),
     ];
     let view = |(name, row): (&str, Row)| View {
@@ -87,31 +85,29 @@ fn selected(cluster: &Cluster<'_>, selection: Option<&Selection>) -> Row {
     }
 }
 
-fn terraform(cluster: &Cluster<'_>, read: &terraform::Cluster) -> Row {
+fn terraform(cluster: &Cluster<'_>, read: &Workspace<'_>) -> Row {
     let endpoint = &cluster.endpoint;
     let declared = match (&read.declared, &cluster.profile.other_cloud) {
-        (Some(declared), _) => format!("declares {}", declared.address),
+        (Some(declared), _) => format!("declares {declared}"),
         (None, Some(cloud)) => format!("for {cloud}"),
         (None, None) if read.is_kops_provider => "declares a kops_cluster".to_owned(),
         (None, None) => "declares no API load balancer".to_owned(),
     };
-    let mut row = match (&read.applied, read.cloud_addresses.first()) {
+    let mut row = match (read.state, read.cloud_address) {
         (_, Some(address)) => row(
             Standing::Ok,
             format!("{} in {}", address.host, address.resource),
         ),
-        (Applied::State { .. }, None) if endpoint.in_state.is_none() => unknown(format!(
+        (State::Read, None) if endpoint.in_state.is_none() => unknown(format!(
             "{declared}, with no address of the API in its state"
         )),
-        (Applied::State { .. }, None) => selected(cluster, endpoint.in_state.as_ref()),
-        (Applied::Nothing, None) => unknown("nothing is applied yet"),
-        (Applied::Remote(kind), None) => {
+        (State::Read, None) => selected(cluster, endpoint.in_state.as_ref()),
+        (State::Empty, None) => unknown("nothing is applied yet"),
+        (State::Remote(kind), None) => {
             unknown(format!("{declared}; the state is in the {kind} backend"))
         }
-        (Applied::Unreadable(error), None) => {
-            unknown(format!("{declared}; state skipped: {error}"))
-        }
-        (Applied::Unknown | Applied::NoStateFile, None) => unknown(format!("{declared}; no state")),
+        (State::Unreadable(error), None) => unknown(format!("{declared}; state skipped: {error}")),
+        (State::Absent, None) => unknown(format!("{declared}; no state")),
     };
     if let (Some(recorded), Some(_)) = (endpoint.recorded(), &endpoint.in_aws)
         && endpoint
@@ -148,13 +144,18 @@ fn store(cluster: &Cluster<'_>) -> Row {
 }
 
 fn server(cluster: &Cluster<'_>) -> Row {
-    let (seen, served) = (cluster.seen, &cluster.served);
-    if let Some(reason) = seen.why_not_probed {
+    let (readings, served) = (&cluster.readings, &cluster.served);
+    if let Some(reason) = readings.why_not_probed {
         return unknown(format!("skipped: {reason}"));
     }
     if served.chains.is_empty() {
         return unknown(
-            match seen.probes().map(|probe| probe.chains().len()).max() {
+            match readings
+                .probes
+                .iter()
+                .map(|probe| probe.chains().len())
+                .max()
+            {
                 None => "skipped: no address is known",
                 Some(0) => "no answer",
                 Some(_) => "something in front of it answers with its own certificate",
@@ -178,12 +179,8 @@ fn server(cluster: &Cluster<'_>) -> Row {
     if cluster.ca.servers == Servers::Unknown {
         row.detail += "; not verified, since no CA is known";
     }
-    for probe in &seen.api_probes {
-        if let Outcome::Answered { silent, .. } = &probe.outcome
-            && !silent.is_empty()
-        {
-            row.detail += &format!("; no answer from {}", list(silent));
-        }
+    if !served.silent.is_empty() {
+        row.detail += &format!("; no answer from {}", list(&served.silent));
     }
     row
 }

@@ -18,6 +18,8 @@ pub(crate) struct KnownCas {
     pub(crate) distrusted: Vec<Certificate>,
     /// Those that an API server trusts if it boots now. Empty where that is not known.
     pub(crate) on_servers: Vec<Certificate>,
+    /// The one that signs for an API server that boots now.
+    pub(crate) signing_on_servers: Option<Certificate>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -135,6 +137,7 @@ impl KnownCas {
             distrusted: keyset
                 .map(|keyset| keyset.distrusted.clone())
                 .unwrap_or_default(),
+            signing_on_servers: applied.and_then(|render| render.signing_ca()).cloned(),
             on_servers: applied.map(|render| render.cas.clone()).unwrap_or_default(),
         }
     }
@@ -239,7 +242,7 @@ fn other_holders(
     let mut blames_an_entry = false;
     for (index, client) in clients.iter().enumerate() {
         let is_ours = |chain: &Chain| chain.path_to(&known.trusted, context.now).is_ok();
-        let is_rebuilt = servers == Servers::Trusted && client.seen.chains().iter().all(is_ours);
+        let is_rebuilt = servers == Servers::Trusted && client.chains().iter().all(is_ours);
         if client.pin == Pin::AnotherCluster && client.entry.origin.is_some() && !is_rebuilt {
             holders.push(CaHolder::Entry(index));
             blames_an_entry = true;

@@ -46,7 +46,7 @@ pub(super) fn of(
 
     let internal_name = context.profile.internal_name();
     for client in clients {
-        for chain in client.seen.chains() {
+        for chain in client.chains() {
             let is_api = chain.leaf.names_an_api_server(Some(&internal_name));
             add(
                 if is_api {
@@ -57,13 +57,13 @@ pub(super) fn of(
                 &chain.leaf,
             );
         }
-        let met = match client.seen.chains() {
+        let met = match client.chains() {
             [] => of_the_api.clone(),
             own => own.iter().collect(),
         };
         // Only the CA that verifies counts: a bundle may keep an old one beside it.
         for chain in &met {
-            let path = chain.path_to(client.seen.trust.roots(), context.now);
+            let path = chain.path_to(client.roots(), context.now);
             path.iter()
                 .flatten()
                 .skip(1)

@@ -2,6 +2,7 @@
 //! run can report every fault.
 
 use std::net::IpAddr;
+use std::sync::Arc;
 
 use super::sign_in::{SignIn, needs_client_certificate, sign_in};
 use super::{Api, ApiEndpoint, Context, KnownCas, Obstacle};
@@ -10,12 +11,15 @@ use crate::model::{Address, Host, San};
 use crate::observe::{self, Trust};
 use crate::pki::{Certificate, Chain, Distrust, share_authority};
 use crate::sources::kubeconfig::Entry;
-use crate::sources::probe::{HostsLine, Outcome, Unreachable};
+use crate::sources::probe::{HostsLine, Outcome, Probe, Unreachable};
 
 #[derive(Debug)]
 pub(crate) struct Client<'a> {
     pub(crate) entry: &'a Entry,
-    pub(crate) seen: &'a observe::Client,
+    /// What it meets at its own address, and at the API's by port in order of preference.
+    pub(crate) probe: Option<&'a Probe>,
+    pub(crate) at_api: &'a [Arc<Probe>],
+    trust: &'a Trust,
     pub(crate) route: Route<'a>,
     /// Why its own address does not answer, if that is the API's load balancer.
     pub(crate) obstacle: Option<Obstacle>,
@@ -143,7 +147,9 @@ impl<'a> Client<'a> {
         let is_api_server = |chain: &Chain| chain.leaf.names_an_api_server(Some(&internal_name));
         let mut client = Self {
             entry,
-            seen,
+            probe: seen.probe.as_deref(),
+            at_api: &seen.at_api,
+            trust: &seen.trust,
             route: route(seen, profile),
             obstacle: match &seen.probe {
                 Some(probe) if may_be_api => super::served::obstacle_at(probe, context),
@@ -175,7 +181,7 @@ impl<'a> Client<'a> {
             verdict: Verdict::NotTested,
         };
         client.missing_names = client.missing_names(context);
-        client.verdict = match (client.failure(context), client.route) {
+        client.verdict = match (client.failure(seen, context), client.route) {
             (Some(failure), _) => Verdict::Fails(failure),
             (None, Route::Answered) => Verdict::Works,
             (None, _) => Verdict::NotTested,
@@ -189,6 +195,16 @@ impl<'a> Client<'a> {
             self.verdict,
             Verdict::Works | Verdict::NotTested | Verdict::Fails(Failure::NoCredentials)
         )
+    }
+
+    /// The chains that it meets at its own address.
+    pub(crate) fn chains(&self) -> &'a [Chain] {
+        self.probe.map_or(&[], Probe::chains)
+    }
+
+    /// Its own CAs, or the system's if it names none.
+    pub(crate) fn roots(&self) -> &'a [Certificate] {
+        self.trust.roots()
     }
 
     pub(crate) fn skips_verification(&self) -> bool {
@@ -216,7 +232,7 @@ impl<'a> Client<'a> {
     }
 
     pub(crate) fn hosts_line(&self) -> Option<&'a HostsLine> {
-        self.seen.probe.as_ref()?.hosts_line.as_ref()
+        self.probe?.hosts_line.as_ref()
     }
 
     /// Offline, up to kops 1.18, the stored certificate stands in for the served one.
@@ -233,8 +249,8 @@ impl<'a> Client<'a> {
         if self.skips_verification() || self.ends_at_load_balancer {
             return Vec::new();
         }
-        let chains = self.seen.chains().iter().collect();
-        let chains = super::served::without_strays(chains, self.seen.trust.roots(), context.now);
+        let chains = self.chains().iter().collect();
+        let chains = super::served::without_strays(chains, self.roots(), context.now);
         let leaves = chains.iter().map(|chain| &chain.leaf);
         let leaves: Vec<_> = leaves.chain(self.assumed_leaf(context)).collect();
         let mut needed = Vec::from_iter(self.entry.verified_name());
@@ -245,10 +261,10 @@ impl<'a> Client<'a> {
         San::unique(needed.iter().map(San::from))
     }
 
-    fn failure(&self, context: &Context<'_, '_>) -> Option<Failure> {
+    fn failure(&self, seen: &observe::Client, context: &Context<'_, '_>) -> Option<Failure> {
         let assumed = self.assumed_leaf(context).cloned().map(Chain::from);
-        let mut met = self.seen.chains().iter().chain(&assumed);
-        let rejected = met.find(|chain| !accepts(self.seen, chain, context));
+        let mut met = self.chains().iter().chain(&assumed);
+        let rejected = met.find(|chain| !accepts(seen, chain, context));
         let is_offline = self.route == Route::NotTried;
         Some(match (self.route, rejected) {
             _ if !self.entry.problems.is_empty() => Failure::Invalid,
@@ -262,7 +278,7 @@ impl<'a> Client<'a> {
             {
                 Failure::TlsEndsAtLoadBalancer
             }
-            (_, Some(chain)) => why_rejected(self.seen, chain, context),
+            (_, Some(chain)) => why_rejected(seen, chain, context),
             (_, None) if self.sign_in != SignIn::Plausible => Failure::NoCredentials,
             (_, None) => return None,
         })

@@ -15,10 +15,12 @@ mod client;
 mod endpoint;
 mod groups;
 mod profile;
+mod readings;
 mod served;
 mod sign_in;
 #[cfg(test)]
 mod testing;
+mod workspace;
 
 pub(crate) use ca::{
     CaHolder, CaOrigin, ClusterCa, Conflict, Denial, KnownCas, Permission, Servers,
@@ -30,20 +32,33 @@ pub(crate) use client::{
 pub(crate) use endpoint::{Api, ApiEndpoint};
 pub(crate) use groups::{Addresses, ConfigHash, Coverage, NodeGroup, NodeGroups};
 pub(crate) use profile::profile;
+pub(crate) use readings::{Place, Readings};
 pub(crate) use served::{Obstacle, Served};
 pub(crate) use sign_in::SignIn;
 use time::OffsetDateTime;
+pub(crate) use workspace::{State, Workspace};
 
-use crate::kops::Profile;
-use crate::model::San;
-use crate::observe::Observation;
+use crate::kops::{Profile, Rules};
+use crate::model::{ClusterName, Location, Options, San};
+use crate::observe::{NodeState, Observation, Source};
 use crate::pki::Certificate;
 use crate::sources::kube::Verified;
 use crate::sources::probe::Probe;
+use crate::sources::terraform::Plan;
+use std::sync::Arc;
 
 /// What was concluded about one cluster, at one moment.
 pub(crate) struct Cluster<'a> {
-    pub(crate) seen: &'a Observation,
+    pub(crate) options: &'a Options,
+    pub(crate) readings: Readings<'a>,
+    pub(crate) place: Place<'a>,
+    pub(crate) workspace: Source<Workspace<'a>>,
+    /// The rules of the kops and the spec that the next apply brings.
+    pub(crate) next_rules: Rules,
+    /// Empty without `--via`.
+    pub(crate) nodes: &'a [NodeState],
+    /// Where the state store keeps its keys, if it was read.
+    pub(crate) key_store: Option<KeyStore<'a>>,
     pub(crate) now: OffsetDateTime,
     pub(crate) profile: Profile,
     pub(crate) endpoint: ApiEndpoint,
@@ -53,6 +68,14 @@ pub(crate) struct Cluster<'a> {
     pub(crate) groups: NodeGroups,
     /// Each certificate that a connection depends on.
     pub(crate) certificates: Vec<Dated>,
+}
+
+pub(crate) struct KeyStore<'a> {
+    pub(crate) location: &'a Location,
+    /// Why the stored certificate may not be reissued, if it has no matching key.
+    pub(crate) unpaired: Option<&'a str>,
+    /// The CAs whose key is not in the store.
+    pub(crate) keyless: &'a [Certificate],
 }
 
 pub(crate) fn resolve(seen: &Observation, now: OffsetDateTime) -> Cluster<'_> {
@@ -76,8 +99,25 @@ pub(crate) fn resolve(seen: &Observation, now: OffsetDateTime) -> Cluster<'_> {
     let served = Served::of(&context, &clients, &ca, chains);
     let groups = NodeGroups::of(&context, &clients, &served);
     let certificates = certificates::of(&context, &clients, &ca, &served);
+    let records = &seen.records;
+    let rendered = records.rendered();
     Cluster {
-        seen,
+        options: &seen.options,
+        readings: Readings::of(seen),
+        place: Place::of(seen),
+        workspace: Workspace::of(records),
+        next_rules: rendered.map_or(profile.applied_rules(), |render| profile.rules_of(render)),
+        nodes: seen
+            .nodes
+            .iter()
+            .flatten()
+            .next()
+            .map_or(&[], Vec::as_slice),
+        key_store: records.store.read().map(|view| KeyStore {
+            location: &view.keys.location,
+            unpaired: view.unpaired.as_deref(),
+            keyless: view.keyset.as_ref().map_or(&[], |keyset| &keyset.keyless),
+        }),
         now,
         profile,
         endpoint,
@@ -98,7 +138,16 @@ struct Context<'a, 'b> {
     cas: &'b KnownCas,
 }
 
-impl Cluster<'_> {
+impl<'a> Cluster<'a> {
+    pub(crate) fn name(&self) -> &ClusterName {
+        &self.profile.cluster
+    }
+
+    /// `None` unless the input is a Terraform plan.
+    pub(crate) fn terraform_plan(&self) -> Option<&'a Plan> {
+        self.workspace.read()?.plan
+    }
+
     /// Whether every entry connects with verification on.
     pub(crate) fn kubeconfig_works(&self) -> bool {
         client::all_verify(&self.clients)
@@ -107,7 +156,7 @@ impl Cluster<'_> {
     /// Whether the clients are real, and not what kops would export.
     pub(crate) fn has_entry(&self) -> bool {
         let is_real = |client: &Client<'_>| client.entry.origin.is_some();
-        self.clients.iter().any(is_real) || self.seen.options.in_cluster
+        self.clients.iter().any(is_real) || self.options.in_cluster
     }
 
     /// An address and a name by which this client's credentials can be sent safely.
@@ -117,10 +166,10 @@ impl Cluster<'_> {
             _ => &client.entry.cas,
         };
         client
-            .seen
             .at_api
             .iter()
-            .chain(&client.seen.probe)
+            .map(Arc::as_ref)
+            .chain(client.probe)
             .find_map(|probe| {
                 let chains = probe.chains();
                 let on_certificate = chains.first()?.leaf.names.iter().filter_map(San::host);

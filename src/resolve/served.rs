@@ -1,10 +1,12 @@
 //! What answers at the API's address: the servers' certificates and the names that they lack, the
 //! load balancer's own certificate, or what is in the way.
 
+use std::net::SocketAddr;
+
 use time::OffsetDateTime;
 
 use super::{Client, ClusterCa, Context};
-use crate::model::{Host, San, TargetState};
+use crate::model::{Host, San, TargetHealth, TargetState};
 use crate::pki::{Certificate, Chain};
 use crate::sources::probe::{Outcome, Probe, Unreachable};
 
@@ -32,6 +34,12 @@ pub(crate) struct Served<'a> {
     pub(crate) acm_name: Option<Host>,
     /// `Some` if the API's address was probed and nothing answered.
     pub(crate) obstacle: Option<(&'a Probe, Obstacle)>,
+    /// Addresses of the load balancer that did not answer, although another did.
+    pub(crate) silent: Vec<SocketAddr>,
+    /// What AWS says of the load balancer's targets, if it told.
+    pub(crate) targets: Option<&'a [TargetHealth]>,
+    /// Empty unless something other than an API server answered.
+    pub(crate) system_roots: &'a [Certificate],
 }
 
 /// The likeliest reason why the API's address does not answer.
@@ -96,6 +104,16 @@ impl<'a> Served<'a> {
             unlisted: lacking(&|name| !name.is_among(&kept)),
             acm_name: acm_name(context, &acm_names),
             obstacle: obstacle(context),
+            silent: seen
+                .api_probes
+                .iter()
+                .flat_map(|probe| match &probe.outcome {
+                    Outcome::Answered { silent, .. } => silent.clone(),
+                    _ => Vec::new(),
+                })
+                .collect(),
+            targets: seen.targets.as_deref(),
+            system_roots: &seen.system_roots,
             acm_names,
             chains,
             stored,

@@ -122,14 +122,10 @@ impl Todo<'_> {
         let Cluster {
             groups,
             profile,
-            seen,
+            next_rules: rules,
             ..
         } = self.cluster;
         (self.apply, self.new_load_balancer) = (true, true);
-        let rules = seen
-            .records
-            .rendered()
-            .map_or(profile.applied_rules(), |render| profile.rules_of(render));
         if !rules.certificate_has_name {
             return;
         }

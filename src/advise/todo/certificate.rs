@@ -15,7 +15,7 @@ impl Todo<'_> {
             served,
             groups,
             profile,
-            seen,
+            options,
             ..
         } = self.cluster;
         let mut more = more.to_vec();
@@ -71,9 +71,8 @@ impl Todo<'_> {
             .refusals
             .iter()
             .any(|refusal| matches!(refusal, Refusal::Node(..)));
-        let prefers_install =
-            seen.options.via.is_some() || seen.options.no_tls_server_name || is_unused;
-        if prefers_install && !is_refused && !seen.options.in_cluster {
+        let prefers_install = options.via.is_some() || options.no_tls_server_name || is_unused;
+        if prefers_install && !is_refused && !options.in_cluster {
             self.install.get_or_insert_default().extend(more);
         } else {
             self.rolls_for_names = self.control_plane.is_none() || self.rolls_for_names;
@@ -110,14 +109,14 @@ impl Todo<'_> {
         let Cluster {
             profile,
             served,
-            seen,
+            options,
             now,
             ..
         } = self.cluster;
         if profile.stores_certificate && !self.store_certificate() {
             let left = served.stored.map(|stored| stored.not_after - *now);
             if left
-                .zip(seen.options.expiry_warning)
+                .zip(options.expiry_warning)
                 .is_some_and(|(left, warning)| left < warning)
             {
                 return self.by_hand(Task::RenewLater);
@@ -135,7 +134,7 @@ impl Todo<'_> {
     }
 
     pub(super) fn finish_rotation(&mut self) {
-        let (known, records) = (&self.cluster.ca.known, &self.cluster.seen.records);
+        let known = &self.cluster.ca.known;
         let signing = Vec::from_iter(known.signing.clone());
         let lacks_it = |client: &Client<'_>| {
             client.entry.origin.is_some()
@@ -145,7 +144,7 @@ impl Todo<'_> {
         if self.cluster.clients.iter().any(lacks_it) {
             self.export();
         }
-        let applied = records.in_store().and_then(|render| render.signing_ca());
+        let applied = known.signing_on_servers.as_ref();
         if applied.is_none()
             || applied != known.signing.as_ref()
             || known.on_servers.len() < known.trusted.len()

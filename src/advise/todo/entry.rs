@@ -16,7 +16,7 @@ impl Todo<'_> {
     pub(super) fn repair_entry(&mut self, index: usize, otherwise: &Goal) {
         let cluster = self.cluster;
         let (client, endpoint) = (&cluster.clients[index], &cluster.endpoint);
-        let is_exported = client.entry.origin.is_none() && !cluster.seen.options.in_cluster;
+        let is_exported = client.entry.origin.is_none() && !cluster.options.in_cluster;
         if is_exported && endpoint.address().is_some() && endpoint.passthrough_port().is_some() {
             return self.export();
         }

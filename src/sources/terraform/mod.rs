@@ -26,7 +26,7 @@ use std::io::Read;
 use std::path::Path;
 
 use crate::model::{ClusterName, Program};
-pub(crate) use cluster::{Applied, Cluster};
+pub(crate) use cluster::{Applied, CloudAddress, Cluster};
 use layout::StateFrom;
 pub(crate) use layout::{looks_like_terraform, overwritten_by};
 pub(crate) use plan::{Plan, PlannedChange};

@@ -1,0 +1,88 @@
+//! What came of reading each source, and whether enough was read to judge by.
+
+use crate::model::Location;
+use crate::observe::{Observation, Source};
+use crate::sources::probe::Probe;
+use crate::sources::terraform::Applied;
+use crate::support::error::Error;
+use crate::support::words::list;
+
+pub(crate) struct Readings<'a> {
+    /// The files that describe the cluster.
+    pub(crate) terraform: Source<String>,
+    pub(crate) aws: Source<AwsScope<'a>>,
+    pub(crate) store: Source<&'a Location>,
+    /// Where the entries came from.
+    pub(crate) kubeconfig: &'a Source<String>,
+    /// One for each address, in order.
+    pub(crate) probes: Vec<&'a Probe>,
+    pub(crate) why_not_probed: Option<&'static str>,
+    /// The first thing that had to be read and could not be.
+    pub(crate) failure: Option<&'a Error>,
+    /// That failure leaves too little to judge by.
+    pub(crate) lacks_input: bool,
+    /// Why the nodes, or one of them, could not be read.
+    pub(crate) node_failure: Option<&'a Error>,
+    pub(crate) notes: &'a [String],
+}
+
+/// Where in AWS kopsan looked.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct AwsScope<'a> {
+    pub(crate) region: &'a str,
+    pub(crate) account: Option<&'a str>,
+}
+
+/// Where the cluster lives, by whichever source tells.
+pub(crate) struct Place<'a> {
+    pub(crate) account: Option<&'a str>,
+    pub(crate) region: Option<&'a str>,
+    /// The state store, as kops's `--state` takes it.
+    pub(crate) store_url: Option<String>,
+}
+
+impl<'a> Readings<'a> {
+    pub(super) fn of(seen: &'a Observation) -> Self {
+        let records = &seen.records;
+        let mut probes: Vec<&Probe> = seen.probes().collect();
+        probes.sort_by_key(|probe| probe.target.address.to_string());
+        probes.dedup_by_key(|probe| probe.target.address.clone());
+        Self {
+            terraform: records.terraform.and_then(|read| match &read.applied {
+                Applied::Unreadable(error) => {
+                    Source::Skipped(format!("read {} only: {error}", list(&read.files)))
+                }
+                _ => Source::Read(list(&read.files)),
+            }),
+            aws: records.aws.and_then(|listing| {
+                Source::Read(AwsScope {
+                    region: &listing.region,
+                    account: listing.account.as_deref(),
+                })
+            }),
+            store: records.store.and_then(|view| Source::Read(&view.location)),
+            kubeconfig: &seen.kubeconfig,
+            probes,
+            why_not_probed: seen.why_not_probed,
+            failure: seen.failure(),
+            lacks_input: seen.input_failure().is_some(),
+            node_failure: seen.node_failure(),
+            notes: &seen.notes,
+        }
+    }
+}
+
+impl<'a> Place<'a> {
+    pub(super) fn of(seen: &'a Observation) -> Self {
+        let records = &seen.records;
+        let terraform = records.terraform.read();
+        let account = records.aws.read().and_then(|aws| aws.account.as_deref());
+        let store = records.store.read().map(|view| &view.location);
+        let store = store.or(seen.options.state.as_ref()).map(Location::url);
+        Self {
+            account: account.or_else(|| terraform?.account.as_deref()),
+            region: records.region(),
+            store_url: store.or_else(|| terraform?.store.clone()),
+        }
+    }
+}

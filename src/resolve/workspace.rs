@@ -1,0 +1,66 @@
+//! How the user runs Terraform for this cluster, and what its input was.
+
+use std::path::Path;
+
+use crate::model::Program;
+use crate::observe::{Records, Source};
+use crate::sources::terraform::{Applied, CloudAddress, Plan};
+use crate::support::error::Error;
+
+pub(crate) struct Workspace<'a> {
+    pub(crate) program: &'a Program,
+    /// The folder in which the user runs `apply`. `None` for a state or a plan.
+    pub(crate) workdir: Option<&'a Path>,
+    /// The folder of kops's output, if that was read.
+    pub(crate) folder: Option<&'a Path>,
+    /// That folder is a download, which Terragrunt or `terraform init` overwrites.
+    pub(crate) is_copy: bool,
+    /// It is a `kops_cluster` resource of terraform-provider-kops, so kops renders nothing.
+    pub(crate) is_kops_provider: bool,
+    /// The resource that declares the API's load balancer.
+    pub(crate) declared: Option<&'a str>,
+    /// On another cloud, the API's address in the state.
+    pub(crate) cloud_address: Option<&'a CloudAddress>,
+    pub(crate) state: State<'a>,
+    /// `None` unless the input is a plan.
+    pub(crate) plan: Option<&'a Plan>,
+    /// The files and modules that could not be read.
+    pub(crate) skipped: &'a [Error],
+}
+
+/// What is known of Terraform's state.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum State<'a> {
+    Read,
+    /// It has nothing of this cluster.
+    Empty,
+    Absent,
+    /// It is in a backend of this type.
+    Remote(&'a str),
+    Unreadable(&'a Error),
+}
+
+impl<'a> Workspace<'a> {
+    pub(super) fn of(records: &'a Records) -> Source<Self> {
+        records.terraform.and_then(|read| {
+            Source::Read(Self {
+                program: &read.program,
+                workdir: read.workdir.as_deref(),
+                folder: read.folder.as_deref(),
+                is_copy: read.is_copy,
+                is_kops_provider: read.is_kops_provider,
+                declared: read.declared.as_ref().map(|one| one.address.as_str()),
+                cloud_address: read.cloud_addresses.first(),
+                state: match &read.applied {
+                    Applied::State { .. } => State::Read,
+                    Applied::Nothing => State::Empty,
+                    Applied::Unknown | Applied::NoStateFile => State::Absent,
+                    Applied::Remote(kind) => State::Remote(kind),
+                    Applied::Unreadable(error) => State::Unreadable(error),
+                },
+                plan: read.plan.as_ref(),
+                skipped: &read.skipped,
+            })
+        })
+    }
+}
