@@ -9,7 +9,7 @@ use time::OffsetDateTime;
 use crate::kops::{Render, Spec, Version};
 use crate::model::{Endpoint, Location, NodeTarget, San};
 use crate::pki::{Certificate, Chain};
-use crate::sources::kubeconfig::{Change, Document, Fields, Kubeconfig, Origin};
+use crate::sources::kubeconfig::{Document, EntryChange, Fields, Kubeconfig, Origin};
 use crate::sources::probe::Proxy;
 use crate::support::files::Input;
 
@@ -81,7 +81,7 @@ fn a_damaged_kubeconfig_is_refused_or_edited_reversibly() {
                 server: "https://new".into(),
                 ..Fields::default()
             };
-            if let Ok(edited) = document.edit(&[Change {
+            if let Ok(edited) = document.edit(&[EntryChange {
                 entry: entry.name.clone(),
                 before: entry.fields,
                 after: after.clone(),

@@ -9,12 +9,12 @@ use std::{fs, io};
 use time::OffsetDateTime;
 
 use super::journal::{ClusterChange, Journal, KubeconfigLocation, KubeconfigRecord, Record};
-use super::{Outcome, Work, unless_interrupted};
+use super::{StepOutcome, Work, unless_interrupted};
 use crate::model::SecretName;
 use crate::observe::{Observer, Source};
 use crate::plan::{Gate, KubeconfigEdit, Step};
 use crate::sources::kube::{Access, KubeconfigSecret};
-use crate::sources::kubeconfig::{Change, Document, Edited, Fields, Lock, Origin};
+use crate::sources::kubeconfig::{Document, Edited, EntryChange, Fields, Lock, Origin};
 use crate::sources::probe::HANDSHAKES;
 use crate::support::digest::Digest;
 use crate::support::error::{Error, ErrorKind, Result, WriteError};
@@ -66,9 +66,9 @@ pub(super) async fn apply_due(observer: &mut Observer, work: &mut [Work<'_>], jo
         }
     }
     for Due { index, result, .. } in due {
-        work[index]
-            .outcomes
-            .extend(result.map(|result| result.map_or_else(Outcome::Failed, |()| Outcome::Done)));
+        work[index].outcomes.extend(
+            result.map(|result| result.map_or_else(StepOutcome::Failed, |()| StepOutcome::Done)),
+        );
     }
 }
 
@@ -179,8 +179,8 @@ fn refuse_piped_access(location: &KubeconfigLocation) -> Result<()> {
 }
 
 /// The journal keeps no CA that stays, and no password of a server that stays.
-fn without_unchanged_values(mut change: Change) -> Change {
-    let Change { before, after, .. } = &mut change;
+fn without_unchanged_values(mut change: EntryChange) -> EntryChange {
+    let EntryChange { before, after, .. } = &mut change;
     if before.certificate_authority_data == after.certificate_authority_data {
         before.certificate_authority_data.clear();
         after.certificate_authority_data.clear();
@@ -197,8 +197,8 @@ fn without_unchanged_values(mut change: Change) -> Change {
 }
 
 /// Takes from the `current` entry what [`without_unchanged_values`] left out.
-pub(super) fn with_unrecorded_values(mut change: Change, current: &Fields) -> Change {
-    let Change { before, after, .. } = &mut change;
+pub(super) fn with_unrecorded_values(mut change: EntryChange, current: &Fields) -> EntryChange {
+    let EntryChange { before, after, .. } = &mut change;
     if before.certificate_authority_data == after.certificate_authority_data {
         before.certificate_authority_data = current.certificate_authority_data.clone();
         after.certificate_authority_data = current.certificate_authority_data.clone();

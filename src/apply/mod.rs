@@ -31,7 +31,7 @@ const CONCURRENT_REPAIRS: usize = 64;
 
 /// What became of a step.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) enum Outcome {
+pub(crate) enum StepOutcome {
     Done,
     Failed(Error),
     /// An earlier step failed.
@@ -57,7 +57,7 @@ pub(crate) async fn apply(
     observed: &mut Observations,
     plans: &[Plan],
     progress: &dyn Progress,
-) -> Vec<Vec<Outcome>> {
+) -> Vec<Vec<StepOutcome>> {
     let Observations { observer, clusters } = observed;
     let journal = Journal::begin(
         clusters
@@ -88,10 +88,10 @@ pub(crate) async fn apply(
         .await;
     kubeconfig::apply_due(observer, &mut work, &journal).await;
 
-    let is_done = |work: &Work<'_>| work.outcomes == vec![Outcome::Done; work.steps.len()];
+    let is_done = |work: &Work<'_>| work.outcomes == vec![StepOutcome::Done; work.steps.len()];
     journal.close(work.iter().all(is_done));
     let padded = |mut work: Work<'_>| {
-        work.outcomes.resize(work.steps.len(), Outcome::Skipped);
+        work.outcomes.resize(work.steps.len(), StepOutcome::Skipped);
         work.outcomes
     };
     work.into_iter().map(padded).collect()
@@ -101,7 +101,7 @@ pub(crate) async fn apply(
 struct Work<'a> {
     seen: &'a Observation,
     steps: &'a [Step],
-    outcomes: Vec<Outcome>,
+    outcomes: Vec<StepOutcome>,
 }
 
 impl<'a> Work<'a> {
@@ -110,7 +110,7 @@ impl<'a> Work<'a> {
         let has_failed = self
             .outcomes
             .iter()
-            .any(|outcome| *outcome != Outcome::Done);
+            .any(|outcome| *outcome != StepOutcome::Done);
         if has_failed || interrupt::exit_code().is_some() {
             &[]
         } else {
@@ -153,7 +153,7 @@ impl<'a> Work<'a> {
                 Some(Step::Kubeconfig(_)) | None => return,
             };
             self.outcomes
-                .push(result.map_or_else(Outcome::Failed, |()| Outcome::Done));
+                .push(result.map_or_else(StepOutcome::Failed, |()| StepOutcome::Done));
         }
     }
 }

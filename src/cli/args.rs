@@ -57,7 +57,7 @@ Exit codes:
   2  Error findings")]
     Check {
         #[command(flatten)]
-        wait: Wait,
+        wait: WaitFlag,
         #[command(flatten)]
         output: Output,
         #[command(flatten)]
@@ -101,7 +101,7 @@ Exit codes:
         #[arg(long, value_name = "FILE", value_parser = input())]
         plan: Option<Input>,
         #[command(flatten)]
-        wait: Wait,
+        wait: WaitFlag,
         #[command(flatten)]
         output: Output,
         #[command(flatten)]
@@ -160,7 +160,7 @@ Exit codes:
         #[arg(long, conflicts_with = "output")]
         kubectl: bool,
         #[command(flatten)]
-        wait: Wait,
+        wait: WaitFlag,
         #[command(flatten)]
         output: PlainOutput,
         #[command(flatten)]
@@ -243,7 +243,7 @@ Exit codes:
 }
 
 #[derive(Debug, Args)]
-pub(super) struct Wait {
+pub(super) struct WaitFlag {
     /// Retry for this long, while waiting can make the cluster healthy
     #[arg(long, value_name = "DURATION", value_parser = duration)]
     pub(super) wait: Option<Duration>,

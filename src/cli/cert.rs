@@ -14,7 +14,7 @@ use crate::model::{ClusterName, Endpoint, Network, San};
 use crate::pki::{Certificate, Chain, Validity};
 use crate::report::writer::TextWriter;
 use crate::sources::probe::{
-    HostsFile, Outcome, Prober, Proxy, Resolver, Target, Unreachable, system_roots,
+    HostsFile, ProbeOutcome, Prober, Proxy, Resolver, Target, Unreachable, system_roots,
 };
 use crate::support::digest::hex;
 use crate::support::error::{Error, ErrorKind, Result};
@@ -77,25 +77,25 @@ async fn served_by(server: Endpoint, network: &Network) -> Result<Vec<Certificat
         .transpose()?;
     let prober = Prober::new(Resolver::new(network.dns_server, hosts), network.timeout());
     let (kind, cause, remedy) = match &prober.probe(target, &roots).await.outcome {
-        Outcome::Answered { chains, .. } => {
+        ProbeOutcome::Answered { chains, .. } => {
             return Ok(chains
                 .iter()
                 .flat_map(Chain::certificates)
                 .cloned()
                 .collect());
         }
-        Outcome::NotProbed(error) => return Err(error.clone()),
-        Outcome::Unresolvable(why) => (
+        ProbeOutcome::NotProbed(error) => return Err(error.clone()),
+        ProbeOutcome::Unresolvable(why) => (
             ErrorKind::NotFound,
             format!("no such file or host ({why})"),
             "Check the name.",
         ),
-        Outcome::Placeholder => (
+        ProbeOutcome::Placeholder => (
             ErrorKind::Unavailable,
             "resolves to kops's placeholder address, so dns-controller has not run".to_owned(),
             "Name the load balancer or a control plane node instead.",
         ),
-        Outcome::Unreachable(how, why) => {
+        ProbeOutcome::Unreachable(how, why) => {
             let kind = match how {
                 Unreachable::TimedOut => ErrorKind::TimedOut,
                 _ => ErrorKind::Unavailable,

@@ -21,7 +21,7 @@ use terminal::Terminal;
 
 use crate::model::{Network, Options};
 use crate::pipeline::Run;
-use crate::report::text::Occasion;
+use crate::report::text::ReportKind;
 use crate::support::error::{Error, Result};
 
 async fn run(command: Command, terminal: &Terminal) -> Result<u8> {
@@ -31,7 +31,7 @@ async fn run(command: Command, terminal: &Terminal) -> Result<u8> {
             let report = Run::new(options.into(), wait.wait, terminal)?
                 .check()
                 .await?;
-            terminal.report(&report, Occasion::Check)
+            terminal.report(&report, ReportKind::Check)
         }
         Command::Plan { options, out, .. } => repair::plan(options.into(), out, terminal).await,
         Command::Fix {

@@ -7,7 +7,7 @@ use std::process::ExitCode;
 use super::terminal::Terminal;
 use super::{run, verbose};
 use crate::report::Report;
-use crate::report::text::Occasion;
+use crate::report::text::ReportKind;
 use crate::support::error::Error;
 use crate::support::interrupt;
 
@@ -38,7 +38,7 @@ pub fn main() -> ExitCode {
     let code = result.unwrap_or_else(|error| {
         let report = Report::new(Vec::new()).stopped_by(&error);
         if answers_with_report {
-            let _ = terminal.report(&report, Occasion::Check);
+            let _ = terminal.report(&report, ReportKind::Check);
         } else {
             terminal.errors(&report);
         }

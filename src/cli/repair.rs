@@ -9,7 +9,7 @@ use crate::model::Options;
 use crate::pipeline::Run;
 use crate::pipeline::saved_plan::SavedPlan;
 use crate::report::Report;
-use crate::report::text::Occasion;
+use crate::report::text::ReportKind;
 use crate::support::error::{Error, Result};
 use crate::support::files::Input;
 use crate::support::words::quoted;
@@ -27,7 +27,7 @@ pub(super) async fn plan(
     {
         planned.saved().write(path)?;
     }
-    let code = terminal.report(&report, Occasion::Plan)?;
+    let code = terminal.report(&report, ReportKind::Plan)?;
     if let Some(path) = out
         && planned.has_steps()
         && terminal.format == Format::Text
@@ -59,27 +59,27 @@ pub(super) async fn fix(
     let has_steps = planned.has_steps();
     let stale = saved.and_then(|(saved, input)| saved.require(&planned.saved(), &input).err());
     let stopped = match stale {
-        Some(error) => Some((planned.report().stopped_by(&error), Occasion::Plan)),
+        Some(error) => Some((planned.report().stopped_by(&error), ReportKind::Plan)),
         None if has_steps => consent(planned.report(), yes, "Apply this plan?", terminal)?,
         None => None,
     };
-    let (report, occasion) = match stopped {
+    let (report, kind) = match stopped {
         Some(stopped) => stopped,
         None => (
             run.fix(&mut planned).await?,
             if has_steps {
-                Occasion::Result
+                ReportKind::Result
             } else {
-                Occasion::Plan
+                ReportKind::Plan
             },
         ),
     };
     if let Some(document) = planned.piped()
         && let Err(error) = terminal.deliver(&document.bytes())
     {
-        return terminal.report(&report.stopped_by(&error), occasion);
+        return terminal.report(&report.stopped_by(&error), kind);
     }
-    terminal.report(&report, occasion)
+    terminal.report(&report, kind)
 }
 
 /// Shows the plan and asks. Without consent, it returns what is left to report.
@@ -88,14 +88,14 @@ pub(super) fn consent(
     yes: bool,
     question: &str,
     terminal: &Terminal,
-) -> Result<Option<(Report, Occasion)>> {
+) -> Result<Option<(Report, ReportKind)>> {
     let refusal = |cause, remedy| Error::new("nothing was changed", cause, remedy);
     if !yes && !terminal.can_ask() {
         let error = refusal(
             "there is no terminal to ask on",
             "Add --yes to apply this plan.",
         );
-        return Ok(Some((plan.stopped_by(&error), Occasion::Plan)));
+        return Ok(Some((plan.stopped_by(&error), ReportKind::Plan)));
     }
     terminal.preview(&plan, !yes)?;
     if yes || terminal.confirm(question) {
@@ -109,6 +109,6 @@ pub(super) fn consent(
             "the answer was not yes",
             "Run it again when you are ready.",
         )),
-        Occasion::Plan,
+        ReportKind::Plan,
     )))
 }

@@ -11,7 +11,7 @@ use serde::Serialize;
 
 use super::format::Format;
 use crate::model::{ClusterName, Progress};
-use crate::report::text::{Occasion, text};
+use crate::report::text::{ReportKind, text};
 use crate::report::writer::{Look, TextWriter};
 use crate::report::{Report, github, junit, prometheus};
 use crate::support::error::{Error, Result};
@@ -46,9 +46,9 @@ impl Terminal {
     }
 
     /// Prints a report and its errors, and returns its exit code.
-    pub(super) fn report(&self, report: &Report, occasion: Occasion) -> Result<u8> {
+    pub(super) fn report(&self, report: &Report, kind: ReportKind) -> Result<u8> {
         match self.format {
-            Format::Text => self.print(&text(report, occasion, self.look()))?,
+            Format::Text => self.print(&text(report, kind, self.look()))?,
             Format::Json => self.json(report)?,
             Format::Junit => self.print(&junit(report))?,
             Format::Prometheus => self.print(&prometheus(report))?,
@@ -63,9 +63,9 @@ impl Terminal {
     /// Shows a plan that is about to be applied. Programs get only the final report.
     pub(super) fn preview(&self, report: &Report, will_ask: bool) -> Result<()> {
         match self.format {
-            Format::Text => self.print(&(text(report, Occasion::Preview, self.look()) + "\n")),
+            Format::Text => self.print(&(text(report, ReportKind::Preview, self.look()) + "\n")),
             _ if will_ask => {
-                let plan = text(report, Occasion::Preview, look(&Term::stderr())) + "\n";
+                let plan = text(report, ReportKind::Preview, look(&Term::stderr())) + "\n";
                 self.write(&Term::stderr(), plan.as_bytes())
                     .map_err(|error| unwritable(&error))
             }

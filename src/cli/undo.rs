@@ -8,7 +8,7 @@ use super::repair::consent;
 use super::terminal::Terminal;
 use crate::apply::Undo;
 use crate::model::ClusterName;
-use crate::report::text::Occasion;
+use crate::report::text::ReportKind;
 use crate::report::{Report, build};
 use crate::sources::kubeconfig::{Kubeconfig, Lock};
 use crate::sources::terraform;
@@ -33,7 +33,7 @@ pub(super) async fn undo(
     let wanted = clusters.as_deref().unwrap_or_default();
     let Some(undo) = Undo::last(wanted, timeout).await? else {
         if terminal.format != Format::Text {
-            return terminal.report(&Report::new(Vec::new()), Occasion::Result);
+            return terminal.report(&Report::new(Vec::new()), ReportKind::Result);
         }
         let line = match wanted {
             [] => "Nothing to undo.\n".to_owned(),
@@ -51,15 +51,15 @@ pub(super) async fn undo(
             ..error
         });
     }
-    if let Some((report, occasion)) = consent(plan, yes, "Take these back?", terminal)? {
-        return terminal.report(&report, occasion);
+    if let Some((report, kind)) = consent(plan, yes, "Take these back?", terminal)? {
+        return terminal.report(&report, kind);
     }
     let (steps, error) = undo.run(terminal).await;
     let mut report = build::undone(&steps);
     if let Some(error) = error {
         report = report.stopped_by(&error);
     }
-    terminal.report(&report, Occasion::Result)
+    terminal.report(&report, ReportKind::Result)
 }
 
 /// The clusters of the Terraform in the current folder.

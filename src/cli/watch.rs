@@ -9,7 +9,7 @@ use super::format::Format;
 use super::terminal::Terminal;
 use crate::model::{Options, Silent};
 use crate::pipeline::Run;
-use crate::report::text::{Occasion, text};
+use crate::report::text::{ReportKind, text};
 use crate::report::{Cluster, Report};
 use crate::support::error::{Error, Result};
 use crate::support::files::Input;
@@ -121,7 +121,7 @@ fn print(changes: &Report, terminal: &Terminal) -> Result<()> {
         .unwrap_or_default();
         return terminal.deliver((line + "\n").as_bytes());
     }
-    let text = text(changes, Occasion::Check, terminal.look());
+    let text = text(changes, ReportKind::Check, terminal.look());
     terminal.deliver(format!("--- {time}\n{text}").as_bytes())?;
     terminal.errors(changes);
     Ok(())

@@ -3,7 +3,7 @@
 use super::{Diagnosis, Fault, Goal, Task};
 use crate::model::FindingId::{CertExpired, CertExpiring};
 use crate::pki::Validity;
-use crate::resolve::{Cluster, Dated, Owner};
+use crate::resolve::{CertificateDates, Cluster, Owner};
 
 pub(super) fn dates<'a>(cluster: &'a Cluster<'a>, diagnosis: &mut Diagnosis<'a>) {
     for dated in &cluster.certificates {
@@ -19,12 +19,12 @@ pub(super) fn dates<'a>(cluster: &'a Cluster<'a>, diagnosis: &mut Diagnosis<'a>)
             Validity::NotYet => diagnosis
                 .error(CertExpired, fault)
                 .ends_with(Task::CheckClock)
-                .may_pass(true),
+                .ends_by_waiting(true),
         };
     }
 }
 
-fn renewal(cluster: &Cluster<'_>, dated: &Dated) -> Goal {
+fn renewal(cluster: &Cluster<'_>, dated: &CertificateDates) -> Goal {
     let has_newer_ca = || {
         let is_newer = |ca: &crate::pki::Certificate| ca.not_after > dated.certificate.not_after;
         let is_in_use = cluster.ca.known.trusted.contains(&dated.certificate);

@@ -3,7 +3,7 @@
 use super::group_fault::GroupFault;
 use crate::model::{Address, Host, LoadBalancer, San, TargetHealth};
 use crate::pki::Distrust;
-use crate::resolve::{Client, Conflict, Dated, Obstacle};
+use crate::resolve::{CertificateDates, Client, Conflict, Obstacle};
 use crate::sources::probe::HostsLine;
 use crate::sources::terraform::PlannedChange;
 
@@ -44,7 +44,7 @@ pub(crate) enum Fault<'a> {
     },
     NamesNotStored,
     NamesNotServed(Vec<San>),
-    Dates(&'a Dated),
+    Dates(&'a CertificateDates),
 
     Groups(GroupFault<'a>),
 

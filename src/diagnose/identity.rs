@@ -29,7 +29,7 @@ pub(super) fn served_ca<'a>(cluster: &'a Cluster<'a>, diagnosis: &mut Diagnosis<
                     Fault::EarlierCa { is_distrusted },
                 )
                 .ends_with(Goal::FinishRotation)
-                .may_pass(true);
+                .ends_by_waiting(true);
         }
         Servers::PartlyForeign => {
             diagnosis

@@ -27,7 +27,7 @@ pub(super) fn selection<'a>(cluster: &'a Cluster<'a>, diagnosis: &mut Diagnosis<
             diagnosis
                 .raise(LbNotFound, unless_it_works, Fault::NoLoadBalancer)
                 .ends_with(Task::NameEndpoint)
-                .may_pass(true);
+                .ends_by_waiting(true);
         }
         (Api::NoneDeclared, Some(_)) if cluster.profile.dns() == DnsMode::Gossip => {
             diagnosis

@@ -56,7 +56,7 @@ pub(crate) struct Finding<'a> {
     pub(crate) fault: Fault<'a>,
     pub(crate) goals: Vec<Goal>,
     /// It can end without the user doing anything more, so `--wait` waits for it.
-    pub(crate) may_pass: bool,
+    pub(crate) ends_by_waiting: bool,
 }
 
 pub(crate) fn diagnose<'a>(cluster: &'a Cluster<'a>) -> Diagnosis<'a> {
@@ -111,7 +111,7 @@ impl<'a> Diagnosis<'a> {
             severity,
             fault,
             goals: Vec::new(),
-            may_pass: false,
+            ends_by_waiting: false,
         });
         &mut self.findings[index]
     }
@@ -131,8 +131,8 @@ impl Finding<'_> {
         self
     }
 
-    fn may_pass(&mut self, may_pass: bool) -> &mut Self {
-        self.may_pass = may_pass;
+    fn ends_by_waiting(&mut self, ends_by_waiting: bool) -> &mut Self {
+        self.ends_by_waiting = ends_by_waiting;
         self
     }
 }

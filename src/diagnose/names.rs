@@ -30,7 +30,7 @@ pub(super) fn missing<'a>(cluster: &'a Cluster<'a>, diagnosis: &mut Diagnosis<'a
             }
             finding
                 .ends_with(Goal::ServeNames(Vec::new()))
-                .may_pass(true);
+                .ends_by_waiting(true);
         }
     }
     let names = San::unique(names);
@@ -68,7 +68,7 @@ pub(super) fn missing<'a>(cluster: &'a Cluster<'a>, diagnosis: &mut Diagnosis<'a
     if !lacking.is_empty() {
         goals.push(Goal::ServeNames(Vec::new()));
     }
-    finding.may_pass(is_on_its_way).goals = goals;
+    finding.ends_by_waiting(is_on_its_way).goals = goals;
 }
 
 pub(super) fn not_served<'a>(cluster: &'a Cluster<'a>, diagnosis: &mut Diagnosis<'a>) {
@@ -79,6 +79,6 @@ pub(super) fn not_served<'a>(cluster: &'a Cluster<'a>, diagnosis: &mut Diagnosis
         diagnosis
             .warning(CertNotServed, Fault::NamesNotServed(names))
             .ends_with(Goal::ServeNames(Vec::new()))
-            .may_pass(true);
+            .ends_by_waiting(true);
     }
 }

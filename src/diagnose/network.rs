@@ -8,7 +8,7 @@ use crate::model::FindingId::{
 };
 use crate::model::{Severity, TargetState};
 use crate::resolve::{Api, Cluster, Destination, Obstacle, Route};
-use crate::sources::probe::Outcome;
+use crate::sources::probe::ProbeOutcome;
 
 pub(super) fn routes<'a>(cluster: &'a Cluster<'a>, diagnosis: &mut Diagnosis<'a>) {
     for (index, client) in cluster.clients.iter().enumerate() {
@@ -37,13 +37,13 @@ pub(super) fn routes<'a>(cluster: &'a Cluster<'a>, diagnosis: &mut Diagnosis<'a>
                     } else {
                         move_it(otherwise)
                     })
-                    .may_pass(!is_hopeless);
+                    .ends_by_waiting(!is_hopeless);
             }
             Route::Placeholder => {
                 diagnosis
                     .error(DnsPlaceholder, Fault::Placeholder(host))
                     .ends_with(move_it(Task::CheckDnsController.into()))
-                    .may_pass(true);
+                    .ends_by_waiting(true);
             }
             Route::Unreachable(_, why) => {
                 let (leads_to_api, obstacle) = (client.leads_to_api(), client.obstacle.as_ref());
@@ -67,7 +67,7 @@ pub(super) fn routes<'a>(cluster: &'a Cluster<'a>, diagnosis: &mut Diagnosis<'a>
                         fault,
                     )
                     .ends_with(goal)
-                    .may_pass(!client.is_stale());
+                    .ends_by_waiting(!client.is_stale());
             }
             Route::NotTried | Route::Answered => {}
         }
@@ -106,7 +106,7 @@ pub(super) fn api_address<'a>(cluster: &'a Cluster<'a>, diagnosis: &mut Diagnosi
     });
     let finding = match &probe.outcome {
         _ if is_bypassed || is_said => return,
-        Outcome::Unresolvable(why) | Outcome::Unreachable(_, why) => {
+        ProbeOutcome::Unresolvable(why) | ProbeOutcome::Unreachable(_, why) => {
             let fault = Fault::Unreachable {
                 address,
                 why,
@@ -116,12 +116,12 @@ pub(super) fn api_address<'a>(cluster: &'a Cluster<'a>, diagnosis: &mut Diagnosi
                 .error(EndpointUnreachable, fault)
                 .ends_with(around(cluster, Some(obstacle)))
         }
-        Outcome::Placeholder => diagnosis
+        ProbeOutcome::Placeholder => diagnosis
             .error(DnsPlaceholder, Fault::Placeholder(&address.host))
             .ends_with(Task::CheckDnsController),
-        Outcome::NotProbed(_) | Outcome::Answered { .. } => return,
+        ProbeOutcome::NotProbed(_) | ProbeOutcome::Answered { .. } => return,
     };
-    finding.may_pass(true);
+    finding.ends_by_waiting(true);
 }
 
 pub(super) fn targets<'a>(cluster: &'a Cluster<'a>, diagnosis: &mut Diagnosis<'a>) {
@@ -152,7 +152,7 @@ pub(super) fn targets<'a>(cluster: &'a Cluster<'a>, diagnosis: &mut Diagnosis<'a
                 fault,
             )
             .ends_with(around(cluster, Some(&Obstacle::NoServerInService)))
-            .may_pass(true);
+            .ends_by_waiting(true);
     }
 }
 

@@ -9,7 +9,7 @@ use aws_lc_rs::digest::{SHA256, digest};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::Deserialize;
 
-use super::spec::{Api, from_yaml, sans};
+use super::spec::{ApiSpec, from_yaml, sans};
 use super::{Spec, Version, boot_text};
 use crate::model::{ClusterName, San};
 use crate::pki::Certificate;
@@ -265,7 +265,7 @@ struct RawNodeConfig {
 #[derive(Deserialize)]
 struct ApiServerConfig {
     #[serde(rename = "API")]
-    api: Option<Api>,
+    api: Option<ApiSpec>,
 }
 
 #[derive(Deserialize)]

@@ -180,7 +180,7 @@ struct Metadata {
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 struct RawSpec {
-    api: Option<Api>,
+    api: Option<ApiSpec>,
     #[serde(alias = "additionalSANs")]
     additional_sans: Option<Vec<String>>,
     cloud_provider: Option<Either<std::collections::BTreeMap<String, IgnoredAny>>>,
@@ -216,7 +216,7 @@ enum Either<T> {
 
 #[derive(Default, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub(super) struct Api {
+pub(super) struct ApiSpec {
     access: Option<Vec<String>>,
     load_balancer: Option<LoadBalancer>,
     pub(super) public_name: Option<String>,

@@ -15,7 +15,7 @@ pub(crate) enum Location {
     Folder(PathBuf),
     /// The prefix has no slash at either end.
     S3 {
-        scheme: Scheme,
+        scheme: StoreScheme,
         bucket: String,
         prefix: String,
     },
@@ -23,9 +23,9 @@ pub(crate) enum Location {
 
 /// `s3`, or one of kops's names for another cloud's S3-compatible store.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Scheme(&'static str);
+pub(crate) struct StoreScheme(&'static str);
 
-impl Scheme {
+impl StoreScheme {
     /// AWS, DigitalOcean, Hetzner, Scaleway and Linode.
     const ALL: [&str; 5] = ["s3", "do", "hos", "scw", "linode"];
 
@@ -81,13 +81,13 @@ impl FromStr for Location {
             }
         }
         let scheme = scheme.to_ascii_lowercase();
-        if let Some(known) = Scheme::ALL.into_iter().find(|known| *known == scheme) {
+        if let Some(known) = StoreScheme::ALL.into_iter().find(|known| *known == scheme) {
             let (bucket, prefix) = rest.split_once('/').unwrap_or((rest, ""));
             if bucket.is_empty() {
                 return Err(format!("{text:?} names no bucket"));
             }
             return Ok(Self::S3 {
-                scheme: Scheme(known),
+                scheme: StoreScheme(known),
                 bucket: bucket.to_owned(),
                 prefix: prefix.trim_matches('/').to_owned(),
             });
@@ -126,12 +126,12 @@ impl fmt::Display for Location {
         match self {
             Self::Folder(folder) => folder.display().fmt(f),
             Self::S3 {
-                scheme: Scheme(scheme),
+                scheme: StoreScheme(scheme),
                 bucket,
                 prefix,
             } if prefix.is_empty() => write!(f, "{scheme}://{bucket}"),
             Self::S3 {
-                scheme: Scheme(scheme),
+                scheme: StoreScheme(scheme),
                 bucket,
                 prefix,
             } => write!(f, "{scheme}://{bucket}/{prefix}"),

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use futures_util::future::join_all;
 
-use super::{Client, Observer, Source, Trust};
+use super::{Observer, ProbedEntry, Source, Trust};
 use crate::model::{Address, ClusterName, Host};
 use crate::pki::Certificate;
 use crate::sources::kubeconfig::Entry;
@@ -48,14 +48,14 @@ impl Observer {
     }
 
     /// Probes the entry's own server, and each of the API's `addresses` as its client would.
-    pub(crate) async fn client(&self, entry: Entry, addresses: Vec<Address>) -> Client {
+    pub(crate) async fn client(&self, entry: Entry, addresses: Vec<Address>) -> ProbedEntry {
         let trust = self.trust(&entry);
         let own = async { self.probe(&entry, entry.address()?, trust.roots()).await };
         let at_api = addresses
             .iter()
             .map(|address| self.probe(&entry, address, trust.roots()));
         let (probe, at_api) = tokio::join!(own, join_all(at_api));
-        Client {
+        ProbedEntry {
             probe,
             at_api: at_api.into_iter().flatten().collect(),
             entry,
@@ -64,7 +64,7 @@ impl Observer {
     }
 
     /// Brings a client up to date with its `entry`, which was just written. One handshake will do.
-    pub(crate) async fn reconnect(&self, client: &mut Client, entry: Entry) {
+    pub(crate) async fn reconnect(&self, client: &mut ProbedEntry, entry: Entry) {
         client.trust = self.trust(&entry);
         client.probe = match (entry.address(), self.why_not_probed()) {
             (Some(own), None) => {
@@ -110,7 +110,7 @@ impl Observer {
     pub(crate) fn kubeconfig_source(
         &self,
         name: &ClusterName,
-        clients: &[Client],
+        clients: &[ProbedEntry],
     ) -> Source<String> {
         if self.inputs.pod.is_some() {
             return Source::Read("the pod's service account".to_owned());

@@ -19,7 +19,7 @@ use std::sync::Arc;
 pub(crate) use aws::Listing;
 pub(crate) use inputs::Inputs;
 pub(crate) use nodes::{NodeSearch, NodeState};
-pub(crate) use observation::{Client, Observation, Source, Trust};
+pub(crate) use observation::{Observation, ProbedEntry, Source, Trust};
 pub(crate) use records::{OtherName, Records};
 
 use crate::model::Options;

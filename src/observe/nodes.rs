@@ -2,7 +2,7 @@
 
 use futures_util::future::join_all;
 
-use super::{Client, Observation, Observer};
+use super::{Observation, Observer, ProbedEntry};
 use crate::model::{LoadBalancer, NodeTarget, Via};
 use crate::pki::Certificate;
 use crate::sources::aws::unmanaged_remedy;
@@ -128,7 +128,7 @@ impl Observer {
         seen: &Observation,
         servers: Vec<Option<Verified>>,
     ) -> Result<Vec<String>> {
-        let usable = |(client, server): (&Client, Option<Verified>)| {
+        let usable = |(client, server): (&ProbedEntry, Option<Verified>)| {
             let access = match (&client.entry.origin, self.inputs.kubeconfig.read()) {
                 (Some(Origin::File(_)), Some(kubeconfig)) => Access::Kubeconfig {
                     files: kubeconfig.files(),

@@ -9,7 +9,7 @@ use super::nodes::NodeState;
 use crate::model::{ClusterName, Host, Options, TargetHealth};
 use crate::pki::{Certificate, Chain};
 use crate::sources::kubeconfig::Entry;
-use crate::sources::probe::{Outcome, Probe};
+use crate::sources::probe::{Probe, ProbeOutcome};
 use crate::support::error::{Error, Result};
 
 #[derive(Debug)]
@@ -19,7 +19,7 @@ pub(crate) struct Observation {
     /// Where the entries came from.
     pub(crate) kubeconfig: Source<String>,
     /// The cluster's kubeconfig entries; without any, the one that kops would export.
-    pub(crate) clients: Vec<Client>,
+    pub(crate) clients: Vec<ProbedEntry>,
     /// The load balancer (or `--endpoint`), on each port and through each proxy that matters.
     pub(crate) api_probes: Vec<Arc<Probe>>,
     /// The addresses of other names that bear on the API, where they have any.
@@ -48,7 +48,7 @@ pub(crate) enum Source<T> {
 
 /// A kubeconfig entry, and what a client that uses it would meet.
 #[derive(Debug)]
-pub(crate) struct Client {
+pub(crate) struct ProbedEntry {
     pub(crate) entry: Entry,
     pub(crate) trust: Trust,
     pub(crate) probe: Option<Arc<Probe>>,
@@ -80,7 +80,7 @@ impl Observation {
     /// A failure that leaves too little to judge by: of an input, or of kopsan's own probing.
     pub(crate) fn input_failure(&self) -> Option<&Error> {
         let not_probed = self.probes().find_map(|probe| match &probe.outcome {
-            Outcome::NotProbed(error) => Some(error),
+            ProbeOutcome::NotProbed(error) => Some(error),
             _ => None,
         });
         let terraform = self.records.terraform.failure();
@@ -146,7 +146,7 @@ impl<T> Source<T> {
     }
 }
 
-impl Client {
+impl ProbedEntry {
     /// The chains that it meets at its own address.
     pub(crate) fn chains(&self) -> &[Chain] {
         self.probe.as_deref().map_or(&[], Probe::chains)

@@ -6,7 +6,7 @@ use crate::kops::Render;
 use crate::model::ClusterName;
 use crate::pki::Certificate;
 use crate::prepare::{self, Inspection};
-use crate::sources::store::View;
+use crate::sources::store::StoreContents;
 use crate::sources::terraform;
 
 #[derive(Debug)]
@@ -15,7 +15,7 @@ pub(crate) struct Records {
     pub(crate) terraform: Source<terraform::Cluster>,
     /// `None` where no folder of kops's output was read.
     pub(crate) prepare: Option<Inspection>,
-    pub(crate) store: Source<View>,
+    pub(crate) store: Source<StoreContents>,
     pub(crate) aws: Source<Listing>,
     /// `--ca-cert`.
     pub(crate) given_cas: Vec<Certificate>,
@@ -50,7 +50,7 @@ impl Records {
         )
     }
 
-    pub(crate) fn plan(&self) -> Option<&terraform::Plan> {
+    pub(crate) fn plan(&self) -> Option<&terraform::TerraformPlan> {
         self.terraform.read()?.plan.as_ref()
     }
 

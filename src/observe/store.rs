@@ -2,7 +2,7 @@
 
 use super::{Observer, Purpose, Source};
 use crate::model::{ClusterName, Location, Repair};
-use crate::sources::store::{Extras, Store, View, configured};
+use crate::sources::store::{Extras, Store, StoreContents, configured};
 use crate::sources::terraform;
 use crate::support::error::{Error, ErrorKind};
 
@@ -33,7 +33,7 @@ impl Observer {
         name: &ClusterName,
         terraform: Option<&terraform::Cluster>,
         region: Option<&str>,
-    ) -> Source<View> {
+    ) -> Source<StoreContents> {
         let location = self.store_location(terraform);
         let Source::Read(location) = &location else {
             return location.and_then(|_| Source::Skipped(String::new()));
@@ -46,7 +46,7 @@ impl Observer {
         };
         let read = async {
             let store = Store::open(location, self.aws(), region).await?;
-            View::read(&store, name, extras, self.aws(), region).await
+            StoreContents::read(&store, name, extras, self.aws(), region).await
         };
         let is_named = self.options.state.is_some();
         match Box::pin(read).await.transpose() {

@@ -8,7 +8,7 @@ use time::OffsetDateTime;
 
 use crate::kops::Profile;
 use crate::model::{ClusterName, Options, Progress};
-use crate::observe::{Client, Observation, Observations, Observer, Purpose, Records, Source};
+use crate::observe::{Observation, Observations, Observer, ProbedEntry, Purpose, Records, Source};
 use crate::pki::share_authority;
 use crate::resolve::{self, ApiEndpoint, KnownCas, resolve};
 use crate::sources::kubeconfig::Entry;
@@ -140,7 +140,7 @@ fn entries(
     entries
 }
 
-fn probes_of_the_api(clients: &[Client]) -> Vec<Arc<Probe>> {
+fn probes_of_the_api(clients: &[ProbedEntry]) -> Vec<Arc<Probe>> {
     let mut probes: Vec<Arc<Probe>> = Vec::new();
     for probe in clients.iter().flat_map(|client| &client.at_api) {
         if !probes.iter().any(|known| Arc::ptr_eq(known, probe)) {

@@ -13,7 +13,7 @@ use saved_plan::SavedPlan;
 use time::OffsetDateTime;
 use wait::Wait;
 
-use crate::apply::{self, Outcome};
+use crate::apply::{self, StepOutcome};
 use crate::diagnose::{Goal, diagnose};
 use crate::model::{Options, Progress, Repair};
 use crate::observe::{Observation, Observations, Purpose};
@@ -158,12 +158,12 @@ impl<'a> Run<'a> {
         &mut self,
         observed: &mut Observations,
         plans: &[Plan],
-        outcomes: &[Vec<Outcome>],
+        outcomes: &[Vec<StepOutcome>],
     ) -> Result<Report> {
         let has_failed = outcomes
             .iter()
             .flatten()
-            .any(|outcome| *outcome != Outcome::Done);
+            .any(|outcome| *outcome != StepOutcome::Done);
         let mut steps = plans.iter().flat_map(|plan| &plan.steps);
         let mut later = None;
         if !steps.any(|step| matches!(step, Step::Node(_))) && !has_failed {

@@ -62,7 +62,7 @@ pub(super) fn passing_fault(cluster: &Cluster<'_>, diagnosis: &Diagnosis<'_>) ->
     let ids = list(errors.clone().map(|finding| finding.id));
     // Until the load balancer is there, the other faults cannot be judged for good.
     let is_coming = cluster.endpoint.api == Api::NotFound;
-    (!ids.is_empty() && (is_coming || errors.all(|finding| finding.may_pass))).then_some(ids)
+    (!ids.is_empty() && (is_coming || errors.all(|finding| finding.ends_by_waiting))).then_some(ids)
 }
 
 /// What keeps a repair from being planned, if it can end without the user.

@@ -17,10 +17,10 @@ use crate::support::error::{Error, Result};
 use crate::support::files::{Encoding, Input, Limit};
 
 #[derive(Clone, Debug)]
-pub(crate) struct Certificate(Arc<Fields>);
+pub(crate) struct Certificate(Arc<CertificateFields>);
 
 #[derive(Debug)]
-pub(crate) struct Fields {
+pub(crate) struct CertificateFields {
     pub(crate) der: Vec<u8>,
     pub(crate) subject: String,
     pub(crate) issuer: String,
@@ -37,7 +37,7 @@ pub(crate) struct Fields {
     pub(super) is_v3: bool,
     pub(super) path_length: Option<u32>,
     pub(super) may_sign_certificates: bool,
-    pub(super) purpose: Purpose,
+    pub(super) purpose: KeyPurpose,
     pub(super) has_key_id: bool,
     pub(super) has_unknown_critical_extension: bool,
     pub(super) permitted: Vec<Subtree>,
@@ -46,7 +46,7 @@ pub(crate) struct Fields {
 
 /// What the extended key usage allows.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Purpose {
+pub(super) enum KeyPurpose {
     ServerOnly,
     ServerAndMore,
     NotServer,
@@ -74,7 +74,7 @@ impl Certificate {
     pub(crate) fn from_der(der: &[u8]) -> Result<Self, String> {
         let (_, x509) = x509_parser::parse_x509_certificate(der)
             .map_err(|error| format!("not an X.509 certificate ({error})"))?;
-        Ok(Self(Arc::new(Fields::new(der, &x509))))
+        Ok(Self(Arc::new(CertificateFields::new(der, &x509))))
     }
 
     /// Every certificate in PEM text. Like Go, it passes over blocks that it cannot parse.
@@ -159,9 +159,9 @@ impl Certificate {
 }
 
 impl Deref for Certificate {
-    type Target = Fields;
+    type Target = CertificateFields;
 
-    fn deref(&self) -> &Fields {
+    fn deref(&self) -> &CertificateFields {
         &self.0
     }
 }
@@ -186,7 +186,7 @@ pub(crate) fn pem_of<'a>(certificates: impl IntoIterator<Item = &'a Certificate>
     certificates.into_iter().map(encode).collect()
 }
 
-impl Fields {
+impl CertificateFields {
     fn new(der: &[u8], x509: &X509Certificate<'_>) -> Self {
         let mut fields = Self {
             der: der.to_vec(),
@@ -204,7 +204,7 @@ impl Fields {
             is_v3: x509.version().0 == 2,
             path_length: None,
             may_sign_certificates: true,
-            purpose: Purpose::ServerAndMore,
+            purpose: KeyPurpose::ServerAndMore,
             has_key_id: false,
             has_unknown_critical_extension: false,
             permitted: Vec::new(),
@@ -237,9 +237,9 @@ impl Fields {
                     || usage.ocsp_signing
                     || !usage.other.is_empty();
                 self.purpose = match (usage.server_auth || usage.any, more) {
-                    (true, false) => Purpose::ServerOnly,
-                    (true, true) => Purpose::ServerAndMore,
-                    (false, _) => Purpose::NotServer,
+                    (true, false) => KeyPurpose::ServerOnly,
+                    (true, true) => KeyPurpose::ServerAndMore,
+                    (false, _) => KeyPurpose::NotServer,
                 };
             }
             ParsedExtension::NameConstraints(constraints) => {

@@ -14,7 +14,7 @@ use x509_parser::asn1_rs::Tag;
 use x509_parser::extensions::GeneralName;
 use zeroize::Zeroizing;
 
-use super::certificate::{Certificate, Purpose, Validity};
+use super::certificate::{Certificate, KeyPurpose, Validity};
 use super::verify::Chain;
 use crate::model::{Host, San};
 
@@ -40,7 +40,7 @@ impl VerifiedCertificate {
         if certificate.is_ca == Some(true) {
             return Err("it is a CA certificate".into());
         }
-        if certificate.purpose != Purpose::ServerOnly {
+        if certificate.purpose != KeyPurpose::ServerOnly {
             return Err("its extended key usage is not serverAuth alone".into());
         }
         if !certificate.names_an_api_server(internal_name) {

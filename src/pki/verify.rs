@@ -8,7 +8,7 @@ use std::net::IpAddr;
 
 use time::OffsetDateTime;
 
-use super::certificate::{Certificate, Purpose, Subtree};
+use super::certificate::{Certificate, KeyPurpose, Subtree};
 use crate::model::{Host, San};
 
 /// Go gives up on a chain after this many signature checks.
@@ -190,7 +190,7 @@ fn link(
 fn usable(certificate: &Certificate) -> Result<(), Distrust> {
     if certificate.has_unknown_critical_extension {
         Err(Distrust::UnhandledExtension)
-    } else if certificate.purpose == Purpose::NotServer {
+    } else if certificate.purpose == KeyPurpose::NotServer {
         Err(Distrust::IncompatibleUsage)
     } else {
         Ok(())

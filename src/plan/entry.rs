@@ -27,7 +27,7 @@ enum Trust<'a> {
 }
 
 /// An address that the entry might get, and what was met there.
-pub(super) struct Server<'a> {
+pub(super) struct CandidateServer<'a> {
     pub(super) address: Address,
     pub(super) probe: Option<&'a Probe>,
 }
@@ -47,7 +47,7 @@ pub(crate) enum Unmovable {
     HoldsSecret(super::SecretField),
 }
 
-impl Server<'_> {
+impl CandidateServer<'_> {
     pub(super) fn chains(&self) -> &[Chain] {
         self.probe.map_or(&[], Probe::chains)
     }
@@ -105,13 +105,14 @@ impl<'a> EntryRepair<'a> {
     }
 
     /// Where it should point. `None` if it works, and is not kopsan's to judge.
-    pub(super) fn server(&self) -> Result<Option<Server<'a>>, Unmovable> {
+    pub(super) fn server(&self) -> Result<Option<CandidateServer<'a>>, Unmovable> {
         let client = self.client;
         let is_named = self.cluster.endpoint.is_from_flag();
         match self.trust {
             Trust::System => return Ok(self.public_server()),
             Trust::Unchanged if is_named => {
-                let verifies = |server: &Server<'_>| self.verifies(server, &Fields::default());
+                let verifies =
+                    |server: &CandidateServer<'_>| self.verifies(server, &Fields::default());
                 return Ok(self.api_servers().into_iter().rev().max_by_key(verifies));
             }
             Trust::Unchanged if client.connects() && !client.skips_verification() => {
@@ -142,7 +143,7 @@ impl<'a> EntryRepair<'a> {
     }
 
     /// The API's address, on the port that suits this entry.
-    pub(super) fn api_server(&self) -> Result<Server<'a>, Unmovable> {
+    pub(super) fn api_server(&self) -> Result<CandidateServer<'a>, Unmovable> {
         let (endpoint, entry) = (&self.cluster.endpoint, self.client.entry);
         let own = entry.address();
         let mut servers = self.api_servers();
@@ -158,7 +159,7 @@ impl<'a> EntryRepair<'a> {
         {
             servers.retain(|server| own.is_some_and(|own| own.port == server.address.port));
         }
-        let is_plausible = |server: &Server<'_>| {
+        let is_plausible = |server: &CandidateServer<'_>| {
             own == Some(&server.address)
                 || endpoint
                     .listeners
@@ -178,7 +179,7 @@ impl<'a> EntryRepair<'a> {
     }
 
     /// `--endpoint`, if ACM answers there with a certificate that the system's roots verify.
-    pub(super) fn public_server(&self) -> Option<Server<'a>> {
+    pub(super) fn public_server(&self) -> Option<CandidateServer<'a>> {
         if !self.cluster.endpoint.is_from_flag() || self.client.needs_client_certificate {
             return None;
         }
@@ -191,18 +192,18 @@ impl<'a> EntryRepair<'a> {
         })
     }
 
-    pub(super) fn own_server(&self) -> Option<Server<'a>> {
-        Some(Server {
+    pub(super) fn own_server(&self) -> Option<CandidateServer<'a>> {
+        Some(CandidateServer {
             address: self.client.entry.address()?.clone(),
             probe: self.client.probe,
         })
     }
 
-    fn api_servers(&self) -> Vec<Server<'a>> {
+    fn api_servers(&self) -> Vec<CandidateServer<'a>> {
         let server = |address| {
             let mut probes = self.client.at_api.iter();
             let probe = probes.find(|probe| probe.target.address == address);
-            Server {
+            CandidateServer {
                 address,
                 probe: probe.map(AsRef::as_ref),
             }
@@ -217,7 +218,7 @@ impl<'a> EntryRepair<'a> {
             .collect()
     }
 
-    pub(super) fn fields(&self, server: &Server<'_>) -> Fields {
+    pub(super) fn fields(&self, server: &CandidateServer<'_>) -> Fields {
         let entry = self.client.entry;
         let mut fields = entry.fields.clone();
         let is_moved = entry.address() != Some(&server.address);
@@ -267,7 +268,7 @@ impl<'a> EntryRepair<'a> {
     /// The `tls-server-name` that makes `server` verify. One that works stays.
     pub(super) fn server_name(
         &self,
-        server: &Server<'_>,
+        server: &CandidateServer<'_>,
         current: Option<Host>,
         is_new: bool,
     ) -> Option<Host> {
@@ -307,7 +308,7 @@ impl<'a> EntryRepair<'a> {
             .or(current)
     }
 
-    pub(super) fn verifies(&self, server: &Server<'_>, fields: &Fields) -> bool {
+    pub(super) fn verifies(&self, server: &CandidateServer<'_>, fields: &Fields) -> bool {
         let name = fields
             .tls_server_name
             .parse()
@@ -321,12 +322,12 @@ impl<'a> EntryRepair<'a> {
         !server.chains().is_empty() && server.chains().iter().all(verifies)
     }
 
-    fn is_signed(&self, server: &Server<'_>) -> bool {
+    fn is_signed(&self, server: &CandidateServer<'_>) -> bool {
         let is_signed = |chain: &Chain| chain.path_to(self.cas(), self.cluster.now).is_ok();
         !server.chains().is_empty() && server.chains().iter().all(is_signed)
     }
 
-    fn ends_tls(&self, server: &Server<'_>) -> bool {
+    fn ends_tls(&self, server: &CandidateServer<'_>) -> bool {
         self.cluster
             .endpoint
             .ends_tls_at(&server.address, server.chains(), &self.cluster.profile)

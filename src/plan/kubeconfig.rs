@@ -5,7 +5,7 @@ use super::{Gate, KubeconfigEdit};
 use crate::model::San;
 use crate::pki::pem_of;
 use crate::resolve::{Client, Cluster};
-use crate::sources::kubeconfig::{Change, Fields, Origin};
+use crate::sources::kubeconfig::{EntryChange, Fields, Origin};
 use crate::sources::probe::Target;
 use crate::support::digest::Digest;
 use crate::support::words::{has_password, is_content};
@@ -41,7 +41,7 @@ pub(crate) fn edits(
     let edit = |before: &Fields, after: Fields, gate: Option<Gate>| KubeconfigEdit {
         origin: origin.clone(),
         is_verified: gate.is_some() || repair.verifies(&server, &after),
-        change: Change {
+        change: EntryChange {
             entry: entry.name.clone(),
             before: before.clone(),
             after,
@@ -91,7 +91,7 @@ pub(crate) fn edits(
 }
 
 /// The journal leaves out the password of a server that stays.
-fn secret_field(Change { before, after, .. }: &Change) -> Option<SecretField> {
+fn secret_field(EntryChange { before, after, .. }: &EntryChange) -> Option<SecretField> {
     let is_secret = |value| has_password(value) || is_content(value);
     if before.server != after.server && is_secret(&before.server) {
         Some(SecretField::Server)

@@ -2,7 +2,7 @@
 
 use crate::model::Location;
 use crate::pki::{Certificate, Reissue};
-use crate::sources::kubeconfig::{Change, Origin};
+use crate::sources::kubeconfig::{EntryChange, Origin};
 use crate::sources::node::{Inspection, Node};
 use crate::sources::probe::Target;
 use crate::support::digest::Digest;
@@ -18,7 +18,7 @@ pub(crate) enum Step {
 #[derive(Debug)]
 pub(crate) struct KubeconfigEdit {
     pub(crate) origin: Origin,
-    pub(crate) change: Change,
+    pub(crate) change: EntryChange,
     /// Of the CAs that the entry will trust, wherever it keeps them.
     pub(crate) trust: Digest,
     /// A handshake has shown that the new values work.

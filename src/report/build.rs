@@ -5,7 +5,7 @@ use super::{
     StepStatus, advice, conflicts, faults, sources, steps, views,
 };
 use crate::advise;
-use crate::apply::{Outcome, Undone};
+use crate::apply::{StepOutcome, Undone};
 use crate::diagnose::{Diagnosis, Goal};
 use crate::observe::Source;
 use crate::plan::{Plan, Refusal};
@@ -66,7 +66,7 @@ pub(crate) fn add_plan(
     cluster: &mut Cluster,
     planned_on: &resolve::Cluster<'_>,
     plan: &Plan,
-    outcomes: &[Outcome],
+    outcomes: &[StepOutcome],
 ) {
     let describe = |(index, step)| steps::describe(planned_on, step, outcomes.get(index));
     cluster.steps = plan.steps.iter().enumerate().map(describe).collect();
@@ -177,7 +177,7 @@ fn nothing_to_judge(cluster: &resolve::Cluster<'_>, diagnosis: &Diagnosis<'_>) -
 }
 
 fn certificates(cluster: &resolve::Cluster<'_>) -> Vec<Certificate> {
-    let certificate = |dated: &resolve::Dated| Certificate {
+    let certificate = |dated: &resolve::CertificateDates| Certificate {
         role: match dated.owner {
             Owner::ApiServer | Owner::Stored | Owner::Front => CertificateRole::Server,
             Owner::Ca => CertificateRole::Ca,

@@ -6,7 +6,9 @@ use crate::diagnose::Fault;
 use crate::kops::{DnsMode, NearMiss, Selection};
 use crate::model::{Address, Host, TargetHealth};
 use crate::pki::Validity;
-use crate::resolve::{Api, Client, Cluster, Dated, Destination, Obstacle, Owner, Route, SignIn};
+use crate::resolve::{
+    Api, CertificateDates, Client, Cluster, Destination, Obstacle, Owner, Route, SignIn,
+};
 use crate::sources::terraform::PlannedChange;
 use crate::support::words::{count, list, moment};
 
@@ -243,11 +245,11 @@ fn target(target: &TargetHealth) -> String {
 }
 
 fn dates(
-    Dated {
+    CertificateDates {
         owner,
         certificate,
         validity,
-    }: &Dated,
+    }: &CertificateDates,
 ) -> String {
     const GO_ERROR: &str = "x509: certificate has expired or is not yet valid";
     let what = match owner {

@@ -6,7 +6,7 @@ use crate::diagnose::Note;
 use crate::observe;
 use crate::observe::Source::{Failed, Read, Skipped, Unreadable};
 use crate::resolve::{Api, Cluster, Readings, State};
-use crate::sources::probe::{Outcome, Probe};
+use crate::sources::probe::{Probe, ProbeOutcome};
 use crate::support::words::{count, inert, list};
 
 pub(super) fn identity(cluster: &Cluster<'_>) -> Identity {
@@ -117,10 +117,12 @@ fn network(readings: &Readings<'_>) -> (observe::Source<String>, observe::Source
             .iter()
             .filter(is_looked_up)
             .map(|probe| match probe.outcome {
-                Outcome::Unresolvable(_) => {
+                ProbeOutcome::Unresolvable(_) => {
                     format!("{} does not resolve", probe.target.address.host)
                 }
-                Outcome::NotProbed(_) => format!("{} was not looked up", probe.target.address.host),
+                ProbeOutcome::NotProbed(_) => {
+                    format!("{} was not looked up", probe.target.address.host)
+                }
                 _ => format!("{} resolves", probe.target.address.host),
             }),
     );

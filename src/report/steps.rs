@@ -3,18 +3,18 @@
 use base64::prelude::{BASE64_STANDARD, Engine};
 
 use super::{Step, StepKind, StepStatus};
-use crate::apply::{Outcome, Undone};
+use crate::apply::{StepOutcome, Undone};
 use crate::pki::{Certificate, Reissue, Renewal};
 use crate::plan::{self, KubeconfigEdit, NodeInstall};
 use crate::resolve::Cluster;
-use crate::sources::kubeconfig::Change;
+use crate::sources::kubeconfig::EntryChange;
 use crate::support::words::{count, inert, list, moment, without_password};
 use crate::support::yaml::Value;
 
 pub(super) fn describe(
     cluster: &Cluster<'_>,
     step: &plan::Step,
-    outcome: Option<&Outcome>,
+    outcome: Option<&StepOutcome>,
 ) -> Step {
     let mut step = match step {
         plan::Step::Kubeconfig(edit) => kubeconfig(edit),
@@ -40,9 +40,9 @@ pub(super) fn describe(
     };
     (step.status, step.detail) = match outcome {
         None => (StepStatus::Planned, None),
-        Some(Outcome::Done) => (StepStatus::Done, None),
-        Some(Outcome::Failed(error)) => (StepStatus::Failed, Some(error.to_string())),
-        Some(Outcome::Skipped) => (
+        Some(StepOutcome::Done) => (StepStatus::Done, None),
+        Some(StepOutcome::Failed(error)) => (StepStatus::Failed, Some(error.to_string())),
+        Some(StepOutcome::Skipped) => (
             StepStatus::Skipped,
             Some("not touched, because an earlier step failed".to_owned()),
         ),
@@ -124,7 +124,7 @@ fn node(cluster: &Cluster<'_>, NodeInstall { node, work }: &NodeInstall) -> Step
     }
 }
 
-fn fields_diff(change: &Change) -> Vec<String> {
+fn fields_diff(change: &EntryChange) -> Vec<String> {
     let line = |sign: char, key: &str, value: Value<'_>| {
         let shown = match value {
             Value::Text("") | Value::Bool(false) => return None,

@@ -14,7 +14,7 @@ const LINE: usize = 80;
 
 /// What a report is the answer to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Occasion {
+pub(crate) enum ReportKind {
     Check,
     Plan,
     /// A plan that `fix` is about to apply.
@@ -23,26 +23,26 @@ pub(crate) enum Occasion {
     Result,
 }
 
-pub(crate) fn text(report: &Report, occasion: Occasion, look: Look) -> String {
+pub(crate) fn text(report: &Report, kind: ReportKind, look: Look) -> String {
     let mut out = TextWriter::new(look);
     let login = report
         .clusters
         .iter()
         .find_map(|cluster| cluster.login.as_ref());
-    if let (Some(login), false) = (login, occasion == Occasion::Result) {
+    if let (Some(login), false) = (login, kind == ReportKind::Result) {
         out.verbatim("", login, Style::new().yellow().bold());
         out.gap();
     }
     match report.clusters.as_slice() {
         [] => {}
-        [one] if !report.is_fleet => cluster(&mut out, one, occasion, false),
+        [one] if !report.is_fleet => cluster(&mut out, one, kind, false),
         all => {
             for one in all
                 .iter()
                 .filter(|one| one.exit_code() != 0 || !one.steps.is_empty())
             {
                 out.gap();
-                cluster(&mut out, one, occasion, true);
+                cluster(&mut out, one, kind, true);
             }
             fleet::table(&mut out, all);
         }
@@ -50,15 +50,15 @@ pub(crate) fn text(report: &Report, occasion: Occasion, look: Look) -> String {
     out.finish()
 }
 
-fn cluster(out: &mut TextWriter, cluster: &Cluster, occasion: Occasion, is_in_fleet: bool) {
-    if occasion != Occasion::Result {
+fn cluster(out: &mut TextWriter, cluster: &Cluster, kind: ReportKind, is_in_fleet: bool) {
+    if kind != ReportKind::Result {
         heading(out, cluster);
         cluster.views.iter().for_each(|one| view(out, one));
     } else {
         if is_in_fleet {
             out.line("", &cluster.name, Style::new().bold());
         }
-        steps(out, &cluster.steps, occasion);
+        steps(out, &cluster.steps, kind);
     }
     out.gap();
     let has_work =
@@ -68,10 +68,7 @@ fn cluster(out: &mut TextWriter, cluster: &Cluster, occasion: Occasion, is_in_fl
             finding(out, one);
         }
         // Info asks for nothing, so its remedy would only get in the way of what does.
-        if one.severity == Severity::Info
-            && !has_work
-            && occasion == Occasion::Check
-            && !is_in_fleet
+        if one.severity == Severity::Info && !has_work && kind == ReportKind::Check && !is_in_fleet
         {
             remedy(out, one);
         }
@@ -85,12 +82,12 @@ fn cluster(out: &mut TextWriter, cluster: &Cluster, occasion: Occasion, is_in_fl
         );
     }
     cluster.notes.iter().for_each(|one| note(out, one));
-    if occasion != Occasion::Result {
+    if kind != ReportKind::Result {
         out.gap();
-        steps(out, &cluster.steps, occasion);
+        steps(out, &cluster.steps, kind);
     }
 
-    let next_steps = if occasion == Occasion::Preview {
+    let next_steps = if kind == ReportKind::Preview {
         &[][..]
     } else {
         &cluster.next_steps
@@ -238,7 +235,7 @@ fn next_step(out: &mut TextWriter, lead: &str, step: &NextStep) {
     }
 }
 
-fn steps(out: &mut TextWriter, steps: &[Step], occasion: Occasion) {
+fn steps(out: &mut TextWriter, steps: &[Step], kind: ReportKind) {
     for step in steps {
         let style = match step.status {
             StepStatus::Planned => Style::new().bold(),
@@ -251,7 +248,7 @@ fn steps(out: &mut TextWriter, steps: &[Step], occasion: Occasion) {
         if step.status == StepStatus::Planned {
             out.diff(&step.diff);
         }
-        if let (Some(lasts), false) = (&step.lasts, occasion == Occasion::Result) {
+        if let (Some(lasts), false) = (&step.lasts, kind == ReportKind::Result) {
             out.line("     ", &format!("Lasts: {lasts}."), Style::new().dim());
         }
         if let (Some(warning), StepStatus::Planned | StepStatus::Done) =

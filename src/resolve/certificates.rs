@@ -4,7 +4,7 @@ use super::{Client, ClusterCa, Context, Served};
 use crate::pki::{Certificate, Chain, Validity};
 
 #[derive(Debug)]
-pub(crate) struct Dated {
+pub(crate) struct CertificateDates {
     pub(crate) owner: Owner,
     pub(crate) certificate: Certificate,
     /// With `--expiry-warning` applied.
@@ -27,7 +27,7 @@ pub(super) fn of(
     clients: &[Client<'_>],
     ca: &ClusterCa,
     served: &Served<'_>,
-) -> Vec<Dated> {
+) -> Vec<CertificateDates> {
     let mut all: Vec<(Owner, Certificate)> = Vec::new();
     let mut add = |owner: Owner, certificate: &Certificate| {
         let one = (owner, certificate.clone());
@@ -97,7 +97,7 @@ pub(super) fn of(
             (Validity::Expiring, Some(_)) => Validity::Good,
             (usual, _) => usual,
         };
-        Dated {
+        CertificateDates {
             owner,
             certificate,
             validity,

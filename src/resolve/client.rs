@@ -11,7 +11,7 @@ use crate::model::{Address, Host, San};
 use crate::observe::{self, Trust};
 use crate::pki::{Certificate, Chain, Distrust, share_authority};
 use crate::sources::kubeconfig::Entry;
-use crate::sources::probe::{HostsLine, Outcome, Probe, Unreachable};
+use crate::sources::probe::{HostsLine, Probe, ProbeOutcome, Unreachable};
 
 #[derive(Debug)]
 pub(crate) struct Client<'a> {
@@ -110,7 +110,7 @@ pub(crate) enum Failure {
 }
 
 impl<'a> Client<'a> {
-    pub(super) fn of(seen: &'a observe::Client, context: &Context<'a, '_>) -> Self {
+    pub(super) fn of(seen: &'a observe::ProbedEntry, context: &Context<'a, '_>) -> Self {
         let Context {
             profile,
             endpoint,
@@ -261,7 +261,7 @@ impl<'a> Client<'a> {
         San::unique(needed.iter().map(San::from))
     }
 
-    fn failure(&self, seen: &observe::Client, context: &Context<'_, '_>) -> Option<Failure> {
+    fn failure(&self, seen: &observe::ProbedEntry, context: &Context<'_, '_>) -> Option<Failure> {
         let assumed = self.assumed_leaf(context).cloned().map(Chain::from);
         let mut met = self.chains().iter().chain(&assumed);
         let rejected = met.find(|chain| !accepts(seen, chain, context));
@@ -327,7 +327,7 @@ pub(crate) fn exported_entry(
     Some(entry)
 }
 
-fn route<'a>(seen: &'a observe::Client, profile: &Profile) -> Route<'a> {
+fn route<'a>(seen: &'a observe::ProbedEntry, profile: &Profile) -> Route<'a> {
     let is_unpublished = seen.entry.proxy.is_none()
         && seen
             .entry
@@ -335,15 +335,15 @@ fn route<'a>(seen: &'a observe::Client, profile: &Profile) -> Route<'a> {
             .is_some_and(|own| profile.is_unpublished(&own.host));
     match seen.probe.as_ref().map(|probe| &probe.outcome) {
         None if is_unpublished => Route::Unpublished,
-        None | Some(Outcome::NotProbed(_)) => Route::NotTried,
-        Some(Outcome::Unresolvable(why)) => Route::Unresolvable(why),
-        Some(Outcome::Placeholder) => Route::Placeholder,
-        Some(Outcome::Unreachable(how, why)) => Route::Unreachable(*how, why),
-        Some(Outcome::Answered { .. }) => Route::Answered,
+        None | Some(ProbeOutcome::NotProbed(_)) => Route::NotTried,
+        Some(ProbeOutcome::Unresolvable(why)) => Route::Unresolvable(why),
+        Some(ProbeOutcome::Placeholder) => Route::Placeholder,
+        Some(ProbeOutcome::Unreachable(how, why)) => Route::Unreachable(*how, why),
+        Some(ProbeOutcome::Answered { .. }) => Route::Answered,
     }
 }
 
-fn destination(seen: &observe::Client, context: &Context<'_, '_>) -> Destination {
+fn destination(seen: &observe::ProbedEntry, context: &Context<'_, '_>) -> Destination {
     let endpoint = context.endpoint;
     let Some(Address { host, .. }) = seen.entry.address() else {
         return Destination::Other;
@@ -376,7 +376,7 @@ fn destination(seen: &observe::Client, context: &Context<'_, '_>) -> Destination
         .map_or(Destination::Other, Destination::AliasOf)
 }
 
-fn pin(seen: &observe::Client, context: &Context<'_, '_>) -> Pin {
+fn pin(seen: &observe::ProbedEntry, context: &Context<'_, '_>) -> Pin {
     let (cas, known) = (&seen.entry.cas, context.cas);
     let internal_name = context.profile.internal_name();
     let is_a_gateways = |chain: &Chain| {
@@ -396,7 +396,7 @@ fn pin(seen: &observe::Client, context: &Context<'_, '_>) -> Pin {
     }
 }
 
-fn accepts(seen: &observe::Client, chain: &Chain, context: &Context<'_, '_>) -> bool {
+fn accepts(seen: &observe::ProbedEntry, chain: &Chain, context: &Context<'_, '_>) -> bool {
     seen.entry
         .verified_name()
         .is_some_and(|name| match &seen.trust {
@@ -406,7 +406,7 @@ fn accepts(seen: &observe::Client, chain: &Chain, context: &Context<'_, '_>) -> 
         })
 }
 
-fn why_rejected(seen: &observe::Client, chain: &Chain, context: &Context<'_, '_>) -> Failure {
+fn why_rejected(seen: &observe::ProbedEntry, chain: &Chain, context: &Context<'_, '_>) -> Failure {
     if matches!(&seen.trust, Trust::Roots(roots) if chain.path_to(roots, context.now).is_err()) {
         Failure::WrongCa
     } else if seen

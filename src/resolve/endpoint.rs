@@ -30,7 +30,10 @@ pub(crate) struct ApiEndpoint {
 #[derive(Debug, PartialEq, Eq)]
 pub(crate) enum Api {
     /// On a port that passes TLS through, if there is one.
-    At { address: Address, origin: Origin },
+    At {
+        address: Address,
+        origin: AddressOrigin,
+    },
     /// Several load balancers claim to be the API's.
     Ambiguous,
     /// The cluster is to have no load balancer.
@@ -44,7 +47,7 @@ pub(crate) enum Api {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Origin {
+pub(crate) enum AddressOrigin {
     Aws,
     TerraformState,
     Flag { has_port: bool },
@@ -122,12 +125,12 @@ impl ApiEndpoint {
             (Some(flag), ..) => at(
                 &flag.host,
                 flag.port,
-                Origin::Flag {
+                AddressOrigin::Flag {
                     has_port: flag.port.is_some(),
                 },
             ),
-            (None, Some(host), _) if in_aws.is_some() => at(host, None, Origin::Aws),
-            (None, Some(host), _) => at(host, None, Origin::TerraformState),
+            (None, Some(host), _) if in_aws.is_some() => at(host, None, AddressOrigin::Aws),
+            (None, Some(host), _) => at(host, None, AddressOrigin::TerraformState),
             (None, None, Some(Selection::Several(_))) => Api::Ambiguous,
             _ if asked_for.is_none() && (profile.spec.is_some() || has_configuration) => {
                 Api::NoneDeclared
@@ -177,7 +180,7 @@ impl ApiEndpoint {
         matches!(
             self.api,
             Api::At {
-                origin: Origin::Flag { .. },
+                origin: AddressOrigin::Flag { .. },
                 ..
             }
         )
@@ -260,7 +263,7 @@ impl ApiEndpoint {
             return Vec::new();
         };
         let mut ports = Vec::new();
-        if *origin != (Origin::Flag { has_port: true }) {
+        if *origin != (AddressOrigin::Flag { has_port: true }) {
             if let Some(own) = entry.address()
                 && (own.host == api.host
                     || (own.port != HTTPS_PORT && profile.is_kops_name(&own.host)))

@@ -25,7 +25,7 @@ mod workspace;
 pub(crate) use ca::{
     CaHolder, CaOrigin, ClusterCa, Conflict, Denial, KnownCas, Permission, Servers,
 };
-pub(crate) use certificates::{Dated, Owner};
+pub(crate) use certificates::{CertificateDates, Owner};
 pub(crate) use client::{
     Client, Destination, Failure, Handshake, Pin, Route, Verdict, exported_entry,
 };
@@ -44,7 +44,7 @@ use crate::observe::{NodeState, Observation, Source};
 use crate::pki::Certificate;
 use crate::sources::kube::Verified;
 use crate::sources::probe::Probe;
-use crate::sources::terraform::Plan;
+use crate::sources::terraform::TerraformPlan;
 use std::sync::Arc;
 
 /// What was concluded about one cluster, at one moment.
@@ -67,7 +67,7 @@ pub(crate) struct Cluster<'a> {
     pub(crate) served: Served<'a>,
     pub(crate) groups: NodeGroups,
     /// Each certificate that a connection depends on.
-    pub(crate) certificates: Vec<Dated>,
+    pub(crate) certificates: Vec<CertificateDates>,
 }
 
 pub(crate) struct KeyStore<'a> {
@@ -144,7 +144,7 @@ impl<'a> Cluster<'a> {
     }
 
     /// `None` unless the input is a Terraform plan.
-    pub(crate) fn terraform_plan(&self) -> Option<&'a Plan> {
+    pub(crate) fn terraform_plan(&self) -> Option<&'a TerraformPlan> {
         self.workspace.read()?.plan
     }
 

@@ -8,7 +8,7 @@ use time::OffsetDateTime;
 use super::{Client, ClusterCa, Context};
 use crate::model::{Host, San, TargetHealth, TargetState};
 use crate::pki::{Certificate, Chain};
-use crate::sources::probe::{Outcome, Probe, Unreachable};
+use crate::sources::probe::{Probe, ProbeOutcome, Unreachable};
 
 /// More names than this on an ACM certificate are not looked up.
 const MAX_ACM_NAMES: usize = 8;
@@ -108,7 +108,7 @@ impl<'a> Served<'a> {
                 .api_probes
                 .iter()
                 .flat_map(|probe| match &probe.outcome {
-                    Outcome::Answered { silent, .. } => silent.clone(),
+                    ProbeOutcome::Answered { silent, .. } => silent.clone(),
                     _ => Vec::new(),
                 })
                 .collect(),
@@ -275,14 +275,16 @@ pub(super) fn obstacle_at(probe: &Probe, context: &Context<'_, '_>) -> Option<Ob
     let is_internal =
         context.endpoint.is_internal || (host.starts_with("internal-") && host.contains(".elb."));
     Some(match &probe.outcome {
-        Outcome::Unresolvable(_) | Outcome::Placeholder => Obstacle::NameDoesNotResolve,
-        Outcome::Unreachable(Unreachable::Closed, _) => Obstacle::NoServerInService,
-        Outcome::Unreachable(..) if has_no_server => Obstacle::NoServerInService,
-        Outcome::Unreachable(..) if is_internal || !ranges.is_empty() => Obstacle::Restricted {
-            is_internal,
-            ranges,
-        },
-        Outcome::Unreachable(..) => Obstacle::Network,
-        Outcome::NotProbed(_) | Outcome::Answered { .. } => return None,
+        ProbeOutcome::Unresolvable(_) | ProbeOutcome::Placeholder => Obstacle::NameDoesNotResolve,
+        ProbeOutcome::Unreachable(Unreachable::Closed, _) => Obstacle::NoServerInService,
+        ProbeOutcome::Unreachable(..) if has_no_server => Obstacle::NoServerInService,
+        ProbeOutcome::Unreachable(..) if is_internal || !ranges.is_empty() => {
+            Obstacle::Restricted {
+                is_internal,
+                ranges,
+            }
+        }
+        ProbeOutcome::Unreachable(..) => Obstacle::Network,
+        ProbeOutcome::NotProbed(_) | ProbeOutcome::Answered { .. } => return None,
     })
 }

@@ -8,10 +8,10 @@ use time::OffsetDateTime;
 
 use super::{Cluster, resolve};
 use crate::model::{Address, Class, HTTPS_PORT, Listener, LoadBalancer};
-use crate::observe::{Client, Listing, Observation, Records, Source, Trust};
+use crate::observe::{Listing, Observation, ProbedEntry, Records, Source, Trust};
 use crate::pki::Certificate;
 use crate::sources::kubeconfig::{Entry, Origin, User};
-use crate::sources::probe::{Outcome, Probe, Target};
+use crate::sources::probe::{Probe, ProbeOutcome, Target};
 use crate::sources::terraform;
 use crate::support::files::Input;
 
@@ -134,15 +134,20 @@ pub(super) fn in_state(host: Option<&str>, more: &[(&str, Value)]) -> Source<ter
     )
 }
 
-pub(super) fn answered(leaves: &[Certificate]) -> Outcome {
-    Outcome::Answered {
+pub(super) fn answered(leaves: &[Certificate]) -> ProbeOutcome {
+    ProbeOutcome::Answered {
         chains: leaves.iter().cloned().map(Into::into).collect(),
         silent: Vec::new(),
     }
 }
 
 /// Adds an entry for `host` that pins `ca` and has a token, and what it met there.
-pub(super) fn add_client(seen: &mut Observation, host: &str, ca: &Ca, outcome: Option<Outcome>) {
+pub(super) fn add_client(
+    seen: &mut Observation,
+    host: &str,
+    ca: &Ca,
+    outcome: Option<ProbeOutcome>,
+) {
     let address = Address {
         host: host.parse().unwrap(),
         port: HTTPS_PORT,
@@ -167,7 +172,7 @@ pub(super) fn add_client(seen: &mut Observation, host: &str, ca: &Ca, outcome: O
         Vec::new()
     };
     seen.api_probes.extend(at_api.clone());
-    seen.clients.push(Client {
+    seen.clients.push(ProbedEntry {
         entry: Entry {
             origin: Some(Origin::Stdin),
             users: vec![User {

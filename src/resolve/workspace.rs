@@ -4,7 +4,7 @@ use std::path::Path;
 
 use crate::model::Program;
 use crate::observe::{Records, Source};
-use crate::sources::terraform::{Applied, CloudAddress, Plan};
+use crate::sources::terraform::{Applied, CloudAddress, TerraformPlan};
 use crate::support::error::Error;
 
 pub(crate) struct Workspace<'a> {
@@ -23,7 +23,7 @@ pub(crate) struct Workspace<'a> {
     pub(crate) cloud_address: Option<&'a CloudAddress>,
     pub(crate) state: State<'a>,
     /// `None` unless the input is a plan.
-    pub(crate) plan: Option<&'a Plan>,
+    pub(crate) plan: Option<&'a TerraformPlan>,
     /// The files and modules that could not be read.
     pub(crate) skipped: &'a [Error],
 }
@@ -58,7 +58,7 @@ impl<'a> Workspace<'a> {
                     Applied::Remote(kind) => State::Remote(kind),
                     Applied::Unreadable(error) => State::Unreadable(error),
                 },
-                plan: read.plan.as_ref(),
+                plan: records.plan(),
                 skipped: &read.skipped,
             })
         })

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::model::SecretName;
 use crate::sources::kube::Access;
-use crate::sources::kubeconfig::Change;
+use crate::sources::kubeconfig::EntryChange;
 use crate::sources::node::{Node, NodePath};
 use crate::sources::store::Addition;
 use crate::support::digest::Digest;
@@ -41,7 +41,7 @@ pub(crate) enum KubeconfigLocation {
 pub(crate) struct ClusterChange {
     pub(crate) cluster: String,
     #[serde(flatten)]
-    pub(crate) change: Change,
+    pub(crate) change: EntryChange,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

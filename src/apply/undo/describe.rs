@@ -5,7 +5,7 @@ use time::OffsetDateTime;
 use crate::apply::journal::{KubeconfigLocation, KubeconfigRecord, Record};
 use crate::model::{StepKind, StepStatus};
 use crate::pki::{Certificate, Validity};
-use crate::sources::kubeconfig::Change;
+use crate::sources::kubeconfig::EntryChange;
 
 /// One change to take back, and what came of that.
 pub(crate) struct Undone {
@@ -13,7 +13,7 @@ pub(crate) struct Undone {
     pub(crate) kind: StepKind,
     pub(crate) target: String,
     pub(crate) summary: String,
-    pub(crate) change: Option<Change>,
+    pub(crate) change: Option<EntryChange>,
     pub(crate) warning: Option<&'static str>,
     pub(crate) status: StepStatus,
     pub(crate) detail: Option<String>,

@@ -12,13 +12,20 @@ fn the_verdict_is_the_first_thing_that_goes_wrong() {
         (OLD_LB, None, Fails(Failure::Unresolvable)),
         (
             LB,
-            Some(Outcome::Unresolvable(String::new())),
+            Some(ProbeOutcome::Unresolvable(String::new())),
             Fails(Failure::Unresolvable),
         ),
-        (LB, Some(Outcome::Placeholder), Fails(Failure::Unreachable)),
         (
             LB,
-            Some(Outcome::Unreachable(Unreachable::Closed, String::new())),
+            Some(ProbeOutcome::Placeholder),
+            Fails(Failure::Unreachable),
+        ),
+        (
+            LB,
+            Some(ProbeOutcome::Unreachable(
+                Unreachable::Closed,
+                String::new(),
+            )),
             Fails(Failure::Unreachable),
         ),
         (LB, meets(&OTHER, OLD_LB, 2020), Fails(Failure::WrongCa)),

@@ -12,20 +12,20 @@ fn the_flag_outranks_aws_which_outranks_the_state() {
         },
         origin,
     };
-    let flag = |has_port| Origin::Flag { has_port };
+    let flag = |has_port| AddressOrigin::Flag { has_port };
     for (endpoint, aws, state, expected) in [
         (None, None, None, Api::Unknown),
         (
             None,
             None,
             Some(Some(LB)),
-            at(LB, 443, Origin::TerraformState),
+            at(LB, 443, AddressOrigin::TerraformState),
         ),
         (
             None,
             Some(&[LB][..]),
             Some(Some(OLD_LB)),
-            at(LB, 443, Origin::Aws),
+            at(LB, 443, AddressOrigin::Aws),
         ),
         (
             Some("a.example"),

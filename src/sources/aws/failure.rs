@@ -14,7 +14,7 @@ pub(super) const DEPENDENCY_THROTTLE: &str = "DependencyThrottle";
 
 /// A failed call, without the SDK's type for each operation.
 #[derive(Debug)]
-pub(super) struct Failure {
+pub(super) struct AwsFailure {
     pub(super) code: String,
     pub(super) status: Option<u16>,
     text: String,
@@ -23,7 +23,7 @@ pub(super) struct Failure {
     own: Option<Box<Error>>,
 }
 
-impl<E> From<SdkError<E>> for Failure
+impl<E> From<SdkError<E>> for AwsFailure
 where
     E: ProvideErrorMetadata + std::error::Error + 'static,
 {
@@ -50,7 +50,7 @@ where
     }
 }
 
-impl Failure {
+impl AwsFailure {
     fn is_throttling(&self) -> bool {
         THROTTLING_ERRORS.contains(&self.code.as_str())
             || self.code == DEPENDENCY_THROTTLE

@@ -10,7 +10,7 @@ use aws_smithy_runtime_api::client::retries::classifiers::{ClassifyRetry, RetryA
 use futures_util::{StreamExt, TryStreamExt, stream};
 use network::types::{LoadBalancerSchemeEnum, LoadBalancerStateEnum, LoadBalancerTypeEnum};
 
-use super::failure::{DEPENDENCY_THROTTLE, Failure};
+use super::failure::{AwsFailure, DEPENDENCY_THROTTLE};
 use super::{Aws, RequestLog};
 use crate::model::{Class, Listener, LoadBalancer, Tags};
 use crate::support::error::{Error, Result};
@@ -133,7 +133,7 @@ impl Aws {
     }
 }
 
-pub(super) fn explain(region: &str, action: &str, failure: impl Into<Failure>) -> Error {
+pub(super) fn explain(region: &str, action: &str, failure: impl Into<AwsFailure>) -> Error {
     failure.into().explain(
         format!("AWS {region}"),
         &format!("elasticloadbalancing:{action}"),
@@ -188,9 +188,9 @@ async fn with_tags<F>(
     describe_tags: impl Fn(Vec<String>) -> F,
 ) -> Result<Vec<LoadBalancer>>
 where
-    F: Future<Output = Result<Vec<(String, Tags)>, Failure>>,
+    F: Future<Output = Result<Vec<(String, Tags)>, AwsFailure>>,
 {
-    let is_gone = |failure: &Failure| failure.code == "LoadBalancerNotFound";
+    let is_gone = |failure: &AwsFailure| failure.code == "LoadBalancerNotFound";
     let describe_tags = &describe_tags;
     let batch = |ids: Vec<String>| async move {
         match Box::pin(describe_tags(ids.clone())).await {

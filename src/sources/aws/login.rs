@@ -14,7 +14,7 @@ use aws_credential_types::provider::{self, ProvideCredentials, future};
 use tokio::sync::Mutex;
 
 use super::failure::CHECK_THE_NETWORK;
-use super::profile::{Method, Profile};
+use super::profile::{AwsProfile, Method};
 use crate::support::error::{Error, ErrorKind, Result};
 
 /// Where a role is assumed when nothing names a region.
@@ -30,7 +30,7 @@ const DEFAULT_LIFETIME: Duration = Duration::from_secs(15 * 60);
 
 /// What a `credential_process` gave. It outlives a [`Login`], since `fix` and `--wait` look at a
 /// cluster several times and a person should be asked once.
-static FROM_PROCESS: Mutex<Option<(Profile, Loaded)>> = Mutex::const_new(None);
+static FROM_PROCESS: Mutex<Option<(AwsProfile, Loaded)>> = Mutex::const_new(None);
 
 #[derive(Clone)]
 pub(super) struct Login {
@@ -64,7 +64,7 @@ impl Login {
             Some(loaded) => loaded.region.clone(),
             None => region.cloned().unwrap_or(FALLBACK_REGION),
         };
-        let profile = Profile::selected(self.profile.as_deref()).await;
+        let profile = AwsProfile::selected(self.profile.as_deref()).await;
         let fresh = match profile.method {
             Method::Process(_) => self.load_from_process(profile, region).await,
             _ => {
@@ -75,7 +75,7 @@ impl Login {
         loaded.insert(fresh).result.clone()
     }
 
-    async fn load_from_process(&self, profile: Profile, region: Region) -> Loaded {
+    async fn load_from_process(&self, profile: AwsProfile, region: Region) -> Loaded {
         let mut last = FROM_PROCESS.lock().await;
         if let Some((last_profile, loaded)) = &*last
             && *last_profile == profile
@@ -89,7 +89,7 @@ impl Login {
         loaded
     }
 
-    async fn load(&self, profile: &Profile, region: Region, limit: Duration) -> Loaded {
+    async fn load(&self, profile: &AwsProfile, region: Region, limit: Duration) -> Loaded {
         let started = Instant::now();
         let result = match tokio::time::timeout(limit, Box::pin(self.ask_the_sdk(&region))).await {
             Ok(result) => result.map_err(|error| profile.explain(&error)),

@@ -13,7 +13,7 @@ use crate::support::words::quoted;
 const MAX_ROLES: usize = 16;
 
 #[derive(Clone, Default, PartialEq, Eq)]
-pub(super) struct Profile {
+pub(super) struct AwsProfile {
     name: String,
     /// The profile that its roles are assumed from; without roles, itself.
     source: String,
@@ -36,7 +36,7 @@ pub(super) enum Method {
     Other,
 }
 
-impl Profile {
+impl AwsProfile {
     /// The one that `--profile` names, else the one that the SDK would use.
     pub(super) async fn selected(named: Option<&str>) -> Self {
         if named.is_none() && env::var_os("AWS_ACCESS_KEY_ID").is_some_and(|id| !id.is_empty()) {

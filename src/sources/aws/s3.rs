@@ -17,7 +17,7 @@ use tokio::sync::OnceCell;
 use zeroize::Zeroizing;
 
 use super::Aws;
-use super::failure::{Failure, cause_of_type};
+use super::failure::{AwsFailure, cause_of_type};
 use super::request_log::RequestLog;
 use crate::support::error::{Error, ErrorKind, Result, WriteError};
 use crate::support::files::Limit;
@@ -146,7 +146,7 @@ impl Aws {
             .bucket(bucket)
             .send()
             .await
-            .map_err(Failure::from)
+            .map_err(AwsFailure::from)
         {
             Ok(answer) => {
                 return Ok(client_in(
@@ -184,7 +184,7 @@ impl Bucket {
     ) -> Result<Option<(Zeroizing<Vec<u8>>, Option<String>)>> {
         let url = self.url(key);
         let request = self.client.get_object().bucket(&self.name).key(key);
-        let object = match Box::pin(request.send()).await.map_err(Failure::from) {
+        let object = match Box::pin(request.send()).await.map_err(AwsFailure::from) {
             Ok(object) => object,
             Err(failure) if failure.code == "NoSuchKey" => return Ok(None),
             Err(failure) => return Err(failure.explain(url, "s3:GetObject")),
@@ -217,7 +217,7 @@ impl Bucket {
             .send();
         let (mut names, mut tokens, mut size) = (Vec::new(), HashSet::new(), 0);
         loop {
-            let page = pages.try_next().await.map_err(Failure::from);
+            let page = pages.try_next().await.map_err(AwsFailure::from);
             let Some(page) = page.map_err(|failure| failure.explain(&url, "s3:ListBucket"))? else {
                 return Ok(names);
             };
@@ -271,7 +271,7 @@ impl Bucket {
             .set_acl(variable("KOPS_STATE_S3_ACL").map(|acl| ObjectCannedAcl::from(acl.as_str())))
             .set_if_match(etag.map(str::to_owned))
             .set_if_none_match(etag.is_none().then(|| "*".to_owned()));
-        let Err(failure) = Box::pin(request.send()).await.map_err(Failure::from) else {
+        let Err(failure) = Box::pin(request.send()).await.map_err(AwsFailure::from) else {
             return Ok(());
         };
         let error = failure.explain(&url, "s3:PutObject");
@@ -295,7 +295,7 @@ impl Bucket {
     pub(crate) async fn delete(&self, key: &str) -> Result<(), WriteError> {
         let url = self.url(key);
         let request = self.client.delete_object().bucket(&self.name).key(key);
-        match Box::pin(request.send()).await.map_err(Failure::from) {
+        match Box::pin(request.send()).await.map_err(AwsFailure::from) {
             Ok(_) => Ok(()),
             Err(failure) => Err(write_error(
                 &failure,
@@ -324,7 +324,7 @@ impl Bucket {
 }
 
 /// Only a 4xx is a refusal. After anything else the request may still be carried out.
-fn write_error(failure: &Failure, error: Error) -> WriteError {
+fn write_error(failure: &AwsFailure, error: Error) -> WriteError {
     match failure.status {
         Some(400..500) => WriteError::NotDone(error),
         _ => WriteError::Unknown(error),

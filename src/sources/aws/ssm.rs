@@ -7,7 +7,7 @@ use aws_sdk_ssm::config::Builder;
 use aws_sdk_ssm::operation::get_command_invocation::GetCommandInvocationOutput as Invocation;
 use aws_sdk_ssm::types::CommandInvocationStatus as Status;
 
-use super::failure::Failure;
+use super::failure::AwsFailure;
 use super::{Aws, RequestLog};
 use crate::model::ClusterName;
 use crate::support::error::{Error, ErrorKind, Result};
@@ -39,7 +39,7 @@ impl Aws {
             .timeout_seconds(seconds as i32)
             .parameters("commands", vec![script.to_owned()])
             .parameters("executionTimeout", vec![seconds.to_string()]);
-        let sent = match Box::pin(request.send()).await.map_err(Failure::from) {
+        let sent = match Box::pin(request.send()).await.map_err(AwsFailure::from) {
             Ok(sent) => sent,
             Err(failure) if failure.code == "InvalidInstanceId" => {
                 let remedy = unmanaged_remedy(region, None);
@@ -101,7 +101,7 @@ async fn wait_for_end(
             .get_command_invocation()
             .command_id(id)
             .instance_id(instance);
-        match request.send().await.map_err(Failure::from) {
+        match request.send().await.map_err(AwsFailure::from) {
             Ok(invocation) => {
                 if let Some(
                     Status::Success | Status::Failed | Status::TimedOut | Status::Cancelled,

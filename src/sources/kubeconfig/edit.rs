@@ -10,13 +10,13 @@ use crate::support::yaml::{self, Node, Reversal, Value};
 
 /// New values for one cluster entry.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) struct Change {
+pub(crate) struct EntryChange {
     pub(crate) entry: String,
     pub(crate) before: Fields,
     pub(crate) after: Fields,
 }
 
-impl Change {
+impl EntryChange {
     pub(crate) fn reversed(&self) -> Self {
         Self {
             entry: self.entry.clone(),
@@ -58,7 +58,7 @@ pub(crate) struct Edited {
 }
 
 impl Document {
-    pub(crate) fn edit(&self, changes: &[Change]) -> Result<Edited> {
+    pub(crate) fn edit(&self, changes: &[EntryChange]) -> Result<Edited> {
         if changes
             .iter()
             .any(|change| self.fields(&change.entry).as_ref() != Some(&change.before))
@@ -78,7 +78,7 @@ impl Document {
             })
     }
 
-    fn splice(&self, changes: &[Change]) -> Option<Edited> {
+    fn splice(&self, changes: &[EntryChange]) -> Option<Edited> {
         let mut splices = Vec::new();
         for change in changes {
             let values: Vec<_> = change.values().map(|(key, _, new)| (key, new)).collect();
@@ -89,7 +89,7 @@ impl Document {
     }
 
     /// Where an anchor shares the edited values, first gives its other users their own copy.
-    fn splice_unshared(&self, changes: &[Change]) -> Option<Edited> {
+    fn splice_unshared(&self, changes: &[EntryChange]) -> Option<Edited> {
         let mut touched = Vec::new();
         for change in changes {
             let cluster = self.cluster(&change.entry)?;
@@ -107,7 +107,7 @@ impl Document {
         self.body(Section::Clusters, name)?
     }
 
-    fn differs_only_by(&self, edited: &Self, changes: &[Change]) -> bool {
+    fn differs_only_by(&self, edited: &Self, changes: &[EntryChange]) -> bool {
         let changes: HashMap<_, _> = changes
             .iter()
             .map(|change| (&*change.entry, change))

@@ -4,7 +4,7 @@ use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 use serde_json::{Value, json};
 
-use super::super::{Change, Document, Fields, Origin};
+use super::super::{Document, EntryChange, Fields, Origin};
 use crate::support::digest::Digest;
 
 /// Ways to write a kubeconfig whose entry `a` is edited and whose entry `b` must not change.
@@ -124,7 +124,7 @@ proptest! {
     ) {
         let original = text(layout, &old, &styles).replace('\n', if crlf { "\r\n" } else { "\n" });
         let document = Document::from_bytes(Origin::Stdin, original.clone().into()).unwrap();
-        let change = Change { entry: "a".into(), before: document.fields("a").unwrap(), after: after.clone() };
+        let change = EntryChange { entry: "a".into(), before: document.fields("a").unwrap(), after: after.clone() };
         let edited = document.edit(&[change]).map_err(|error| TestCaseError::fail(format!("{error}\n{original}")))?;
         let new = &edited.document.text;
 
@@ -165,7 +165,7 @@ fn only_the_bytes_of_the_changed_value_change() {
             ..before.clone()
         };
         let edited = document
-            .edit(&[Change {
+            .edit(&[EntryChange {
                 entry: "a".into(),
                 before,
                 after,
@@ -184,7 +184,7 @@ fn a_block_scalar_that_ends_in_a_line_break_is_replaced_whole() {
         ..Fields::default()
     };
     let edited = document
-        .edit(&[Change {
+        .edit(&[EntryChange {
             entry: "a".into(),
             before: document.fields("a").unwrap(),
             after,

@@ -14,7 +14,7 @@ use crate::support::yaml::{Node, NodeId};
 type Place = (usize, NodeId);
 
 /// What tells which cluster an entry is for.
-pub(super) struct Cluster<'a> {
+pub(super) struct ClusterEntry<'a> {
     pub(super) name: &'a str,
     pub(super) host: Option<Host>,
     /// The cluster whose internal name this entry verifies.
@@ -23,7 +23,7 @@ pub(super) struct Cluster<'a> {
     pub(super) is_local_proxy: bool,
 }
 
-impl<'a> Cluster<'a> {
+impl<'a> ClusterEntry<'a> {
     pub(super) fn of(item: Node<'a>) -> Self {
         let (name, [server, server_name]) =
             Section::Clusters.texts(item, ["server", "tls-server-name"]);
@@ -71,7 +71,7 @@ pub(super) struct Index {
 impl Index {
     pub(super) fn new(documents: &[Arc<Document>]) -> Self {
         let clusters = winners(documents, Section::Clusters).flat_map(|(document, item)| {
-            let cluster = Cluster::of(item);
+            let cluster = ClusterEntry::of(item);
             let names = [
                 Some(Cow::from(cluster.name)),
                 cluster.host.map(|host| key_of(&host).into()),
@@ -96,11 +96,11 @@ impl Index {
         documents: &'a [Arc<Document>],
         names: impl Iterator<Item = &'b str>,
         hosts: impl Iterator<Item = &'b Host>,
-    ) -> Vec<Cluster<'a>> {
+    ) -> Vec<ClusterEntry<'a>> {
         let mut places = BTreeSet::from_iter(names.flat_map(|name| self.clusters.candidates(name)));
         places.extend(hosts.flat_map(|host| self.clusters.candidates(&key_of(host))));
         let items = places.into_iter().filter_map(|place| at(documents, place));
-        items.map(Cluster::of).collect()
+        items.map(ClusterEntry::of).collect()
     }
 
     /// In order, the contexts that have this name, or a cluster of this name.

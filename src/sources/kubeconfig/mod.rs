@@ -9,7 +9,7 @@ mod lookup;
 mod set;
 
 pub(crate) use document::{Document, Fields, Origin};
-pub(crate) use edit::{Change, Edited};
+pub(crate) use edit::{Edited, EntryChange};
 pub(crate) use entry::{Entry, User};
 pub(crate) use lock::Lock;
 pub(crate) use set::Kubeconfig;

@@ -6,7 +6,7 @@ use std::sync::{Arc, OnceLock};
 
 use super::document::{Document, Origin, Section, text};
 use super::entry::{Entry, User};
-use super::index::{Cluster, Context, Index, winners};
+use super::index::{ClusterEntry, Context, Index, winners};
 use crate::model::{ClusterName, Host};
 use crate::support::error::Result;
 use crate::support::files::Input;
@@ -99,7 +99,7 @@ impl Kubeconfig {
         let context = self.context(context)?;
         let cluster = self
             .item(Section::Clusters, context.cluster)
-            .map(|(_, item)| Cluster::of(item));
+            .map(|(_, item)| ClusterEntry::of(item));
         let cluster = cluster.as_ref();
         let dotted = |name: &str| {
             if name.contains('.') {
@@ -119,7 +119,7 @@ impl Kubeconfig {
     /// The clusters that are recognisably kops's.
     pub(crate) fn kops_clusters(&self) -> BTreeSet<ClusterName> {
         let gossip = |name: &str| name.parse().ok().filter(ClusterName::is_gossip);
-        let of_entry = |cluster: Cluster<'_>| {
+        let of_entry = |cluster: ClusterEntry<'_>| {
             gossip(cluster.name)
                 .or(cluster.verified_as)
                 .or_else(|| gossip(cluster.host?.name()?.strip_prefix("api.")?))
@@ -130,7 +130,7 @@ impl Kubeconfig {
             .filter(|context| gossip(context.cluster).is_none())
             .filter_map(|context| gossip(context.name));
         items(Section::Clusters)
-            .map(Cluster::of)
+            .map(ClusterEntry::of)
             .filter_map(of_entry)
             .chain(by_context)
             .collect()
@@ -158,7 +158,7 @@ impl Kubeconfig {
             .map(|context| context.cluster)
             .collect();
         let public_name = cluster.public_name();
-        let belongs = |one: &Cluster<'_>| {
+        let belongs = |one: &ClusterEntry<'_>| {
             let leads_there =
                 |host: &Host| *host == public_name || api.is_some_and(|api| host.leads_to(api));
             !one.is_local_proxy
@@ -167,7 +167,7 @@ impl Kubeconfig {
                     || one.verified_as.as_ref() == Some(cluster)
                     || one.host.as_ref().is_some_and(leads_there))
         };
-        let entry = |one: Cluster<'_>| {
+        let entry = |one: ClusterEntry<'_>| {
             let contexts = index.contexts(documents, one.name);
             let contexts = contexts.filter(|context| context.cluster == one.name);
             self.entry(one.name, contexts.collect())

@@ -51,11 +51,11 @@ pub(crate) struct Probe {
     pub(crate) ips: Vec<IpAddr>,
     /// The line of the user's hosts file that answered for the name.
     pub(crate) hosts_line: Option<HostsLine>,
-    pub(crate) outcome: Outcome,
+    pub(crate) outcome: ProbeOutcome,
 }
 
 #[derive(Debug)]
-pub(crate) enum Outcome {
+pub(crate) enum ProbeOutcome {
     Unresolvable(String),
     /// The name has only kops's placeholder address, which is never connected to.
     Placeholder,
@@ -83,7 +83,7 @@ pub(crate) enum Unreachable {
 impl Probe {
     pub(crate) fn chains(&self) -> &[Chain] {
         match &self.outcome {
-            Outcome::Answered { chains, .. } => chains,
+            ProbeOutcome::Answered { chains, .. } => chains,
             _ => &[],
         }
     }
@@ -147,11 +147,13 @@ impl Prober {
         handshakes: usize,
     ) -> Arc<Probe> {
         let outcome = match (&lookup, &target.proxy) {
-            _ if PLACEHOLDERS.map(Some).contains(&target.address.host.ip()) => Outcome::Placeholder,
+            _ if PLACEHOLDERS.map(Some).contains(&target.address.host.ip()) => {
+                ProbeOutcome::Placeholder
+            }
             (Ok(answer), _) => self.sample(&target, &answer.ips, roots, handshakes).await,
-            (Err(NoAnswer::NotAsked(error)), _) => Outcome::NotProbed(error.clone()),
-            (Err(NoAnswer::Unresolvable(why)), None) => Outcome::Unresolvable(why.clone()),
-            (Err(NoAnswer::Unresolvable(why)), Some(proxy)) => Outcome::Unreachable(
+            (Err(NoAnswer::NotAsked(error)), _) => ProbeOutcome::NotProbed(error.clone()),
+            (Err(NoAnswer::Unresolvable(why)), None) => ProbeOutcome::Unresolvable(why.clone()),
+            (Err(NoAnswer::Unresolvable(why)), Some(proxy)) => ProbeOutcome::Unreachable(
                 Unreachable::Other,
                 format!("proxy {proxy} does not resolve: {why}"),
             ),
@@ -175,7 +177,7 @@ impl Prober {
         ips: &[IpAddr],
         roots: &[Certificate],
         handshakes: usize,
-    ) -> Outcome {
+    ) -> ProbeOutcome {
         let real = ips.iter().filter(|ip| !PLACEHOLDERS.contains(ip));
         let each = real.take(MAX_ADDRESSES).map(|ip| async {
             let socket = SocketAddr::new(*ip, target.first_hop().port);
@@ -192,7 +194,7 @@ impl Prober {
                     Ok(chain) => chains.push(chain),
                     // The node that was missed may be the one with the wrong certificate.
                     Err(error) if limits::is_exhaustion(&error) => {
-                        return Outcome::NotProbed(limits::exhausted(&target.address, &error));
+                        return ProbeOutcome::NotProbed(limits::exhausted(&target.address, &error));
                     }
                     Err(error) => failures.push((Unreachable::of(&error), error.to_string())),
                 }
@@ -201,9 +203,9 @@ impl Prober {
         chains.sort_by(|a, b| a.leaf.der.cmp(&b.leaf.der));
         chains.dedup();
         match failures.into_iter().min() {
-            _ if !chains.is_empty() => Outcome::Answered { chains, silent },
-            Some((how, why)) => Outcome::Unreachable(how, why),
-            None => Outcome::Placeholder,
+            _ if !chains.is_empty() => ProbeOutcome::Answered { chains, silent },
+            Some((how, why)) => ProbeOutcome::Unreachable(how, why),
+            None => ProbeOutcome::Placeholder,
         }
     }
 
@@ -322,7 +324,7 @@ mod tests {
             let prober = prober("127.0.0.1 api.test", Duration::from_secs_f64(seconds));
             let probe = prober.probe(target(port), &[]).await;
             assert!(
-                matches!(probe.outcome, Outcome::Unreachable(how, _) if how == expected),
+                matches!(probe.outcome, ProbeOutcome::Unreachable(how, _) if how == expected),
                 "{expected:?}: {probe:?}"
             );
             assert_eq!(probe.ips, [Ipv4Addr::LOCALHOST]);

@@ -10,4 +10,4 @@ pub(crate) use backend::Store;
 pub(crate) use configured::configured;
 pub(crate) use issued::{Addition, Issued, Removal};
 pub(crate) use keyset::ca_key;
-pub(crate) use view::{CaKeyset, Extras, View};
+pub(crate) use view::{CaKeyset, Extras, StoreContents};

@@ -11,7 +11,7 @@ use crate::sources::aws::Aws;
 use crate::support::error::{Error, Result};
 
 #[derive(Clone, Debug)]
-pub(crate) struct View {
+pub(crate) struct StoreContents {
     pub(crate) location: Location,
     /// The key store.
     pub(crate) keys: Store,
@@ -47,7 +47,7 @@ pub(crate) struct Extras {
     pub(crate) worker_configs: bool,
 }
 
-impl View {
+impl StoreContents {
     /// `None` if the store has no such cluster. `region` is a first guess for an outside `keyStore`.
     pub(crate) async fn read(
         store: &Store,

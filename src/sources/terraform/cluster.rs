@@ -8,7 +8,7 @@ pub(super) use super::membership::cluster_of;
 use super::membership::{
     PROVIDER_CLUSTER, by_cluster, is_made_by_kops, named_cluster, other_cloud, user_data,
 };
-use super::plan::{self, Plan};
+use super::plan::{self, TerraformPlan};
 use super::resource::{Attributes, Backend, Contents, Module, Resource};
 use super::{cloud, overwritten_by};
 use crate::kops::{self, Render, StoreFile};
@@ -48,7 +48,7 @@ pub(crate) struct Cluster {
     pub(crate) rendered: Render,
     pub(crate) applied: Applied,
     /// `None` unless the input is a plan.
-    pub(crate) plan: Option<Plan>,
+    pub(crate) plan: Option<TerraformPlan>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

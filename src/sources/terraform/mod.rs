@@ -29,7 +29,7 @@ use crate::model::{ClusterName, Program};
 pub(crate) use cluster::{Applied, CloudAddress, Cluster};
 use layout::StateFrom;
 pub(crate) use layout::{looks_like_terraform, overwritten_by};
-pub(crate) use plan::{Plan, PlannedChange};
+pub(crate) use plan::{PlannedChange, TerraformPlan};
 pub(crate) use pull::Pull;
 use resource::{Backend, Contents};
 

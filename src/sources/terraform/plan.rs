@@ -10,7 +10,7 @@ use crate::kops::{self, Render};
 use crate::model::ClusterName;
 
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Plan {
+pub(crate) struct TerraformPlan {
     pub(crate) load_balancer: PlannedChange,
     /// The resources whose change takes the control plane off a load balancer that stays.
     pub(crate) detaches: Vec<String>,
@@ -39,7 +39,9 @@ pub(crate) enum PlannedChange {
 }
 
 /// The plan of each cluster that the changes or the prior state mention.
-pub(super) fn by_cluster(contents: &Contents) -> Result<BTreeMap<ClusterName, Plan>, String> {
+pub(super) fn by_cluster(
+    contents: &Contents,
+) -> Result<BTreeMap<ClusterName, TerraformPlan>, String> {
     let Some(changes) = &contents.changes else {
         return Ok(BTreeMap::new());
     };
@@ -73,7 +75,7 @@ pub(super) fn by_cluster(contents: &Contents) -> Result<BTreeMap<ClusterName, Pl
         let render = parts.render()?;
         Ok((
             name,
-            Plan {
+            TerraformPlan {
                 load_balancer,
                 detaches,
                 render,
