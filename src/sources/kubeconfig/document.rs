@@ -176,12 +176,8 @@ impl Document {
 
     /// This document after some splices, not yet validated, and the way back.
     pub(super) fn spliced(&self, splices: Vec<Splice>) -> Option<(Self, Reversal)> {
-        let (text, reversal) = yaml::apply(&self.text, splices.clone())?;
-        let tree = yaml::reparse(self.root()?, &splices, &text).ok()?;
-        Some((
-            Self::new(self.origin.clone(), text, self.encoding, tree),
-            reversal,
-        ))
+        let (text, reversal) = yaml::apply(&self.text, splices)?;
+        Some((self.with_text(text).ok()?, reversal))
     }
 
     fn parse(origin: Origin, text: String, encoding: Encoding) -> Result<Self, String> {

@@ -5,11 +5,9 @@
 mod edit;
 mod node;
 mod parse;
-mod reparse;
 mod splice;
 
 pub(crate) use edit::{Value, append, detach, set_keys, touched};
 pub(crate) use node::{Node, NodeId, Scalar};
 pub(crate) use parse::Tree;
-pub(crate) use reparse::reparse;
 pub(crate) use splice::{Reversal, Splice, apply};
