@@ -128,17 +128,3 @@ impl fmt::Display for Severity {
         self.serialize(f)
     }
 }
-
-/// One fault in a cluster, with the way out.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, JsonSchema)]
-#[non_exhaustive]
-pub struct Finding {
-    /// The kind of fault.
-    pub id: FindingId,
-    /// Its severity, after `--strict` and `--allow`.
-    pub severity: Severity,
-    /// What was seen, on one line.
-    pub message: String,
-    /// What to do next. Indented lines are commands or YAML to copy.
-    pub remedy: String,
-}

@@ -16,7 +16,7 @@ mod step;
 
 pub(crate) use cloud::Cloud;
 pub(crate) use command::Command;
-pub use finding::{Finding, FindingId, Severity};
+pub use finding::{FindingId, Severity};
 pub(crate) use host::{Address, ClusterName, Endpoint, HTTPS_PORT, Host};
 pub(crate) use load_balancer::{Class, Listener, LoadBalancer, Tags, TargetHealth, TargetState};
 pub(crate) use location::Location;

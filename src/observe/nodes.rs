@@ -2,23 +2,15 @@
 
 use futures_util::future::join_all;
 
-use super::{Observation, Observer, ProbedEntry};
+use super::{NodeState, Observation, Observer, ProbedEntry};
 use crate::model::{LoadBalancer, NodeTarget, Via};
-use crate::pki::Certificate;
 use crate::sources::aws::unmanaged_remedy;
 use crate::sources::kube::{Access, Verified, api_nodes};
 use crate::sources::kubeconfig::Origin;
-use crate::sources::node::{Inspection, Link, Node, Transport};
+use crate::sources::node::{Link, Node, Transport};
 use crate::support::error::{Error, ErrorKind, Result};
 
 const NAME_THEM: &str = "Name the nodes with --node.";
-
-#[derive(Debug)]
-pub(crate) struct NodeState {
-    pub(crate) node: Node,
-    /// Its certificate file, and the certificate that it serves.
-    pub(crate) seen: Result<(Inspection, Certificate)>,
-}
 
 /// Where to look for the nodes that `--node` does not name.
 pub(crate) struct NodeSearch {

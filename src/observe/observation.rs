@@ -4,13 +4,18 @@ use std::collections::BTreeMap;
 use std::net::IpAddr;
 use std::sync::Arc;
 
-use super::Records;
-use super::nodes::NodeState;
+use super::{NodeState, Observer, Records, Source};
 use crate::model::{ClusterName, Host, Options, TargetHealth};
 use crate::pki::{Certificate, Chain};
 use crate::sources::kubeconfig::Entry;
 use crate::sources::probe::{Probe, ProbeOutcome};
 use crate::support::error::{Error, Result};
+
+/// All clusters, read once. Nothing is carried into the next reading but what came from a pipe.
+pub(crate) struct Observations {
+    pub(crate) observer: Observer,
+    pub(crate) clusters: Vec<Observation>,
+}
 
 #[derive(Debug)]
 pub(crate) struct Observation {
@@ -32,18 +37,6 @@ pub(crate) struct Observation {
     /// `None` without `--via`.
     pub(crate) nodes: Option<Result<Vec<NodeState>>>,
     pub(crate) notes: Vec<String>,
-}
-
-/// What came of reading one source. One that was not read never counts as passed.
-#[derive(Clone, Debug)]
-pub(crate) enum Source<T> {
-    Read(T),
-    /// It was not tried.
-    Skipped(String),
-    /// It could not be read, and the run goes on without it.
-    Unreadable(Error),
-    /// It had to be read, and could not be.
-    Failed(Error),
 }
 
 /// A kubeconfig entry, and what a client that uses it would meet.
@@ -101,48 +94,6 @@ impl Observation {
             .iter()
             .filter_map(|client| client.probe.as_deref());
         own.chain(self.api_probes.iter().map(Arc::as_ref))
-    }
-}
-
-impl<T> Source<T> {
-    /// A source that a flag names must be readable. Without any other, the run goes on.
-    pub(super) fn of(result: Result<T>, is_named: bool) -> Self {
-        match result {
-            Ok(value) => Self::Read(value),
-            Err(error) if is_named => Self::Failed(error),
-            Err(error) => Self::Unreadable(error),
-        }
-    }
-
-    pub(crate) fn read(&self) -> Option<&T> {
-        match self {
-            Self::Read(value) => Some(value),
-            _ => None,
-        }
-    }
-
-    pub(crate) fn failure(&self) -> Option<&Error> {
-        match self {
-            Self::Failed(error) => Some(error),
-            _ => None,
-        }
-    }
-
-    /// Why it could not be read, whether or not it had to be.
-    pub(crate) fn error(&self) -> Option<&Error> {
-        match self {
-            Self::Unreadable(error) | Self::Failed(error) => Some(error),
-            Self::Read(_) | Self::Skipped(_) => None,
-        }
-    }
-
-    pub(crate) fn and_then<'a, U>(&'a self, then: impl FnOnce(&'a T) -> Source<U>) -> Source<U> {
-        match self {
-            Self::Read(value) => then(value),
-            Self::Skipped(reason) => Source::Skipped(reason.clone()),
-            Self::Unreadable(error) => Source::Unreadable(error.clone()),
-            Self::Failed(error) => Source::Failed(error.clone()),
-        }
     }
 }
 

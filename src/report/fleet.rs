@@ -2,7 +2,7 @@
 
 use console::Style;
 
-use super::text::{severity_style, tally};
+use super::tally::{severity_style, tally};
 use super::writer::TextWriter;
 use super::{Cluster, Severity};
 use crate::kops::DnsMode;

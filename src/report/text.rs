@@ -2,12 +2,13 @@
 
 use console::Style;
 
+use super::tally::{severity_style, tally};
 use super::writer::{Look, TextWriter};
 use super::{
     Cluster, Finding, NO_REMEDY, NextStep, Report, Severity, SourceStatus, Standing, Step,
     StepKind, StepStatus, View, fleet,
 };
-use crate::support::words::{count, list};
+use crate::support::words::list;
 
 /// A step and its command share a line up to this many columns.
 const LINE: usize = 80;
@@ -165,14 +166,6 @@ fn finding(out: &mut TextWriter, finding: &Finding) {
     out.hanging(&format!("{title}: "), &finding.message, 2, Style::new());
 }
 
-pub(super) fn severity_style(severity: Severity) -> Style {
-    match severity {
-        Severity::Error => Style::new().red().bold(),
-        Severity::Warning => Style::new().yellow().bold(),
-        Severity::Info => Style::new().blue(),
-    }
-}
-
 fn remedy(out: &mut TextWriter, finding: &Finding) {
     if finding.remedy == NO_REMEDY {
         return;
@@ -286,37 +279,4 @@ fn closing(cluster: &Cluster) -> (Style, String) {
         ""
     };
     (style, format!("{words}.{more}"))
-}
-
-pub(super) fn tally(cluster: &Cluster) -> (Style, String) {
-    let warnings = cluster.findings(Severity::Warning);
-    let counted = [
-        (cluster.steps(StepStatus::Planned), "step", " to apply"),
-        (cluster.steps(StepStatus::Done), "step", " done"),
-        (cluster.steps(StepStatus::Failed), "step", " failed"),
-        (cluster.steps(StepStatus::Skipped), "step", " skipped"),
-        (cluster.refusals.len(), "repair", " refused"),
-        (cluster.findings(Severity::Error), "error", ""),
-        (warnings, "warning", ""),
-    ];
-    let counted = counted.into_iter().filter(|(number, ..)| *number > 0);
-    let mut parts: Vec<_> = counted
-        .map(|(number, noun, how)| count(number, noun) + how)
-        .collect();
-    if cluster.error.is_some() {
-        let outcome = if cluster.steps.is_empty() {
-            "could not tell"
-        } else {
-            "incomplete"
-        };
-        parts.insert(0, outcome.to_owned());
-    } else if cluster.exit_code() == 0 && !cluster.views.is_empty() {
-        parts.push("no errors".to_owned());
-    }
-    let style = match (cluster.exit_code(), warnings) {
-        (0, 0) => Style::new().green(),
-        (0, _) => Style::new().yellow(),
-        _ => Style::new().red(),
-    };
-    (style.bold(), list(parts))
 }

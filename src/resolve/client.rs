@@ -4,7 +4,8 @@
 use std::net::IpAddr;
 use std::sync::Arc;
 
-use super::sign_in::{SignIn, needs_client_certificate, sign_in};
+use super::credentials::needs_client_certificate;
+use super::sign_in::{SignIn, sign_in};
 use super::{Api, ApiEndpoint, Context, KnownCas, Obstacle};
 use crate::kops::{Profile, Selection};
 use crate::model::{Address, Host, San};
@@ -134,7 +135,7 @@ impl<'a> Client<'a> {
                 .collect();
             reasons?.first().copied()
         };
-        let at_api = super::served::of_api_servers(seen.at_api.iter().map(AsRef::as_ref), context);
+        let at_api = super::chains::of_api_servers(seen.at_api.iter().map(AsRef::as_ref), context);
         let destination = destination(seen, context);
         let may_be_api = match destination {
             Destination::Api | Destination::AliasOfApi => true,
@@ -152,7 +153,7 @@ impl<'a> Client<'a> {
             trust: &seen.trust,
             route: route(seen, profile),
             obstacle: match &seen.probe {
-                Some(probe) if may_be_api => super::served::obstacle_at(probe, context),
+                Some(probe) if may_be_api => super::obstacle::obstacle_at(probe, context),
                 _ => None,
             },
             meets_api_server: seen.chains().iter().any(is_api_server),
@@ -176,7 +177,7 @@ impl<'a> Client<'a> {
                 Pin::Gateway | Pin::Nothing => None,
             },
             missing_names: Vec::new(),
-            sign_in: sign_in(entry, pin, context),
+            sign_in: sign_in(entry, pin == Pin::Cluster, context),
             needs_client_certificate: needs_client_certificate(entry, profile),
             verdict: Verdict::NotTested,
         };
@@ -239,7 +240,7 @@ impl<'a> Client<'a> {
     fn assumed_leaf<'b>(&self, context: &Context<'b, '_>) -> Option<&'b Certificate> {
         let would_get_there = self.route == Route::NotTried && !self.is_stale();
         if would_get_there && self.entry.pins && !self.ends_at_load_balancer {
-            super::served::stored(context)
+            super::chains::stored(context)
         } else {
             None
         }
@@ -250,7 +251,7 @@ impl<'a> Client<'a> {
             return Vec::new();
         }
         let chains = self.chains().iter().collect();
-        let chains = super::served::without_strays(chains, self.roots(), context.now);
+        let chains = super::chains::without_strays(chains, self.roots(), context.now);
         let leaves = chains.iter().map(|chain| &chain.leaf);
         let leaves: Vec<_> = leaves.chain(self.assumed_leaf(context)).collect();
         let mut needed = Vec::from_iter(self.entry.verified_name());

@@ -271,7 +271,7 @@ impl ApiEndpoint {
                 ports.push(own.port);
             }
             if self.ends_tls_on(api.port)
-                && super::sign_in::needs_client_certificate(entry, profile)
+                && super::credentials::needs_client_certificate(entry, profile)
             {
                 ports.extend(self.passthrough_port());
             }

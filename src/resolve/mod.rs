@@ -11,9 +11,14 @@
 
 mod ca;
 mod certificates;
+mod chains;
 mod client;
+mod context;
+mod credentials;
 mod endpoint;
 mod groups;
+mod known_cas;
+mod obstacle;
 mod profile;
 mod readings;
 mod served;
@@ -22,18 +27,19 @@ mod sign_in;
 mod testing;
 mod workspace;
 
-pub(crate) use ca::{
-    CaHolder, CaOrigin, ClusterCa, Conflict, Denial, KnownCas, Permission, Servers,
-};
+pub(crate) use ca::{CaHolder, ClusterCa, Conflict, Denial, Permission, Servers};
 pub(crate) use certificates::{CertificateDates, Owner};
 pub(crate) use client::{
     Client, Destination, Failure, Handshake, Pin, Route, Verdict, exported_entry,
 };
+use context::Context;
 pub(crate) use endpoint::{Api, ApiEndpoint};
 pub(crate) use groups::{Addresses, ConfigHash, Coverage, NodeGroup, NodeGroups};
+pub(crate) use known_cas::{CaOrigin, KnownCas};
+pub(crate) use obstacle::Obstacle;
 pub(crate) use profile::profile;
 pub(crate) use readings::{Place, Readings};
-pub(crate) use served::{Obstacle, Served};
+pub(crate) use served::Served;
 pub(crate) use sign_in::SignIn;
 use time::OffsetDateTime;
 pub(crate) use workspace::{State, Workspace};
@@ -94,7 +100,7 @@ pub(crate) fn resolve(seen: &Observation, now: OffsetDateTime) -> Cluster<'_> {
         .iter()
         .map(|client| Client::of(client, &context))
         .collect();
-    let chains = served::chains(&context);
+    let chains = chains::chains(&context);
     let ca = ClusterCa::of(&context, &clients, &chains);
     let served = Served::of(&context, &clients, &ca, chains);
     let groups = NodeGroups::of(&context, &clients, &served);
@@ -127,15 +133,6 @@ pub(crate) fn resolve(seen: &Observation, now: OffsetDateTime) -> Cluster<'_> {
         groups,
         certificates,
     }
-}
-
-/// The conclusions that need no probe, which the others build on.
-struct Context<'a, 'b> {
-    seen: &'a Observation,
-    now: OffsetDateTime,
-    profile: &'b Profile,
-    endpoint: &'b ApiEndpoint,
-    cas: &'b KnownCas,
 }
 
 impl<'a> Cluster<'a> {

@@ -3,12 +3,12 @@
 
 use std::net::SocketAddr;
 
-use time::OffsetDateTime;
-
+use super::chains::{ends_tls, stored, without_strays};
+use super::obstacle::{Obstacle, obstacle};
 use super::{Client, ClusterCa, Context};
-use crate::model::{Host, San, TargetHealth, TargetState};
+use crate::model::{Host, San, TargetHealth};
 use crate::pki::{Certificate, Chain};
-use crate::sources::probe::{Probe, ProbeOutcome, Unreachable};
+use crate::sources::probe::{Probe, ProbeOutcome};
 
 /// More names than this on an ACM certificate are not looked up.
 const MAX_ACM_NAMES: usize = 8;
@@ -40,20 +40,6 @@ pub(crate) struct Served<'a> {
     pub(crate) targets: Option<&'a [TargetHealth]>,
     /// Empty unless something other than an API server answered.
     pub(crate) system_roots: &'a [Certificate],
-}
-
-/// The likeliest reason why the API's address does not answer.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) enum Obstacle {
-    NameDoesNotResolve,
-    /// The load balancer has no API server to pass the connection to.
-    NoServerInService,
-    /// It is internal, or `kubernetesApiAccess` admits only these ranges, or both.
-    Restricted {
-        is_internal: bool,
-        ranges: Vec<String>,
-    },
-    Network,
 }
 
 impl<'a> Served<'a> {
@@ -123,60 +109,6 @@ impl<'a> Served<'a> {
     }
 }
 
-/// What API servers present at the API's address, or else where the kubeconfig points.
-pub(super) fn chains<'a>(context: &Context<'a, '_>) -> Vec<&'a Chain> {
-    let seen = context.seen;
-    let mut chains = of_api_servers(seen.api_probes.iter().map(AsRef::as_ref), context);
-    if chains.is_empty() {
-        let internal_name = context.profile.internal_name();
-        chains = of_api_servers(seen.probes(), context);
-        chains.retain(|chain| chain.leaf.names_an_api_server(Some(&internal_name)));
-    }
-    chains
-}
-
-/// The chains of those probes that did not end at the load balancer, each once.
-pub(super) fn of_api_servers<'a>(
-    probes: impl Iterator<Item = &'a Probe>,
-    context: &Context<'_, '_>,
-) -> Vec<&'a Chain> {
-    let mut chains = Vec::new();
-    for chain in probes
-        .filter(|probe| !ends_tls(probe, context))
-        .flat_map(Probe::chains)
-    {
-        if !chains.contains(&chain) {
-            chains.push(chain);
-        }
-    }
-    chains
-}
-
-/// Those that `roots` signed, unless they signed none.
-pub(super) fn without_strays<'a>(
-    mut chains: Vec<&'a Chain>,
-    roots: &[Certificate],
-    now: OffsetDateTime,
-) -> Vec<&'a Chain> {
-    if chains.len() > 1 && chains.iter().any(|chain| chain.path_to(roots, now).is_ok()) {
-        chains.retain(|chain| chain.path_to(roots, now).is_ok());
-    }
-    chains
-}
-
-pub(super) fn stored<'a>(context: &Context<'a, '_>) -> Option<&'a Certificate> {
-    if !context.profile.stores_certificate {
-        return None;
-    }
-    context.seen.records.store.read()?.stored.as_ref()
-}
-
-fn ends_tls(probe: &Probe, context: &Context<'_, '_>) -> bool {
-    context
-        .endpoint
-        .ends_tls_at(&probe.target.address, probe.chains(), context.profile)
-}
-
 fn api_name(context: &Context<'_, '_>, clients: &[Client<'_>]) -> Option<San> {
     let Context {
         seen,
@@ -243,48 +175,4 @@ fn acm_name(context: &Context<'_, '_>, names: &[Host]) -> Option<Host> {
         .find(leads_there)
         .cloned()
         .or(is_public_usable.then_some(public))
-}
-
-fn obstacle<'a>(context: &Context<'a, '_>) -> Option<(&'a Probe, Obstacle)> {
-    let seen = context.seen;
-    if seen
-        .api_probes
-        .iter()
-        .any(|probe| !probe.chains().is_empty())
-    {
-        return None;
-    }
-    let probe = seen.api_probes.last()?;
-    Some((probe, obstacle_at(probe, context)?))
-}
-
-/// `probe` is of the API's load balancer.
-pub(super) fn obstacle_at(probe: &Probe, context: &Context<'_, '_>) -> Option<Obstacle> {
-    let seen = context.seen;
-    let has_no_server = seen.targets.as_ref().is_some_and(|targets| {
-        let is_down = |state| !matches!(state, TargetState::Healthy | TargetState::Unknown);
-        !targets.is_empty() && targets.iter().all(|target| is_down(target.state))
-    });
-    let spec = context.profile.applied_spec.as_ref();
-    let mut ranges = spec.map(|spec| spec.api_access.clone()).unwrap_or_default();
-    if ranges.iter().any(|range| range == "0.0.0.0/0") {
-        ranges.clear();
-    }
-    // AWS gives an internal Classic load balancer's name this prefix.
-    let host = probe.target.address.host.to_string();
-    let is_internal =
-        context.endpoint.is_internal || (host.starts_with("internal-") && host.contains(".elb."));
-    Some(match &probe.outcome {
-        ProbeOutcome::Unresolvable(_) | ProbeOutcome::Placeholder => Obstacle::NameDoesNotResolve,
-        ProbeOutcome::Unreachable(Unreachable::Closed, _) => Obstacle::NoServerInService,
-        ProbeOutcome::Unreachable(..) if has_no_server => Obstacle::NoServerInService,
-        ProbeOutcome::Unreachable(..) if is_internal || !ranges.is_empty() => {
-            Obstacle::Restricted {
-                is_internal,
-                ranges,
-            }
-        }
-        ProbeOutcome::Unreachable(..) => Obstacle::Network,
-        ProbeOutcome::NotProbed(_) | ProbeOutcome::Answered { .. } => return None,
-    })
 }

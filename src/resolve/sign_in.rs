@@ -1,7 +1,7 @@
 //! Whether the users of a kubeconfig entry have credentials that this cluster would take.
 
-use super::{Context, KnownCas, Pin};
-use crate::kops::Profile;
+use super::credentials::has_other_way;
+use super::{Context, KnownCas};
 use crate::pki::Certificate;
 use crate::sources::kubeconfig::{Entry, User};
 
@@ -18,23 +18,11 @@ pub(crate) enum SignIn {
     NotTrustedYet,
 }
 
-/// Whether some user has no way to sign in but a client certificate.
-pub(super) fn needs_client_certificate(entry: &Entry, profile: &Profile) -> bool {
-    entry
-        .users
-        .iter()
-        .any(|user| user.has_certificate && !has_other_way(user, profile))
-}
-
-fn has_other_way(user: &User, profile: &Profile) -> bool {
-    user.has_token || (user.has_password && profile.accepts_passwords())
-}
-
 /// It goes by the user of the current context, or else by the best of the entry's users.
-pub(super) fn sign_in(entry: &Entry, pin: Pin, context: &Context<'_, '_>) -> SignIn {
+pub(super) fn sign_in(entry: &Entry, pins_cluster: bool, context: &Context<'_, '_>) -> SignIn {
     let of_user = |user: &User| match &user.certificate {
         _ if has_other_way(user, context.profile) => SignIn::Plausible,
-        Some(certificate) if pin == Pin::Cluster => by_issuer(user, certificate, context.cas),
+        Some(certificate) if pins_cluster => by_issuer(user, certificate, context.cas),
         _ if user.has_certificate => SignIn::Plausible,
         _ if user.has_password => SignIn::OnlyPassword,
         _ => SignIn::NoCredentials,

@@ -1,0 +1,282 @@
+//! The report as data. These types are the JSON output.
+
+use std::fmt;
+
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use crate::kops::DnsMode;
+use crate::model::{Class, FindingId, Severity, StepKind, StepStatus};
+
+/// The remedy of a finding that asks for nothing.
+pub(super) const NO_REMEDY: &str = "Nothing to do.";
+
+/// The result of `check`, `plan`, `fix` or `undo`.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, JsonSchema)]
+#[non_exhaustive]
+pub struct Report {
+    /// The version of this format: 1.
+    pub version: u32,
+    /// One for each cluster, by name.
+    pub clusters: Vec<Cluster>,
+    /// Why the run as a whole stopped, if it did.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub error: Option<String>,
+    /// `--all` was given, so even one cluster is shown as a row of a table.
+    #[serde(skip)]
+    pub(crate) is_fleet: bool,
+}
+
+/// One cluster's part of a report.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, JsonSchema)]
+#[non_exhaustive]
+pub struct Cluster {
+    /// The kops cluster name.
+    pub name: String,
+    /// The lower-case host of the API load balancer, or of `--endpoint`.
+    pub endpoint: Option<String>,
+    /// Which cluster of that name this is.
+    pub identity: Identity,
+    /// What was read, and what was not.
+    pub sources: Vec<Source>,
+    /// The five places that hold a belief about the API's address.
+    pub views: Vec<View>,
+    /// The gravest first. After `fix`, those that remain.
+    pub findings: Vec<Finding>,
+    /// The repairs, in order.
+    pub steps: Vec<Step>,
+    /// Repairs that are needed and that a safety rule forbids.
+    pub refusals: Vec<String>,
+    /// Anything else that the operator should know.
+    pub notes: Vec<String>,
+    /// The kops and Terraform commands that are still needed for a repair to last.
+    pub owed: Option<String>,
+    /// Why kopsan could not tell, if it could not.
+    pub error: Option<String>,
+    /// The whole way from here to a healthy cluster, in order, each step once.
+    pub next_steps: Vec<NextStep>,
+    /// Each certificate that a connection depends on, by role and then by date.
+    pub certificates: Vec<Certificate>,
+    /// How to log in to AWS again, if that is needed.
+    #[serde(skip)]
+    pub(crate) login: Option<String>,
+    #[serde(skip)]
+    pub(crate) overview: Overview,
+}
+
+/// One fault in a cluster, with the way out.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, JsonSchema)]
+#[non_exhaustive]
+pub struct Finding {
+    /// The kind of fault.
+    pub id: FindingId,
+    /// Its severity, after `--strict` and `--allow`.
+    pub severity: Severity,
+    /// What was seen, on one line.
+    pub message: String,
+    /// What to do next. Indented lines are commands or YAML to copy.
+    pub remedy: String,
+}
+
+/// A step for the user to take.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, JsonSchema)]
+#[non_exhaustive]
+pub struct NextStep {
+    /// What it does, on one line.
+    pub summary: String,
+    /// A shell line that runs as it is. Null for a step that is done by hand.
+    pub command: Option<String>,
+    /// It replaces or restarts a node.
+    pub disruptive: bool,
+    /// Another way to the same end.
+    #[serde(skip)]
+    pub(crate) alternative: Option<Box<Self>>,
+}
+
+/// When a certificate ends.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, JsonSchema)]
+#[non_exhaustive]
+pub struct Certificate {
+    /// Whose it is.
+    pub role: CertificateRole,
+    /// Its last moment, in RFC 3339 and UTC.
+    pub not_after: String,
+    #[serde(skip)]
+    pub(crate) timestamp: i64,
+}
+
+/// Whose a certificate is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum CertificateRole {
+    /// An API server's, or that of a load balancer in front of it.
+    Server,
+    /// The CA that verifies a server.
+    Ca,
+    /// A kubeconfig user's.
+    Client,
+}
+
+/// A cluster's row in the table of a fleet. `None` is not known.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Overview {
+    pub(super) dns: Option<DnsMode>,
+    pub(super) class: Option<Class>,
+    /// Until the first server or CA certificate expires.
+    pub(super) days_left: Option<i64>,
+    /// For kops 1.37.
+    pub(super) is_ready: Option<bool>,
+}
+
+/// What tells a cluster from another of the same name.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, JsonSchema)]
+#[non_exhaustive]
+pub struct Identity {
+    /// The AWS account.
+    pub account: Option<String>,
+    /// The AWS region.
+    pub region: Option<String>,
+    /// The state store.
+    pub store: Option<String>,
+    /// The SHA-256 fingerprint of the CA certificate, in hex.
+    pub ca_sha256: Option<String>,
+    /// The kops that last updated the cluster.
+    pub kops_version: Option<String>,
+}
+
+/// One of `terraform`, `aws`, `store`, `dns`, `server` and `kubeconfig`.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, JsonSchema)]
+#[non_exhaustive]
+pub struct Source {
+    /// Which source.
+    pub name: String,
+    /// What came of reading it.
+    pub status: SourceStatus,
+    /// What was read, or why it was not.
+    pub detail: String,
+}
+
+/// What came of reading a source.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum SourceStatus {
+    /// It was read.
+    Read,
+    /// It was not read, so the checks that need it did not run.
+    Skipped,
+    /// It had to be read and could not be.
+    Failed,
+}
+
+/// One of `terraform`, `aws`, `store`, `server` and `kubeconfig`.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, JsonSchema)]
+#[non_exhaustive]
+pub struct View {
+    /// Which view.
+    pub name: String,
+    /// How it compares with the others.
+    pub standing: Standing,
+    /// What it holds.
+    pub detail: String,
+    /// The same without the API's host, which the text output shows once.
+    #[serde(skip)]
+    pub(crate) brief: String,
+    /// It is not merely out of date: it does not work.
+    #[serde(skip)]
+    pub(crate) fails: bool,
+}
+
+/// How one view compares with the others.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Standing {
+    /// It is up to date.
+    Ok,
+    /// It is out of date, or does not work.
+    Behind,
+    /// It was not read, or there was nothing to compare it with.
+    Unknown,
+}
+
+/// One repair.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, JsonSchema)]
+#[non_exhaustive]
+pub struct Step {
+    /// Which repair.
+    pub kind: StepKind,
+    /// What it does, on one line.
+    pub summary: String,
+    /// How far it got.
+    pub status: StepStatus,
+    /// The file, Secret, store folder or node.
+    pub target: String,
+    /// A diff of fields or names. Each line starts with `+`, `-` or a space.
+    pub diff: Vec<String>,
+    /// How long the repair lasts.
+    pub lasts: Option<String>,
+    /// What to know before agreeing to it.
+    pub warning: Option<String>,
+    /// Why it failed or was skipped.
+    pub detail: Option<String>,
+}
+
+impl Report {
+    pub(crate) fn new(clusters: Vec<Cluster>) -> Self {
+        Self {
+            version: 1,
+            clusters,
+            error: None,
+            is_fleet: false,
+        }
+    }
+
+    /// The command's exit code: 1 if kopsan could not tell or a step failed, 2 for error findings
+    /// or pending changes, and otherwise 0.
+    pub fn exit_code(&self) -> u8 {
+        let codes = self.clusters.iter().map(Cluster::exit_code);
+        if self.error.is_some() || codes.clone().any(|code| code == 1) {
+            1
+        } else {
+            codes.max().unwrap_or(0)
+        }
+    }
+}
+
+impl Cluster {
+    pub(crate) fn exit_code(&self) -> u8 {
+        if self.error.is_some() || self.steps(StepStatus::Failed) > 0 {
+            1
+        } else if self.findings(Severity::Error)
+            + self.steps(StepStatus::Planned)
+            + self.refusals.len()
+            > 0
+        {
+            2
+        } else {
+            0
+        }
+    }
+
+    pub(crate) fn findings(&self, severity: Severity) -> usize {
+        self.findings
+            .iter()
+            .filter(|finding| finding.severity == severity)
+            .count()
+    }
+
+    pub(crate) fn steps(&self, status: StepStatus) -> usize {
+        self.steps
+            .iter()
+            .filter(|step| step.status == status)
+            .count()
+    }
+}
+
+impl fmt::Display for CertificateRole {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
+}
