@@ -3,8 +3,11 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use crate::kops::{Groups, Kops};
+use super::kopsan::kopsan;
+use super::step::Action;
+use crate::kops::{Groups, Kops, Profile};
 use crate::model::{Address, Command, Endpoint, HTTPS_PORT, Options, Program, San, Via};
+use crate::plan::RELOADS_FROM;
 use crate::resolve::{Cluster, Workspace};
 use crate::support::files::Input;
 
@@ -19,13 +22,13 @@ pub(super) struct Commands<'a> {
 }
 
 impl<'a> Commands<'a> {
-    pub(super) fn new(cluster: &'a Cluster<'a>) -> Self {
+    pub(super) fn new(cluster: &'a Cluster<'a>, profile: &'a Profile) -> Self {
         Self {
             cluster,
             options: cluster.options,
             terraform: cluster.workspace.read(),
             kops: Kops {
-                profile: &cluster.profile,
+                profile,
                 store: cluster.place.store_url.clone(),
             },
         }
@@ -50,16 +53,24 @@ impl<'a> Commands<'a> {
         self.kopsan("fix", &options)
     }
 
-    pub(super) fn install(&self, names: &[San], restarts: bool) -> Option<Command> {
-        let mut options = self.same_options();
-        let via = *options.via.get_or_insert(Via::Ssh);
+    pub(super) fn install(&self, names: &[San], is_after_apply: bool) -> (Action, Option<Command>) {
+        let profile = &self.cluster.profile;
+        let minor = profile.kubernetes().map(|version| version.minor);
+        let restarts = minor.unwrap_or(profile.minor()) < RELOADS_FROM;
+        let mut options = if is_after_apply {
+            self.options_after_apply()
+        } else {
+            self.same_options()
+        };
+        options.via = self.options.via.or(Some(Via::Ssh));
         options.sans.extend_from_slice(names);
         options.allow_restart |= restarts;
         // Signing needs the CA key, which is in the store.
         let has_key = options.ca_key.is_some() || self.cluster.key_store.is_some();
-        options.no_aws = (options.no_aws || options.offline) && has_key && via == Via::Ssh;
+        let needs_aws = !has_key || options.via == Some(Via::Ssm);
+        options.no_aws = (options.no_aws || options.offline) && !needs_aws;
         options.offline = false;
-        self.kopsan("fix", &options)
+        (Action::Install { restarts }, self.kopsan("fix", &options))
     }
 
     pub(super) fn wait(&self) -> Option<Command> {
@@ -76,29 +87,6 @@ impl<'a> Commands<'a> {
             self.kopsan("fix", &self.options_after_apply())?
                 .flag("--wait", [WAIT]),
         )
-    }
-
-    pub(super) fn install_after_apply(&self, restarts: bool) -> Option<Command> {
-        let via = self.options.via.or(Some(Via::Ssh));
-        self.kopsan(
-            "fix",
-            &Options {
-                via,
-                allow_restart: restarts,
-                ..self.options_after_apply()
-            },
-        )
-    }
-
-    pub(super) fn pull_state(&self) -> Option<Command> {
-        let program = self.terraform.map(|terraform| terraform.program.clone());
-        let options = Options {
-            pull_state: Some(program.filter(|program| *program != Program::default())),
-            offline: false,
-            via: None,
-            ..self.options.clone()
-        };
-        self.kopsan("check", &options)
     }
 
     pub(super) fn prepare(&self) -> Command {
@@ -118,7 +106,8 @@ impl<'a> Commands<'a> {
         command.flag("--terraform", folder.map(Path::display))
     }
 
-    pub(super) fn apply(&self, replace: &BTreeSet<String>) -> Command {
+    /// With `flag` for each of the `resources`.
+    pub(super) fn apply(&self, flag: &'static str, resources: &BTreeSet<&str>) -> Command {
         let program = self
             .terraform
             .map(|terraform| terraform.program.clone())
@@ -126,17 +115,17 @@ impl<'a> Commands<'a> {
         let mut command = Command::new(&program);
         // The Terraform of kops 1.18's day has no -chdir.
         let has_chdir = matches!(program, Program::Terraform | Program::Tofu)
-            && !self.cluster.profile.stores_certificate;
+            && !self.kops.profile.stores_certificate;
         match self.terraform.and_then(|terraform| terraform.workdir) {
             Some(folder) if folder == Path::new(".") => {}
             Some(folder) if has_chdir => command = command.attached("-chdir", folder.display()),
             Some(folder) => command = command.in_folder(folder),
             None => {}
         }
-        replace
+        resources
             .iter()
             .fold(command.arg("apply"), |command, resource| {
-                command.attached("-replace", resource)
+                command.attached(flag, resource)
             })
     }
 
@@ -207,8 +196,20 @@ impl<'a> Commands<'a> {
     }
 
     fn kopsan(&self, verb: &str, options: &Options) -> Option<Command> {
-        super::kopsan::kopsan(&self.cluster.profile.cluster, verb, options)
+        kopsan(self.cluster.name(), verb, options)
     }
+}
+
+/// The same check, with Terraform's remote state.
+pub(crate) fn pull_state(cluster: &Cluster<'_>) -> Option<Command> {
+    let program = cluster.workspace.read().map(|read| read.program.clone());
+    let options = Options {
+        pull_state: Some(program.filter(|program| *program != Program::default())),
+        offline: false,
+        via: None,
+        ..cluster.options.clone()
+    };
+    kopsan(cluster.name(), "check", &options)
 }
 
 fn as_flag(address: &Address) -> Endpoint {

@@ -1,18 +1,23 @@
-//! Stage five: goals become the steps that the user takes. No I/O, and no wording.
+//! Stage five: the goals of the findings become one list of steps for the user. No I/O, and no
+//! wording.
+//!
+//! `goals` works out what each goal needs on this cluster, `order` makes each need a step once,
+//! and [`Advice`] holds the list. Whatever a report says about steps is a view of it.
 
+mod addresses;
+mod advice;
+mod certificate;
 mod commands;
+mod entry;
+mod export;
+mod goals;
 mod kopsan;
-mod next_steps;
+mod migration;
+mod needs;
+mod order;
 mod roll;
-mod todo;
+mod step;
 
-pub(crate) use next_steps::{Action, NextStep, Repairs, SpecEdit, next_steps};
-pub(crate) use roll::{CloudOnly, Roll};
-
-use crate::model::Command;
-use crate::resolve::Cluster;
-
-/// The same check, with Terraform's remote state.
-pub(crate) fn pull_state(cluster: &Cluster<'_>) -> Option<Command> {
-    commands::Commands::new(cluster).pull_state()
-}
+pub(crate) use advice::Advice;
+pub(crate) use commands::pull_state;
+pub(crate) use step::{Action, CloudOnly, NextStep, Roll, SpecEdit};

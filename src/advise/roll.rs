@@ -1,164 +1,177 @@
 //! Rolling updates: which groups, in which order, and whether they can be drained.
 
+use std::collections::BTreeSet;
+
 use super::commands::Commands;
-use super::next_steps::{install, step};
-use super::todo::{Scope, Todo};
-use super::{Action, NextStep};
+use super::needs::{Cause, Need, Needs, Nodes};
+use super::step::{Action, CloudOnly, Findings, NextStep, Roll};
 use crate::kops::{Groups, Role};
 use crate::model::{Cloud, San};
 use crate::resolve::{Client, Cluster, Servers, SignIn};
 
-#[derive(Debug, PartialEq, Eq)]
-pub(crate) struct Roll {
+/// All the rolls that are needed of one role, as one.
+struct Merged {
     /// `None` for every group.
-    pub(crate) role: Option<Role>,
-    pub(crate) cloud_only: CloudOnly,
+    role: Option<Role>,
+    groups: Groups,
+    causes: Vec<Cause>,
+    findings: Findings,
 }
 
-/// Whether a rolling update must skip draining and validation, and why.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum CloudOnly {
-    No,
-    /// Only if the workers are not in the cluster, which cannot be seen from here.
-    IfWorkersAreOut,
-    /// With no worker in the cluster, validation cannot pass.
-    WorkersAreOut,
-    /// kops cannot verify the API servers.
-    ApiIsOutOfReach,
-    /// kops cannot drain on Scaleway with Terraform.
-    Scaleway,
-}
-
-impl CloudOnly {
-    pub(super) fn is_set(self) -> bool {
-        !matches!(self, Self::No | Self::IfWorkersAreOut)
-    }
-}
-
-pub(super) fn rolls(todo: &Todo<'_>, commands: &Commands<'_>) -> Vec<NextStep> {
-    let cluster = todo.cluster;
-    let roll = |role, groups: Groups, force, cloud_only: CloudOnly| {
-        let cloud_only = match cluster.profile.other_cloud {
-            Some(Cloud::Scaleway) => CloudOnly::Scaleway,
-            _ => cloud_only,
-        };
-        let command = commands.rolling_update(&groups, force, cloud_only.is_set());
-        NextStep {
-            is_disruptive: true,
-            ..step(Action::Roll(Roll { role, cloud_only }), Some(command))
-        }
+pub(super) fn rolls(needs: &Needs<'_>) -> Vec<NextStep> {
+    let cluster = needs.cluster;
+    let commands = Commands::new(cluster, &needs.profile);
+    let [mut control_plane, workers, everything] =
+        [Some(Role::ControlPlane), Some(Role::Node), None].map(|role| merged(needs, role));
+    let has_cause = |roll: &Option<Merged>, cause| {
+        roll.as_ref()
+            .is_some_and(|roll| roll.causes.contains(&cause))
     };
-    let groups_of = |scope: &Scope, all: Groups| match scope {
-        Scope::All => all,
-        Scope::Only(names) => Groups::Named(names.iter().cloned().collect()),
+    let rotates = has_cause(&everything, Cause::Rotation);
+    let workers_are_out = match workers {
+        Some(_) => workers_are_out(needs),
+        None => CloudOnly::No,
     };
-    let has_api_server_role = cluster
-        .groups
-        .all
-        .iter()
-        .any(|group| group.role == Role::ApiServer);
-    let whole_control_plane = Groups::ControlPlane {
-        has_api_server_role,
-    };
-
-    let workers_are_out = workers_are_out(todo);
-    let workers = todo.workers.as_ref().map(|scope| {
-        roll(
-            Some(Role::Node),
-            groups_of(scope, Groups::Workers),
-            false,
-            workers_are_out,
-        )
-    });
     // Up to kops 1.35 workers cannot join before the control plane has the addresses too.
-    let workers_go_first = todo.leaves_gossip
+    let workers_go_first = has_cause(&workers, Cause::GossipEnds)
         || (workers_are_out != CloudOnly::No
             && !cluster.profile.applied_rules().control_plane_has_addresses);
-    let waits_for_workers = !workers_go_first && todo.workers == Some(Scope::All);
-    let cloud_only = if is_api_out_of_reach(todo) {
+    let is_every_worker = workers
+        .as_ref()
+        .is_some_and(|roll| roll.groups == Groups::Workers);
+    let cloud_only = if is_api_out_of_reach(needs, rotates) {
         CloudOnly::ApiIsOutOfReach
-    } else if waits_for_workers {
+    } else if is_every_worker && !workers_go_first {
         workers_are_out
     } else {
         CloudOnly::No
     };
-    let scope = match &todo.control_plane {
-        None if todo.roll_everything && cloud_only.is_set() => Some(&Scope::All),
-        scope => scope.as_ref(),
+    if cloud_only.is_set() && control_plane.is_none() {
+        control_plane = everything.as_ref().map(|all| Merged {
+            role: Some(Role::ControlPlane),
+            groups: whole_control_plane(cluster),
+            causes: all.causes.clone(),
+            findings: all.findings.clone(),
+        });
+    }
+
+    let step = |roll: Merged, cloud_only: CloudOnly| {
+        let cloud_only = match cluster.profile.other_cloud {
+            Some(Cloud::Scaleway) => CloudOnly::Scaleway,
+            _ => cloud_only,
+        };
+        // The launch templates stay as they are, so kops sees nothing to replace.
+        let is_unmarked = |cause: &Cause| matches!(cause, Cause::NameOutsideUserData | Cause::Age);
+        let force = roll.causes.iter().any(is_unmarked);
+        let command = commands.rolling_update(&roll.groups, force, cloud_only.is_set());
+        let role = roll.role;
+        NextStep::new(
+            Action::Roll(Roll { role, cloud_only }),
+            Some(command),
+            roll.findings,
+        )
     };
-    let control_plane = scope.map(|scope| {
-        let groups = groups_of(scope, whole_control_plane);
-        let mut step = roll(Some(Role::ControlPlane), groups, todo.force, cloud_only);
+    let has_new_load_balancer = needs.has(&Need::NewLoadBalancer);
+    let control_plane = control_plane.map(|roll| {
+        let is_name = |cause: &Cause| matches!(cause, Cause::Name | Cause::NameOutsideUserData);
+        let is_for_names = roll.causes.iter().all(is_name)
+            && workers.is_none()
+            && !has_new_load_balancer
+            && !installs(needs);
+        let (action, command) = commands.install(&[], has_new_load_balancer);
+        let install = NextStep::new(action, command, roll.findings.clone());
+        let roll = step(roll, cloud_only);
         // Nodes that serve are not replaced undrained where a certificate alone would do.
-        if cloud_only == CloudOnly::ApiIsOutOfReach && !todo.rotates {
-            let mut install = install(cluster, commands, &[]);
-            if todo.new_load_balancer {
-                install.command = commands.install_after_apply(install.is_disruptive);
-            }
-            return NextStep {
-                alternative: Some(Box::new(step)),
-                ..install
-            };
+        let (first, second) = match cloud_only {
+            CloudOnly::ApiIsOutOfReach if !rotates => (install, Some(roll)),
+            _ => (roll, is_for_names.then_some(install)),
+        };
+        NextStep {
+            alternative: second.map(Box::new),
+            ..first
         }
-        if todo.rolls_for_names
-            && todo.workers.is_none()
-            && todo.install.is_none()
-            && !todo.new_load_balancer
-        {
-            step.alternative = Some(Box::new(install(cluster, commands, &[])));
-        }
-        step
     });
-    let everything = todo
-        .roll_everything
-        .then(|| roll(None, Groups::All, false, CloudOnly::No));
+    let workers = workers.map(|roll| step(roll, workers_are_out));
+    let everything = everything.map(|roll| step(roll, CloudOnly::No));
     let in_order = if workers_go_first {
-        [workers, control_plane]
+        [workers, control_plane, everything]
     } else {
-        [control_plane, workers]
+        [control_plane, workers, everything]
     };
-    in_order.into_iter().flatten().chain(everything).collect()
+    in_order.into_iter().flatten().collect()
 }
 
-fn workers_are_out(todo: &Todo<'_>) -> CloudOnly {
-    let Cluster {
-        groups, profile, ..
-    } = todo.cluster;
-    if todo.workers.is_none() {
-        CloudOnly::No
-    } else if todo.new_load_balancer {
+fn merged(needs: &Needs<'_>, role: Option<Role>) -> Option<Merged> {
+    let of_role = |need: &Need| {
+        let Need::Roll(nodes, cause) = need else {
+            return None;
+        };
+        let (own, group) = match nodes {
+            Nodes::ControlPlane => (Some(Role::ControlPlane), None),
+            Nodes::ControlPlaneGroup(name) => (Some(Role::ControlPlane), Some(name.clone())),
+            Nodes::Workers => (Some(Role::Node), None),
+            Nodes::WorkerGroup(name) => (Some(Role::Node), Some(name.clone())),
+            Nodes::All => (None, None),
+        };
+        (own == role).then_some((group, *cause))
+    };
+    let findings = needs.behind(|need| of_role(need).is_some())?;
+    let (names, causes): (Vec<_>, _) = needs.iter().filter_map(of_role).unzip();
+    let groups = match (names.into_iter().collect::<Option<BTreeSet<_>>>(), role) {
+        (Some(names), _) => Groups::Named(names.into_iter().collect()),
+        (None, Some(Role::Node)) => Groups::Workers,
+        (None, Some(_)) => whole_control_plane(needs.cluster),
+        (None, None) => Groups::All,
+    };
+    Some(Merged {
+        role,
+        groups,
+        causes,
+        findings,
+    })
+}
+
+fn whole_control_plane(cluster: &Cluster<'_>) -> Groups {
+    let mut groups = cluster.groups.all.iter();
+    Groups::ControlPlane {
+        has_api_server_role: groups.any(|group| group.role == Role::ApiServer),
+    }
+}
+
+fn installs(needs: &Needs<'_>) -> bool {
+    needs.iter().any(|need| matches!(need, Need::Install(_)))
+}
+
+fn workers_are_out(needs: &Needs<'_>) -> CloudOnly {
+    let cluster = needs.cluster;
+    let hold_addresses = cluster.profile.applied_rules().workers_need_addresses;
+    match needs.has(&Need::NewLoadBalancer) {
         // Those that hold the old load balancer's addresses lose the API with it.
-        if profile.applied_rules().workers_need_addresses {
-            CloudOnly::WorkersAreOut
-        } else {
-            CloudOnly::No
-        }
-    } else if groups.workers_may_serve {
-        CloudOnly::IfWorkersAreOut
-    } else {
-        CloudOnly::WorkersAreOut
+        true if hold_addresses => CloudOnly::WorkersAreOut,
+        true => CloudOnly::No,
+        false if cluster.groups.workers_may_serve => CloudOnly::IfWorkersAreOut,
+        false => CloudOnly::WorkersAreOut,
     }
 }
 
 /// Whether kops will be unable to verify the API, whatever the steps before the roll achieve.
-fn is_api_out_of_reach(todo: &Todo<'_>) -> bool {
+fn is_api_out_of_reach(needs: &Needs<'_>, rotates: bool) -> bool {
     let Cluster {
-        profile,
         served,
         clients,
         ca,
         ..
-    } = todo.cluster;
-    if todo.rotates {
-        let has_own_client = profile.minor() >= 31 || todo.export;
-        let cannot_sign_in = clients
-            .iter()
-            .any(|client| client.sign_in == SignIn::NotTrustedYet);
-        return ca.servers
-            == (Servers::EarlierCa {
-                is_distrusted: true,
-            })
-            || cannot_sign_in
+    } = needs.cluster;
+    let minor = needs.profile.minor();
+    if rotates {
+        let has_own_client = minor >= 31 || needs.has(&Need::Export);
+        let cannot_sign_in = |client: &Client<'_>| client.sign_in == SignIn::NotTrustedYet;
+        return matches!(
+            ca.servers,
+            Servers::EarlierCa {
+                is_distrusted: true
+            }
+        ) || clients.iter().any(cannot_sign_in)
             || (!has_own_client && !clients.iter().all(Client::connects));
     }
     // kops up to 1.17 ignores tls-server-name.
@@ -169,9 +182,9 @@ fn is_api_out_of_reach(todo: &Todo<'_>) -> bool {
     let works_without = |client: &Client<'_>| {
         client.connects() && !client.is_stale() && client.entry.fields.tls_server_name.is_empty()
     };
-    todo.kops_minor() <= 17
-        && todo.install.is_none()
-        && (todo.new_load_balancer
+    minor <= 17
+        && !installs(needs)
+        && (needs.has(&Need::NewLoadBalancer)
             || (served.api_name.as_ref().is_some_and(is_unserved)
                 && !clients.iter().any(works_without)))
 }

@@ -1,13 +1,15 @@
 //! The findings about one cluster, as the checks collect them.
 
-use super::{Fault, Goal, Note};
+use super::{Fault, Goal, Remark};
 use crate::model::{FindingId, Severity};
 
 #[derive(Default)]
 pub(crate) struct Diagnosis<'a> {
     /// The gravest first, with `--strict` and `--allow` applied.
     pub(crate) findings: Vec<Finding<'a>>,
-    pub(crate) notes: Vec<Note>,
+    pub(crate) notes: Vec<Remark>,
+    /// What is left to do although nothing is wrong.
+    pub(crate) goals: Vec<Goal>,
     /// With no address and no entry, the lack of findings is no pass.
     pub(crate) has_nothing_to_judge: bool,
 }
@@ -22,19 +24,6 @@ pub(crate) struct Finding<'a> {
 }
 
 impl<'a> Diagnosis<'a> {
-    /// What it takes to get to a healthy cluster. Info asks for nothing.
-    pub(crate) fn goals(&self) -> Vec<Goal> {
-        let grave = self
-            .findings
-            .iter()
-            .filter(|finding| finding.severity > Severity::Info);
-        let mut goals: Vec<_> = grave.flat_map(|finding| finding.goals.clone()).collect();
-        if self.notes.contains(&Note::PlanDeliversAddresses) {
-            goals.extend([Goal::DeliverName, Goal::DeliverAddresses]);
-        }
-        goals
-    }
-
     pub(super) fn raise(
         &mut self,
         id: FindingId,
@@ -62,6 +51,11 @@ impl<'a> Diagnosis<'a> {
 }
 
 impl Finding<'_> {
+    /// Whether its steps are among the next steps. Info asks for nothing.
+    pub(crate) fn asks_for_steps(&self) -> bool {
+        self.severity > Severity::Info
+    }
+
     pub(super) fn ends_with(&mut self, goal: impl Into<Goal>) -> &mut Self {
         self.goals.push(goal.into());
         self

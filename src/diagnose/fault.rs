@@ -64,7 +64,7 @@ pub(crate) enum Fault<'a> {
 
 /// Worth saying, and no fault.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Note {
+pub(crate) enum Remark {
     PlanDeliversAddresses,
     WorkersUnchecked,
 }

@@ -1,4 +1,4 @@
-//! What a finding asks for. `todo` works out the steps that get this cluster there.
+//! What a finding asks for. `advise` works out the steps that get this cluster there.
 
 use std::path::PathBuf;
 

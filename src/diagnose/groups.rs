@@ -1,6 +1,6 @@
 //! Whether each instance group gets what it needs at its next boot.
 
-use super::{Diagnosis, Fault, Goal, GroupFault, Note, Stage, error_unless};
+use super::{Diagnosis, Fault, Goal, GroupFault, Remark, Stage, error_unless};
 use crate::model::FindingId::{
     NodeConfigMismatch, PrepareStale, RenderStale, WorkerBootstrapMissing,
 };
@@ -47,10 +47,13 @@ pub(super) fn addresses<'a>(cluster: &'a Cluster<'a>, diagnosis: &mut Diagnosis<
         .iter()
         .any(|group| group.applied.is_stale() && stale_stage(group).is_none())
     {
-        diagnosis.notes.push(Note::PlanDeliversAddresses);
+        diagnosis.notes.push(Remark::PlanDeliversAddresses);
+        diagnosis
+            .goals
+            .extend([Goal::DeliverName, Goal::DeliverAddresses]);
     }
     if groups.workers_are_unchecked && !groups.workers().any(|group| group.rendered.is_stale()) {
-        diagnosis.notes.push(Note::WorkersUnchecked);
+        diagnosis.notes.push(Remark::WorkersUnchecked);
     }
 }
 

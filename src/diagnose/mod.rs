@@ -17,7 +17,7 @@ mod network;
 
 pub(crate) use diagnosis::Diagnosis;
 use diagnosis::error_unless;
-pub(crate) use fault::{Fault, Note};
+pub(crate) use fault::{Fault, Remark};
 pub(crate) use goal::{Goal, Task};
 pub(crate) use group_fault::{GroupFault, Stage};
 

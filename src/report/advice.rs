@@ -3,20 +3,16 @@
 use super::NextStep;
 use super::tasks::by_hand;
 use crate::advise::{self, Action, CloudOnly, Roll, SpecEdit};
-use crate::diagnose::Task;
 use crate::kops::Role;
 use crate::model::Cloud;
 use crate::resolve::{Cluster, Coverage};
 use crate::support::words::{inert, list};
 
-pub(super) fn next_steps(cluster: &Cluster<'_>, steps: &[advise::NextStep]) -> Vec<NextStep> {
-    let upgrades = steps
-        .iter()
-        .any(|step| step.action == Action::ByHand(Task::UpgradeKops));
-    steps
-        .iter()
-        .map(|step| next_step(cluster, step, upgrades))
-        .collect()
+pub(super) fn worded<'a>(
+    cluster: &Cluster<'_>,
+    steps: impl Iterator<Item = &'a advise::NextStep>,
+) -> Vec<NextStep> {
+    steps.map(|step| next_step(cluster, step)).collect()
 }
 
 /// Numbered if there are several, with each command indented on a line of its own.
@@ -43,24 +39,11 @@ pub(super) fn as_text(steps: &[NextStep]) -> String {
     lines.join("\n")
 }
 
-/// Whether it is a step with kops or Terraform, without which a repair does not last.
-pub(super) fn is_owed(step: &advise::NextStep) -> bool {
-    match step.action {
-        Action::ByHand(Task::EnterFolder | Task::EnterSource | Task::PublishSource)
-        | Action::EditSpec(_)
-        | Action::Render
-        | Action::Prepare
-        | Action::Apply { .. }
-        | Action::Roll(_) => true,
-        _ => step.alternative.as_deref().is_some_and(is_owed),
-    }
-}
-
-fn next_step(cluster: &Cluster<'_>, step: &advise::NextStep, upgrades: bool) -> NextStep {
-    let mut summary = summary(cluster, &step.action, upgrades);
+fn next_step(cluster: &Cluster<'_>, step: &advise::NextStep) -> NextStep {
+    let mut summary = summary(cluster, &step.action);
     let piped = match step.action {
         _ if step.command.is_some() => None,
-        Action::Fix(_) | Action::FixAfterApply => Some("fix"),
+        Action::Fix { .. } | Action::FixAfterApply => Some("fix"),
         Action::Install { .. } => Some("fix --via ssh"),
         Action::Wait => Some("check --wait 15m"),
         _ => None,
@@ -74,7 +57,7 @@ fn next_step(cluster: &Cluster<'_>, step: &advise::NextStep, upgrades: bool) -> 
                 "Or, only if you cannot reach the nodes, replace them; this kops cannot reach the \
                  API until then, so that skips draining"
             }
-            _ if other.is_disruptive => "Or restart each API server with a new certificate",
+            _ if other.is_disruptive() => "Or restart each API server with a new certificate",
             _ if cluster.profile.stores_certificate => {
                 "Or put the certificate on the running nodes"
             }
@@ -82,7 +65,7 @@ fn next_step(cluster: &Cluster<'_>, step: &advise::NextStep, upgrades: bool) -> 
         };
         NextStep {
             summary: summary.to_owned(),
-            ..next_step(cluster, other, upgrades)
+            ..next_step(cluster, other)
         }
     });
     NextStep {
@@ -91,14 +74,14 @@ fn next_step(cluster: &Cluster<'_>, step: &advise::NextStep, upgrades: bool) -> 
             .command
             .as_ref()
             .map(|command| inert(&command.to_string())),
-        disruptive: step.is_disruptive,
+        disruptive: step.is_disruptive(),
         alternative: alternative
             .filter(|other| other.command.is_some())
             .map(Box::new),
     }
 }
 
-fn summary(cluster: &Cluster<'_>, action: &Action, upgrades: bool) -> String {
+fn summary(cluster: &Cluster<'_>, action: &Action) -> String {
     let profile = &cluster.profile;
     let text = match action {
         Action::ByHand(task) => return by_hand(cluster, task),
@@ -107,23 +90,20 @@ fn summary(cluster: &Cluster<'_>, action: &Action, upgrades: bool) -> String {
             return format!("In the cluster spec, {}", edits.join(", and "));
         }
         Action::Roll(one) => return roll(one),
-        Action::Render => match &profile.version {
-            _ if upgrades => "Render again",
-            Some(version) => {
-                return format!(
-                    "Render again with kops {version}, since a newer one would upgrade the cluster"
-                );
-            }
-            None => {
-                "Render again with the same kops as last time, since a newer one would upgrade the cluster"
-            }
-        },
+        Action::Render(Some(version)) => {
+            return format!(
+                "Render again with kops {version}, since a newer one would upgrade the cluster"
+            );
+        }
+        Action::Render(None) => {
+            "Render again with the same kops as last time, since a newer one would upgrade the cluster"
+        }
         Action::Wait => "Wait for the load balancer and the control plane to come up",
         Action::Export if profile.minor() >= 19 => {
             "Export a kubeconfig with credentials (or use --auth-plugin for --admin)"
         }
         Action::Export => "Export a kubeconfig with credentials",
-        Action::Fix(repairs) => match (repairs.kubeconfig, repairs.store) {
+        Action::Fix { kubeconfig, store } => match (kubeconfig, store) {
             (true, true) => "Repair the kubeconfig and the stored certificate",
             (true, false) => "Repair the kubeconfig",
             (false, true) => "Repair the stored certificate",

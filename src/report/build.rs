@@ -1,10 +1,10 @@
 //! Stage six: findings, plans and outcomes become a report, with all outside text made inert.
 
 use super::{
-    Certificate, CertificateRole, Cluster, Finding, FindingId, Overview, Report, Severity,
+    Certificate, CertificateRole, Cluster, Finding, FindingId, Note, Overview, Report, Severity,
     StepStatus, advice, conflicts, faults, sources, steps, views,
 };
-use crate::advise;
+use crate::advise::Advice;
 use crate::apply::{StepOutcome, Undone};
 use crate::diagnose::{Diagnosis, Goal};
 use crate::observe::Source;
@@ -25,17 +25,10 @@ pub(crate) fn checked(
         .failure
         .cloned()
         .or_else(|| nothing_to_judge(cluster, diagnosis));
-    let goals: Vec<_> = diagnosis
-        .goals()
-        .into_iter()
-        .chain(more.iter().cloned())
-        .collect();
-    let mut next_steps = match readings.failure {
-        Some(_) => Vec::new(),
-        None => advise::next_steps(cluster, &goals, refusals),
-    };
-    let worded = advice::next_steps(cluster, &next_steps);
-    next_steps.retain(advice::is_owed);
+    let all = Advice::of(cluster, diagnosis, more, refusals);
+    let permanent = all.next_steps().filter(|step| step.is_permanent());
+    let permanent = advice::worded(cluster, permanent);
+    let notes = sources::notes(cluster, &diagnosis.notes);
     let errors = [readings.aws.error(), readings.store.error()];
     let login = errors
         .into_iter()
@@ -47,11 +40,11 @@ pub(crate) fn checked(
         identity: sources::identity(cluster),
         sources: sources::sources(readings),
         views: views::views(cluster),
-        findings: findings(cluster, diagnosis, refusals),
-        notes: sources::notes(cluster, &diagnosis.notes),
-        next_steps: worded,
-        owed: (!next_steps.is_empty())
-            .then(|| advice::as_text(&advice::next_steps(cluster, &next_steps))),
+        findings: findings(cluster, diagnosis, &all),
+        notes: notes.iter().map(Note::to_string).collect(),
+        notes_in_parts: notes,
+        next_steps: advice::worded(cluster, all.next_steps()),
+        owed: (!permanent.is_empty()).then(|| advice::as_text(&permanent)),
         certificates: certificates(cluster),
         error: error.map(|error| inert(&error.to_string())),
         login: login.map(|error| inert(&error.remedy)),
@@ -72,11 +65,11 @@ pub(crate) fn add_plan(
     cluster.steps = plan.steps.iter().enumerate().map(describe).collect();
     let refusal = |refusal| inert(&conflicts::refusal(planned_on, refusal));
     cluster.refusals = plan.refusals.iter().map(refusal).collect();
-    cluster.notes.extend(
-        plan.omissions
-            .iter()
-            .map(|one| inert(&conflicts::omission(one))),
-    );
+    for omission in &plan.omissions {
+        let note = Note::new(&conflicts::omission(omission));
+        cluster.notes.push(note.to_string());
+        cluster.notes_in_parts.push(note);
+    }
     if cluster.identity.account.is_none() {
         cluster.identity.account = sources::identity(planned_on).account;
     }
@@ -128,10 +121,10 @@ impl Report {
 fn findings(
     cluster: &resolve::Cluster<'_>,
     diagnosis: &Diagnosis<'_>,
-    refusals: &[Refusal],
+    all: &Advice,
 ) -> Vec<Finding> {
     let mut findings: Vec<Finding> = Vec::new();
-    for found in &diagnosis.findings {
+    for (index, found) in diagnosis.findings.iter().enumerate() {
         let message = inert(&faults::message(cluster, &found.fault));
         if findings
             .iter()
@@ -139,19 +132,17 @@ fn findings(
         {
             continue;
         }
-        let steps = advice::next_steps(
-            cluster,
-            &advise::next_steps(cluster, &found.goals, refusals),
-        );
+        let steps = advice::worded(cluster, all.remedy(index));
         findings.push(Finding {
             id: found.id,
             severity: found.severity,
             message,
             remedy: if steps.is_empty() {
-                super::NO_REMEDY.to_owned()
+                "Nothing to do.".to_owned()
             } else {
                 advice::as_text(&steps)
             },
+            steps,
         });
     }
     findings

@@ -35,4 +35,4 @@ pub use types::{
     Certificate, CertificateRole, Cluster, Finding, Identity, NextStep, Report, Source,
     SourceStatus, Standing, Step, View,
 };
-use types::{NO_REMEDY, Overview};
+use types::{Note, Overview};

@@ -1,8 +1,8 @@
 //! What was read of a cluster, what was not, and what to know because of it.
 
-use super::{Identity, Source, SourceStatus};
+use super::{Identity, Note, Source, SourceStatus};
 use crate::advise::pull_state;
-use crate::diagnose::Note;
+use crate::diagnose::Remark;
 use crate::observe;
 use crate::observe::Source::{Failed, Read, Skipped, Unreadable};
 use crate::resolve::{Api, Cluster, Readings, State};
@@ -69,15 +69,15 @@ pub(super) fn sources(readings: &Readings<'_>) -> Vec<Source> {
     all.into_iter().map(source).collect()
 }
 
-pub(super) fn notes(cluster: &Cluster<'_>, of_checks: &[Note]) -> Vec<String> {
+pub(super) fn notes(cluster: &Cluster<'_>, of_checks: &[Remark]) -> Vec<Note> {
     let terraform = cluster.workspace.read();
     let mut notes = cluster.readings.notes.to_vec();
     let skipped = terraform.iter().flat_map(|read| read.skipped);
     notes.extend(skipped.map(|error| format!("Skipped {}: {}.", error.subject, error.cause)));
-    if of_checks.contains(&Note::PlanDeliversAddresses) {
+    if of_checks.contains(&Remark::PlanDeliversAddresses) {
         notes.push("This plan gives the nodes the addresses that they lack today.".to_owned());
     }
-    let workers_unchecked = of_checks.contains(&Note::WorkersUnchecked);
+    let workers_unchecked = of_checks.contains(&Remark::WorkersUnchecked);
     if workers_unchecked {
         notes.push(
             "Whether the workers have the API's address was not checked: that takes their user \
@@ -85,6 +85,7 @@ pub(super) fn notes(cluster: &Cluster<'_>, of_checks: &[Note]) -> Vec<String> {
                 .to_owned(),
         );
     }
+    let mut notes: Vec<_> = notes.iter().map(|text| Note::new(text)).collect();
     if let Some(State::Remote(kind)) = terraform.map(|read| read.state) {
         let lacks_address = cluster.endpoint.api == Api::Unknown;
         let also = if lacks_address {
@@ -92,14 +93,15 @@ pub(super) fn notes(cluster: &Cluster<'_>, of_checks: &[Note]) -> Vec<String> {
         } else {
             ""
         };
-        let how = pull_state(cluster).map_or("pass --pull-state".to_owned(), |command| {
-            command.to_string()
+        let command = pull_state(cluster).map(|command| inert(&command.to_string()));
+        let how = command.as_ref().map_or(" pass --pull-state", |_| "");
+        let text = format!("The state is remote, in the {kind} backend{also}. To read it:{how}");
+        notes.push(Note {
+            command,
+            ..Note::new(&text)
         });
-        notes.push(format!(
-            "The state is remote, in the {kind} backend{also}. To read it: {how}"
-        ));
     }
-    notes.iter().map(|note| inert(note)).collect()
+    notes
 }
 
 /// The `dns` and `server` sources.

@@ -5,8 +5,8 @@ use console::Style;
 use super::tally::{severity_style, tally};
 use super::writer::{Look, TextWriter};
 use super::{
-    Cluster, Finding, NO_REMEDY, NextStep, Report, Severity, SourceStatus, Standing, Step,
-    StepKind, StepStatus, View, fleet,
+    Cluster, Finding, NextStep, Note, Report, Severity, SourceStatus, Standing, Step, StepKind,
+    StepStatus, View, fleet,
 };
 use crate::support::words::list;
 
@@ -71,7 +71,7 @@ fn cluster(out: &mut TextWriter, cluster: &Cluster, kind: ReportKind, is_in_flee
         // Info asks for nothing, so its remedy would only get in the way of what does.
         if one.severity == Severity::Info && !has_work && kind == ReportKind::Check && !is_in_fleet
         {
-            remedy(out, one);
+            numbered(out, "  ", &one.steps);
         }
     }
     for refusal in &cluster.refusals {
@@ -82,7 +82,7 @@ fn cluster(out: &mut TextWriter, cluster: &Cluster, kind: ReportKind, is_in_flee
             Style::new(),
         );
     }
-    cluster.notes.iter().for_each(|one| note(out, one));
+    cluster.notes_in_parts.iter().for_each(|one| note(out, one));
     if kind != ReportKind::Result {
         out.gap();
         steps(out, &cluster.steps, kind);
@@ -101,13 +101,7 @@ fn cluster(out: &mut TextWriter, cluster: &Cluster, kind: ReportKind, is_in_flee
         out.gap();
         out.line("", closing.trim_start(), style);
     }
-    for (step, number) in next_steps.iter().zip(1..) {
-        next_step(out, &format!("{number}. "), step);
-        step.alternative
-            .as_deref()
-            .into_iter()
-            .for_each(|other| next_step(out, "   ", other));
-    }
+    numbered(out, "", next_steps);
 }
 
 fn heading(out: &mut TextWriter, cluster: &Cluster) {
@@ -166,28 +160,22 @@ fn finding(out: &mut TextWriter, finding: &Finding) {
     out.hanging(&format!("{title}: "), &finding.message, 2, Style::new());
 }
 
-fn remedy(out: &mut TextWriter, finding: &Finding) {
-    if finding.remedy == NO_REMEDY {
-        return;
-    }
-    for line in finding.remedy.lines() {
-        if line.starts_with("  ") {
-            out.verbatim("   ", line, Style::new().cyan());
-        } else {
-            out.hanging("  ", line, 5, Style::new());
-        }
+/// A command gets a line of its own, so that wrapping cannot break it.
+fn note(out: &mut TextWriter, note: &Note) {
+    let lead = out.paint(Style::new().bold(), "note: ");
+    out.hanging(&lead, &note.text, 2, Style::new());
+    if let Some(command) = &note.command {
+        out.verbatim("  ", command, Style::new().cyan());
     }
 }
 
-/// A command at the end of a note gets a line of its own, so that wrapping cannot break it.
-fn note(out: &mut TextWriter, note: &str) {
-    let lead = out.paint(Style::new().bold(), "note: ");
-    match note.split_once(": kopsan ") {
-        Some((text, arguments)) => {
-            out.hanging(&lead, &format!("{text}:"), 2, Style::new());
-            out.verbatim("  ", &format!("kopsan {arguments}"), Style::new().cyan());
+fn numbered(out: &mut TextWriter, indent: &str, steps: &[NextStep]) {
+    for (step, number) in steps.iter().zip(1..) {
+        let lead = format!("{indent}{number}. ");
+        next_step(out, &lead, step);
+        if let Some(other) = &step.alternative {
+            next_step(out, &" ".repeat(lead.len()), other);
         }
-        None => out.hanging(&lead, note, 2, Style::new()),
     }
 }
 

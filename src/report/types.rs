@@ -7,9 +7,7 @@ use serde::Serialize;
 
 use crate::kops::DnsMode;
 use crate::model::{Class, FindingId, Severity, StepKind, StepStatus};
-
-/// The remedy of a finding that asks for nothing.
-pub(super) const NO_REMEDY: &str = "Nothing to do.";
+use crate::support::words::inert;
 
 /// The result of `check`, `plan`, `fix` or `undo`.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, JsonSchema)]
@@ -62,6 +60,33 @@ pub struct Cluster {
     pub(crate) login: Option<String>,
     #[serde(skip)]
     pub(crate) overview: Overview,
+    #[serde(skip)]
+    pub(crate) notes_in_parts: Vec<Note>,
+}
+
+/// A note, and the command that it may end with.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Note {
+    pub(super) text: String,
+    pub(super) command: Option<String>,
+}
+
+impl Note {
+    pub(super) fn new(text: &str) -> Self {
+        Self {
+            text: inert(text),
+            command: None,
+        }
+    }
+}
+
+impl fmt::Display for Note {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.command {
+            Some(command) => write!(f, "{} {command}", self.text),
+            None => f.write_str(&self.text),
+        }
+    }
 }
 
 /// One fault in a cluster, with the way out.
@@ -76,6 +101,9 @@ pub struct Finding {
     pub message: String,
     /// What to do next. Indented lines are commands or YAML to copy.
     pub remedy: String,
+    /// The steps that `remedy` puts into text.
+    #[serde(skip)]
+    pub(crate) steps: Vec<NextStep>,
 }
 
 /// A step for the user to take.

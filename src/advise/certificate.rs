@@ -1,0 +1,150 @@
+//! What it takes to have the API servers present the right certificate: its names, dates and CA.
+
+use super::addresses::supply_addresses;
+use super::export::export;
+use super::needs::{Cause, Need, Needs, Nodes};
+use super::step::SpecEdit;
+use crate::diagnose::Task;
+use crate::kops::DnsMode;
+use crate::model::San;
+use crate::pki::share_authority;
+use crate::plan::{Refusal, store_write};
+use crate::resolve::{Client, Cluster, Pin};
+
+/// `more` are names beyond the wanted ones.
+pub(super) fn serve_names(needs: &mut Needs<'_>, more: &[San]) {
+    let cluster = needs.cluster;
+    let Cluster {
+        served,
+        profile,
+        options,
+        ..
+    } = cluster;
+    let mut more = more.to_vec();
+    more.retain(|name| !served.wanted.contains(name));
+    let is_lacking = |name: &&San| served.unserved.contains(name) || served.unstored.contains(name);
+    let mut unlisted: Vec<_> = served.unlisted.iter().filter(is_lacking).cloned().collect();
+    unlisted.extend(more.clone());
+    if !unlisted.is_empty() {
+        needs.add(SpecEdit::AddNames(unlisted.clone()));
+    }
+    let names: Vec<_> = served.unserved.iter().chain(&more).collect();
+    let is_delivered = if profile.stores_certificate {
+        store_certificate(needs);
+        false
+    } else {
+        deliver(needs, &names, &unlisted)
+    };
+    if names.is_empty() && !served.chains.is_empty() {
+        // Only the store is out of date, or only some servers' dates differ.
+        return;
+    }
+    let is_api_name = |name: &San| Some(name) == served.api_name.as_ref();
+    // With public DNS nobody needs the load balancer's name, so it is not worth a new node.
+    let is_unused = is_delivered
+        && profile.applied_dns() == DnsMode::Public
+        && cluster.kubeconfig_works()
+        && served.unserved.iter().all(is_api_name);
+    let is_refused = (needs.refusals.iter()).any(|refusal| matches!(refusal, Refusal::Node(..)));
+    let prefers_install = options.via.is_some() || options.no_tls_server_name || is_unused;
+    if prefers_install && !is_refused && !options.in_cluster {
+        return needs.add(Need::Install(more));
+    }
+    // Before kops 1.28 additionalSans leaves user data as it is.
+    let is_own = |name: &&San| unlisted.contains(name) || profile.additional_sans().contains(name);
+    let cause = if profile.stores_certificate || (profile.minor() < 28 && names.iter().any(is_own))
+    {
+        Cause::NameOutsideUserData
+    } else {
+        Cause::Name
+    };
+    needs.add(Need::Roll(Nodes::ControlPlane, cause));
+    // Workers as old as these servers lack the addresses. kops passes over newer ones.
+    if is_delivered
+        && served.unserved.iter().any(is_api_name)
+        && profile.applied_rules().workers_need_addresses
+    {
+        needs.add(Need::Roll(Nodes::Workers, Cause::NewConfiguration));
+    }
+}
+
+/// Gets `names` into the applied node configuration. Returns whether they are there already.
+fn deliver(needs: &mut Needs<'_>, names: &[&San], unlisted: &[San]) -> bool {
+    let Cluster { served, groups, .. } = needs.cluster;
+    let has = |names: &Option<Vec<San>>, name: &San| {
+        names.as_ref().is_some_and(|names| name.is_among(names))
+    };
+    let mut lacking = names.to_vec();
+    lacking.retain(|name| !has(&groups.applied_names, name));
+    for name in &lacking {
+        let is_kops_own = Some(*name) == served.api_name.as_ref() && !unlisted.contains(name);
+        needs.add(Need::Apply);
+        match (has(&groups.rendered_names, name), is_kops_own) {
+            (true, _) => {}
+            (false, true) => supply_addresses(needs, None),
+            (false, false) => needs.render_and_apply(),
+        }
+    }
+    lacking.is_empty()
+}
+
+/// Up to kops 1.18. Returns whether the store will change.
+fn store_certificate(needs: &mut Needs<'_>) -> bool {
+    if needs.cluster.served.stored.is_none() {
+        needs.add(Task::PassState);
+        return true;
+    }
+    let is_refused = (needs.refusals.iter()).any(|refusal| matches!(refusal, Refusal::Store(_)));
+    match (store_write(needs.cluster), is_refused) {
+        // kops reissues a certificate that differs from what it wants.
+        (Err(_), _) | (_, true) => needs.add(Need::Render),
+        (Ok(Some(_)), false) => needs.add(Need::FixStore),
+        (Ok(None), false) => return false,
+    }
+    true
+}
+
+pub(super) fn renew_servers(needs: &mut Needs<'_>, is_expired: bool) {
+    let Cluster {
+        profile,
+        served,
+        options,
+        now,
+        ..
+    } = needs.cluster;
+    if profile.stores_certificate
+        && !store_certificate(needs)
+        && let Some((stored, warning)) = served.stored.zip(options.expiry_warning)
+        && stored.not_after - *now < warning
+    {
+        return needs.add(Task::RenewLater);
+    }
+    // kops cannot drain through an expired certificate, so that is replaced in place first.
+    if is_expired {
+        needs.add(Need::Install(Vec::new()));
+    }
+    // From kops 1.19 the node's other certificates expire with it.
+    if !(is_expired && profile.stores_certificate) {
+        needs.add(Need::Roll(Nodes::ControlPlane, Cause::Age));
+    }
+}
+
+pub(super) fn finish_rotation(needs: &mut Needs<'_>) {
+    let cluster = needs.cluster;
+    let known = &cluster.ca.known;
+    let lacks_it = |client: &Client<'_>| {
+        client.entry.origin.is_some()
+            && client.pin == Pin::Cluster
+            && !share_authority(&client.entry.cas, known.signing.as_slice())
+    };
+    if cluster.clients.iter().any(lacks_it) {
+        export(needs);
+    }
+    if known.signing_on_servers.is_none()
+        || known.signing_on_servers != known.signing
+        || known.on_servers.len() < known.trusted.len()
+    {
+        needs.render_and_apply();
+    }
+    needs.add(Need::Roll(Nodes::All, Cause::Rotation));
+}

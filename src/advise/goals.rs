@@ -1,0 +1,46 @@
+//! What each goal needs on this cluster.
+
+use super::needs::{Need, Needs};
+use super::step::SpecEdit;
+use super::{addresses, certificate, entry, export, migration};
+use crate::diagnose::{Goal, Task};
+use crate::resolve::{Api, Coverage};
+
+pub(super) fn pursue(needs: &mut Needs<'_>, goal: &Goal) {
+    let cluster = needs.cluster;
+    match goal {
+        Goal::RepairEntry(client, otherwise) => {
+            if !entry::repair(needs, &cluster.clients[*client]) {
+                pursue(needs, otherwise);
+            }
+        }
+        Goal::Export => export::export(needs),
+        Goal::Fix => needs.add(Need::Fix),
+        Goal::ServeNames(more) => certificate::serve_names(needs, more),
+        Goal::RenewServers { is_expired } => certificate::renew_servers(needs, *is_expired),
+        Goal::FinishRotation => certificate::finish_rotation(needs),
+        Goal::DeliverName => addresses::deliver_name(needs),
+        Goal::DeliverAddresses => addresses::deliver_addresses(needs),
+        Goal::Prepare => needs.add(Need::Prepare),
+        Goal::RestoreNodeConfigs => addresses::restore_node_configs(needs),
+        Goal::FirstApply => {
+            if cluster.groups.coverage == Coverage::Unprepared {
+                needs.add(Need::Prepare);
+            }
+            needs.add(Need::Apply);
+        }
+        Goal::FollowNewLoadBalancer => addresses::follow_new_load_balancer(needs),
+        Goal::AddLoadBalancer => {
+            needs.add(SpecEdit::AddLoadBalancer);
+            needs.render_and_apply();
+            addresses::follow_new_load_balancer(needs);
+        }
+        Goal::Migrate => migration::migrate(needs),
+        Goal::Wait => needs.add(Need::Wait),
+        Goal::ByHand(task) => match (task, &cluster.endpoint.api) {
+            (Task::NameEndpoint, Api::Ambiguous) => needs.add(Task::ChooseLoadBalancer),
+            (Task::NameEndpoint, Api::NotApplied) => pursue(needs, &Goal::FirstApply),
+            _ => needs.add(task.clone()),
+        },
+    }
+}

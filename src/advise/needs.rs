@@ -1,0 +1,143 @@
+//! What the goals need done. Goals overlap, so each only adds its needs, and `order` makes one
+//! step of those that are alike.
+
+use super::step::{Findings, SpecEdit};
+use crate::diagnose::Task;
+use crate::kops::Profile;
+use crate::model::{Address, San};
+use crate::plan::Refusal;
+use crate::resolve::{Cluster, Coverage};
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(super) enum Need {
+    ByHand(Task),
+    Wait,
+    Export,
+    /// With the `--endpoint` that it takes, if any.
+    FixKubeconfig(Option<Address>),
+    FixStore,
+    /// The plan that was just shown.
+    Fix,
+    /// With the names that it takes `--san` for.
+    Install(Vec<San>),
+    Edit(SpecEdit),
+    Render,
+    Prepare,
+    Apply,
+    /// The apply must replace this resource.
+    Replace(String),
+    /// The apply makes a load balancer, which the kubeconfig must follow.
+    NewLoadBalancer,
+    Roll(Nodes, Cause),
+}
+
+/// Which nodes are to be replaced.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(super) enum Nodes {
+    ControlPlane,
+    Workers,
+    ControlPlaneGroup(String),
+    WorkerGroup(String),
+    /// Bastions too.
+    All,
+}
+
+/// Why nodes are replaced.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Cause {
+    /// A name on the certificate, which `fix --via` could add too.
+    Name,
+    /// The same where the launch template stays as it is, so that kops sees nothing to replace.
+    NameOutsideUserData,
+    /// The user data or the node configuration changes.
+    NewConfiguration,
+    Age,
+    Rotation,
+    /// Workers find the API by gossip, which ends when the control plane is replaced.
+    GossipEnds,
+}
+
+pub(super) struct Needs<'a> {
+    pub(super) cluster: &'a Cluster<'a>,
+    /// The kops and the spec as they are when these steps are taken.
+    pub(super) profile: Profile,
+    /// What `fix` has just refused to do, so it is not advised again.
+    pub(super) refusals: &'a [Refusal],
+    /// The finding whose needs are being added.
+    pub(super) finding: Option<usize>,
+    all: Vec<(Need, Option<usize>)>,
+}
+
+impl<'a> Needs<'a> {
+    pub(super) fn new(cluster: &'a Cluster<'a>, refusals: &'a [Refusal]) -> Self {
+        Self {
+            cluster,
+            profile: cluster.profile.clone(),
+            refusals,
+            finding: None,
+            all: Vec::new(),
+        }
+    }
+
+    pub(super) fn add(&mut self, need: impl Into<Need>) {
+        self.all.push((need.into(), self.finding));
+    }
+
+    /// Adds a need that follows from others, for their findings.
+    pub(super) fn add_for(&mut self, findings: &Findings, need: impl Into<Need>) {
+        let need = need.into();
+        let findings = findings.iter().copied().map(Some).chain([None]);
+        self.all.extend(findings.map(|one| (need.clone(), one)));
+    }
+
+    /// A new render makes the prepared files stale, and without them it may drop the addresses.
+    pub(super) fn render_and_apply(&mut self) {
+        let cluster = self.cluster;
+        self.add(Need::Render);
+        self.add(Need::Apply);
+        let prepares = match cluster.groups.coverage {
+            Coverage::Prepared | Coverage::Stale => true,
+            Coverage::Unprepared | Coverage::Unknown => {
+                !cluster.profile.stores_certificate && cluster.endpoint.class.is_some()
+            }
+            Coverage::NotNeeded | Coverage::Impossible => false,
+        };
+        if prepares {
+            self.add(Need::Prepare);
+        }
+    }
+
+    pub(super) fn iter(&self) -> impl Iterator<Item = &Need> {
+        self.all.iter().map(|(need, _)| need)
+    }
+
+    pub(super) fn has(&self, need: &Need) -> bool {
+        self.iter().any(|one| one == need)
+    }
+
+    /// The findings behind the needs that pass `test`. `None` if no need does.
+    pub(super) fn behind(&self, test: impl Fn(&Need) -> bool) -> Option<Findings> {
+        let mut found = self.all.iter().filter(|(need, _)| test(need)).peekable();
+        found.peek()?;
+        Some(found.filter_map(|(_, finding)| *finding).collect())
+    }
+
+    /// Takes those needs away, and returns the findings behind them.
+    pub(super) fn remove(&mut self, test: impl Fn(&Need) -> bool) -> Option<Findings> {
+        let findings = self.behind(&test);
+        self.all.retain(|(need, _)| !test(need));
+        findings
+    }
+}
+
+impl From<Task> for Need {
+    fn from(task: Task) -> Self {
+        Self::ByHand(task)
+    }
+}
+
+impl From<SpecEdit> for Need {
+    fn from(edit: SpecEdit) -> Self {
+        Self::Edit(edit)
+    }
+}

@@ -1,0 +1,115 @@
+//! One step for the user, as data.
+
+use std::collections::BTreeSet;
+
+use crate::diagnose::Task;
+use crate::kops::{Role, Version};
+use crate::model::{Cloud, Command, San};
+
+/// Findings, by their place in the diagnosis.
+pub(super) type Findings = BTreeSet<usize>;
+
+#[derive(Debug)]
+pub(crate) struct NextStep {
+    pub(crate) action: Action,
+    /// `None` for a step that is done by hand.
+    pub(crate) command: Option<Command>,
+    /// Another way to the same end.
+    pub(crate) alternative: Option<Box<NextStep>>,
+    /// The findings that it helps to end.
+    pub(super) findings: Findings,
+}
+
+#[derive(Debug, PartialEq, Eq)]
+pub(crate) enum Action {
+    ByHand(Task),
+    Wait,
+    Export,
+    /// With neither, it is the plan that was just shown.
+    Fix {
+        kubeconfig: bool,
+        store: bool,
+    },
+    Install {
+        restarts: bool,
+    },
+    EditSpec(Vec<SpecEdit>),
+    /// With this kops, where its version is known.
+    Render(Option<Version>),
+    Prepare,
+    /// On these clouds, new user data makes Terraform rebuild every server.
+    Apply {
+        rebuilds_on: Option<Cloud>,
+    },
+    FixAfterApply,
+    Roll(Roll),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum SpecEdit {
+    AddNames(Vec<San>),
+    AddLoadBalancer,
+    UseNlb,
+    UseNoDns,
+}
+
+#[derive(Debug, PartialEq, Eq)]
+pub(crate) struct Roll {
+    /// `None` for every group.
+    pub(crate) role: Option<Role>,
+    pub(crate) cloud_only: CloudOnly,
+}
+
+/// Whether a rolling update must skip draining and validation, and why.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum CloudOnly {
+    No,
+    /// Only if the workers are not in the cluster, which cannot be seen from here.
+    IfWorkersAreOut,
+    /// With no worker in the cluster, validation cannot pass.
+    WorkersAreOut,
+    /// kops cannot verify the API servers.
+    ApiIsOutOfReach,
+    /// kops cannot drain on Scaleway with Terraform.
+    Scaleway,
+}
+
+impl CloudOnly {
+    pub(super) fn is_set(self) -> bool {
+        !matches!(self, Self::No | Self::IfWorkersAreOut)
+    }
+}
+
+impl NextStep {
+    pub(super) fn new(action: Action, command: Option<Command>, findings: Findings) -> Self {
+        Self {
+            action,
+            command,
+            alternative: None,
+            findings,
+        }
+    }
+
+    /// Whether it replaces or restarts a node.
+    pub(crate) fn is_disruptive(&self) -> bool {
+        match &self.action {
+            Action::ByHand(task) => task.is_disruptive(),
+            Action::Install { restarts } => *restarts,
+            Action::Apply { rebuilds_on } => rebuilds_on.is_some(),
+            action => matches!(action, Action::Roll(_)),
+        }
+    }
+
+    /// Whether it is a step with kops or Terraform, without which a repair is not permanent.
+    pub(crate) fn is_permanent(&self) -> bool {
+        match self.action {
+            Action::ByHand(Task::EnterFolder | Task::EnterSource | Task::PublishSource)
+            | Action::EditSpec(_)
+            | Action::Render(_)
+            | Action::Prepare
+            | Action::Apply { .. }
+            | Action::Roll(_) => true,
+            _ => self.alternative.as_deref().is_some_and(Self::is_permanent),
+        }
+    }
+}
