@@ -13,6 +13,7 @@ mod findings;
 mod fleet;
 mod formats;
 mod kubeconfig;
+mod layers;
 mod layouts;
 mod limits;
 mod logins;
