@@ -143,7 +143,8 @@ impl List<'_> {
             Some(self.commands.edit()),
         );
         if let Some(command) = self.commands.render() {
-            let action = Action::Render(needs.profile.version.clone());
+            let is_upgraded = needs.profile.version != needs.cluster.profile.version;
+            let action = Action::Render { is_upgraded };
             self.one(&Need::Render, action, Some(command));
         }
         self.one(

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use crate::diagnose::Task;
-use crate::kops::{Role, Version};
+use crate::kops::Role;
 use crate::model::{Cloud, Command, San};
 
 /// Findings, by their place in the diagnosis.
@@ -34,8 +34,10 @@ pub(crate) enum Action {
         restarts: bool,
     },
     EditSpec(Vec<SpecEdit>),
-    /// With this kops, where its version is known.
-    Render(Option<Version>),
+    /// With the kops that rendered last, unless an earlier step has upgraded it.
+    Render {
+        is_upgraded: bool,
+    },
     Prepare,
     /// On these clouds, new user data makes Terraform rebuild every server.
     Apply {
@@ -105,7 +107,7 @@ impl NextStep {
         match self.action {
             Action::ByHand(Task::EnterFolder | Task::EnterSource | Task::PublishSource)
             | Action::EditSpec(_)
-            | Action::Render(_)
+            | Action::Render { .. }
             | Action::Prepare
             | Action::Apply { .. }
             | Action::Roll(_) => true,

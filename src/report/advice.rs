@@ -90,14 +90,17 @@ fn summary(cluster: &Cluster<'_>, action: &Action) -> String {
             return format!("In the cluster spec, {}", edits.join(", and "));
         }
         Action::Roll(one) => return roll(one),
-        Action::Render(Some(version)) => {
-            return format!(
-                "Render again with kops {version}, since a newer one would upgrade the cluster"
-            );
-        }
-        Action::Render(None) => {
-            "Render again with the same kops as last time, since a newer one would upgrade the cluster"
-        }
+        Action::Render { is_upgraded } => match (is_upgraded, &profile.version) {
+            (true, _) => "Render again",
+            (false, Some(version)) => {
+                return format!(
+                    "Render again with kops {version}, since a newer one would upgrade the cluster"
+                );
+            }
+            (false, None) => {
+                "Render again with the same kops as last time, since a newer one would upgrade the cluster"
+            }
+        },
         Action::Wait => "Wait for the load balancer and the control plane to come up",
         Action::Export if profile.minor() >= 19 => {
             "Export a kubeconfig with credentials (or use --auth-plugin for --admin)"
