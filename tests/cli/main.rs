@@ -8,6 +8,7 @@ mod aws;
 mod bounds;
 mod causes;
 mod cert;
+mod clients;
 mod faults;
 mod findings;
 mod fleet;

@@ -13,6 +13,7 @@ mod in_cluster;
 mod lab;
 mod monitoring;
 mod nodes;
+mod pod;
 mod prepare;
 mod pull_state;
 mod ssm;
