@@ -131,7 +131,7 @@ impl<'a> Commands<'a> {
 
     pub(super) fn export(&self) -> Command {
         match &self.options.kubeconfig {
-            Some(Input::File(path)) if self.options.secret.is_none() => {
+            Some(Input::File(path)) if self.options.secrets.is_empty() => {
                 self.kops.export(Some(path))
             }
             _ => self.kops.export(None),

@@ -4,8 +4,9 @@ mod usage;
 
 use std::process::ExitCode;
 
+use super::dispatch::run;
 use super::terminal::Terminal;
-use super::{run, verbose};
+use super::verbose;
 use crate::report::Report;
 use crate::report::text::ReportKind;
 use crate::support::error::Error;

@@ -99,7 +99,7 @@ impl Observer {
         }
         // The current context may be any cluster, and the user means this folder's.
         if self.is_in_terraform_folder()
-            && self.options.secret.is_none()
+            && self.options.secrets.is_empty()
             && self.context().is_none()
         {
             let cause = "the current folder has Terraform that names no kops cluster";
@@ -160,7 +160,7 @@ impl Observer {
 
     /// `--context`, unless it only says how to reach a Secret.
     pub(super) fn context(&self) -> Option<&str> {
-        match self.options.secret {
+        match self.options.secrets.first() {
             Some(_) => None,
             None => self.options.context.as_deref(),
         }

@@ -3,6 +3,7 @@
 
 mod gather;
 mod nodes;
+mod read_back;
 pub(crate) mod saved_plan;
 mod wait;
 
@@ -103,8 +104,7 @@ impl<'a> Run<'a> {
             plans,
             now,
         } = planned;
-        apply::tidy(observed);
-        let outcomes = apply::apply(observed, plans, self.progress).await;
+        let outcomes = apply::apply(&mut observed.observer, plans, self.progress).await;
         let verified = interrupt::cancellable(self.verify(observed, plans, &outcomes)).await;
         let mut report = verified
             .flatten()
@@ -167,7 +167,7 @@ impl<'a> Run<'a> {
         let mut steps = plans.iter().flat_map(|plan| &plan.steps);
         let mut later = None;
         if !steps.any(|step| matches!(step, Step::Node(_))) && !has_failed {
-            apply::read_back(observed, plans).await?;
+            read_back::stored_certificates(observed, plans).await?;
             gather::confirm(observed).await;
         } else {
             later = Some(self.gather(Purpose::Judge, Some(observed)).await?);

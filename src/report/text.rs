@@ -230,7 +230,7 @@ fn steps(out: &mut TextWriter, steps: &[Step], kind: ReportKind) {
             out.diff(&step.diff);
         }
         if let (Some(lasts), false) = (&step.lasts, kind == ReportKind::Result) {
-            out.line("     ", &format!("Lasts: {lasts}."), Style::new().dim());
+            out.line("     ", lasts, Style::new().dim());
         }
         if let (Some(warning), StepStatus::Planned | StepStatus::Done) =
             (&step.warning, step.status)

@@ -228,8 +228,8 @@ fn a_stored_name_that_the_spec_lacks_is_not_said_to_last() {
             .cluster()["steps"][0]["lasts"]
             .to_string()
     };
-    assert!(lasts("").contains("until the next kops update cluster"));
-    assert!(lasts("sans: [k8s.example.org]").contains("yes"));
+    assert!(lasts("").contains("The next `kops update cluster` replaces"));
+    assert!(lasts("sans: [k8s.example.org]").contains("permanent"));
 }
 
 #[test]

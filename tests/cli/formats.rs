@@ -176,12 +176,12 @@ fn a_later_version_is_refused_and_kept() {
     let sandbox = Sandbox::new();
     write(
         sandbox.path("home/.local/state/kopsan/1.json"),
-        r#"{"format": "kopsan-journal", "version": 3}"#,
+        r#"{"format": "kopsan-journal", "version": 99}"#,
     );
     sandbox
         .kopsan("undo --yes")
         .exits(1)
-        .says("has format version 3");
+        .says("has format version 99");
     assert_eq!(snapshot(sandbox.path("home")).len(), 1);
 }
 

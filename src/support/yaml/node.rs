@@ -206,7 +206,7 @@ impl<'a> Node<'a> {
         }
     }
 
-    pub(super) fn entries(self) -> BTreeMap<&'a str, Self> {
+    pub(crate) fn entries(self) -> BTreeMap<&'a str, Self> {
         let mut entries = BTreeMap::new();
         self.each_entry(&mut |key, value| {
             entries.insert(key, value);
