@@ -9,7 +9,7 @@ use std::{fs, io};
 use time::OffsetDateTime;
 
 use super::journal::{ClusterChange, Journal, KubeconfigLocation, KubeconfigRecord, Record};
-use super::{StepOutcome, Work, unless_interrupted};
+use super::work::{Work, unless_interrupted};
 use crate::model::SecretName;
 use crate::observe::{Observer, Source};
 use crate::plan::{Gate, KubeconfigEdit, Step};
@@ -45,7 +45,7 @@ pub(super) async fn apply_due(observer: &mut Observer, work: &mut [Work<'_>], jo
             };
             due.push(Due {
                 index,
-                cluster: one.seen.name().to_string(),
+                cluster: one.plan.cluster.to_string(),
                 edit,
                 result,
             });
@@ -66,9 +66,9 @@ pub(super) async fn apply_due(observer: &mut Observer, work: &mut [Work<'_>], jo
         }
     }
     for Due { index, result, .. } in due {
-        work[index].outcomes.extend(
-            result.map(|result| result.map_or_else(StepOutcome::Failed, |()| StepOutcome::Done)),
-        );
+        if let Some(result) = result {
+            work[index].record(result);
+        }
     }
 }
 

@@ -6,17 +6,18 @@ use time::OffsetDateTime;
 
 use super::journal::{Journal, NodeRecord, Record};
 use super::signer::Signer;
+use super::work::aws_profile;
 use crate::model::RELOAD_TIMEOUT;
-use crate::observe::{Observation, Observer};
+use crate::observe::Observer;
 use crate::pki::{Certificate, pem_of, random_serial};
-use crate::plan::NodeInstall;
+use crate::plan::{NodeInstall, Plan};
 use crate::sources::node::{Inspection, Link, MAX_FILE_SIZE, Node};
 use crate::support::digest::Digest;
 use crate::support::error::{Error, ErrorKind, Result, WriteError};
 
 pub(super) async fn install(
     observer: &Observer,
-    seen: &Observation,
+    plan: &Plan,
     NodeInstall { node, work }: &NodeInstall,
     signer: &mut Signer<'_>,
     journal: &Journal,
@@ -56,8 +57,8 @@ pub(super) async fn install(
         return Err(Error::new(node, cause, remedy).with_kind(ErrorKind::TooLarge));
     }
     let record = Record::InstallCertificate(NodeRecord {
-        cluster: seen.name().to_string(),
-        profile: super::aws_profile(observer),
+        cluster: plan.cluster.to_string(),
+        profile: aws_profile(observer),
         node: node.clone(),
         path: file.path.clone(),
         restarts: server.restarts,

@@ -2,23 +2,24 @@
 
 use zeroize::Zeroizing;
 
-use crate::observe::{Observation, Observer};
+use crate::observe::Observer;
 use crate::pki::{CaKey, Certificate};
-use crate::sources::store;
+use crate::plan::Plan;
+use crate::sources::store::{self, Store};
 use crate::support::error::{Error, ErrorKind, Result};
 use crate::support::files::{Encoding, Input, Limit};
 
 pub(super) struct Signer<'a> {
     observer: &'a Observer,
-    seen: &'a Observation,
+    plan: &'a Plan,
     key: Option<CaKey>,
 }
 
 impl<'a> Signer<'a> {
-    pub(super) fn new(observer: &'a Observer, seen: &'a Observation) -> Self {
+    pub(super) fn new(observer: &'a Observer, plan: &'a Plan) -> Self {
         Self {
             observer,
-            seen,
+            plan,
             key: None,
         }
     }
@@ -30,12 +31,14 @@ impl<'a> Signer<'a> {
             .key
             .take()
             .filter(|key| given.is_some() || key.belongs_to(ca));
-        let key = match (loaded, given, self.seen.records.store.read()) {
+        let key = match (loaded, given, &self.plan.key_store) {
             (Some(key), ..) => key,
             (None, Some(input), _) => read_key(input)?,
-            (None, None, Some(view)) => {
+            (None, None, Some(location)) => {
                 forbid_core_dumps();
-                store::ca_key(&view.keys, ca).await?
+                let region = self.plan.region.as_deref();
+                let keys = Store::open(location, self.observer.aws(), region).await?;
+                store::ca_key(&keys, ca).await?
             }
             (None, None, None) => {
                 return Err(Error::new(

@@ -1,28 +1,14 @@
 //! Decides which certificates are reissued: the stored one, and each node's.
 
-use super::{NodeInstall, NodeWork, Omission, Plan, Refusal, Step, StoreWrite};
-use crate::kops::Version;
+use super::repairs::{Omission, Plan, Refusal, Unissuable};
+use super::step::{NodeInstall, NodeWork, Step, StoreWrite};
 use crate::observe::NodeState;
 use crate::pki::{Certificate, Reissue, Validity, VerifiedCertificate};
 use crate::resolve::Cluster;
-use crate::sources::node::{Inspection, Node, NodePath};
+use crate::sources::node::{Inspection, Node};
 
 /// The first Kubernetes whose API server rereads its certificate.
 pub(crate) const RELOADS_FROM: u16 = 17;
-
-/// Why a certificate may not be reissued.
-#[derive(Debug)]
-pub(crate) enum Unissuable {
-    /// In the words of `pki` or `store`.
-    Unfit(String),
-    CaUnknown,
-    NoCaKey,
-    SignerHasNoKey,
-    ServesAnotherKey(NodePath),
-    NeedsRestart(Version),
-    /// It must restart, and this other node is not known to be healthy.
-    PeerUnhealthy(Node),
-}
 
 pub(super) fn store(cluster: &Cluster<'_>, plan: &mut Plan) {
     let served = &cluster.served;

@@ -7,44 +7,33 @@ mod certificate;
 mod endpoint;
 mod entry;
 mod kubeconfig;
+mod repairs;
 mod step;
 
-pub(crate) use certificate::{RELOADS_FROM, Unissuable, store_write};
+pub(crate) use certificate::{RELOADS_FROM, store_write};
 pub(crate) use endpoint::connection;
 pub(crate) use entry::Unmovable;
 pub(crate) use kubeconfig::{SecretField, edits};
-pub(crate) use step::{Gate, KubeconfigEdit, NodeInstall, NodeWork, Step, StoreWrite};
+pub(crate) use repairs::{Omission, Plan, Refusal, Unissuable};
+pub(crate) use step::{Gate, KubeconfigEdit, NodeInstall, Step, StoreWrite};
 
 use crate::model::Repair;
-use crate::resolve::{Cluster, Denial, Permission};
-use crate::sources::node::Node;
-
-/// What `fix` would do for one cluster.
-#[derive(Debug, Default)]
-pub(crate) struct Plan {
-    pub(crate) steps: Vec<Step>,
-    pub(crate) refusals: Vec<Refusal>,
-    pub(crate) omissions: Vec<Omission>,
-}
-
-/// A repair that is needed and that a safety rule forbids.
-#[derive(Debug)]
-pub(crate) enum Refusal {
-    Everything(Denial),
-    Entry(String, SecretField),
-    Store(Unissuable),
-    Node(Node, Unissuable),
-}
-
-/// A repair that kopsan lacks the means for.
-#[derive(Debug)]
-pub(crate) enum Omission {
-    Entry(String, Unmovable),
-    StoreNotRead,
-}
+use crate::resolve::{Cluster, Permission};
 
 pub(crate) fn plan(cluster: &Cluster<'_>) -> Plan {
-    let mut plan = Plan::default();
+    let options = cluster.options;
+    let region = options.region.as_deref().or(cluster.place.region);
+    let mut plan = Plan {
+        cluster: cluster.name().clone(),
+        region: region.map(str::to_owned),
+        key_store: cluster
+            .key_store
+            .as_ref()
+            .map(|store| store.location.clone()),
+        steps: Vec::new(),
+        refusals: Vec::new(),
+        omissions: Vec::new(),
+    };
     if cluster.readings.failure.is_some() {
         return plan;
     }
@@ -52,7 +41,6 @@ pub(crate) fn plan(cluster: &Cluster<'_>) -> Plan {
         plan.refusals.push(Refusal::Everything(denial.clone()));
         return plan;
     }
-    let options = cluster.options;
     if options.repairs(Repair::Cert) {
         certificate::store(cluster, &mut plan);
         certificate::nodes(cluster, &mut plan);

@@ -8,7 +8,8 @@ use std::{env, process};
 
 use time::OffsetDateTime;
 
-use super::{Record, format};
+use super::format;
+use super::record::Record;
 use crate::support::error::{Error, ErrorKind, Result};
 use crate::support::files::{Limit, Staged, folder_of, sync_folder};
 

@@ -8,7 +8,7 @@ use std::fmt::Display;
 use serde::Deserialize;
 use serde_json::Deserializer;
 
-use super::Record;
+use super::record::Record;
 use crate::support::error::{Error, Result};
 use crate::support::files::Encoding;
 

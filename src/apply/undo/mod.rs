@@ -11,9 +11,10 @@ use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 pub(crate) use describe::Undone;
-use restore::{Found, Restorer};
+use restore::{Restoration, Restorer};
 
 use super::journal::{JournalFile, Record};
+use super::work::unless_interrupted;
 use crate::model::{ClusterName, Progress, StepKind, StepStatus};
 use crate::support::error::{Error, ErrorKind, Result};
 use crate::support::interrupt;
@@ -102,12 +103,13 @@ impl Undo {
 
             progress.busy(&first.summary);
             let restore = restorer.restore(&record, |cluster| self.covers(cluster));
-            match super::unless_interrupted(restore).await {
+            match unless_interrupted(restore).await {
                 Ok(found) => {
                     for (step, found) in steps.iter_mut().zip(&found) {
                         (step.status, step.detail) = outcome(*found, step.kind);
                     }
-                    let must_stay = found.contains(&Found::Replaced) && self.has_new_fix_begun();
+                    let must_stay =
+                        found.contains(&Restoration::Replaced) && self.has_new_fix_begun();
                     is_changed |= !must_stay;
                     if must_stay || self.keep_other_clusters(&mut record) {
                         kept.push(record);
@@ -170,15 +172,15 @@ impl Undo {
     }
 }
 
-fn outcome(found: Found, kind: StepKind) -> (StepStatus, Option<String>) {
+fn outcome(found: Restoration, kind: StepKind) -> (StepStatus, Option<String>) {
     let why = match found {
-        Found::Restored => return (StepStatus::Done, None),
-        Found::Absent => "the fix's change is not there",
-        Found::Deleted => "it no longer exists",
-        Found::Replaced if kind == StepKind::InstallCertificate => {
+        Restoration::Restored => return (StepStatus::Done, None),
+        Restoration::Absent => "the fix's change is not there",
+        Restoration::Deleted => "it no longer exists",
+        Restoration::Replaced if kind == StepKind::InstallCertificate => {
             "its certificate has changed since the fix, as after a reboot, so it was left alone"
         }
-        Found::Replaced => "it has changed since the fix, so it was left alone",
+        Restoration::Replaced => "it has changed since the fix, so it was left alone",
     };
     (StepStatus::Skipped, Some(why.to_owned()))
 }

@@ -17,9 +17,9 @@ use crate::sources::store::{Removal, Store};
 use crate::support::digest::Digest;
 use crate::support::error::Result;
 
-/// What was found of a change.
+/// What came of trying to take one change back.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Found {
+pub(super) enum Restoration {
     /// It was there, and the old state is back.
     Restored,
     /// The old state was there already.
@@ -55,7 +55,7 @@ impl Restorer {
         &mut self,
         record: &Record,
         is_wanted: impl Fn(&str) -> bool,
-    ) -> Result<Vec<Found>> {
+    ) -> Result<Vec<Restoration>> {
         match record {
             Record::EditKubeconfig(record) => self.kubeconfig(record, is_wanted).await,
             Record::StoreCertificate(record) => Ok(vec![self.store(record).await?]),
@@ -67,7 +67,7 @@ impl Restorer {
         &self,
         record: &KubeconfigRecord,
         is_wanted: impl Fn(&str) -> bool,
-    ) -> Result<Vec<Found>> {
+    ) -> Result<Vec<Restoration>> {
         let wanted = record.changes.iter().filter(|one| is_wanted(&one.cluster));
         let editor = match &record.location {
             KubeconfigLocation::File(path) if !path.try_exists().unwrap_or(true) => None,
@@ -77,7 +77,7 @@ impl Restorer {
             }
         };
         let Some(mut editor) = editor else {
-            return Ok(vec![Found::Deleted; wanted.count()]);
+            return Ok(vec![Restoration::Deleted; wanted.count()]);
         };
         let document = Arc::clone(&editor.document);
         let (mut reverts, mut found) = (Vec::new(), Vec::new());
@@ -85,12 +85,12 @@ impl Restorer {
             let current = document.fields(&one.change.entry).unwrap_or_default();
             let revert = with_unrecorded_values(one.change.reversed(), &current);
             if current == revert.before {
-                found.push(Found::Restored);
+                found.push(Restoration::Restored);
                 reverts.push(revert);
             } else if current == revert.after {
-                found.push(Found::Absent);
+                found.push(Restoration::Absent);
             } else {
-                found.push(Found::Replaced);
+                found.push(Restoration::Replaced);
             }
         }
         if reverts.is_empty() {
@@ -110,18 +110,18 @@ impl Restorer {
         Ok(found)
     }
 
-    async fn store(&mut self, record: &StoreRecord) -> Result<Found> {
+    async fn store(&mut self, record: &StoreRecord) -> Result<Restoration> {
         let aws = self.aws(&record.profile);
         let keys = Store::open(&record.addition.keys, Some(&aws), record.region.as_deref()).await?;
         let removal = record.addition.remove(&keys, &journal::folder()?).await?;
         Ok(match removal {
-            Removal::Removed => Found::Restored,
-            Removal::Absent => Found::Absent,
-            Removal::KeysetChanged => Found::Replaced,
+            Removal::Removed => Restoration::Restored,
+            Removal::Absent => Restoration::Absent,
+            Removal::KeysetChanged => Restoration::Replaced,
         })
     }
 
-    async fn node(&mut self, record: &NodeRecord) -> Result<Found> {
+    async fn node(&mut self, record: &NodeRecord) -> Result<Restoration> {
         let (node, aws) = (&record.node, self.aws(&record.profile));
         let link = Link {
             aws: &aws,
@@ -130,17 +130,17 @@ impl Restorer {
         let file = node.cancel_writes_and_inspect(link, &record.path).await?;
         let old_leaves = Certificate::all_in(record.before.as_bytes());
         let Some(old_leaf) = old_leaves.first() else {
-            return Ok(Found::Absent);
+            return Ok(Restoration::Absent);
         };
         let is_old_file = file.content == record.before;
         if is_old_file {
             // An undo that failed may have put the file back, and not got it served.
             let served = node.served(link, file.port).await?;
             if Digest::of(file.with_leaf(&pem_of([&served]))) != record.after {
-                return Ok(Found::Absent);
+                return Ok(Restoration::Absent);
             }
         } else if file.path != record.path || file.digest() != record.after {
-            return Ok(Found::Replaced);
+            return Ok(Restoration::Replaced);
         }
         let server = ApiServer {
             node,
@@ -158,7 +158,7 @@ impl Restorer {
         };
         let result = restored.await;
         self.has_failed_on_a_node |= result.is_err();
-        result.map(|()| Found::Restored)
+        result.map(|()| Restoration::Restored)
     }
 
     fn aws(&mut self, profile: &Option<String>) -> Arc<Aws> {
