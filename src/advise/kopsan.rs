@@ -1,6 +1,7 @@
 //! Turns options back into kopsan's own command line.
 
 use std::path::Path;
+use std::time::Duration;
 
 use crate::model::{ClusterName, Command, Options, Via};
 use crate::support::files::Input;
@@ -24,7 +25,8 @@ pub(super) fn kopsan(cluster: &ClusterName, verb: &str, options: &Options) -> Op
         .flag("--state", &options.state)
         .flag("--kubeconfig", &options.kubeconfig)
         .flag("--context", &options.context)
-        .flag("--kubeconfig-secret", &options.secret)
+        .flag("--kubeconfig-secret", &options.secrets)
+        .flag("--secret-key", &options.secret_key)
         .arg_if(options.in_cluster, "--in-cluster")
         .flag("--endpoint", &options.endpoint)
         .flag("--ca-cert", &options.ca_cert)
@@ -38,12 +40,7 @@ pub(super) fn kopsan(cluster: &ClusterName, verb: &str, options: &Options) -> Op
     let network = &options.network;
     let hosts_file = network.hosts_file.as_deref().map(Path::display);
     command = command
-        .flag(
-            "--timeout",
-            network
-                .timeout
-                .map(|limit| format!("{}ms", limit.as_millis())),
-        )
+        .flag("--timeout", network.timeout.map(as_typed))
         .flag(
             "--dns-server",
             network.dns_server.filter(|_| !network.inherits_dns_server),
@@ -54,7 +51,11 @@ pub(super) fn kopsan(cluster: &ClusterName, verb: &str, options: &Options) -> Op
         );
     if let Some(via) = options.via {
         command = command
-            .flag("--via", [if via == Via::Ssh { "ssh" } else { "ssm" }])
+            .flag("--via", [via.name()])
+            .flag(
+                "--pod-image",
+                options.pod_image.iter().filter(|_| via == Via::Pod),
+            )
             .flag("--node", &options.nodes)
             .flag(
                 "--ssh-config",
@@ -63,4 +64,11 @@ pub(super) fn kopsan(cluster: &ClusterName, verb: &str, options: &Options) -> Op
             .arg_if(options.allow_restart, "--allow-restart");
     }
     Some(command)
+}
+
+/// A duration as one word, such as `20s` or `1m30s`.
+fn as_typed(duration: Duration) -> String {
+    humantime::format_duration(duration)
+        .to_string()
+        .replace(' ', "")
 }

@@ -6,7 +6,7 @@ use std::time::Duration;
 use clap::{Args, Parser, Subcommand};
 
 use super::cert::IssueFlags;
-use super::flags::{Flags, NetworkFlags};
+use super::flags::{Flags, NetworkFlags, hide_repair_flag};
 use super::format::{Format, Output, PlainOutput};
 use super::prepare::Prepare;
 use super::values::{duration, input};
@@ -55,6 +55,7 @@ Exit codes:
   0  No error findings
   1  Could not tell, unreadable input or bad usage
   2  Error findings")]
+    #[command(mut_args = hide_repair_flag)]
     Check {
         #[command(flatten)]
         wait: WaitFlag,
@@ -136,6 +137,7 @@ Examples:
 Exit codes:
   0  Stopped by SIGINT or SIGTERM
   1  Bad usage")]
+    #[command(mut_args = hide_repair_flag)]
     Watch {
         /// Time between rounds
         #[arg(long, value_name = "DURATION", value_parser = duration, default_value = "30s")]
@@ -155,6 +157,7 @@ Examples:
 Exit codes:
   0  Printed
   1  No address is known, the sources conflict, or bad input")]
+    #[command(mut_args = hide_repair_flag)]
     Endpoint {
         /// Print the kubectl command that gives a kubeconfig these values
         #[arg(long, conflicts_with = "output")]

@@ -5,9 +5,11 @@ use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use clap::Args;
+use clap::{Arg, Args};
 
-use super::values::{duration, finding, input, long_duration, name_server, region, repair, via};
+use super::values::{
+    duration, finding, image, input, long_duration, name_server, region, repair, secret_key, via,
+};
 use crate::model::{
     ClusterName, Endpoint, FindingId, Location, Network, NodeTarget, Options, Program, Repair, San,
     SecretName, Via,
@@ -25,7 +27,7 @@ pub(super) struct Flags {
 
     /// Every kops cluster in the kubeconfig, Terraform, the state store and the region
     #[arg(long, help_heading = SOURCES)]
-    #[arg(conflicts_with_all = ["cluster", "context", "endpoint", "via", "secret", "in_cluster", "ca_cert", "ca_key"])]
+    #[arg(conflicts_with_all = ["cluster", "context", "endpoint", "via", "secrets", "in_cluster", "ca_cert", "ca_key"])]
     all: bool,
     /// Folder, .tf file, state file, or `terraform show -json` output; - for stdin [default: . or out/terraform]
     #[arg(long, value_name = "PATH", value_parser = input(), help_heading = SOURCES)]
@@ -43,8 +45,11 @@ pub(super) struct Flags {
     #[arg(long, value_name = "NAME", help_heading = SOURCES)]
     context: Option<String>,
     /// The kubeconfig is in this Secret, under the key `value`
-    #[arg(long = "kubeconfig-secret", value_name = "NS/NAME", conflicts_with = "offline", help_heading = SOURCES)]
-    secret: Option<SecretName>,
+    #[arg(long = "kubeconfig-secret", value_name = "NS/NAME", value_delimiter = ',', conflicts_with = "offline", help_heading = SOURCES)]
+    secrets: Vec<SecretName>,
+    /// Read the kubeconfig from this key of a Secret [default: value, else value.yaml]
+    #[arg(long, value_name = "KEY", requires = "secrets", value_parser = secret_key, help_heading = SOURCES)]
+    secret_key: Option<String>,
     /// Check the cluster this pod runs in; with a Secret, only if that is absent
     #[arg(long, help_heading = SOURCES)]
     in_cluster: bool,
@@ -100,6 +105,9 @@ pub(super) struct Flags {
     /// Configuration file for ssh
     #[arg(long, value_name = "FILE", requires = "via", help_heading = REPAIRS)]
     ssh_config: Option<PathBuf>,
+    /// Run this image for --via pod. It needs sh and busybox's tools [default: busybox from registry.k8s.io, pinned by digest]
+    #[arg(long, value_name = "IMAGE", value_parser = image, help_heading = REPAIRS)]
+    pod_image: Option<String>,
     /// Let API servers older than Kubernetes 1.17 be restarted, one at a time
     #[arg(long, help_heading = REPAIRS)]
     allow_restart: bool,
@@ -121,6 +129,16 @@ pub(super) struct NetworkFlags {
     hosts_file: Option<PathBuf>,
 }
 
+/// For the commands that repair nothing. They accept these flags, so that one set of flags can be
+/// passed to `check`, `plan` and `fix` alike.
+pub(super) fn hide_repair_flag(flag: Arg) -> Arg {
+    if flag.get_help_heading() == Some(REPAIRS) {
+        flag.hide(true)
+    } else {
+        flag
+    }
+}
+
 impl From<Flags> for Options {
     fn from(flags: Flags) -> Self {
         Self {
@@ -131,7 +149,9 @@ impl From<Flags> for Options {
             state: flags.state,
             kubeconfig: flags.kubeconfig,
             context: flags.context,
-            secret: flags.secret,
+            secrets: flags.secrets,
+            secret_key: flags.secret_key,
+            pod_image: flags.pod_image,
             in_cluster: flags.in_cluster,
             endpoint: flags.endpoint,
             ca_cert: flags.ca_cert,

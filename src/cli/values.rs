@@ -45,6 +45,21 @@ pub(super) fn region(text: &str) -> Result<String, String> {
     }
 }
 
+pub(super) fn image(text: &str) -> Result<String, &'static str> {
+    word_of(text, "._-/:@").ok_or("expected an image, such as registry.example.com/busybox:1.37")
+}
+
+pub(super) fn secret_key(text: &str) -> Result<String, &'static str> {
+    word_of(text, "._-").ok_or("expected the name of a key in the Secret, such as kubeconfig")
+}
+
+/// The trimmed text, if it has only letters, digits and some `punctuation`.
+fn word_of(text: &str, punctuation: &str) -> Option<String> {
+    let word = text.trim();
+    let is_allowed = |c: char| c.is_ascii_alphanumeric() || punctuation.contains(c);
+    (!word.is_empty() && word.chars().all(is_allowed)).then(|| word.to_owned())
+}
+
 pub(super) fn finding(text: &str) -> Result<FindingId, String> {
     let found = FindingId::ALL
         .into_iter()
@@ -64,7 +79,7 @@ pub(super) fn repair() -> impl TypedValueParser<Value = Repair> {
 }
 
 pub(super) fn via() -> impl TypedValueParser<Value = Via> {
-    one_of([("ssh", Via::Ssh), ("ssm", Via::Ssm)])
+    one_of([Via::Pod, Via::Ssh, Via::Ssm].map(|via| (via.name(), via)))
 }
 
 /// One of a few words, which `--help` and the completions list.

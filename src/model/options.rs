@@ -17,7 +17,8 @@ pub(crate) struct Options {
     pub(crate) state: Option<Location>,
     pub(crate) kubeconfig: Option<Input>,
     pub(crate) context: Option<String>,
-    pub(crate) secret: Option<SecretName>,
+    pub(crate) secrets: Vec<SecretName>,
+    pub(crate) secret_key: Option<String>,
     pub(crate) in_cluster: bool,
     pub(crate) endpoint: Option<Endpoint>,
     pub(crate) ca_cert: Option<Input>,
@@ -36,6 +37,7 @@ pub(crate) struct Options {
     pub(crate) via: Option<Via>,
     pub(crate) nodes: Vec<NodeTarget>,
     pub(crate) ssh_config: Option<PathBuf>,
+    pub(crate) pod_image: Option<String>,
     pub(crate) allow_restart: bool,
     pub(crate) reload_timeout: Option<Duration>,
 }
@@ -66,6 +68,18 @@ pub(crate) enum Repair {
 pub(crate) enum Via {
     Ssh,
     Ssm,
+    Pod,
+}
+
+impl Via {
+    /// The value of `--via`.
+    pub(crate) fn name(self) -> &'static str {
+        match self {
+            Self::Ssh => "ssh",
+            Self::Ssm => "ssm",
+            Self::Pod => "pod",
+        }
+    }
 }
 
 /// Older servers look at their certificate once a minute.
@@ -74,43 +88,63 @@ pub(crate) const RELOAD_TIMEOUT: Duration = Duration::from_secs(150);
 impl Options {
     /// Refuses flags that contradict each other.
     pub(crate) fn validate(&self) -> Result<()> {
-        let usage = |flag, cause, remedy| Err(Error::new(flag, cause, remedy));
         Input::is_one_piped(self.inputs())?;
-        if self.via == Some(Via::Ssm) && self.no_aws {
-            return usage("--via ssm", "needs AWS", "Drop --no-aws, or use --via ssh.");
-        }
-        if self.pull_state.is_some() && self.terraform == Some(Input::Stdin) {
-            return usage(
+        let (via_pod, has_secrets) = (self.via == Some(Via::Pod), !self.secrets.is_empty());
+        let names_kubeconfig = self.kubeconfig.is_some() || self.context.is_some();
+        let contradictions = [
+            (
+                self.via == Some(Via::Ssm) && self.no_aws,
+                "--via ssm",
+                "this flag needs AWS",
+                "Drop --no-aws, or use --via pod or --via ssh.",
+            ),
+            (
+                self.pull_state.is_some() && self.terraform == Some(Input::Stdin),
                 "--pull-state",
-                "needs a folder to run in",
+                "this flag needs a folder to run in",
                 "Drop --terraform -.",
-            );
-        }
-        if self.via.is_some() && self.only == Some(Repair::Kubeconfig) {
-            return usage(
+            ),
+            (
+                self.via.is_some() && self.only == Some(Repair::Kubeconfig),
                 "--via",
-                "has nothing to do under --only kubeconfig",
+                "this flag has nothing to do under --only kubeconfig",
                 "Drop one of them.",
-            );
-        }
-        if self.secret.is_some() && self.kubeconfig == Some(Input::Stdin) {
-            return usage(
+            ),
+            (
+                via_pod && self.allow_restart,
+                "--allow-restart",
+                "the pod of --via pod cannot restart an API server",
+                "Drop --allow-restart, or use --via ssh or --via ssm.",
+            ),
+            (
+                via_pod && self.ssh_config.is_some(),
+                "--ssh-config",
+                "--via pod does not use ssh",
+                "Drop --ssh-config, or use --via ssh.",
+            ),
+            (
+                !via_pod && self.pod_image.is_some(),
+                "--pod-image",
+                "only --via pod runs an image",
+                "Add --via pod, or drop --pod-image.",
+            ),
+            (
+                has_secrets && self.kubeconfig == Some(Input::Stdin),
                 "--kubeconfig -",
-                "cannot be used to reach a Secret",
+                "a kubeconfig from stdin cannot be used to reach a Secret",
                 "Name a file.",
-            );
-        }
-        if self.in_cluster
-            && self.secret.is_none()
-            && (self.kubeconfig.is_some() || self.context.is_some())
-        {
-            return usage(
+            ),
+            (
+                self.in_cluster && !has_secrets && names_kubeconfig,
                 "--in-cluster",
-                "uses no kubeconfig",
+                "this flag uses no kubeconfig",
                 "Drop --kubeconfig and --context.",
-            );
+            ),
+        ];
+        match contradictions.into_iter().find(|(is_given, ..)| *is_given) {
+            Some((_, flag, cause, remedy)) => Err(Error::new(flag, cause, remedy)),
+            None => Ok(()),
         }
-        Ok(())
     }
 
     /// The inputs that were given, each of which may be stdin.

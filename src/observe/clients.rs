@@ -127,7 +127,7 @@ impl Observer {
                     .map(|document| &document.origin),
             );
             let is_named = self.options.kubeconfig.is_some()
-                || self.options.secret.is_some()
+                || !self.options.secrets.is_empty()
                 || self.context().is_some()
                 || kubeconfig.has_context(name.as_str());
             if !origins.is_empty() {

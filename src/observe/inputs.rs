@@ -20,6 +20,8 @@ pub(crate) struct Inputs {
     pub(crate) kubeconfig: Source<Kubeconfig>,
     /// The Secret that `kubeconfig` came from.
     pub(crate) secret: Option<KubeconfigSecret>,
+    /// Why each of some Secrets could not be read, while others could.
+    pub(crate) unread_secrets: Vec<Error>,
     /// Under `--in-cluster`, the only entry.
     pub(super) pod: Option<Entry>,
     pub(super) given_cas: Vec<Certificate>,
@@ -61,7 +63,7 @@ impl Inputs {
             if let Some(previous) = piped(&options.kubeconfig) {
                 return previous.kubeconfig.clone();
             }
-            if options.secret.is_some() || options.in_cluster {
+            if !options.secrets.is_empty() || options.in_cluster {
                 return Source::Skipped("--in-cluster".to_owned());
             }
             let input = options.kubeconfig.clone();
@@ -78,6 +80,7 @@ impl Inputs {
             given_cas,
             hosts,
             secret: None,
+            unread_secrets: Vec::new(),
             pod: None,
             notes: Vec::new(),
             system_roots: OnceLock::new(),
@@ -97,7 +100,7 @@ impl Inputs {
     }
 
     async fn read_from_kubernetes(&mut self, options: &Options) -> Result<()> {
-        if let Some(name) = &options.secret {
+        if let Some(name) = options.secrets.first() {
             match KubeconfigSecret::read(name, &access(options)?, options.network.timeout()).await? {
                 Some(secret) => return self.take_secret(name, secret),
                 None if options.in_cluster => self.notes.push(format!(

@@ -74,6 +74,13 @@ impl Observer {
                         .transpose()?,
                 }
             }
+            Via::Pod => {
+                return Err(Error::new(
+                    "--via pod",
+                    "is not available",
+                    "Use --via ssh.",
+                ));
+            }
             Via::Ssm => {
                 let known = self.options.region.as_deref().or(seen.records.region());
                 Transport::Ssm {

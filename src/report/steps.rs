@@ -1,4 +1,4 @@
-//! Puts steps into words: what each does, its diff, and how long it lasts.
+//! Puts steps into words: what each does, its diff, and how long its change stays.
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 
@@ -7,7 +7,7 @@ use crate::apply::{StepOutcome, Undone};
 use crate::pki::{Certificate, Reissue, Renewal};
 use crate::plan::{self, KubeconfigEdit, NodeInstall};
 use crate::resolve::Cluster;
-use crate::sources::kubeconfig::EntryChange;
+use crate::sources::kubeconfig::{EntryChange, Origin};
 use crate::support::words::{count, inert, list, moment, without_password};
 use crate::support::yaml::Value;
 
@@ -23,9 +23,9 @@ pub(super) fn describe(
             Step {
                 diff: names_diff(&write.reissue),
                 lasts: Some(match cluster.served.unlisted.as_slice() {
-                    [] => "yes, though masters read it only at boot".to_owned(),
+                    [] => "This change is permanent. Each master loads the certificate when it next starts.".to_owned(),
                     names => format!(
-                        "until the next kops update cluster, unless spec.additionalSans lists {}",
+                        "The next `kops update cluster` replaces this certificate, unless spec.additionalSans lists {}.",
                         list(names)
                     ),
                 }),
@@ -61,11 +61,14 @@ pub(super) fn describe_undone(undone: &Undone) -> Step {
 }
 
 fn kubeconfig(edit: &KubeconfigEdit) -> Step {
-    let only_some = if edit.change.after.tls_server_name.is_empty() {
-        ""
-    } else {
-        ", for clients that use tls-server-name"
-    };
+    let mut lasts = match edit.origin {
+        Origin::Secret(_) => "This change stays until whatever made the Secret writes it again.",
+        Origin::File(_) | Origin::Stdin => "This change stays until kops exports the entry again.",
+    }
+    .to_owned();
+    if !edit.change.after.tls_server_name.is_empty() {
+        lasts += " It helps only clients that honour tls-server-name.";
+    }
     let when = if edit.gate.is_some() {
         ", once the name is served"
     } else {
@@ -77,7 +80,7 @@ fn kubeconfig(edit: &KubeconfigEdit) -> Step {
     );
     Step {
         diff: fields_diff(&edit.change),
-        lasts: Some(format!("until the next export{only_some}")),
+        lasts: Some(lasts),
         warning: (!edit.is_verified)
             .then(|| "not verified: no handshake has shown that these values work".to_owned()),
         ..blank(StepKind::EditKubeconfig, summary, edit.origin.to_string())
@@ -112,9 +115,9 @@ fn node(cluster: &Cluster<'_>, NodeInstall { node, work }: &NodeInstall) -> Step
     let short = (work.reissue.renewal == Some(Renewal::ThirtyDays))
         .then(|| "replace this node soon: its other certificates expire too".to_owned());
     let lasts = if cluster.profile.stores_certificate {
-        "until the node boots again and reads the stored certificate"
+        "The node keeps this certificate until it reboots and loads the one in the state store."
     } else {
-        "until the node boots again and makes its own"
+        "The node keeps this certificate until it reboots or is replaced, and makes its own."
     };
     Step {
         diff: names_diff(&work.reissue),

@@ -1,1 +1,3 @@
-//! Tests of clients.
+//! Clients other than the user's own kubectl, and the flags and credentials that reach them.
+
+mod flags;
