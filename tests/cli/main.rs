@@ -5,6 +5,7 @@ mod support;
 
 mod advice;
 mod aws;
+mod blind;
 mod bounds;
 mod causes;
 mod cert;
