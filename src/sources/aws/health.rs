@@ -3,8 +3,8 @@
 use aws_sdk_elasticloadbalancing as classic;
 use aws_sdk_elasticloadbalancingv2 as network;
 
-use super::Aws;
 use super::load_balancers::explain;
+use super::session::Aws;
 use crate::model::{Class, HTTPS_PORT, LoadBalancer, TargetHealth, TargetState};
 use crate::support::error::{ErrorKind, Result};
 

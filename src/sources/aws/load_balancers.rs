@@ -11,7 +11,8 @@ use futures_util::{StreamExt, TryStreamExt, stream};
 use network::types::{LoadBalancerSchemeEnum, LoadBalancerStateEnum, LoadBalancerTypeEnum};
 
 use super::failure::{AwsFailure, DEPENDENCY_THROTTLE};
-use super::{Aws, RequestLog};
+use super::request_log::RequestLog;
+use super::session::Aws;
 use crate::model::{Class, Listener, LoadBalancer, Tags};
 use crate::support::error::{Error, Result};
 

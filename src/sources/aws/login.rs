@@ -15,6 +15,7 @@ use tokio::sync::Mutex;
 
 use super::failure::CHECK_THE_NETWORK;
 use super::profile::{AwsProfile, Method};
+use super::reply_limit::LimitedClient;
 use crate::support::error::{Error, ErrorKind, Result};
 
 /// Where a role is assumed when nothing names a region.
@@ -116,7 +117,7 @@ impl Login {
 
     async fn ask_the_sdk(&self, region: &Region) -> provider::Result {
         let config = ProviderConfig::default()
-            .with_http_client(super::LimitedClient::new())
+            .with_http_client(LimitedClient::new())
             .with_behavior_version(Some(BehaviorVersion::latest()))
             .with_region(Some(region.clone()));
         // The SDK's chain would prefer keys in the environment. As in the AWS CLI, the flag wins.

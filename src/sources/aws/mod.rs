@@ -1,5 +1,6 @@
 //! AWS, through the real SDK: load balancers, S3 objects and SSM commands.
 
+mod bucket;
 mod failure;
 mod health;
 mod load_balancers;
@@ -8,130 +9,9 @@ mod profile;
 mod reply_limit;
 mod request_log;
 mod s3;
+mod session;
 mod ssm;
 
-use std::sync::Arc;
-use std::time::Duration;
-
-use aws_config::identity::IdentityCache;
-use aws_config::retry::RetryConfig;
-use aws_config::timeout::TimeoutConfig;
-use aws_config::{BehaviorVersion, Region, SdkConfig};
-use aws_credential_types::provider::SharedCredentialsProvider;
-use login::Login;
-use reply_limit::LimitedClient;
-use request_log::RequestLog;
-pub(crate) use s3::Bucket;
+pub(crate) use bucket::Bucket;
+pub(crate) use session::Aws;
 pub(crate) use ssm::unmanaged_remedy;
-
-use crate::model::{Listener, LoadBalancer, TargetHealth};
-use crate::support::error::{Error, ErrorKind, Result};
-use crate::support::memo::Memo;
-
-/// With these, the pauses between attempts add up to less than the default `--timeout`.
-const ATTEMPTS: u32 = 6;
-const FIRST_BACKOFF: Duration = Duration::from_millis(150);
-
-/// One run's access to AWS. It loads credentials and lists a region once, when first asked, so a
-/// new value sees rotated credentials and new load balancers.
-pub(crate) struct Aws {
-    profile: Option<String>,
-    timeout: Duration,
-    login: Login,
-    settings: Memo<Option<String>, SdkConfig>,
-    listings: Memo<String, Result<Arc<[LoadBalancer]>>>,
-    /// By the load balancer's region and id.
-    listeners: Memo<(String, String), Result<Vec<Listener>>>,
-    health: Memo<(String, String), Result<Vec<TargetHealth>>>,
-    buckets: Memo<String, Result<Bucket>>,
-    account: Memo<(), Option<String>>,
-}
-
-impl Aws {
-    pub(crate) fn new(profile: Option<String>, timeout: Duration) -> Self {
-        Self {
-            login: Login::new(profile.clone(), timeout),
-            profile,
-            timeout,
-            settings: Memo::default(),
-            listings: Memo::default(),
-            listeners: Memo::default(),
-            health: Memo::default(),
-            buckets: Memo::default(),
-            account: Memo::default(),
-        }
-    }
-
-    /// The region of the SDK's chain: the environment, the profile, then the instance.
-    pub(crate) async fn default_region(&self) -> Result<String> {
-        let region = self.settings(None).await.region().map(Region::to_string);
-        region.ok_or_else(|| {
-            Error::new(
-                "AWS",
-                "no region is set",
-                "Pass --region, or set AWS_REGION.",
-            )
-            .with_kind(ErrorKind::NotFound)
-        })
-    }
-
-    /// The account that the credentials belong to, if STS will tell.
-    pub(crate) async fn account(&self, region: &str) -> Option<String> {
-        let ask = async {
-            let config = aws_sdk_sts::config::Builder::from(&self.logged_in(Some(region)).await);
-            let client = aws_sdk_sts::Client::from_conf(config.interceptor(RequestLog).build());
-            client.get_caller_identity().send().await.ok()?.account
-        };
-        self.account.get((), Box::pin(ask)).await
-    }
-
-    /// For the state store. One at `S3_ENDPOINT` has keys of its own, and needs no AWS login.
-    async fn config(&self, region: Option<&str>) -> SdkConfig {
-        if std::env::var("S3_ENDPOINT").is_ok_and(|endpoint| !endpoint.trim().is_empty()) {
-            self.settings(region).await
-        } else {
-            self.logged_in(region).await
-        }
-    }
-
-    /// Logs in first, so that a slow login does not count against a request's timeout. If it
-    /// fails, each request fails with its error.
-    async fn logged_in(&self, region: Option<&str>) -> SdkConfig {
-        let settings = self.settings(region).await;
-        let _ = Box::pin(self.login.credentials(settings.region())).await;
-        let credentials = SharedCredentialsProvider::new(self.login.clone());
-        settings
-            .into_builder()
-            .credentials_provider(credentials)
-            .build()
-    }
-
-    /// All but the credentials.
-    async fn settings(&self, region: Option<&str>) -> SdkConfig {
-        let load = async {
-            let retries = RetryConfig::standard()
-                .with_max_attempts(ATTEMPTS)
-                .with_initial_backoff(FIRST_BACKOFF);
-            let mut loader = aws_config::defaults(BehaviorVersion::latest())
-                .no_credentials()
-                .http_client(LimitedClient::new())
-                .identity_cache(IdentityCache::no_cache())
-                .retry_config(retries)
-                .timeout_config(
-                    TimeoutConfig::builder()
-                        .operation_timeout(self.timeout)
-                        .build(),
-                );
-            if let Some(region) = region {
-                loader = loader.region(Region::new(region.to_owned()));
-            }
-            if let Some(profile) = &self.profile {
-                loader = loader.profile_name(profile);
-            }
-            loader.load().await
-        };
-        self.settings
-            .get(region.map(str::to_owned), Box::pin(load))
-            .await
-    }
-}

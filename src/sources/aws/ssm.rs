@@ -8,7 +8,8 @@ use aws_sdk_ssm::operation::get_command_invocation::GetCommandInvocationOutput a
 use aws_sdk_ssm::types::CommandInvocationStatus as Status;
 
 use super::failure::AwsFailure;
-use super::{Aws, RequestLog};
+use super::request_log::RequestLog;
+use super::session::Aws;
 use crate::model::ClusterName;
 use crate::support::error::{Error, ErrorKind, Result};
 

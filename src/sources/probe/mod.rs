@@ -20,7 +20,6 @@ pub(crate) use hosts::{HostsFile, HostsLine};
 pub(crate) use limits::clusters_at_once;
 pub(crate) use proxy::Proxy;
 pub(crate) use tls::{Stream, served_chain, system_roots};
-use tokio::net::TcpStream;
 
 use crate::model::{Address, Host};
 use crate::pki::{Certificate, Chain};
@@ -218,7 +217,7 @@ impl Prober {
         let open = || async move {
             match &target.proxy {
                 Some(proxy) => Box::pin(proxy.tunnel(socket, &target.address, roots)).await,
-                None => tcp(socket).await,
+                None => tls::tcp(socket).await,
             }
         };
         let _descriptor = limits::reserve(1).await;
@@ -266,12 +265,6 @@ impl Unreachable {
             _ => Self::Other,
         }
     }
-}
-
-async fn tcp(socket: SocketAddr) -> io::Result<Stream> {
-    let stream = TcpStream::connect(socket).await?;
-    stream.set_nodelay(true)?;
-    Ok(Box::new(stream))
 }
 
 #[cfg(test)]

@@ -14,8 +14,8 @@ use percent_encoding::percent_decode_str;
 use time::OffsetDateTime;
 use tower_service::Service;
 
+use super::limits;
 use super::tls::{self, Stream};
-use super::{limits, tcp};
 use crate::model::{Address, Endpoint};
 use crate::pki::Certificate;
 use crate::support::error::causes;
@@ -73,7 +73,7 @@ impl Proxy {
     }
 
     async fn connect(&self, socket: SocketAddr, roots: &[Certificate]) -> io::Result<Stream> {
-        let stream = tcp(socket).await?;
+        let stream = tls::tcp(socket).await?;
         if self.scheme != Scheme::Https {
             return Ok(stream);
         }

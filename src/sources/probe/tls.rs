@@ -4,6 +4,7 @@
 //! it does not hold.
 
 use std::io;
+use std::net::SocketAddr;
 use std::sync::Arc;
 
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
@@ -11,6 +12,7 @@ use rustls::crypto::aws_lc_rs::{default_provider, kx_group};
 use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
 use rustls::{CertificateError, ClientConfig, DigitallySignedStruct, SignatureScheme};
 use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt};
+use tokio::net::TcpStream;
 
 use crate::model::Host;
 use crate::pki::{Certificate, Chain, Hash, Scheme};
@@ -20,6 +22,12 @@ pub(crate) trait Duplex: AsyncRead + AsyncWrite + Unpin + Send {}
 impl<T: AsyncRead + AsyncWrite + Unpin + Send> Duplex for T {}
 
 pub(crate) type Stream = Box<dyn Duplex>;
+
+pub(super) async fn tcp(socket: SocketAddr) -> io::Result<Stream> {
+    let stream = TcpStream::connect(socket).await?;
+    stream.set_nodelay(true)?;
+    Ok(Box::new(stream))
+}
 
 const SCHEMES: [(SignatureScheme, Scheme); 10] = [
     (

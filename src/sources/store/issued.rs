@@ -9,7 +9,7 @@ use futures_util::future::try_join_all;
 use serde::{Deserialize, Serialize};
 use time::OffsetDateTime;
 
-use super::Store;
+use super::backend::Store;
 use super::keyset::{BUNDLE, Bundle, Id};
 use crate::model::Location;
 use crate::pki::{CaKey, Certificate, Reissue, pem_of};

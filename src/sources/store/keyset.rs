@@ -8,8 +8,7 @@ use time::OffsetDateTime;
 use x509_parser::num_bigint::BigUint;
 use zeroize::Zeroizing;
 
-use super::Store;
-use super::backend::Object;
+use super::backend::{Object, Store};
 use crate::pki::{CaKey, Certificate, random_serial};
 use crate::support::error::{Error, Result};
 use crate::support::yaml::{self, Node, Reversal, Tree};

@@ -2,8 +2,9 @@
 
 use futures_util::future::try_join_all;
 
+use super::backend::Store;
+use super::issued::Issued;
 use super::keyset::{Bundle, CA_KEYSETS};
-use super::{Issued, Store};
 use crate::kops::{Render, Spec, StoreFile};
 use crate::model::{ClusterName, Location};
 use crate::pki::Certificate;

@@ -5,7 +5,9 @@ use std::path::Path;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use super::{Encoding, Input, Limit, Staged};
+use super::read::{Input, Limit};
+use super::replace::Staged;
+use super::text::Encoding;
 use crate::support::error::{Error, Result};
 
 /// One kind of such file. Its `format` and `version` come first, and the content's fields follow.
