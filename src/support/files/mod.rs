@@ -1,5 +1,7 @@
 //! Local files: bounded reads, text encodings, whole-file replacement and versioned JSON.
 
+#[cfg(any(target_os = "linux", target_os = "macos"))]
+mod attributes;
 mod pipes;
 mod read;
 mod replace;

@@ -24,7 +24,7 @@ impl Staged {
     }
 
     /// Stages in another folder of the same file system. An existing destination passes on its
-    /// mode and owner; a new one gets `mode`.
+    /// mode, owner and extended attributes; a new one gets `mode`.
     pub(crate) fn within(
         folder: &Path,
         destination: &Path,
@@ -36,11 +36,7 @@ impl Staged {
             .prefix(&prefix(&destination))
             .tempfile_in(folder)?;
         file.as_file_mut().write_all(bytes)?;
-        inherit(
-            file.as_file(),
-            fs::metadata(&destination).ok().as_ref(),
-            mode,
-        )?;
+        inherit(file.as_file(), &destination, mode)?;
         file.as_file().sync_all()?;
         Ok(Self { file, destination })
     }
@@ -142,10 +138,10 @@ fn resolve(path: &Path) -> io::Result<PathBuf> {
 }
 
 #[cfg(unix)]
-fn inherit(file: &File, old: Option<&fs::Metadata>, mode: u32) -> io::Result<()> {
+fn inherit(file: &File, destination: &Path, mode: u32) -> io::Result<()> {
     use std::os::unix::fs::{MetadataExt, PermissionsExt, fchown};
 
-    let Some(old) = old else {
+    let Ok(old) = fs::metadata(destination) else {
         return file.set_permissions(fs::Permissions::from_mode(mode));
     };
     let (new, mut mode) = (file.metadata()?, old.mode());
@@ -154,7 +150,10 @@ fn inherit(file: &File, old: Option<&fs::Metadata>, mode: u32) -> io::Result<()>
             io::Error::new(error.kind(), format!("its owner cannot be kept: {error}"))
         })?;
     }
-    if old.gid() != new.gid() && fchown(file, None, Some(old.gid())).is_err() {
+    let is_group_kept = old.gid() == new.gid() || fchown(file, None, Some(old.gid())).is_ok();
+    #[cfg(any(target_os = "linux", target_os = "macos"))]
+    super::attributes::copy(destination, file, is_group_kept)?;
+    if !is_group_kept {
         // Containers give users files of a group that they are not in. The group that the new file
         // has instead gets no more than everyone does.
         mode &= !0o2070 | ((mode & 0o007) << 3);
@@ -163,6 +162,6 @@ fn inherit(file: &File, old: Option<&fs::Metadata>, mode: u32) -> io::Result<()>
 }
 
 #[cfg(not(unix))]
-fn inherit(file: &File, old: Option<&fs::Metadata>, _mode: u32) -> io::Result<()> {
-    old.map_or(Ok(()), |old| file.set_permissions(old.permissions()))
+fn inherit(file: &File, destination: &Path, _mode: u32) -> io::Result<()> {
+    fs::metadata(destination).map_or(Ok(()), |old| file.set_permissions(old.permissions()))
 }
