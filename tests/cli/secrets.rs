@@ -1,6 +1,11 @@
 //! A marked secret goes into every flag, variable and kubeconfig field, in each form that people
 //! paste one. It must be in no output, saved plan or journal.
 
+#[cfg(target_os = "linux")]
+mod acl;
+#[cfg(unix)]
+mod programs;
+
 use std::process::Command;
 
 use crate::support::pki::ec_key;

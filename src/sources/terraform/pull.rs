@@ -34,7 +34,7 @@ const SET: [(&str, &str); 4] = [
     ("TERRAGRUNT_NO_AUTO_INIT", "true"),
     ("TERRAGRUNT_AUTO_INIT", "false"),
 ];
-const MAX_STDERR: u64 = 4 << 10;
+const MAX_STDERR: u64 = 64 << 10;
 /// How long the program has to end after SIGTERM.
 const GRACE: Duration = Duration::from_secs(2);
 const POLL: Duration = Duration::from_millis(10);
@@ -47,7 +47,8 @@ pub(crate) struct Pull {
 }
 
 impl Pull {
-    /// Runs nothing yet. Without `named`, the program is `terraform`, else `tofu`.
+    /// Runs nothing yet. Without `named`, the program is the one that the folder uses. `tofu`
+    /// stands in where `terraform` is not installed.
     pub(crate) fn new(path: &Path, named: Option<&Program>) -> Result<Self> {
         let refusal = |cause, remedy| Err(Error::new(path.display(), cause, remedy));
         if !path.is_dir() || !layout::looks_like_terraform(path) {
@@ -69,16 +70,7 @@ impl Pull {
                     "Pass --pull-state=terragrunt.",
                 );
             }
-            None if is_installed("terraform") => Program::Terraform,
-            None if is_installed("tofu") => Program::Tofu,
-            None => {
-                let error = Error::new(
-                    "--pull-state",
-                    "neither terraform nor tofu is on the PATH",
-                    "Install one, or name it: --pull-state=PROGRAM.",
-                );
-                return Err(error.with_kind(ErrorKind::NotFound));
-            }
+            None => installed_program(&workdir)?,
         };
         if named.is_some() || contents.program == Program::Terraform {
             contents.program = program.clone();
@@ -117,29 +109,23 @@ impl Pull {
             let (mut stderr, mut start) = (stderr?, Vec::new());
             let _ = stderr.by_ref().take(MAX_STDERR).read_to_end(&mut start);
             let _ = io::copy(&mut stderr, &mut io::sink());
-            Some(one_line(&String::from_utf8_lossy(&start)))
+            title_and_place(&String::from_utf8_lossy(&start))
         });
         let state = state.recv_timeout(left());
         let status = wait(&child, left());
         stop(&child);
         stop_on_signal.cancel();
-        let message = message
-            .recv_timeout(GRACE)
-            .ok()
-            .flatten()
-            .unwrap_or_default();
-        let said = |what: String| {
-            if message.is_empty() {
-                what
-            } else {
-                format!("{what}: {message}")
-            }
+        let message = message.recv_timeout(GRACE).ok().flatten();
+        let said = |what: String| match &message {
+            Some(message) => format!("{what}: {message}"),
+            None => what,
         };
         match (state, status) {
             (Ok(Some(Err(error))), _) if error.kind == ErrorKind::TooLarge => Err(error),
             (Ok(_), Some(status)) if !status.success() => {
                 let remedy = format!(
-                    "Correct that and run again. kopsan never runs `{} init`.",
+                    "Its whole message may quote a secret, so it is not shown. To see it, run \
+                     `{0} state pull >/dev/null` in that folder. kopsan never runs `{0} init`.",
                     quoted(&self.program)
                 );
                 Err(Error::new(self, said(format!("failed ({status})")), remedy))
@@ -181,6 +167,9 @@ impl Pull {
             .stdin(Stdio::null())
             .stdout(Stdio::piped())
             .stderr(Stdio::piped());
+        // In a group of its own, the program can be ended together with its children.
+        #[cfg(unix)]
+        std::os::unix::process::CommandExt::process_group(&mut command, 0);
         let started = Cleanup::with(|| {
             let child = Arc::new(Mutex::new(command.spawn()?));
             Ok((Arc::clone(&child), move || stop(&child)))
@@ -247,18 +236,17 @@ fn wait(child: &Mutex<Child>, limit: Duration) -> Option<std::process::ExitStatu
     }
 }
 
-/// SIGTERM first, which Terragrunt passes on to Terraform.
+/// Ends the program and its children. SIGTERM comes first, which Terragrunt passes on to Terraform.
 fn stop(child: &Mutex<Child>) {
     #[cfg(unix)]
     {
-        use rustix::process::{Pid, Signal, kill_process};
-        let mut locked = lock(child);
-        // Once it has been waited for, its id may be another process's.
-        if let Ok(None) = locked.try_wait() {
-            let _ = kill_process(Pid::from_child(&locked), Signal::TERM);
+        use rustix::process::{Pid, Signal, kill_process_group};
+        // The id is not given to another process while the group has a member.
+        let group = Pid::from_child(&lock(child));
+        if kill_process_group(group, Signal::TERM).is_ok() {
+            wait(child, GRACE);
+            let _ = kill_process_group(group, Signal::KILL);
         }
-        drop(locked);
-        wait(child, GRACE);
     }
     let mut child = lock(child);
     let _ = child.kill();
@@ -269,16 +257,73 @@ fn lock(child: &Mutex<Child>) -> MutexGuard<'_, Child> {
     child.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-/// Without colours and the frame that Terraform draws round an error.
-fn one_line(message: &str) -> String {
-    let plain = console::strip_ansi_codes(message);
-    let words = plain
-        .split_whitespace()
-        .filter(|word| !matches!(*word, "╷" | "│" | "╵"));
-    words.collect::<Vec<_>>().join(" ")
+/// The title of the first error in `stderr`, and the file and line that it names.
+///
+/// The rest quotes source lines, values and a backend's replies, any of which can hold a secret.
+fn title_and_place(stderr: &str) -> Option<String> {
+    let plain = console::strip_ansi_codes(stderr);
+    let is_title = |text: &str| text.starts_with("Error") || text.starts_with("Failed to ");
+    let mut lines = plain
+        .lines()
+        .map(unframed)
+        .skip_while(|(text, _)| !is_title(text))
+        .peekable();
+    let (first, _) = lines.next()?;
+    let mut title = first.trim_start_matches("Error: ").to_owned();
+    let continues =
+        |(text, is_framed): &(&str, bool)| *is_framed && !text.is_empty() && place(text).is_none();
+    while let Some((more, _)) = lines.next_if(continues) {
+        title = format!("{title} {more}");
+    }
+    // A cause follows a colon, and a value is in quotes.
+    let parts = title.split([':', '=']).next()?.split('"').enumerate();
+    let parts = parts.map(|(index, part)| match part {
+        "terraform init" | "tofu init" => part,
+        _ => [part, "..."][index % 2],
+    });
+    let title = format!("Error: {}", parts.collect::<Vec<_>>().join("\""));
+    Some(match lines.take(3).find_map(|(text, _)| place(text)) {
+        Some(place) => format!("{title}, {place}"),
+        None => title,
+    })
 }
 
-fn is_installed(program: &str) -> bool {
+/// A line without Terragrunt's time and level, and whether Terraform drew its frame before it.
+fn unframed(line: &str) -> (&str, bool) {
+    let after_level = line.split_once(" ERROR ");
+    let after_level = after_level.filter(|(time, _)| !time.contains(char::is_whitespace));
+    let line = after_level.map_or(line, |(_, rest)| rest).trim();
+    match line.strip_prefix('│') {
+        Some(inside) => (inside.trim(), true),
+        None => (line.trim_start_matches(['╷', '╵']), false),
+    }
+}
+
+/// `on FILE line N`, if the line starts so.
+fn place(line: &str) -> Option<String> {
+    let (file, rest) = line.strip_prefix("on ")?.split_once(" line ")?;
+    let number: u32 = rest.split([',', ':']).next()?.parse().ok()?;
+    Some(format!("on {file} line {number}"))
+}
+
+fn installed_program(workdir: &Path) -> Result<Program> {
+    let (candidates, cause) = match Program::of_folder(workdir) {
+        Program::Tofu => (
+            vec![Program::Tofu],
+            "the folder is OpenTofu's, and tofu is not on the PATH",
+        ),
+        other => (
+            vec![other, Program::Tofu],
+            "neither terraform nor tofu is on the PATH",
+        ),
+    };
+    candidates.into_iter().find(is_installed).ok_or_else(|| {
+        let remedy = "Install the program, or name it: --pull-state=PROGRAM.";
+        Error::new("--pull-state", cause, remedy).with_kind(ErrorKind::NotFound)
+    })
+}
+
+fn is_installed(program: &Program) -> bool {
     let file = format!("{program}{}", env::consts::EXE_SUFFIX);
     env::split_paths(&env::var_os("PATH").unwrap_or_default())
         .any(|folder| folder.join(&file).is_file())

@@ -177,3 +177,36 @@ fn a_program_that_hangs_is_ended() {
     let is_alive = format!("-c 'kill -0 {}'", read(world.path("pid")).trim());
     world.run("/bin/sh", &is_alive).exits(1);
 }
+
+#[test]
+fn the_children_of_a_program_that_hangs_are_ended_too() {
+    let world = remote();
+    // The child ignores SIGTERM, and holds the lock for as long as it lives.
+    let child = "(trap '' TERM; exec flock ../lock sh -c 'touch ../locked; sleep 20') & wait";
+    install(&world, "terraform", child);
+    world
+        .kopsan("check --no-aws --pull-state --timeout 100ms")
+        .exits(1)
+        .says("timed out");
+    assert!(world.path("locked").exists());
+    world
+        .run(
+            "/bin/sh",
+            "-c 'PATH=$REAL_PATH; flock --wait 5 ../lock true'",
+        )
+        .exits(0);
+}
+
+#[test]
+fn a_folder_that_opentofu_uses_is_never_given_to_terraform() {
+    let lock = "provider \"registry.opentofu.org/hashicorp/aws\" {}\n";
+    for (file, content) in [(".terraform.lock.hcl", lock), ("extra.tofu", "")] {
+        let world = remote();
+        put(&world, file, content);
+        install(&world, "terraform", &printing("terraform.example"));
+        let pull = "check --no-aws --pull-state";
+        world.kopsan(pull).exits(1).says("tofu is not on the PATH");
+        install(&world, "tofu", &printing("tofu.example"));
+        finds_shop(&world, pull, "tofu.example");
+    }
+}
