@@ -25,6 +25,8 @@ pub struct Error {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum ErrorKind {
     NotFound,
+    /// The user has not set this source up, so nothing was tried.
+    NotSetUp,
     Denied,
     /// The user must log in to AWS again. The remedy is one short line that says how.
     LoginRequired,

@@ -4,8 +4,9 @@ use aws_lc_rs::digest;
 use serde_json::json;
 
 use crate::support::aws::{query_error, signature};
-use crate::support::http::Response;
-use crate::support::{World, read, write};
+use crate::support::http::{self, Response};
+use crate::support::pki::{Ca, ec_key};
+use crate::support::{World, read, tls_config, write};
 
 const START_URL: &str = "https://example.invalid/start";
 const SESSION: &str = "arn:aws:iam::111122223333:user/ops";
@@ -50,10 +51,10 @@ fn write_sso_token(world: &World, key: &str, token: &str, expiry: &str) {
 /// SSO takes the token `good`, and STS lets anyone assume a role.
 fn serve_logins(world: &World) {
     world.aws.script(|action, request, _| {
-        if action == "AssumeRole" {
+        if action.starts_with("AssumeRole") {
             let keys = "<AccessKeyId>from-role</AccessKeyId><SecretAccessKey>s</SecretAccessKey>\
                 <SessionToken>t</SessionToken><Expiration>2999-01-01T00:00:00Z</Expiration>";
-            let body = format!("<AssumeRoleResponse><AssumeRoleResult><Credentials>{keys}</Credentials></AssumeRoleResult></AssumeRoleResponse>");
+            let body = format!("<{action}Response><{action}Result><Credentials>{keys}</Credentials></{action}Result></{action}Response>");
             return Some(Response::new(200, body));
         }
         let refusal = |status, kind| Response::new(status, "{}").with("x-amzn-errortype", kind);
@@ -124,7 +125,7 @@ fn an_sso_session_that_is_missing_or_expired_names_the_profile_to_log_in_with() 
 fn an_sso_portal_that_cannot_be_reached_is_not_an_expired_session() {
     let world = world_with(&format!("[profile work]\n{}", sso_profile()));
     write_sso_token(&world, START_URL, "good", "2999-01-01T00:00:00Z");
-    let hangs_up = crate::support::http::listen("127.0.0.1:0", |_| Ok(()));
+    let hangs_up = http::listen("127.0.0.1:0", |_| Ok(()));
     world.set("AWS_ENDPOINT_URL", &format!("http://127.0.0.1:{hangs_up}"));
     world
         .kopsan("check --profile work")
@@ -138,7 +139,7 @@ fn a_session_of_aws_login_is_used_and_its_expiry_names_that_command() {
     let world = world_with(&format!("[profile work]\nlogin_session = {SESSION}\n"));
     let save = |expiry: &str| {
         let keys = json!({"accessKeyId": "from-login", "secretAccessKey": "s", "sessionToken": "t", "accountId": "111122223333", "expiresAt": expiry});
-        let key = crate::support::pki::ec_key().serialize_pem();
+        let key = ec_key().serialize_pem();
         let token = json!({"accessToken": keys, "tokenType": "aws_sigv4", "refreshToken": "r", "clientId": "c", "dpopKey": key});
         write_cache(
             &world,
@@ -226,7 +227,8 @@ fn a_credential_process_slower_than_the_timeout_runs_once_for_a_whole_repair() {
         .kopsan("check --profile work")
         .exits(1)
         .says("credential_process failed")
-        .says("the vault is locked");
+        .says("aws sts get-caller-identity --profile work")
+        .never_says("the vault is locked");
     assert_eq!(read(world.path("runs")), "ran\nran\n");
 
     // A store with keys of its own needs no login.
@@ -244,4 +246,123 @@ fn a_profile_that_is_not_defined_is_named() {
         .kopsan("check --profile wrok")
         .exits(1)
         .says("no profile wrok is defined");
+}
+
+#[test]
+fn the_variables_choose_the_account_that_they_choose_for_kops() {
+    let keys = |id: &str| KEYS.replace("from-file", id);
+    let world = world_with(&format!(
+        "[default]\n{}[profile a]\n{}[profile b]\n{}[profile both]\n{}{}",
+        keys("default"),
+        keys("a"),
+        keys("b"),
+        keys("both"),
+        sso_profile()
+    ));
+    serve_logins(&world);
+    write(world.path("work/token"), "t");
+    world.unset("AWS_ACCESS_KEY_ID");
+    world.unset("AWS_SECRET_ACCESS_KEY");
+    let web_identity =
+        "AWS_WEB_IDENTITY_TOKEN_FILE=token AWS_ROLE_ARN=arn:aws:iam::111122223333:role/ci";
+    let mut wrong = Vec::new();
+    for (variables, expected) in [
+        ("", "default"),
+        ("AWS_DEFAULT_PROFILE=b", "b"),
+        ("AWS_PROFILE=a AWS_DEFAULT_PROFILE=b", "a"),
+        ("AWS_PROFILE= AWS_DEFAULT_PROFILE=b", "b"),
+        ("AWS_PROFILE=", "default"),
+        ("AWS_PROFILE=both", "both"),
+        ("AWS_ACCESS_KEY=old AWS_SECRET_KEY=s AWS_PROFILE=a", "old"),
+        ("AWS_ACCESS_KEY_ID=half AWS_DEFAULT_PROFILE=b", "b"),
+        (web_identity, "from-role"),
+    ] {
+        world.aws.state().calls.clear();
+        let pairs = variables.split(' ').filter_map(|pair| pair.split_once('='));
+        world.command("check").envs(pairs).output().unwrap();
+        let used = world
+            .aws
+            .calls("DescribeTags")
+            .pop()
+            .map(|call| signature(&call).0);
+        if used.as_deref() != Some(expected) {
+            wrong.push((variables, used));
+        }
+    }
+    assert_eq!(wrong, []);
+    world.set("AWS_DEFAULT_PROFILE", "wrok");
+    world.kopsan("check").says("no profile wrok is defined");
+}
+
+#[test]
+fn the_role_that_kops_assumes_is_used_for_all_but_the_state_store() {
+    let world = world_with("");
+    serve_logins(&world);
+    world.set("KOPS_AWS_ROLE_ARN", "arn:aws:iam::444455556666:role/kops");
+    world.kopsan("check").exits(0);
+    assert_eq!(key_used(&world), "from-role");
+    assert_eq!(signature(&world.aws.calls("GetObject")[0]).0, "test");
+    assert_eq!(world.aws.calls("AssumeRole").len(), 1);
+
+    world
+        .aws
+        .script(|action, _, _| (action == "AssumeRole").then(|| query_error(403, "AccessDenied")));
+    world
+        .kopsan("check --region us-east-1")
+        .exits(1)
+        .says("KOPS_AWS_ROLE_ARN: sts:AssumeRole failed");
+}
+
+/// Puts the stand-in behind TLS, with a certificate from `ca`.
+fn behind_tls(world: &World, ca: &Ca) {
+    let tls = tls_config(&ca.server(&["127.0.0.1".to_owned()], 30, &ec_key()));
+    let plain = world.aws.url.trim_start_matches("http://").to_owned();
+    let port = http::listen("127.0.0.1:0", move |stream| {
+        let acceptor = tokio_rustls::TlsAcceptor::from(tls.clone());
+        stream.set_nonblocking(true)?;
+        let runtime = tokio::runtime::Builder::new_current_thread()
+            .enable_io()
+            .build()?;
+        runtime.block_on(async {
+            let mut client = acceptor
+                .accept(tokio::net::TcpStream::from_std(stream)?)
+                .await?;
+            let mut server = tokio::net::TcpStream::connect(&plain).await?;
+            tokio::io::copy_bidirectional(&mut client, &mut server)
+                .await
+                .map(drop)
+        })
+    });
+    world.set("AWS_ENDPOINT_URL", &format!("https://127.0.0.1:{port}"));
+}
+
+#[test]
+fn a_ca_bundle_takes_the_place_of_the_systems_roots() {
+    let world = world_with(&format!(
+        "[profile base]\n{KEYS}[profile work]\n{ROLE}ca_bundle = ../ca.pem\n"
+    ));
+    serve_logins(&world);
+    let ca = Ca::other();
+    behind_tls(&world, &ca);
+    let broken = "-----BEGIN CERTIFICATE-----\nAAAA\n-----END CERTIFICATE-----\n";
+    let bundle = format!("\u{feff}{}{broken}", ca.pem.replace('\n', "\r\n"));
+    write(world.path("ca.pem"), bundle);
+    world.kopsan("check --profile work").exits(0);
+    assert_eq!(key_used(&world), "from-role");
+
+    let check = || world.kopsan("check --region us-east-1");
+    check().exits(1).says("set AWS_CA_BUNDLE");
+    world.set("AWS_CA_BUNDLE", "../ca.pem");
+    check().exits(0);
+
+    write(world.path("roots.pem"), &ca.pem);
+    write(world.path("ca.pem"), Ca::other().pem);
+    check().exits(1).says("invalid peer certificate");
+    write(world.path("ca.pem"), broken);
+    check().exits(1).says("ca.pem: holds no certificate");
+    world.set("AWS_CA_BUNDLE", "absent.pem");
+    check()
+        .exits(1)
+        .says("absent.pem: No such file")
+        .says("AWS_CA_BUNDLE");
 }

@@ -1,6 +1,7 @@
 //! The state store: its three key store formats, and S3 as kops uses it.
 
-use crate::support::aws::{FakeAws, s3_error, signature};
+use crate::support::aws::{FakeAws, etag, s3_error, signature};
+use crate::support::http::Response;
 use crate::support::pki::{Ca, ec_key, facts};
 use crate::support::{LB, World, base64, write};
 
@@ -336,5 +337,49 @@ fn a_store_on_gce_or_azure_is_refused_with_the_way_round() {
             ran.steps(&["edit-kubeconfig planned"]).source("store"),
             "skipped"
         );
+    }
+}
+
+#[test]
+fn a_store_that_matches_only_a_bare_etag_is_still_written_conditionally() {
+    for is_overtaken in [false, true] {
+        let world = World::broken("s3: true");
+        world.aws.script(move |action, request, state| {
+            let wanted = request
+                .headers
+                .get("if-match")
+                .filter(|_| action == "PutObject")?;
+            let key = request.path.splitn(3, '/').last()?;
+            let stored = state.objects.get_mut(key)?;
+            if is_overtaken {
+                stored.extend(b"# written by kops\n");
+            }
+            if wanted != etag(stored).trim_matches('"') {
+                return Some(s3_error(412, "PreconditionFailed"));
+            }
+            stored.clone_from(&request.body);
+            Some(Response::new(200, ""))
+        });
+        let before = world.store();
+        let status = if is_overtaken { "failed" } else { "done" };
+        world.json("fix --yes").steps(&[
+            "edit-kubeconfig done",
+            &format!("store-certificate {status}"),
+        ]);
+        let bundle = "demo.k8s.local/pki/issued/master/keyset.yaml";
+        assert_eq!(
+            world.store()[bundle].starts_with(&before[bundle]),
+            is_overtaken
+        );
+        let is_conditional = |name: &String| name == "if-match" || name == "if-none-match";
+        let puts = world.aws.calls("PutObject");
+        assert!(
+            puts.iter()
+                .all(|put| put.headers.keys().any(is_conditional))
+        );
+        if !is_overtaken {
+            world.kopsan("undo --yes").exits(0);
+            assert_eq!(world.store(), before);
+        }
     }
 }

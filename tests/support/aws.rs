@@ -152,6 +152,12 @@ pub fn s3_error(status: u16, code: &str) -> Response {
     )
 }
 
+pub fn etag(bytes: &[u8]) -> String {
+    let mut hasher = DefaultHasher::new();
+    bytes.hash(&mut hasher);
+    format!("\"{:x}\"", hasher.finish())
+}
+
 /// The access key id and the region that a request was signed with.
 pub fn signature(request: &Request) -> (String, String) {
     let scope: Vec<_> = request.headers["authorization"]
@@ -324,11 +330,7 @@ impl State {
         } else {
             &self.bucket_region
         };
-        let etag = self.objects.get(key).map(|bytes| {
-            let mut hasher = DefaultHasher::new();
-            bytes.hash(&mut hasher);
-            format!("\"{:x}\"", hasher.finish())
-        });
+        let etag = self.objects.get(key).map(|bytes| etag(bytes));
         match action {
             _ if bucket != BUCKET => s3_error(404, "NoSuchBucket"),
             "GetBucketLocation" => Response::new(

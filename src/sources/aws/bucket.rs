@@ -1,7 +1,6 @@
 //! One S3 bucket, read and written as kops does it.
 
 use std::collections::HashSet;
-use std::env;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -11,6 +10,7 @@ use aws_sdk_s3::types::{ObjectCannedAcl, ServerSideEncryption};
 use tokio::sync::OnceCell;
 use zeroize::Zeroizing;
 
+use super::environment::variable;
 use super::failure::{AwsFailure, cause_of_type};
 use crate::support::error::{Error, ErrorKind, Result, WriteError};
 use crate::support::files::Limit;
@@ -120,20 +120,15 @@ impl Bucket {
         etag: Option<&str>,
     ) -> Result<(), WriteError> {
         let url = self.url(key);
-        let encrypt = self
-            .asks_for_encryption
-            .get_or_init(|| self.needs_encryption_header());
-        let request = self
-            .client
-            .put_object()
-            .bucket(&self.name)
-            .key(key)
-            .body(bytes.to_vec().into())
-            .set_server_side_encryption(encrypt.await.then_some(ServerSideEncryption::Aes256))
-            .set_acl(variable("KOPS_STATE_S3_ACL").map(|acl| ObjectCannedAcl::from(acl.as_str())))
-            .set_if_match(etag.map(str::to_owned))
-            .set_if_none_match(etag.is_none().then(|| "*".to_owned()));
-        let Err(failure) = Box::pin(request.send()).await.map_err(AwsFailure::from) else {
+        let mut written = self.put_if(key, bytes, etag).await;
+        // Ceph and DigitalOcean Spaces give an ETag in quotes, and match it only without them.
+        if let (Err(failure), Some(etag)) = (&written, etag)
+            && failure.status == Some(412)
+            && etag.starts_with('"')
+        {
+            written = self.put_if(key, bytes, Some(etag.trim_matches('"'))).await;
+        }
+        let Err(failure) = written else {
             return Ok(());
         };
         let error = failure.explain(&url, "s3:PutObject");
@@ -152,6 +147,24 @@ impl Bucket {
             ),
             _ => write_error(&failure, error),
         })
+    }
+
+    async fn put_if(&self, key: &str, bytes: &[u8], etag: Option<&str>) -> Result<(), AwsFailure> {
+        let encrypt = self
+            .asks_for_encryption
+            .get_or_init(|| self.needs_encryption_header());
+        let request = self
+            .client
+            .put_object()
+            .bucket(&self.name)
+            .key(key)
+            .body(bytes.to_vec().into())
+            .set_server_side_encryption(encrypt.await.then_some(ServerSideEncryption::Aes256))
+            .set_acl(variable("KOPS_STATE_S3_ACL").map(|acl| ObjectCannedAcl::from(acl.as_str())))
+            .set_if_match(etag.map(str::to_owned))
+            .set_if_none_match(etag.is_none().then(|| "*".to_owned()));
+        Box::pin(request.send()).await?;
+        Ok(())
     }
 
     pub(crate) async fn delete(&self, key: &str) -> Result<(), WriteError> {
@@ -210,11 +223,4 @@ async fn download(url: &str, mut body: ByteStream, length: u64) -> Result<Zeroiz
         bytes.extend_from_slice(&chunk);
     }
     Ok(bytes)
-}
-
-pub(super) fn variable(name: &str) -> Option<String> {
-    env::var(name)
-        .ok()
-        .map(|value| value.trim().to_owned())
-        .filter(|value| !value.is_empty())
 }

@@ -103,9 +103,19 @@ impl AwsFailure {
             (_, Some(300..=499 | 501)) => {
                 (ErrorKind::Invalid, "Check the region and the endpoint.")
             }
-            _ => (ErrorKind::Unavailable, CHECK_THE_NETWORK),
+            _ => (ErrorKind::Unavailable, unreached_remedy(&self.text)),
         };
         Error::new(subject, format!("{action} failed: {}", self.text), remedy).with_kind(kind)
+    }
+}
+
+/// The way out where no answer came, by the words of the HTTP client's error.
+pub(super) fn unreached_remedy(text: &str) -> &'static str {
+    if text.contains("invalid peer certificate") {
+        "If a proxy or a private CA signs that certificate, set AWS_CA_BUNDLE to the CA's file. \
+         Like kops, kopsan does not read REQUESTS_CA_BUNDLE."
+    } else {
+        CHECK_THE_NETWORK
     }
 }
 

@@ -7,15 +7,17 @@ use std::time::{Duration, Instant, SystemTime};
 use aws_config::default_provider::credentials::DefaultCredentialsChain;
 use aws_config::profile::ProfileFileCredentialsProvider;
 use aws_config::provider_config::ProviderConfig;
+use aws_config::web_identity_token::WebIdentityTokenCredentialsProvider;
 use aws_config::{BehaviorVersion, Region};
 use aws_credential_types::Credentials;
 use aws_credential_types::provider::error::CredentialsError;
 use aws_credential_types::provider::{self, ProvideCredentials, future};
 use tokio::sync::Mutex;
 
+use super::environment::{Identity, settings_profile};
 use super::failure::CHECK_THE_NETWORK;
-use super::profile::{AwsProfile, Method};
-use super::reply_limit::LimitedClient;
+use super::http_client::LimitedClient;
+use super::profile::{AwsProfile, Method, ca_bundle};
 use crate::support::error::{Error, ErrorKind, Result};
 
 /// Where a role is assumed when nothing names a region.
@@ -65,7 +67,7 @@ impl Login {
             Some(loaded) => loaded.region.clone(),
             None => region.cloned().unwrap_or(FALLBACK_REGION),
         };
-        let profile = AwsProfile::selected(self.profile.as_deref()).await;
+        let profile = AwsProfile::of(&self.identity()).await;
         let fresh = match profile.method {
             Method::Process(_) => self.load_from_process(profile, region).await,
             _ => {
@@ -92,8 +94,18 @@ impl Login {
 
     async fn load(&self, profile: &AwsProfile, region: Region, limit: Duration) -> Loaded {
         let started = Instant::now();
-        let result = match tokio::time::timeout(limit, Box::pin(self.ask_the_sdk(&region))).await {
-            Ok(result) => result.map_err(|error| profile.explain(&error)),
+        let log_in = async {
+            match &profile.method {
+                Method::Undefined => Err(profile.undefined()),
+                Method::Keys(keys) => Ok(keys.clone()),
+                Method::Sso | Method::Console | Method::Process(_) | Method::Other => {
+                    let loaded = Box::pin(self.ask_the_sdk(&region)).await;
+                    loaded.map_err(|error| profile.explain(&error))
+                }
+            }
+        };
+        let result = match tokio::time::timeout(limit, log_in).await {
+            Ok(result) => result,
             Err(_) => {
                 let cause = format!(
                     "the login timed out after {}",
@@ -115,13 +127,25 @@ impl Login {
         }
     }
 
+    fn identity(&self) -> Identity {
+        Identity::chosen(self.profile.as_deref())
+    }
+
     async fn ask_the_sdk(&self, region: &Region) -> provider::Result {
+        if let Identity::Keys(keys) = self.identity() {
+            return Ok(keys);
+        }
+        let name = settings_profile(self.profile.as_deref());
         let config = ProviderConfig::default()
-            .with_http_client(LimitedClient::new())
+            .with_http_client(LimitedClient::new(ca_bundle(&name).await.as_deref()))
             .with_behavior_version(Some(BehaviorVersion::latest()))
             .with_region(Some(region.clone()));
-        // The SDK's chain would prefer keys in the environment. As in the AWS CLI, the flag wins.
-        if let Some(name) = &self.profile {
+        if let Identity::WebIdentity = self.identity() {
+            let provider = WebIdentityTokenCredentialsProvider::builder().configure(&config);
+            return provider.build().provide_credentials().await;
+        }
+        // The SDK's chain would prefer keys in the environment to the flag.
+        if self.profile.is_some() {
             let provider = ProfileFileCredentialsProvider::builder()
                 .configure(&config)
                 .profile_name(name);
@@ -129,6 +153,7 @@ impl Login {
         }
         let chain = DefaultCredentialsChain::builder()
             .configure(config)
+            .profile_name(&name)
             .region(region.clone());
         chain.build().await.provide_credentials().await
     }

@@ -1,11 +1,14 @@
 //! How the user logs in to AWS, by their profile, and what to tell them when that fails.
 
-use std::env;
+use std::path::PathBuf;
 
+use aws_config::profile::ProfileSet;
+use aws_credential_types::Credentials;
 use aws_credential_types::provider::error::CredentialsError;
 use aws_smithy_runtime_api::client::result::ConnectorError;
 
-use super::failure::{CHECK_THE_NETWORK, cause_of_type};
+use super::environment::{Identity, variable};
+use super::failure::{cause_of_type, expired_keys, unreached_remedy};
 use crate::support::error::{Error, ErrorKind, causes};
 use crate::support::words::quoted;
 
@@ -24,6 +27,8 @@ pub(super) struct AwsProfile {
 
 #[derive(Clone, Default, PartialEq, Eq)]
 pub(super) enum Method {
+    /// The profile has keys and no role. kops then uses the keys, whatever else the profile says.
+    Keys(Credentials),
     Sso,
     /// `aws login`.
     Console,
@@ -31,30 +36,30 @@ pub(super) enum Method {
     Process(String),
     /// The profile is in neither file.
     Undefined,
-    /// Keys, a web identity, or the role of a container or an instance.
+    /// Keys in the environment or behind a role, a web identity, or the role of a container or an instance.
     #[default]
     Other,
 }
 
 impl AwsProfile {
-    /// The one that `--profile` names, else the one that the SDK would use.
-    pub(super) async fn selected(named: Option<&str>) -> Self {
-        if named.is_none() && env::var_os("AWS_ACCESS_KEY_ID").is_some_and(|id| !id.is_empty()) {
-            return Self::default();
-        }
-        let (files, variables, paths) = Default::default();
-        let selected = named.map(|name| name.to_owned().into());
-        let Ok(all) = aws_config::profile::load(&files, &variables, &paths, selected).await else {
+    /// The profile that `identity` logs in with. It is blank where the environment logs in.
+    pub(super) async fn of(identity: &Identity) -> Self {
+        let name = match identity {
+            Identity::Keys(_) | Identity::WebIdentity => return Self::default(),
+            Identity::Profile(name) => name,
+            Identity::Default => "default",
+        };
+        let Some(all) = read_profiles(name).await else {
             return Self::default();
         };
         let mut profile = Self {
-            name: all.selected_profile().to_owned(),
-            source: all.selected_profile().to_owned(),
+            name: name.to_owned(),
+            source: name.to_owned(),
             ..Self::default()
         };
         for _ in 0..MAX_ROLES {
             let Some(section) = all.get_profile(&profile.source) else {
-                if named.is_some() || profile.source != "default" {
+                if matches!(identity, Identity::Profile(_)) || profile.has_role {
                     profile.method = Method::Undefined;
                 }
                 break;
@@ -69,11 +74,27 @@ impl AwsProfile {
                 profile.source = source.to_owned();
                 continue;
             }
-            profile.method = match section.get("credential_process") {
-                _ if has("sso_session") || has("sso_start_url") => Method::Sso,
-                _ if has("login_session") => Method::Console,
-                Some(command) => Method::Process(command.to_owned()),
-                None => Method::Other,
+            let keys = section
+                .get("aws_access_key_id")
+                .zip(section.get("aws_secret_access_key"));
+            profile.method = if let Some((id, secret)) = keys.filter(|_| !profile.has_role) {
+                let token = section
+                    .get("aws_session_token")
+                    .or(section.get("aws_security_token"));
+                Method::Keys(Credentials::new(
+                    id,
+                    secret,
+                    token.map(str::to_owned),
+                    None,
+                    "profile",
+                ))
+            } else if has("sso_session") || has("sso_start_url") {
+                Method::Sso
+            } else if has("login_session") {
+                Method::Console
+            } else {
+                let command = section.get("credential_process").map(str::to_owned);
+                command.map_or(Method::Other, Method::Process)
             };
             break;
         }
@@ -88,7 +109,19 @@ impl AwsProfile {
         }
     }
 
+    pub(super) fn undefined(&self) -> Error {
+        Error::new(
+            self.subject(),
+            format!("no profile {} is defined", quoted(&self.source)),
+            "`aws configure list-profiles` lists the profiles that are defined.",
+        )
+        .with_kind(ErrorKind::NotFound)
+    }
+
     pub(super) fn explain(&self, error: &CredentialsError) -> Error {
+        if let Some(own) = cause_of_type::<Error>(error) {
+            return own.clone();
+        }
         let fails = |kind, cause: &str, remedy: &str| {
             Error::new(self.subject(), cause, remedy).with_kind(kind)
         };
@@ -99,10 +132,11 @@ impl AwsProfile {
         let has_code = |codes: &[&str]| codes.iter().any(|code| text.contains(code));
         let is_role_refused = self.has_role && text.contains("(AccessDenied)");
         match (&self.method, error) {
-            (Method::Undefined, _) => fails(
-                ErrorKind::NotFound,
-                &format!("no profile {source} is defined"),
-                "`aws configure list-profiles` lists those that there are.",
+            // What the program printed may hold a key, so only the AWS CLI is left to show it.
+            (Method::Process(_), _) if text.contains("external process") => fails(
+                ErrorKind::Denied,
+                "its credential_process failed or gave no credentials, and its output is not shown",
+                &format!("See why with: aws sts get-caller-identity --profile {name}"),
             ),
             _ if cause_of_type::<ConnectorError>(error).is_some()
                 || has_code(&[
@@ -115,7 +149,7 @@ impl AwsProfile {
                 fails(
                     ErrorKind::Unavailable,
                     &format!("could not log in: {text}"),
-                    CHECK_THE_NETWORK,
+                    unreached_remedy(text),
                 )
             }
             (_, CredentialsError::InvalidConfiguration(_)) => fails(
@@ -124,7 +158,7 @@ impl AwsProfile {
                 "Correct the AWS configuration, or pass --profile.",
             ),
             (_, CredentialsError::CredentialsNotLoaded(_)) => fails(
-                ErrorKind::NotFound,
+                ErrorKind::NotSetUp,
                 "no credentials were found",
                 "Provide AWS credentials or --profile, or pass --no-aws.",
             ),
@@ -159,19 +193,29 @@ impl AwsProfile {
                 "the session has expired",
                 &format!("Log in to AWS: aws login --profile {source}"),
             ),
-            (Method::Process(_), _) => fails(
-                ErrorKind::Denied,
-                &format!("its credential_process failed: {text}"),
-                &format!("Try it with: aws sts get-caller-identity --profile {name}"),
-            ),
-            (Method::Other, _) if has_code(&["ExpiredToken"]) => {
-                super::failure::expired_keys(self.subject())
-            }
-            (Method::Other, _) => fails(
+            _ if has_code(&["ExpiredToken"]) => expired_keys(self.subject()),
+            _ => fails(
                 ErrorKind::Denied,
                 &format!("could not log in: {text}"),
                 "Check the AWS credentials, or pass --profile.",
             ),
         }
     }
+}
+
+/// The roots that AWS's certificates must verify against, where those are not the system's.
+pub(super) async fn ca_bundle(profile: &str) -> Option<PathBuf> {
+    match variable("AWS_CA_BUNDLE") {
+        Some(path) => Some(path.into()),
+        None => Some(read_profiles(profile).await?.get("ca_bundle")?.into()),
+    }
+}
+
+/// `None` if a file cannot be parsed, which the SDK reports when it logs in.
+async fn read_profiles(selected: &str) -> Option<ProfileSet> {
+    let (files, variables, paths) = Default::default();
+    let selected = Some(selected.to_owned().into());
+    aws_config::profile::load(&files, &variables, &paths, selected)
+        .await
+        .ok()
 }

@@ -7,7 +7,8 @@ use aws_sdk_s3::config::{
     Builder, Credentials, Region, RequestChecksumCalculation, ResponseChecksumValidation,
 };
 
-use super::bucket::{Bucket, variable};
+use super::bucket::Bucket;
+use super::environment::variable;
 use super::failure::AwsFailure;
 use super::request_log::RequestLog;
 use super::session::Aws;
