@@ -1,5 +1,7 @@
 //! The words that every other module shares.
 
+mod autoscaling_group;
+mod classic_stage;
 mod cloud;
 mod command;
 mod finding;
@@ -14,6 +16,8 @@ mod san;
 mod secret_name;
 mod step;
 
+pub(crate) use autoscaling_group::{AutoScalingGroup, GroupInstance};
+pub(crate) use classic_stage::ClassicStage;
 pub(crate) use cloud::Cloud;
 pub(crate) use command::Command;
 pub use finding::{FindingId, Severity};

@@ -1,10 +1,12 @@
-//! Reads one cluster's load balancers from AWS.
+//! Reads one cluster's load balancers and Auto Scaling groups from AWS.
+
+use std::sync::Arc;
 
 use futures_util::future::join_all;
 
 use super::{Observer, Purpose, Source};
 use crate::kops::{self, Spec};
-use crate::model::{Class, Cloud, ClusterName, LoadBalancer, TargetHealth, Via};
+use crate::model::{AutoScalingGroup, Class, Cloud, ClusterName, LoadBalancer, TargetHealth, Via};
 use crate::sources::terraform;
 use crate::support::error::Result;
 
@@ -14,6 +16,9 @@ pub(crate) struct Listing {
     pub(crate) account: Option<String>,
     /// Those whose tags mention the cluster.
     pub(crate) load_balancers: Vec<LoadBalancer>,
+    pub(crate) groups: Result<Vec<AutoScalingGroup>>,
+    /// Every load balancer of the region, since a group may list one that is not the cluster's.
+    pub(crate) in_region: Arc<[LoadBalancer]>,
 }
 
 impl Observer {
@@ -65,7 +70,11 @@ impl Observer {
 
     /// AWS's answers are kept, so asking here lets them overlap with the store's reads.
     async fn ask_ahead(&self, region: &str, cluster: &ClusterName) {
-        let all = self.aws.load_balancers(region).await.unwrap_or_default();
+        let (all, _) = tokio::join!(
+            self.aws.load_balancers(region),
+            self.aws.autoscaling_groups(region)
+        );
+        let all = all.unwrap_or_default();
         let is_api = |one: &&LoadBalancer| {
             kops::mentions(&one.tags, cluster) && kops::api_cluster_of(&one.tags).is_some()
         };
@@ -141,7 +150,13 @@ impl Observer {
     }
 
     async fn listing_in(&self, region: String, cluster: &ClusterName) -> Result<Listing> {
-        let all = self.aws.load_balancers(&region).await?;
+        let (all, groups) = tokio::join!(
+            self.aws.load_balancers(&region),
+            self.aws.autoscaling_groups(&region)
+        );
+        let all = all?;
+        let is_own =
+            |group: &&AutoScalingGroup| kops::cluster_of(&group.tags).as_ref() == Some(cluster);
         let with_listeners = |balancer: &LoadBalancer| {
             let (mut balancer, region) = (balancer.clone(), &region);
             async move {
@@ -158,6 +173,8 @@ impl Observer {
         let own = all.iter().filter(|one| kops::mentions(&one.tags, cluster));
         Ok(Listing {
             load_balancers: join_all(own.map(with_listeners)).await,
+            groups: groups.map(|groups| groups.iter().filter(is_own).cloned().collect()),
+            in_region: Arc::clone(&all),
             account: None,
             region,
         })

@@ -106,6 +106,8 @@ pub(super) fn in_aws(hosts: &[&str]) -> Source<Listing> {
     Source::Read(Listing {
         region: "us-east-1".to_owned(),
         account: None,
+        groups: Ok(Vec::new()),
+        in_region: Arc::default(),
         load_balancers: hosts.iter().map(balancer).collect(),
     })
 }

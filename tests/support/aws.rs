@@ -1,4 +1,4 @@
-//! A scriptable stand-in for ELB, STS and S3, with the limits of AWS that moto does not have.
+//! A scriptable stand-in for ELB, Auto Scaling, STS and S3, with the limits of AWS that moto does not have.
 
 use std::collections::BTreeMap;
 use std::hash::{DefaultHasher, Hash, Hasher};
@@ -71,6 +71,74 @@ impl Balancer {
     }
 }
 
+/// An Auto Scaling group, as kops makes it with Terraform.
+#[derive(Clone, Debug, Default)]
+pub struct Group {
+    pub name: String,
+    pub tags: Vec<(String, String)>,
+    pub load_balancers: Vec<String>,
+    pub target_groups: Vec<String>,
+    /// Of its launch template.
+    pub version: u32,
+    /// Each instance's id, and the version that it was launched from.
+    pub instances: Vec<(String, u32)>,
+}
+
+impl Group {
+    /// `role` is `control-plane`, `apiserver`, `node` or `bastion`.
+    pub fn new(cluster: &str, instance_group: &str, role: &str) -> Self {
+        let infix = match role {
+            "control-plane" => ".masters",
+            "apiserver" => ".apiservers",
+            _ => "",
+        };
+        Self {
+            name: format!("{instance_group}{infix}.{cluster}"),
+            tags: vec![
+                ("KubernetesCluster".into(), cluster.into()),
+                ("kops.k8s.io/instancegroup".into(), instance_group.into()),
+                (format!("k8s.io/role/{role}"), "1".into()),
+            ],
+            version: 1,
+            ..Self::default()
+        }
+    }
+
+    fn describe(&self) -> String {
+        let template = |version: u32| {
+            format!(
+                "<LaunchTemplate><LaunchTemplateId>lt-0demo</LaunchTemplateId><Version>{version}</Version></LaunchTemplate>"
+            )
+        };
+        let instance = |(id, version): &(String, u32)| {
+            format!(
+                "<InstanceId>{id}</InstanceId><LifecycleState>InService</LifecycleState>{}",
+                template(*version)
+            )
+        };
+        let tag = |(key, value): &(String, String)| {
+            format!("<Key>{}</Key><Value>{}</Value>", escape(key), escape(value))
+        };
+        [
+            format!(
+                "<AutoScalingGroupName>{}</AutoScalingGroupName>",
+                escape(&self.name)
+            ),
+            template(self.version),
+            members(
+                "LoadBalancerNames",
+                self.load_balancers
+                    .iter()
+                    .map(|name| escape(name).into_owned()),
+            ),
+            members("TargetGroupARNs", self.target_groups.iter().cloned()),
+            members("Instances", self.instances.iter().map(instance)),
+            members("Tags", self.tags.iter().map(tag)),
+        ]
+        .concat()
+    }
+}
+
 /// Answers a call in the stand-in's place, or changes the state just before it is answered.
 pub type Script = Box<dyn FnMut(&str, &Request, &mut State) -> Option<Response> + Send>;
 
@@ -78,6 +146,7 @@ pub type Script = Box<dyn FnMut(&str, &Request, &mut State) -> Option<Response> 
 pub struct State {
     pub account: String,
     pub balancers: Vec<Balancer>,
+    pub groups: Vec<Group>,
     /// The objects of [`BUCKET`], the only bucket.
     pub objects: BTreeMap<String, Vec<u8>>,
     pub bucket_region: String,
@@ -224,6 +293,9 @@ impl State {
         let action = action.trim_end_matches("V2");
         let body = match action {
             "GetCallerIdentity" => format!("<Account>{}</Account>", self.account),
+            "DescribeAutoScalingGroups" => {
+                members("AutoScalingGroups", self.groups.iter().map(Group::describe))
+            }
             "DescribeLoadBalancers" => {
                 let start = request
                     .form

@@ -1,5 +1,6 @@
 //! AWS, through the real SDK: load balancers, S3 objects and SSM commands.
 
+mod autoscaling;
 mod bucket;
 mod environment;
 mod failure;

@@ -20,7 +20,7 @@ use super::http_client::LimitedClient;
 use super::login::Login;
 use super::profile::ca_bundle;
 use super::request_log::RequestLog;
-use crate::model::{Listener, LoadBalancer, TargetHealth};
+use crate::model::{AutoScalingGroup, Listener, LoadBalancer, TargetHealth};
 use crate::support::error::{Error, ErrorKind, Result};
 use crate::support::memo::Memo;
 
@@ -38,6 +38,7 @@ pub(crate) struct Aws {
     role_session: Memo<(), Result<Credentials>>,
     settings: Memo<Option<String>, SdkConfig>,
     pub(super) listings: Memo<String, Result<Arc<[LoadBalancer]>>>,
+    pub(super) groups: Memo<String, Result<Arc<[AutoScalingGroup]>>>,
     /// By the load balancer's region and id.
     pub(super) listeners: Memo<(String, String), Result<Vec<Listener>>>,
     pub(super) health: Memo<(String, String), Result<Vec<TargetHealth>>>,
@@ -54,6 +55,7 @@ impl Aws {
             role_session: Memo::default(),
             settings: Memo::default(),
             listings: Memo::default(),
+            groups: Memo::default(),
             listeners: Memo::default(),
             health: Memo::default(),
             buckets: Memo::default(),

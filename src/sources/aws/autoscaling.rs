@@ -1,0 +1,94 @@
+//! Lists the Auto Scaling groups of kops clusters, with their load balancers and instances.
+
+use std::sync::Arc;
+
+use aws_sdk_autoscaling::types::{self, Filter};
+use aws_sdk_autoscaling::{Client, config};
+
+use super::Aws;
+use super::failure::AwsFailure;
+use super::request_log::RequestLog;
+use crate::model::{AutoScalingGroup, GroupInstance};
+use crate::support::error::Result;
+
+/// The most that one page holds.
+const PAGE: i32 = 100;
+
+impl Aws {
+    /// Those of every cluster in the region, so that a fleet takes one listing.
+    pub(crate) async fn autoscaling_groups(&self, region: &str) -> Result<Arc<[AutoScalingGroup]>> {
+        let list = async {
+            let config = config::Builder::from(&self.logged_in(Some(region)).await);
+            let client = Client::from_conf(config.interceptor(RequestLog).build());
+            let of_kops = Filter::builder()
+                .name("tag-key")
+                .values("KubernetesCluster");
+            let request = client.describe_auto_scaling_groups();
+            let pages = request
+                .filters(of_kops.build())
+                .max_records(PAGE)
+                .into_paginator();
+            let all = pages.items().send().try_collect().await.map_err(|error| {
+                AwsFailure::from(error).explain(
+                    format!("AWS {region}"),
+                    "autoscaling:DescribeAutoScalingGroups",
+                )
+            })?;
+            Ok(all.iter().map(group).collect())
+        };
+        self.groups.get(region.to_owned(), Box::pin(list)).await
+    }
+}
+
+fn group(group: &types::AutoScalingGroup) -> AutoScalingGroup {
+    let mixed = || {
+        group
+            .mixed_instances_policy()?
+            .launch_template()?
+            .launch_template_specification()
+    };
+    let template = group.launch_template().or_else(mixed);
+    let instance = |instance: &types::Instance| GroupInstance {
+        is_current: match (template, instance.launch_template()) {
+            (Some(wanted), _)
+                if wanted
+                    .version()
+                    .is_none_or(|version| version.starts_with('$')) =>
+            {
+                None
+            }
+            (Some(wanted), Some(own)) => Some(
+                own.version() == wanted.version()
+                    && own.launch_template_id() == wanted.launch_template_id(),
+            ),
+            (Some(_), None) => Some(false),
+            (None, _) => {
+                Some(instance.launch_configuration_name() == group.launch_configuration_name())
+            }
+        },
+    };
+    // A rolling update passes over those that are on their way out.
+    let stays = |instance: &&types::Instance| {
+        instance
+            .lifecycle_state()
+            .is_none_or(|state| !state.as_str().starts_with("Terminat"))
+    };
+    let tag = |tag: &types::TagDescription| {
+        Some((tag.key.clone()?, tag.value.clone().unwrap_or_default()))
+    };
+    AutoScalingGroup {
+        name: group
+            .auto_scaling_group_name()
+            .unwrap_or_default()
+            .to_owned(),
+        tags: group.tags().iter().filter_map(tag).collect(),
+        load_balancers: group.load_balancer_names().to_vec(),
+        has_target_groups: !group.target_group_arns().is_empty(),
+        instances: group
+            .instances()
+            .iter()
+            .filter(stays)
+            .map(instance)
+            .collect(),
+    }
+}
