@@ -21,7 +21,7 @@ impl Observer {
     pub(super) async fn account(
         &self,
         name: &ClusterName,
-        known: Option<&terraform::Cluster>,
+        known: Option<&terraform::TerraformCluster>,
         region: Option<&str>,
     ) -> Option<String> {
         let cloud = known.and_then(|known| known.other_cloud.as_ref());
@@ -45,7 +45,7 @@ impl Observer {
     pub(super) async fn aws_records(
         &self,
         name: &ClusterName,
-        known: Option<&terraform::Cluster>,
+        known: Option<&terraform::TerraformCluster>,
         spec: Option<&Spec>,
         region: Option<&str>,
         account: Option<String>,

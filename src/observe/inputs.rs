@@ -9,14 +9,14 @@ use crate::pki::Certificate;
 use crate::sources::kube::{Access, KubeconfigSecret, service_account};
 use crate::sources::kubeconfig::{Document, Entry, Kubeconfig, Origin};
 use crate::sources::probe::{HostsFile, system_roots};
-use crate::sources::terraform::Found;
+use crate::sources::terraform::TerraformInput;
 use crate::support::error::{Error, ErrorKind, Result};
 use crate::support::files::Input;
 use crate::support::words::is_content;
 
 #[derive(Clone)]
 pub(crate) struct Inputs {
-    pub(super) terraform: Source<Arc<Found>>,
+    pub(super) terraform: Source<Arc<TerraformInput>>,
     pub(crate) kubeconfig: Source<Kubeconfig>,
     /// The Secret that `kubeconfig` came from.
     pub(crate) secret: Option<KubeconfigSecret>,

@@ -9,7 +9,7 @@ use super::{Observer, OtherName, Source};
 use crate::kops;
 use crate::model::{ClusterName, Progress, San};
 use crate::sources::store::Store;
-use crate::sources::terraform::{self, Found};
+use crate::sources::terraform::{self, TerraformInput};
 use crate::support::error::{Error, ErrorKind, Result};
 use crate::support::files::Input;
 use crate::support::words::list;
@@ -170,7 +170,7 @@ impl Observer {
     pub(super) fn terraform_of(
         &self,
         name: &ClusterName,
-    ) -> (Source<terraform::Cluster>, Option<OtherName>) {
+    ) -> (Source<terraform::TerraformCluster>, Option<OtherName>) {
         let mut conflict = None;
         let source = self.inputs.terraform.and_then(|found| {
             if found.clusters.is_empty() && !super::terraform::is_named(&self.options) {
@@ -207,7 +207,7 @@ impl Observer {
         (source, conflict)
     }
 
-    fn terraform_clusters(&self) -> &[terraform::Cluster] {
+    fn terraform_clusters(&self) -> &[terraform::TerraformCluster] {
         self.inputs
             .terraform
             .read()
@@ -304,7 +304,7 @@ fn no_cluster(cause: &str, remedy: &str) -> Error {
     Error::new("no cluster", cause, remedy).with_kind(ErrorKind::NotFound)
 }
 
-fn some_names(found: &Found) -> String {
+fn some_names(found: &TerraformInput) -> String {
     let names = list(
         found
             .clusters

@@ -9,7 +9,7 @@ use crate::support::error::{Error, ErrorKind};
 impl Observer {
     pub(super) fn store_location(
         &self,
-        terraform: Option<&terraform::Cluster>,
+        terraform: Option<&terraform::TerraformCluster>,
     ) -> Source<Location> {
         let found = configured().or(terraform.and_then(|terraform| terraform.store.clone()));
         let location = match (
@@ -31,14 +31,14 @@ impl Observer {
     pub(super) async fn store(
         &self,
         name: &ClusterName,
-        terraform: Option<&terraform::Cluster>,
+        terraform: Option<&terraform::TerraformCluster>,
         region: Option<&str>,
     ) -> Source<StoreContents> {
         let location = self.store_location(terraform);
         let Source::Read(location) = &location else {
             return location.and_then(|_| Source::Skipped(String::new()));
         };
-        let applied = terraform.and_then(terraform::Cluster::applied_render);
+        let applied = terraform.and_then(terraform::TerraformCluster::applied_render);
         let extras = Extras {
             key_names: self.purpose == Purpose::Plan && self.options.repairs(Repair::Cert),
             // They are only hashed, and the hashes to compare with are in Terraform's state.

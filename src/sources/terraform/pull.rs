@@ -9,9 +9,9 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 use std::{env, fmt, thread};
 
-use super::layout::{self, StateFrom};
-use super::resource::Contents;
-use super::{Found, folder, json};
+use super::contents::{Contents, StateFrom};
+use super::input::TerraformInput;
+use super::{folder, json, layout};
 use crate::model::Program;
 use crate::support::error::{Error, ErrorKind, Result};
 use crate::support::files::{Input, Limit};
@@ -90,7 +90,7 @@ impl Pull {
         })
     }
 
-    pub(crate) fn run(mut self, limit: Duration) -> Result<Found> {
+    pub(crate) fn run(mut self, limit: Duration) -> Result<TerraformInput> {
         let started = Instant::now();
         let pulled = self.pull(limit);
         let result = match &pulled {
@@ -102,7 +102,7 @@ impl Pull {
         self.contents.state = pulled.state;
         self.contents.state_source = pulled.state_source;
         self.contents.cluster_name_output = pulled.cluster_name_output;
-        Found::of(&Input::File(self.workdir), self.contents)
+        TerraformInput::of(&Input::File(self.workdir), self.contents)
     }
 
     fn pull(&self, limit: Duration) -> Result<Contents> {
