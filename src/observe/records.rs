@@ -12,7 +12,7 @@ use crate::sources::terraform;
 #[derive(Debug)]
 pub(crate) struct Records {
     pub(crate) name: ClusterName,
-    pub(crate) terraform: Source<terraform::Cluster>,
+    pub(crate) terraform: Source<terraform::TerraformCluster>,
     /// `None` where no folder of kops's output was read.
     pub(crate) prepare: Option<Inspection>,
     pub(crate) store: Source<StoreContents>,
@@ -94,7 +94,7 @@ impl Observer {
     }
 }
 
-fn inspect_prepare(cluster: &terraform::Cluster) -> Option<Inspection> {
+fn inspect_prepare(cluster: &terraform::TerraformCluster) -> Option<Inspection> {
     let is_kops_file = |file: &String| file.contains("kubernetes.tf");
     if cluster.other_cloud.is_some() || !cluster.files.iter().any(is_kops_file) {
         return None;

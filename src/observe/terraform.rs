@@ -5,14 +5,14 @@ use std::sync::Arc;
 
 use super::Source;
 use crate::model::Options;
-use crate::sources::terraform::{self, Found, Pull};
+use crate::sources::terraform::{self, Pull, TerraformInput};
 use crate::support::error::Result;
 use crate::support::files::Input;
 
 /// `state pull` starts a large program, logs in to the backend and downloads.
 const PULL_STEPS: u32 = 24;
 
-pub(super) fn read(options: &Options) -> Source<Arc<Found>> {
+pub(super) fn read(options: &Options) -> Source<Arc<TerraformInput>> {
     let found = match pull(options) {
         Some(pull) => pull.and_then(|pull| pull.run(options.network.timeout() * PULL_STEPS)),
         None => terraform::read(

@@ -6,7 +6,7 @@ use std::{env, fs};
 use super::configuration::{no_render, stem};
 use crate::model::ClusterName;
 use crate::sources::terraform::syntax::{objects, parse};
-use crate::sources::terraform::{self, Cluster};
+use crate::sources::terraform::{self, TerraformCluster};
 use crate::support::error::{Error, ErrorKind, Result};
 use crate::support::files::{Encoding, Input, Limit, folder_of};
 use crate::support::words::list;
@@ -75,7 +75,7 @@ fn by_terraform(root: &Path, cluster: Option<&ClusterName>) -> Result<PathBuf> {
         (None, [only]) => Some(only.name.clone()),
         (None, _) => from_environment(),
     };
-    let is_named = |one: &Cluster| Some(&one.name) == name.as_ref();
+    let is_named = |one: &TerraformCluster| Some(&one.name) == name.as_ref();
     if let Some(folder) = found.into_iter().find(is_named).and_then(|one| one.folder) {
         return Ok(folder);
     }

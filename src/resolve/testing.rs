@@ -111,7 +111,10 @@ pub(super) fn in_aws(hosts: &[&str]) -> Source<Listing> {
 }
 
 /// A state with an NLB of that host, if any, and with more resources, by type and attributes.
-pub(super) fn in_state(host: Option<&str>, more: &[(&str, Value)]) -> Source<terraform::Cluster> {
+pub(super) fn in_state(
+    host: Option<&str>,
+    more: &[(&str, Value)],
+) -> Source<terraform::TerraformCluster> {
     let vpc = ("aws_vpc", json!({"tags": {"KubernetesCluster": NAME}}));
     let balancer = host.map(|host| ("aws_lb", json!({"dns_name": host, "tags": api_tags()})));
     let all = [vpc]

@@ -6,9 +6,8 @@ use std::net::IpAddr;
 
 use serde_json::Value;
 
-use super::cluster::CloudAddress;
 use super::resource::{Attributes, Resource};
-use crate::model::{Cloud, ClusterName};
+use crate::model::{Cloud, ClusterName, Host};
 
 const PROVIDERS: [&str; 7] = [
     "google",
@@ -23,6 +22,14 @@ const HETZNER_LABEL: &str = "kops.k8s.io/cluster";
 const SCALEWAY_TAG: &str = "noprefix=kops.k8s.io/cluster=";
 /// Its value is the cluster's name with hyphens for dots.
 const GCE_LABEL: &str = "k8s-io-cluster-name";
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct CloudAddress {
+    /// The address of the Terraform resource that has it.
+    pub(crate) resource: String,
+    pub(crate) host: Host,
+    pub(crate) is_internal: bool,
+}
 
 pub(super) fn of_provider(name: &str) -> Option<Cloud> {
     PROVIDERS.contains(&name).then(|| Cloud::from_name(name))

@@ -3,21 +3,23 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
+use super::cloud::{self, CloudAddress};
+use super::contents::{Backend, Contents, Module};
+use super::layout::overwritten_by;
 use super::listeners::Listeners;
-pub(super) use super::membership::cluster_of;
 use super::membership::{
-    PROVIDER_CLUSTER, by_cluster, is_made_by_kops, named_cluster, other_cloud, user_data,
+    PROVIDER_CLUSTER, by_cluster, is_made_by_kops, named_cluster, other_cloud,
 };
 use super::plan::{self, TerraformPlan};
-use super::resource::{Attributes, Backend, Contents, Module, Resource};
-use super::{cloud, overwritten_by};
-use crate::kops::{self, Render, StoreFile};
+use super::render::render;
+use super::resource::{Resource, class};
+use crate::kops::{self, Render};
 use crate::model::{Class, Cloud, ClusterName, Host, Listener, LoadBalancer, Program};
 use crate::support::error::Error;
 
 /// What a Terraform input says about one kops cluster.
 #[derive(Clone, Debug)]
-pub(crate) struct Cluster {
+pub(crate) struct TerraformCluster {
     pub(crate) name: ClusterName,
     /// The files that describe it.
     pub(crate) files: Vec<String>,
@@ -51,14 +53,6 @@ pub(crate) struct Cluster {
     pub(crate) plan: Option<TerraformPlan>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) struct CloudAddress {
-    /// The address of the Terraform resource that has it.
-    pub(crate) resource: String,
-    pub(crate) host: Host,
-    pub(crate) is_internal: bool,
-}
-
 #[derive(Clone, Debug)]
 pub(crate) struct Declared {
     pub(crate) address: String,
@@ -83,7 +77,7 @@ pub(crate) enum Applied {
     },
 }
 
-pub(super) fn all_in(contents: &Contents) -> Result<Vec<Cluster>, String> {
+pub(super) fn all_in(contents: &Contents) -> Result<Vec<TerraformCluster>, String> {
     let mut clusters = Clusters {
         contents,
         found: BTreeMap::new(),
@@ -117,16 +111,16 @@ pub(super) fn all_in(contents: &Contents) -> Result<Vec<Cluster>, String> {
 
 struct Clusters<'a> {
     contents: &'a Contents,
-    found: BTreeMap<ClusterName, Cluster>,
+    found: BTreeMap<ClusterName, TerraformCluster>,
     /// Those whose kops output has been read. A module that only has their tags must not replace it.
     rendered: BTreeSet<ClusterName>,
 }
 
 impl Clusters<'_> {
-    fn get(&mut self, name: ClusterName) -> &mut Cluster {
+    fn get(&mut self, name: ClusterName) -> &mut TerraformCluster {
         self.found
             .entry(name.clone())
-            .or_insert_with(|| Cluster::blank(name, self.contents))
+            .or_insert_with(|| TerraformCluster::blank(name, self.contents))
     }
 
     fn add_module(&mut self, module: &Module) -> Result<(), String> {
@@ -239,7 +233,7 @@ impl Clusters<'_> {
     }
 }
 
-impl Cluster {
+impl TerraformCluster {
     pub(super) fn blank(name: ClusterName, contents: &Contents) -> Self {
         Self {
             name,
@@ -323,51 +317,6 @@ impl Cluster {
             "vpc_id"
         });
         self.vpc = self.vpc.take().or(vpc.map(str::to_owned));
-    }
-}
-
-pub(super) fn render(
-    resources: &[&Resource],
-    store: &mut Option<String>,
-) -> Result<Render, String> {
-    let mut render = Render::default();
-    let mut base = None;
-    for Resource {
-        attributes,
-        address,
-        ..
-    } in resources.iter().copied()
-    {
-        if let Some((folder, file)) = attributes.text("key").and_then(StoreFile::of_key) {
-            base = attributes
-                .text("bucket")
-                .map(|bucket| format!("s3://{bucket}/{folder}"));
-            if let Some(content) = attributes
-                .text("content")
-                .filter(|text| !text.starts_with("${"))
-            {
-                render
-                    .add(file, content, Some(address))
-                    .map_err(|cause| format!("the content of {address}: {cause}"))?;
-            }
-        } else if let Some(script) = user_data(attributes) {
-            render.add_user_data(&script);
-        }
-    }
-    let base = base
-        .or(render.config_base.clone())
-        .filter(|base| !base.contains("${"));
-    let parent =
-        base.and_then(|base| Some(base.trim_end_matches('/').rsplit_once('/')?.0.to_owned()));
-    *store = store.take().or(parent);
-    Ok(render)
-}
-
-pub(super) fn class(kind: &str, attributes: &Attributes) -> Option<Class> {
-    match (kind, attributes.text("load_balancer_type")) {
-        ("aws_elb", _) => Some(Class::Classic),
-        ("aws_lb" | "aws_alb", None | Some("network")) => Some(Class::Network),
-        _ => None,
     }
 }
 

@@ -10,12 +10,13 @@ use serde::de::IgnoredAny;
 use serde_json::{Map, Value};
 
 use super::cloud;
-use super::resource::{Attributes, Backend, Module, Resource, SourceFile};
-use super::syntax::{labelled, literal, objects, parse};
+use super::contents::{Backend, Module};
+use super::membership::is_relevant;
+use super::resource::{Attributes, Resource, SourceFile};
+use super::syntax::{is_named_as_by_kops, is_override, labelled, literal, objects, parse};
 use crate::support::error::{Error, Result};
 use crate::support::files::{Encoding, Input, Limit};
 
-const ENDINGS: [&str; 4] = [".tf", ".tf.json", ".tofu", ".tofu.json"];
 const MODULE_PATH: &str = "${path.module}/";
 /// The AWS resource types whose `data/` files are read.
 const DATA_TYPES: [&str; 4] = [
@@ -51,20 +52,6 @@ enum BlockType {
     Provider,
     Output,
     Module,
-}
-
-pub(super) fn is_configuration(path: &Path) -> bool {
-    stem(path).is_some()
-}
-
-/// `main` of `main.tf.json`.
-pub(super) fn stem(path: &Path) -> Option<&str> {
-    let name = path.file_name()?.to_str()?;
-    ENDINGS.iter().find_map(|ending| name.strip_suffix(ending))
-}
-
-pub(super) fn is_override(path: &Path) -> bool {
-    stem(path).is_some_and(|stem| stem == "override" || stem.ends_with("_override"))
 }
 
 pub(super) fn text(path: &Path) -> Result<String> {
@@ -181,7 +168,7 @@ impl Blocks {
                 (BlockType::Output, "region") => region_output = setting("value"),
                 // Many configurations have this output. Only kops's own file is believed.
                 (BlockType::Output, "cluster_name")
-                    if SourceFile::is_named_as_by_kops(&file.name) || file.name == "stdin" =>
+                    if is_named_as_by_kops(&file.name) || file.name == "stdin" =>
                 {
                     let name = setting("value").and_then(|name| cloud::dotted_name(&name));
                     module.cluster_name = name.map(|name| (name, file));
@@ -216,7 +203,7 @@ fn resource(block: Block, skipped: &mut Vec<Error>) -> Option<Resource> {
     cloud::rename_as_on_aws(&kind, &mut attributes);
     let has_data = DATA_TYPES.contains(&kind.as_str()) || cloud::of_type(&kind).is_some();
     let has_user_data = has_data && attributes.text("user_data").is_some();
-    if !(attributes.is_relevant() || has_user_data || kind == "kops_cluster") {
+    if !(is_relevant(&attributes) || has_user_data || kind == "kops_cluster") {
         return None;
     }
     for key in ["content", "user_data"] {

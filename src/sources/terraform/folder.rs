@@ -7,8 +7,9 @@ use std::{env, fs};
 use serde_json::Value;
 
 use super::config::{self, Blocks};
+use super::contents::{Backend, Contents};
 use super::json;
-use super::resource::{Backend, Contents, SourceFile};
+use super::syntax::{self, is_configuration, is_named_as_by_kops, is_override};
 use crate::support::error::{Error, Result};
 use crate::support::files::{Input, folder_of};
 
@@ -25,7 +26,7 @@ pub(super) fn read_configuration(root: &[&Path]) -> Result<Contents> {
     let broken_output = contents
         .skipped
         .iter()
-        .find(|error| SourceFile::is_named_as_by_kops(&error.subject))
+        .find(|error| is_named_as_by_kops(&error.subject))
         .cloned();
     contents.backend = match blocks.backend.take() {
         Some(backend) => backend,
@@ -117,7 +118,7 @@ pub(super) fn entries(folder: &Path) -> Result<Vec<PathBuf>> {
 }
 
 pub(super) fn has_configuration(folder: &Path) -> bool {
-    entries(folder).is_ok_and(|paths| paths.iter().any(|path| config::is_configuration(path)))
+    entries(folder).is_ok_and(|paths| paths.iter().any(|path| is_configuration(path)))
 }
 
 /// Without a leading `./`, for the report.
@@ -129,7 +130,7 @@ fn read_module(folders: &[&Path], skipped: &mut Vec<Error>) -> Result<Blocks> {
     let mut files = BTreeMap::new();
     for folder in folders {
         for path in entries(folder)? {
-            if config::is_configuration(&path) && path.is_file() {
+            if is_configuration(&path) && path.is_file() {
                 files.insert(
                     path.file_name()
                         .unwrap_or_default()
@@ -150,7 +151,7 @@ fn read_module(folders: &[&Path], skipped: &mut Vec<Error>) -> Result<Blocks> {
         .filter(|(name, _)| !is_shadowed(name) && !OWN_FILES.contains(&name.as_str()))
         .map(|(_, path)| path)
         .collect();
-    paths.sort_by_key(|path| config::is_override(path));
+    paths.sort_by_key(|path| is_override(path));
 
     let mut blocks = Blocks::default();
     for path in paths {
@@ -186,5 +187,5 @@ fn read_json(path: &Path) -> Value {
         return Value::Null;
     }
     let text = config::text(path).unwrap_or_default();
-    super::syntax::parse(&text).map_or(Value::Null, Value::from)
+    syntax::parse(&text).map_or(Value::Null, Value::from)
 }

@@ -7,7 +7,6 @@
 use serde_json::{Map, Value};
 
 use super::scanner::{Dialect, Result, Scanner};
-use super::syntax::Budget;
 
 /// Terraform's blocks have at most two.
 const MAX_LABELS: usize = 8;
@@ -15,6 +14,30 @@ const MAX_LABELS: usize = 8;
 const OPERATORS: [&str; 16] = [
     "==", "!=", "<=", ">=", "&&", "||", "::", "<", ">", "+", "-", "*", "/", "%", "?", ".",
 ];
+
+/// A parsed file is many times its size, so these bound memory. kops writes under a hundredth.
+const MAX_VALUES: usize = 1_000_000;
+const MAX_OBJECTS: usize = 200_000;
+
+/// Counts what one file is parsed into.
+#[derive(Default)]
+pub(super) struct Budget {
+    values: usize,
+    objects: usize,
+}
+
+impl Budget {
+    pub(super) fn spend(&mut self, values: usize, objects: usize) -> Result<()> {
+        self.values += values;
+        self.objects += objects;
+        if self.values > MAX_VALUES || self.objects > MAX_OBJECTS {
+            return Err(
+                "larger than the limit of 1,000,000 values or 200,000 blocks and objects".into(),
+            );
+        }
+        Ok(())
+    }
+}
 
 pub(super) fn parse(text: &str) -> Result<Map<String, Value>> {
     let read_as = |dialect| {

@@ -6,8 +6,8 @@ use std::time::Instant;
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
 
+use super::contents::Contents;
 use super::guard::Guard;
-use super::resource::Contents;
 use super::schema::File;
 use crate::support::error::{Error, Result};
 use crate::support::files::{Input, Limit};

@@ -2,20 +2,13 @@
 
 use std::path::Path;
 
-use super::resource::Contents;
+use super::contents::{Contents, StateFrom};
 use super::{folder, terragrunt};
 use crate::model::Program;
 use crate::support::error::Result;
 
 /// Where `kops update cluster --target=terraform` writes without `--out`.
 const DEFAULT_OUTPUT: &str = "out/terraform";
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum StateFrom {
-    Disk,
-    /// `--pull-state` will get it, so none on disk is read.
-    Program,
-}
 
 /// Whether someone who runs kopsan here means the cluster of this folder.
 pub(crate) fn looks_like_terraform(path: &Path) -> bool {

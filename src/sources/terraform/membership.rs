@@ -12,6 +12,19 @@ use crate::model::{Cloud, ClusterName};
 /// terraform-provider-kops's resource type.
 pub(super) const PROVIDER_CLUSTER: &str = "kops_cluster";
 
+/// Whether a resource could belong to a kops cluster. The others are dropped as they are read,
+/// which keeps memory flat however large the state is.
+pub(super) fn is_relevant(attributes: &Attributes) -> bool {
+    attributes.cluster().is_some()
+            || attributes.text("load_balancer_arn").is_some()
+            || attributes.text("autoscaling_group_name").is_some()
+            || attributes.store_folder().is_some()
+            || attributes.config_base().is_some()
+            // A `kops_cluster` has its name for an id.
+            || attributes.text("name").is_some_and(|name| name.contains('.') && attributes.text("id") == Some(name))
+            || cloud::is_relevant(attributes)
+}
+
 /// Whether kops or its provider made it, and not a user who only tagged it.
 pub(super) fn is_made_by_kops(resource: &Resource) -> bool {
     let Resource {

@@ -4,8 +4,10 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use serde_json::Value;
 
-use super::cluster::{class, cluster_of, render};
-use super::resource::{Attributes, Change, Contents, Resource};
+use super::contents::Contents;
+use super::membership::cluster_of;
+use super::render::render;
+use super::resource::{Attributes, Resource, ResourceChange, class};
 use crate::kops::{self, Render};
 use crate::model::ClusterName;
 
@@ -89,17 +91,18 @@ pub(super) fn by_cluster(
 #[derive(Default)]
 struct Parts<'a> {
     prior: Vec<&'a Resource>,
-    drift: Vec<&'a Change>,
-    changes: Vec<&'a Change>,
+    drift: Vec<&'a ResourceChange>,
+    changes: Vec<&'a ResourceChange>,
 }
 
 impl Parts<'_> {
     fn load_balancer(&self) -> PlannedChange {
-        let find = |changes: &[&Change], test: &dyn Fn(&Change) -> bool| {
+        let find = |changes: &[&ResourceChange], test: &dyn Fn(&ResourceChange) -> bool| {
             let change = changes.iter().find(|change| test(change))?;
             Some(change.address.clone())
         };
-        let is_deleted = |one: &Change| does(one, "delete") && is_api(&one.kind, &one.before);
+        let is_deleted =
+            |one: &ResourceChange| does(one, "delete") && is_api(&one.kind, &one.before);
         let deleted = find(&self.changes, &is_deleted);
         let kept = find(&self.changes, &|one| {
             !does(one, "delete") && is_api(&one.kind, &one.before)
@@ -125,7 +128,7 @@ impl Parts<'_> {
         }
     }
 
-    fn detaches(&self, cluster: &ClusterName, attachments: &[&Change]) -> Vec<String> {
+    fn detaches(&self, cluster: &ClusterName, attachments: &[&ResourceChange]) -> Vec<String> {
         let api = self.api_ids();
         // Where the plan does not show what the API's are called, any one may be the API's.
         let is_api = |id: &str| api.is_empty() || api.contains(id);
@@ -191,7 +194,7 @@ impl Parts<'_> {
     /// The prior state with the changes made, since a plan with `-target` lists only some.
     fn render(&self) -> Result<Render, String> {
         let changed: HashSet<_> = self.changes.iter().map(|one| &one.address).collect();
-        let planned = |change: &&Change| Resource {
+        let planned = |change: &&ResourceChange| Resource {
             kind: change.kind.clone(),
             address: change.address.clone(),
             attributes: Attributes(change.after.0.clone()),
@@ -210,7 +213,7 @@ impl Parts<'_> {
 /// The attributes of an autoscaling group that put it behind a load balancer.
 const ATTACHED: [&str; 2] = ["load_balancers", "target_group_arns"];
 
-fn does(change: &Change, action: &str) -> bool {
+fn does(change: &ResourceChange, action: &str) -> bool {
     change.actions.iter().any(|one| one == action)
 }
 

@@ -2,78 +2,15 @@
 
 use std::collections::BTreeSet;
 use std::fmt;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use serde::de::{Deserialize, Deserializer, IgnoredAny, MapAccess, Visitor};
 use serde_json::{Map, Value};
 
 use super::syntax::objects;
-use super::{cloud, config, membership};
 use crate::kops::{self, StoreFile};
-use crate::model::{Cloud, ClusterName, Listener, Program, Tags};
-use crate::support::error::Error;
-
-/// All that was read from one Terraform input.
-#[derive(Debug, Default)]
-pub(super) struct Contents {
-    pub(super) modules: Vec<Module>,
-    /// `None` where no state was read.
-    pub(super) state: Option<Vec<Resource>>,
-    /// Why a folder's state file could not be read.
-    pub(super) state_error: Option<Error>,
-    /// The file or command that the state came from.
-    pub(super) state_source: Option<String>,
-    /// The state's root output of that name.
-    pub(super) cluster_name_output: Option<ClusterName>,
-    /// `None` where the input is not a plan.
-    pub(super) changes: Option<Vec<Change>>,
-    /// What a plan found to have changed outside Terraform.
-    pub(super) drift: Vec<Change>,
-    pub(super) backend: Backend,
-    /// `None` for the default one.
-    pub(super) workspace: Option<String>,
-    pub(super) workdir: Option<PathBuf>,
-    pub(super) program: Program,
-    /// The files and modules that could not be read.
-    pub(super) skipped: Vec<Error>,
-}
-
-impl Contents {
-    /// Whether kops, or its provider, made any of this. A VPC that is only tagged does not count.
-    pub(super) fn has_kops_output(&self) -> bool {
-        let configured = self.modules.iter().flat_map(|module| &module.resources);
-        self.modules
-            .iter()
-            .any(|module| module.cluster_name.is_some())
-            || configured
-                .chain(self.state.iter().flatten())
-                .any(membership::is_made_by_kops)
-    }
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub(super) enum Backend {
-    /// Nothing shows where the state is, as when one file was named.
-    #[default]
-    Unknown,
-    Local(Option<PathBuf>),
-    Remote(String),
-}
-
-/// One folder of configuration.
-#[derive(Debug, Default)]
-pub(super) struct Module {
-    pub(super) resources: Vec<Resource>,
-    /// The `cluster_name` output, if kops wrote it.
-    pub(super) cluster_name: Option<(ClusterName, Arc<SourceFile>)>,
-    pub(super) region: Option<String>,
-    /// By its provider blocks.
-    pub(super) other_cloud: Option<Cloud>,
-    /// The `state_store` of terraform-provider-kops.
-    pub(super) store: Option<String>,
-    pub(super) local_modules: Vec<PathBuf>,
-}
+use crate::model::{Class, ClusterName, Listener, Tags};
 
 /// A file of configuration.
 #[derive(Debug)]
@@ -81,12 +18,6 @@ pub(super) struct SourceFile {
     /// As the report shows it.
     pub(super) name: String,
     pub(super) folder: PathBuf,
-}
-
-impl SourceFile {
-    pub(super) fn is_named_as_by_kops(name: &str) -> bool {
-        config::stem(Path::new(name)) == Some("kubernetes")
-    }
 }
 
 #[derive(Debug)]
@@ -99,21 +30,9 @@ pub(super) struct Resource {
     pub(super) files: Vec<Arc<SourceFile>>,
 }
 
-impl Resource {
-    pub(super) fn in_state(kind: String, address: String, mut attributes: Attributes) -> Self {
-        cloud::rename_as_on_aws(&kind, &mut attributes);
-        Self {
-            kind,
-            address,
-            attributes,
-            files: Vec::new(),
-        }
-    }
-}
-
 /// What a plan does to one resource.
 #[derive(Debug)]
-pub(super) struct Change {
+pub(super) struct ResourceChange {
     pub(super) kind: String,
     pub(super) address: String,
     pub(super) actions: Vec<String>,
@@ -159,19 +78,6 @@ impl Attributes {
                 // Other clouds
                 | "labels" | "metadata" | "ip" | "ipv4" | "ip_address" | "ip_protocol" | "network_ip" | "private_ip_address" | "load_balancer_id" | "load_balancing_scheme" | "backend_service" | "ports"
         )
-    }
-
-    /// Whether these could belong to a kops cluster. The others are dropped as they are read,
-    /// which keeps memory flat however large the state is.
-    pub(super) fn is_relevant(&self) -> bool {
-        self.cluster().is_some()
-            || self.text("load_balancer_arn").is_some()
-            || self.text("autoscaling_group_name").is_some()
-            || self.store_folder().is_some()
-            || self.config_base().is_some()
-            // A `kops_cluster` has its name for an id.
-            || self.text("name").is_some_and(|name| name.contains('.') && self.text("id") == Some(name))
-            || cloud::is_relevant(self)
     }
 
     /// A `kops_cluster`'s `<state store>/<cluster>`.
@@ -277,6 +183,14 @@ impl Attributes {
     /// An `aws_lb_listener`.
     pub(super) fn listener(&self) -> Option<Listener> {
         listener(self.0.get("port"), self.0.get("protocol"))
+    }
+}
+
+pub(super) fn class(kind: &str, attributes: &Attributes) -> Option<Class> {
+    match (kind, attributes.text("load_balancer_type")) {
+        ("aws_elb", _) => Some(Class::Classic),
+        ("aws_lb" | "aws_alb", None | Some("network")) => Some(Class::Network),
+        _ => None,
     }
 }
 

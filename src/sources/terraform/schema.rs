@@ -4,8 +4,11 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::Value;
 
+use super::cloud;
+use super::contents::Contents;
 use super::filtered::{FilteredList, FilteredMap, Keep};
-use super::resource::{Attributes, Change, Contents, Resource};
+use super::membership::is_relevant;
+use super::resource::{Attributes, Resource, ResourceChange};
 
 /// The top level of all the forms at once, since a stream can be read only once.
 #[derive(Deserialize)]
@@ -43,7 +46,7 @@ impl File {
                     .index_key
                     .map(|key| format!("[{key}]"))
                     .unwrap_or_default();
-                state.push(Resource::in_state(
+                state.push(in_state(
                     resource.kind.clone(),
                     format!("{module}{}.{}{index}", resource.kind, resource.name),
                     instance.attributes_flat.unwrap_or(instance.attributes),
@@ -67,7 +70,7 @@ impl File {
                     .primary
                     .map(|one| one.attributes)
                     .unwrap_or_default();
-                state.push(Resource::in_state(
+                state.push(in_state(
                     resource.kind,
                     format!("{prefix}{name}"),
                     attributes,
@@ -82,19 +85,18 @@ impl File {
             let mut modules = vec![shown.root_module];
             while let Some(module) = modules.pop() {
                 modules.extend(module.child_modules.0);
-                let resource =
-                    |one: ShownResource| Resource::in_state(one.kind, one.address, one.values);
+                let resource = |one: ShownResource| in_state(one.kind, one.address, one.values);
                 state.extend(module.resources.0.into_iter().map(resource));
             }
         }
         if self.resource_changes.is_some() || self.planned_values.is_some() {
             let changes = self.resource_changes.unwrap_or_default().0;
-            contents.changes = Some(changes.into_iter().map(Change::from).collect());
+            contents.changes = Some(changes.into_iter().map(ResourceChange::from).collect());
             contents.drift = self
                 .resource_drift
                 .0
                 .into_iter()
-                .map(Change::from)
+                .map(ResourceChange::from)
                 .collect();
         }
         let output = outputs.and_then(|outputs| outputs.cluster_name);
@@ -201,7 +203,7 @@ struct ChangeBody {
     after_unknown: Value,
 }
 
-impl From<ShownChange> for Change {
+impl From<ShownChange> for ResourceChange {
     fn from(shown: ShownChange) -> Self {
         let marks = shown.change.after_unknown.as_object().into_iter().flatten();
         Self {
@@ -227,6 +229,16 @@ fn is_marked(mark: &Value) -> bool {
     }
 }
 
+fn in_state(kind: String, address: String, mut attributes: Attributes) -> Resource {
+    cloud::rename_as_on_aws(&kind, &mut attributes);
+    Resource {
+        kind,
+        address,
+        attributes,
+        files: Vec::new(),
+    }
+}
+
 fn is_managed(mode: &Option<String>) -> bool {
     mode.as_deref() != Some("data")
 }
@@ -240,11 +252,7 @@ impl Keep for StateResource {
 impl Keep for Instance {
     fn keep(&self) -> bool {
         self.deposed.is_none()
-            && self
-                .attributes_flat
-                .as_ref()
-                .unwrap_or(&self.attributes)
-                .is_relevant()
+            && is_relevant(self.attributes_flat.as_ref().unwrap_or(&self.attributes))
     }
 }
 
@@ -268,7 +276,7 @@ impl Keep for ShownModule {
 
 impl Keep for ShownResource {
     fn keep(&self) -> bool {
-        is_managed(&self.mode) && self.deposed_key.is_none() && self.values.is_relevant()
+        is_managed(&self.mode) && self.deposed_key.is_none() && is_relevant(&self.values)
     }
 }
 
@@ -277,8 +285,8 @@ impl Keep for ShownChange {
         let ChangeBody { before, after, .. } = &self.change;
         is_managed(&self.mode)
             && self.deposed.is_none()
-            && (before.is_relevant()
-                || after.is_relevant()
+            && (is_relevant(before)
+                || is_relevant(after)
                 || self.kind == "aws_autoscaling_attachment")
     }
 }

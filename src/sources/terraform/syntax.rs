@@ -2,30 +2,30 @@
 //!
 //! An expression that is not a literal becomes the text `${...}`.
 
+use std::path::Path;
+
 use serde_json::{Map, Value};
 
-/// A parsed file is many times its size, so these bound memory. kops writes under a hundredth.
-const MAX_VALUES: usize = 1_000_000;
-const MAX_OBJECTS: usize = 200_000;
+use super::hcl::{self, Budget};
 
-/// Counts what one file is parsed into.
-#[derive(Default)]
-pub(super) struct Budget {
-    values: usize,
-    objects: usize,
+const ENDINGS: [&str; 4] = [".tf", ".tf.json", ".tofu", ".tofu.json"];
+
+pub(super) fn is_configuration(path: &Path) -> bool {
+    stem(path).is_some()
 }
 
-impl Budget {
-    pub(super) fn spend(&mut self, values: usize, objects: usize) -> Result<(), String> {
-        self.values += values;
-        self.objects += objects;
-        if self.values > MAX_VALUES || self.objects > MAX_OBJECTS {
-            return Err(
-                "larger than the limit of 1,000,000 values or 200,000 blocks and objects".into(),
-            );
-        }
-        Ok(())
-    }
+/// `main` of `main.tf.json`.
+pub(super) fn stem(path: &Path) -> Option<&str> {
+    let name = path.file_name()?.to_str()?;
+    ENDINGS.iter().find_map(|ending| name.strip_suffix(ending))
+}
+
+pub(super) fn is_override(path: &Path) -> bool {
+    stem(path).is_some_and(|stem| stem == "override" || stem.ends_with("_override"))
+}
+
+pub(super) fn is_named_as_by_kops(name: &str) -> bool {
+    stem(Path::new(name)) == Some("kubernetes")
 }
 
 /// The top level of one file of configuration.
@@ -33,7 +33,7 @@ pub(crate) fn parse(text: &str) -> Result<Map<String, Value>, String> {
     if text.trim_start().starts_with('{') {
         parse_json(text)
     } else {
-        super::hcl::parse(text)
+        hcl::parse(text)
     }
 }
 

@@ -8,8 +8,8 @@ use std::sync::Arc;
 
 use serde_json::{Map, Value};
 
-use super::layout::StateFrom;
-use super::resource::{Backend, Contents, SourceFile};
+use super::contents::{Backend, Contents, StateFrom};
+use super::resource::SourceFile;
 use super::syntax::{literal, objects, parse};
 use super::{config, folder};
 use crate::model::Program;
