@@ -5,43 +5,47 @@ use proptest::sample::select;
 use proptest::test_runner::{Config, TestRunner};
 use serde_json::{Value, json};
 
-use crate::support::{Case, Scenario, World, play, write};
+use crate::support::{Case, Scenario, Step, World, play, write};
 
-/// Afterwards no error remains, and there is no step left to take.
+/// Afterwards no error remains, every node works, and there is no step left to take.
 pub fn follow(case: Case) {
-    let mut world = World::of(case.raises.clone());
+    let mut world = World::of(case.raises.clone().whole());
     let before = world.json(&format!("check {}", world.flags()));
-    println!("{:#?}", before.next_steps());
-    assert_eq!(
-        before.next_steps().is_empty(),
-        case.with.is_empty(),
-        "{before}"
-    );
-    for step in before.cluster()["next_steps"].as_array().unwrap() {
-        let summary = step["summary"].as_str().unwrap();
-        let Some(command) = step["command"].as_str() else {
-            by_hand(&mut world, case.by_hand.as_ref().unwrap_or(&case.clean));
+    let steps = Step::next(&before.cluster());
+    assert_eq!(steps.is_empty(), case.with.is_empty(), "{before}");
+    println!("{}", json!(case.raises));
+    for step in &steps {
+        println!("{step}");
+        let Some(command) = &step.command else {
+            if case.raises.after.is_empty() {
+                by_hand(&mut world, case.by_hand.as_ref().unwrap_or(&case.clean));
+            } else {
+                play(&mut world, "", &step.summary);
+            }
             continue;
         };
-        match command.strip_prefix("kopsan ") {
-            Some(words) => kopsan(&mut world, words),
-            None => play(&mut world, command, summary, case.replaces_load_balancer),
+        if case.replaces_load_balancer && command.contains("terraform apply") {
+            play(
+                &mut world,
+                &format!("{command} -replace=aws_elb.api-demo-k8s-local"),
+                "",
+            );
+            world.cluster.scenario.flags.clear();
+        } else {
+            play(&mut world, command, &step.summary);
         }
         let is_disruptive =
             command.contains("rolling-update") || command.contains("--allow-restart");
-        assert_eq!(step["disruptive"], is_disruptive, "{command}");
+        assert_eq!(step.is_disruptive, is_disruptive, "{command}");
         assert!(
-            !command.contains("--cloudonly") || summary.contains("skips draining"),
-            "{summary}"
+            !command.contains("--cloudonly") || step.summary.contains("skips draining"),
+            "{step}"
         );
     }
     let after = world.json(&format!("check {}", world.flags())).exits(0);
-    assert_eq!(
-        after.next_steps(),
-        [""; 0],
-        "after {:#?}\n{after}",
-        before.next_steps()
-    );
+    assert_eq!(after.next_steps(), [""; 0], "{after}");
+    let cluster = world.cluster.clone();
+    assert_eq!(world.model().faults(&cluster), [""; 0]);
 }
 
 /// Every `kopsan` command in any part of a report gets as far as the cluster.
@@ -89,6 +93,7 @@ pub fn parse_commands(case: Case) {
 
 fn by_hand(world: &mut World, changes: &Value) {
     world.cluster.scenario = world.cluster.scenario.with(changes);
+    world.forget_model();
     world.write_network();
     world.write_terraform();
     if ["server", "ca", "entry"]
@@ -96,28 +101,6 @@ fn by_hand(world: &mut World, changes: &Value) {
         .any(|key| changes.get(key).is_some())
     {
         write(world.kubeconfig_path(), world.cluster.kubeconfig());
-    }
-}
-
-/// The lab installs on real nodes. Here `--via` is played, and the rest of the command runs.
-fn kopsan(world: &mut World, words: &str) {
-    let yes = if words.starts_with("fix") {
-        "--yes"
-    } else {
-        ""
-    };
-    let without_nodes = words
-        .replace(" --via ssh", "")
-        .replace("--wait 15m", "--wait 1ms");
-    let ran = world.kopsan(&format!("{without_nodes} {yes}"));
-    assert_ne!(ran.code, 1, "{words}\n{ran}");
-    if words.contains("--via ssh") {
-        for served in &mut world.cluster.scenario.served {
-            (served.lb, served.days) = (true, served.days.max(40));
-        }
-        world.write_network();
-    } else if words.starts_with("fix") {
-        ran.says("done ");
     }
 }
 

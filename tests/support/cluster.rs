@@ -16,6 +16,7 @@ pub const OLD_LB: &str = "api-demo-k8s-local-7ig276-9999.us-east-1.elb.amazonaws
 pub const TOKEN: &str = "token-that-must-never-be-shown";
 const FIRST_ID: &str = "6500000000000000000000000001";
 
+#[derive(Clone)]
 pub struct Cluster {
     pub scenario: Scenario,
     pub ca: Ca,
@@ -27,6 +28,9 @@ pub struct Cluster {
     pub lb: String,
     pub port: u16,
     pub acm_port: u16,
+    /// An NLB's address inside the VPC.
+    pub lb_address: String,
+    pub hosted_zone: String,
 }
 
 impl Cluster {
@@ -40,6 +44,8 @@ impl Cluster {
             lb: LB.into(),
             port,
             acm_port: 0,
+            lb_address: "172.20.0.5".into(),
+            hosted_zone: "Z1".into(),
         }
     }
 
@@ -73,7 +79,7 @@ impl Cluster {
             .server(&names, cert.days, &self.server_key)
     }
 
-    fn ca_named(&self, which: &str) -> &Ca {
+    pub(super) fn ca_named(&self, which: &str) -> &Ca {
         match which {
             "own" => &self.ca,
             "next" => &self.next_ca,
@@ -101,9 +107,12 @@ impl Cluster {
 
     /// Port and protocol.
     pub fn listeners(&self) -> Vec<(u16, &'static str)> {
-        match (self.scenario.acm, self.scenario.class.as_str()) {
+        let scenario = &self.scenario;
+        let has_controller = scenario.is_whole() && scenario.gets_addresses(scenario.minor());
+        match (scenario.acm, scenario.class.as_str()) {
             (true, "Network") => vec![(self.acm_port, "TLS"), (self.port, "TCP"), (3988, "TCP")],
             (true, _) => vec![(self.acm_port, "SSL")],
+            (false, _) if has_controller => vec![(self.port, "TCP"), (3988, "TCP")],
             (false, _) => vec![(self.port, "TCP")],
         }
     }
@@ -279,7 +288,7 @@ impl Cluster {
 
     pub(super) fn spec(&self, kops: &str, sans: &[String]) -> String {
         let scenario = &self.scenario;
-        let api = match scenario.class.as_str() {
+        let mut api = match scenario.class.as_str() {
             "absent" => json!({"dns": {}}),
             class => json!({"loadBalancer": {
                 "class": class,
@@ -287,12 +296,20 @@ impl Cluster {
                 "sslCertificate": if scenario.acm { "arn:acm" } else { "" },
             }}),
         };
-        let (major_minor, _) = kops.rsplit_once('.').unwrap();
+        if scenario.internal_api {
+            api["loadBalancer"]["useForInternalApi"] = true.into();
+        }
+        let member = |group: &&str| {
+            let name = group.trim_start_matches("master-");
+            format!("    - {{name: {name}, instanceGroup: {group}}}\n")
+        };
+        let members: String = scenario.control_plane_groups().iter().map(member).collect();
         let mut spec = self
             .template("spec.yaml")
             .replace("@API@", &api.to_string())
             .replace("@DNS@", &scenario.dns)
-            .replace("@KUBERNETES@", &format!("{major_minor}.0"));
+            .replace(&member(&"master-a"), &members)
+            .replace("@KUBERNETES@", &self.kubernetes(kops));
         for (key, values) in [
             ("additionalSans", sans),
             ("kubernetesApiAccess", &scenario.api_access),
@@ -305,6 +322,11 @@ impl Cluster {
             spec += &format!("  networkID: {VPC}\n");
         }
         spec
+    }
+
+    pub(super) fn kubernetes(&self, kops: &str) -> String {
+        let (major_minor, _) = kops.rsplit_once('.').unwrap();
+        (self.scenario.kubernetes.clone()).unwrap_or(format!("{major_minor}.0"))
     }
 
     pub(super) fn template(&self, name: &str) -> String {

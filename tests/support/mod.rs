@@ -9,11 +9,13 @@ mod cluster;
 mod dns;
 mod fleet;
 pub mod http;
+pub mod model;
 pub mod pki;
 mod play;
 mod render;
 mod run;
 mod scenario;
+mod step;
 mod tls;
 mod world;
 
@@ -24,6 +26,7 @@ pub use fleet::{behind_silent_dns, faults, fleet, fleet_with};
 pub use play::play;
 pub use run::{Ran, Sandbox, snapshot};
 pub use scenario::{Cert, Rotation, Scenario};
+pub use step::Step;
 pub use tls::{TlsServer, config as tls_config};
 pub use world::{ACM_NAME, BROKEN, World};
 

@@ -1,183 +1,186 @@
-//! Plays what a command of kops or Terraform does to a scenario.
+//! Takes a step as an operator would. kopsan's commands run, and all others act on the model.
 
-use serde_json::json;
+use super::model::{Client, KUBECTL, Model, Roll, kops, publish, read_folder};
+use super::{World, write};
 
-use super::pki::facts;
-use super::{Cert, Rotation, Scenario, World, write};
-
-const NEW_LB: &str = "api-demo-k8s-local-7ig276-5678.us-east-1.elb.amazonaws.com";
-
-/// `summary` says what to change in `kops edit cluster`.
-pub fn play(world: &mut World, command: &str, summary: &str, replaces_load_balancer: bool) {
-    match command.split(' ').collect::<Vec<_>>()[..2] {
-        ["kops", "export"] => export(world),
-        ["kops", "edit"] => edit(world, summary),
-        ["kops", "update"] => render(world),
-        ["terraform", "apply"] => apply(world, command, replaces_load_balancer),
-        ["kops", "rolling-update"] => roll(world, command),
-        _ => panic!("{command} is no known step"),
+/// Takes a step that must succeed, and waits for what it started. `summary` says what to change in
+/// `kops edit cluster`.
+#[track_caller]
+pub fn play(world: &mut World, command: &str, summary: &str) {
+    for command in [command, "wait"] {
+        (world.take(command, summary)).unwrap_or_else(|error| panic!("{command}: {error}"));
     }
 }
 
-fn export(world: &mut World) {
-    let scenario = &world.cluster.scenario;
-    let (ca, client_ca) = match scenario.rotation {
-        Rotation::No => ("own", "own"),
-        Rotation::Staged => ("both", "own"),
-        Rotation::Promoted => ("both", "next"),
-        Rotation::Distrusted => ("next", "next"),
-    };
-    let minor = scenario.minor();
-    let names_it = scenario.class != "absent" && (scenario.gets_name(minor) || scenario.acm);
-    let server_name =
-        (minor > 26).then(|| format!("tls-server-name: api.internal.{}", scenario.cluster));
-    let server = if names_it { "lb" } else { "public" };
-    let server = if scenario.acm && !scenario.gets_name(minor) {
-        format!("https://api.{}:@PORT@", scenario.cluster)
-    } else {
-        server.to_owned()
-    };
-    let exported = json!({
-        "server": server, "entry": Vec::from_iter(server_name),
-        "ca": ca, "client_ca": client_ca, "client_hours": 18, "user": "default",
-    });
-    world.cluster.scenario = scenario.with(&exported);
-    write(world.kubeconfig_path(), world.cluster.kubeconfig());
-}
-
-fn edit(world: &mut World, summary: &str) {
-    let scenario = &mut world.cluster.scenario;
-    scenario.rendered_sans = Some(scenario.as_rendered().sans.to_vec());
-    match summary
-        .split_once("add ")
-        .and_then(|(_, rest)| rest.split_once(" to spec.additionalSans"))
-    {
-        Some((names, _)) => scenario.sans.extend(names.split(", ").map(str::to_owned)),
-        None if summary.contains("spec.api.loadBalancer") => scenario.class = "Network".into(),
-        None => panic!("{summary} is no known edit"),
-    }
-    if summary.contains("dns.type to None") {
-        scenario.dns = "None".into();
-    }
-    let config = format!("{}/config", world.cluster.name());
-    world.put(&config, &world.cluster.store()[&config]);
-}
-
-/// kops finds a load balancer's name, but its addresses only in a VPC that it did not make.
-fn render(world: &mut World) {
-    let scenario = &mut world.cluster.scenario;
-    let applied = scenario.as_applied();
-    (scenario.applied_sans, scenario.applied_rotation) =
-        (Some(applied.sans.to_vec()), Some(applied.rotation));
-    (scenario.rendered_sans, scenario.rendered_rotation) = (None, None);
-    let has_name = scenario.gets_name(scenario.minor()) && !scenario.aws.is_empty();
-    scenario.rendered = match (has_name, scenario.shared_vpc) {
-        (true, true) => "lb",
-        (true, false) => "name-only",
-        (false, _) => "absent",
-    }
-    .into();
-    scenario.stored = Cert {
-        lb: has_name,
-        sans: scenario.sans.clone(),
-        ..Cert::default()
-    };
-    world.write_terraform();
-    if world.cluster.scenario.minor() < 22 {
-        world.write_store();
-    }
-}
-
-fn apply(world: &mut World, command: &str, replaces_load_balancer: bool) {
-    let is_prepared = world.path("work/kopsan.tf").exists();
-    if is_prepared {
-        // The guard would stop the plan.
-        world.kopsan("prepare --check").never_says("out of date");
-    }
-    if replaces_load_balancer {
-        world.dns.set(&world.cluster.lb, &[]);
-    }
-    let scenario = &mut world.cluster.scenario;
-    if replaces_load_balancer {
-        (scenario.served, scenario.flags) = (
-            vec![Cert {
-                lb: false,
-                ..Cert::default()
-            }],
-            String::new(),
-        );
-    }
-    scenario.applied = if is_prepared {
-        "lb".into()
-    } else {
-        scenario.rendered.clone()
-    };
-    (
-        scenario.applied_kops,
-        scenario.applied_sans,
-        scenario.applied_rotation,
-    ) = (None, None, None);
-    scenario.edited_config &= !command.contains("-replace=");
-    scenario.terraform = None;
-    if scenario.aws.is_empty() {
-        (scenario.aws, scenario.state) = (vec!["lb".into()], "lb".into());
-    }
-    if scenario.served.is_empty() {
-        scenario.served = vec![booted(scenario)];
-    }
-    if replaces_load_balancer {
-        world.cluster.lb = NEW_LB.into();
-    }
-    // What kops rendered stays as it is, whatever becomes of the load balancer.
-    if world.cluster.scenario.state == "lb" {
-        write(
-            world.path("work/terraform.tfstate"),
-            world.cluster.state(&world.cluster.lb).to_string(),
-        );
-    }
-    world.write_network();
-    if world.cluster.scenario.minor() >= 22 {
-        world.write_store();
-    }
-}
-
-/// Without `--force`, kops replaces only a node whose user data has changed.
-fn roll(world: &mut World, command: &str) {
-    let scenario = &world.cluster.scenario;
-    let (new, minor) = (booted(scenario), scenario.minor());
-    let is_marked = |old: &Cert| {
-        minor >= 19
-            && (old.lb != new.lb || old.ca != new.ca || (minor >= 28 && old.sans != new.sans))
-    };
-    if command.contains("roles=node")
-        || !(command.contains("--force") || scenario.served.iter().any(is_marked))
-    {
-        return;
-    }
-    let new = if minor < 19 {
-        let stored = facts(&world.stored());
-        let days = (stored.not_after - time::OffsetDateTime::now_utc()).whole_days();
-        Cert {
-            lb: false,
-            sans: stored.names,
-            days,
-            ..new
+impl World {
+    /// A step by hand has an empty command, and `wait` lets some minutes pass. An error is that of a
+    /// program that refused or stopped.
+    pub fn take(&mut self, command: &str, summary: &str) -> Result<(), String> {
+        let mut words = shlex::split(command).unwrap();
+        words.retain(|word| !word.starts_with("AWS_PROFILE="));
+        let start = Vec::from_iter(words.iter().take(3).map(String::as_str));
+        match start[..] {
+            [] => self.by_hand(summary),
+            ["wait"] => self.change(|world, model| {
+                model.let_time_pass(&world.cluster);
+                Ok(())
+            }),
+            ["kopsan", ..] => self.run_kopsan(&words[1..]),
+            ["kops", "edit", "cluster"] => self.change(|world, model| {
+                kops::edit(&mut world.cluster, summary)?;
+                let config = format!("{}/config", world.cluster.name());
+                let spec = world.cluster.store().remove(&config).unwrap();
+                model.cloud.store.insert(config, spec);
+                Ok(())
+            }),
+            ["kops", "update", "cluster"] => self.change(render),
+            ["kops", "export", "kubecfg"] => self.change(|world, model| {
+                write(
+                    world.kubeconfig_path(),
+                    kops::exported(&world.cluster, &model.cloud).kubeconfig(),
+                );
+                Ok(())
+            }),
+            ["kops", "delete", "instancegroup"] => self.by_hand("APIServer"),
+            ["kops", "rolling-update", "cluster"] => self.roll(Roll::parse(&words), summary),
+            ["terraform" | "tofu", "apply", ..] => self.change(|world, model| {
+                // A saved plan is out of date from here on.
+                world.cluster.scenario.terraform = None;
+                model.apply(&world.cluster, &read_folder(&world.path("work")), &words)
+            }),
+            ["aws", "autoscaling", "detach-load-balancers"] => self.change(|world, model| {
+                let value = |flag| {
+                    words
+                        .iter()
+                        .skip_while(|word| *word != flag)
+                        .nth(1)
+                        .unwrap()
+                };
+                let (name, balancer) = (
+                    value("--auto-scaling-group-name"),
+                    value("--load-balancer-names"),
+                );
+                let group = model
+                    .cloud
+                    .groups
+                    .iter_mut()
+                    .find(|group| group.name == *name);
+                group
+                    .ok_or("there is no such group")?
+                    .load_balancers
+                    .retain(|one| one != balancer);
+                model.cloud.fill_groups(&world.cluster);
+                Ok(())
+            }),
+            ["kubectl", ..] if words.iter().any(|word| word == "uncordon") => {
+                self.change(|_, model| {
+                    if !model.is_working(KUBECTL) {
+                        return Err("kubectl does not reach the API".into());
+                    }
+                    model
+                        .cloud
+                        .instances_mut()
+                        .for_each(|one| one.is_cordoned = false);
+                    Ok(())
+                })
+            }
+            _ => panic!("{command} is no known step"),
         }
-    } else {
-        new
-    };
-    world.cluster.scenario.served = vec![new];
-    world.write_network();
+    }
+
+    /// An operator adds `--cloudonly` where the step says when to.
+    pub fn roll(&mut self, mut roll: Roll, summary: &str) -> Result<(), String> {
+        self.change(|world, model| {
+            let is_conditional = summary.contains("if no worker is Ready, add --cloudonly");
+            roll.cloud_only |= is_conditional && !model.has_ready_worker(&world.cluster);
+            model.roll(&world.cluster, &roll)
+        })
+    }
+
+    pub fn model(&mut self) -> &mut Model {
+        if self.model.is_none() {
+            self.change(|_, _| Ok(())).unwrap();
+        }
+        self.model.as_mut().unwrap()
+    }
+
+    /// The scenario says again what runs.
+    pub fn forget_model(&mut self) {
+        self.model = None;
+    }
+
+    fn by_hand(&mut self, summary: &str) -> Result<(), String> {
+        self.change(|world, model| {
+            if summary.starts_with("Upgrade to kops 1.36") {
+                kops::upgrade(&mut world.cluster);
+            } else if summary.starts_with("Move every other client") {
+                model.move_clients(&world.cluster)?;
+            } else if summary.contains("APIServer") {
+                world.cluster.scenario.api_server_group = false;
+            }
+            Ok(())
+        })
+    }
+
+    fn run_kopsan(&mut self, words: &[String]) -> Result<(), String> {
+        let line = shlex::try_join(words.iter().map(String::as_str)).unwrap();
+        let yes = if words[0] == "fix" { "--yes" } else { "" };
+        // The lab installs on real nodes. Here `--via` is played, and the rest of the command runs.
+        let own = line
+            .replace(" --via ssh", "")
+            .replace("--wait 15m", "--wait 1ms");
+        let run = |world: &mut World, _: &mut Model| {
+            let ran = world.kopsan(&format!("{own} {yes}"));
+            (ran.code != 1).then_some(()).ok_or(ran.to_string())
+        };
+        // A wait must do no harm while it lasts, so the command runs at its start and at its end.
+        let is_starting = self.model().cloud.balancers.iter().any(|one| !one.is_ready);
+        if line.contains("--wait") && is_starting {
+            self.change(run)?;
+            self.take("wait", "")?;
+        }
+        self.change(run)?;
+        if line.contains("--via ssh") {
+            let names = words.windows(2).filter(|pair| pair[0] == "--san");
+            let names = Vec::from_iter(names.map(|pair| pair[1].clone()));
+            self.change(|world, model| {
+                model.install_certificates(&world.cluster, &names);
+                Ok(())
+            })?;
+        }
+        Ok(())
+    }
+
+    /// Acts on the model, asks who has lost the API, and shows the result to kopsan.
+    pub fn change(
+        &mut self,
+        act: impl FnOnce(&mut World, &mut Model) -> Result<(), String>,
+    ) -> Result<(), String> {
+        let mut model = (self.model.take()).unwrap_or_else(|| Model::of(&self.cluster));
+        model.cloud.store = self.store();
+        let before = model.cloud.clone();
+        self.watch(&mut model);
+        let result = act(self, &mut model);
+        self.watch(&mut model);
+        publish(self, &before, &model.cloud);
+        self.model = Some(model);
+        result
+    }
+
+    fn watch(&self, model: &mut Model) {
+        let kubeconfig = std::fs::read_to_string(self.kubeconfig_path()).ok();
+        let client = kubeconfig.and_then(|text| Client::of_kubeconfig(&self.cluster, &text));
+        model.clients.extend(client.map(|client| (KUBECTL, client)));
+        model.watch(&self.cluster);
+    }
 }
 
-/// The certificate of a control plane node that boots now.
-fn booted(scenario: &Scenario) -> Cert {
-    let applied = scenario.as_applied();
-    let is_rotated = matches!(applied.rotation, Rotation::Promoted | Rotation::Distrusted);
-    Cert {
-        lb: ["lb", "name-only"].contains(&applied.load_balancer),
-        sans: applied.sans.to_vec(),
-        ca: if is_rotated { "next" } else { "own" }.into(),
-        ..Cert::default()
+fn render(world: &mut World, model: &mut Model) -> Result<(), String> {
+    let found = model.cloud.of_class(&world.cluster.scenario.class);
+    let found = found.map(|balancer| (balancer.host.clone(), balancer.address.clone()));
+    for (path, text) in kops::render(&mut world.cluster, found)? {
+        write(world.path("work").join(path), text);
     }
+    model.cloud.store.extend(kops::own_files(&world.cluster));
+    Ok(())
 }

@@ -1,5 +1,7 @@
 //! What kops renders for a scenario, as Terraform's configuration, state and plan.
 
+mod whole;
+
 use std::io::Write;
 use std::path::Path;
 
@@ -7,27 +9,44 @@ use aws_lc_rs::digest::{SHA256, digest};
 use serde_json::{Value, json};
 
 use super::aws::{ACCOUNT, BUCKET, VPC};
+use super::model::{self, Files};
 use super::pki::facts;
 use super::scenario::Stage;
 use super::{Cluster, base64, write};
 
-const ADDRESS: &str = "172.20.0.5";
-
 /// A type, a name and the attributes.
-type Resource = (&'static str, String, Value);
+pub(super) type Resource = (String, String, Value);
+
+fn resource(kind: &str, name: impl Into<String>, attributes: Value) -> Resource {
+    (kind.to_owned(), name.into(), attributes)
+}
+
+pub(super) fn state_of(resources: Vec<Resource>) -> Value {
+    let entry = |(kind, name, attributes): Resource| json!({"mode": "managed", "type": kind, "name": name, "instances": [{"attributes": attributes}]});
+    json!({"version": 4, "resources": Value::from_iter(resources.into_iter().map(entry))})
+}
 
 impl Cluster {
-    /// `kubernetes.tf`, `data/` and the state.
-    pub fn write_terraform(&self, folder: &Path) {
+    /// `kubernetes.tf` and `data/`.
+    pub fn render(&self, stage: &Stage<'_>) -> Files {
+        let mut files = Files::new();
         let mut source = "provider \"aws\" {\n  region = \"us-east-1\"\n}\n".to_owned();
-        for (kind, name, attributes) in self.resources(&self.scenario.as_rendered(), None) {
+        for (kind, name, attributes) in self.resources(stage, None) {
             source += &format!("\nresource \"{kind}\" \"{name}\" {{\n");
             for (key, value) in attributes.as_object().unwrap() {
-                source += &self.attribute(folder, &format!("{kind}_{name}"), key, value);
+                source += &self.attribute(&mut files, &format!("{kind}_{name}"), key, value);
             }
             source += "}\n";
         }
-        write(folder.join("kubernetes.tf"), source);
+        files.insert("kubernetes.tf".into(), source);
+        files
+    }
+
+    /// The render and the state.
+    pub fn write_terraform(&self, folder: &Path) {
+        for (path, text) in self.render(&self.scenario.as_rendered()) {
+            write(folder.join(path), text);
+        }
         if self.scenario.state == "remote" {
             write(
                 folder.join("backend.tf"),
@@ -43,9 +62,7 @@ impl Cluster {
     }
 
     pub fn state(&self, host: &str) -> Value {
-        let resource = |(kind, name, attributes): Resource| json!({"mode": "managed", "type": kind, "name": name, "instances": [{"attributes": attributes}]});
-        let all = self.as_values(&self.scenario.as_applied(), host);
-        json!({"version": 4, "resources": all.into_iter().map(resource).collect::<Vec<_>>()})
+        state_of(self.as_values(&self.scenario.as_applied(), host))
     }
 
     /// What `terraform show -json` prints of the plan from what is applied to what is rendered.
@@ -54,7 +71,7 @@ impl Cluster {
         let change = |(kind, name, after): Resource| {
             let old = before
                 .iter()
-                .find(|old| (old.0, &old.1) == (kind, &name))
+                .find(|old| (&old.0, &old.1) == (&kind, &name))
                 .map(|old| &old.2);
             let action = match old {
                 None => "create",
@@ -102,6 +119,14 @@ impl Cluster {
                 self.worker_config(stage),
             ),
         ];
+        for group in &self.scenario.control_plane_groups()[1..] {
+            let path = format!("igconfig/{role}/{group}/nodeupconfig.yaml");
+            files.push((path, self.master_config(stage)));
+        }
+        if self.scenario.api_server_group {
+            let path = "igconfig/apiserver/apiserver/nodeupconfig.yaml";
+            files.push((path.into(), self.master_config(stage)));
+        }
         if self.scenario.workers == "karpenter" {
             files.push((
                 "igconfig/node/nodes/nodeupscript.sh".into(),
@@ -111,24 +136,24 @@ impl Cluster {
         files
     }
 
-    fn attribute(&self, folder: &Path, resource: &str, key: &str, value: &Value) -> String {
+    fn attribute(&self, files: &mut Files, resource: &str, key: &str, value: &Value) -> String {
         let is_hcl1 = self.scenario.minor() < 18;
         match (key, value) {
             ("content" | "user_data", Value::String(text)) => {
                 let file = format!("data/{resource}_{key}");
-                write(folder.join(&file), text);
                 let path = format!("\"${{path.module}}/{file}\"");
+                files.insert(file, text.clone());
                 match key {
                     _ if is_hcl1 => format!("  {key} = \"${{file({path})}}\"\n"),
                     "user_data" => format!("  {key} = filebase64({path})\n"),
                     _ => format!("  {key} = file({path})\n"),
                 }
             }
-            (_, Value::Array(blocks)) => {
+            (_, Value::Array(blocks)) if blocks.iter().all(Value::is_object) => {
                 let block = |block: &Value| {
                     let lines = block.as_object().unwrap().iter();
                     let body: String = lines
-                        .map(|(key, value)| format!("    {key} = {value}\n"))
+                        .map(|(key, value)| format!("    {key} = {}\n", self.expression(value)))
                         .collect();
                     format!(
                         "  {key} {}{{\n{body}  }}\n",
@@ -137,12 +162,24 @@ impl Cluster {
                 };
                 blocks.iter().map(block).collect()
             }
-            _ => format!("  {key} = {value}\n"),
+            _ => format!("  {key} = {}\n", self.expression(value)),
         }
+    }
+
+    /// From kops 1.18 a reference has no quotes.
+    fn expression(&self, value: &Value) -> String {
+        let text = value.to_string();
+        if self.scenario.minor() < 18 || !self.scenario.is_whole() || !text.contains("\"${") {
+            return text;
+        }
+        text.replace("\"${", "").replace("}\"", "")
     }
 
     /// As a state or a plan holds them.
     fn as_values(&self, stage: &Stage<'_>, host: &str) -> Vec<Resource> {
+        if self.scenario.is_whole() {
+            return model::Cloud::as_applied(self, stage, host).resources();
+        }
         let mut all = self.resources(stage, Some(host));
         for (.., attributes) in &mut all {
             if let Some(script) = attributes["user_data"].as_str() {
@@ -155,14 +192,35 @@ impl Cluster {
     /// With `host`, they have the attributes that only an apply gives them.
     fn resources(&self, stage: &Stage<'_>, host: Option<&str>) -> Vec<Resource> {
         let (name, label) = (self.name(), self.name().replace('.', "-"));
+        let mut all = match self.scenario.is_whole() {
+            true => self.infrastructure(stage),
+            false => self.outline(stage, host),
+        };
+        if stage.minor() >= 22 {
+            for (index, (path, content)) in self.managed_files(stage).into_iter().enumerate() {
+                let attributes =
+                    json!({"bucket": BUCKET, "key": format!("{name}/{path}"), "content": content});
+                all.push(resource(
+                    "aws_s3_object",
+                    format!("file-{index}-{label}"),
+                    attributes,
+                ));
+            }
+        }
+        all
+    }
+
+    /// Only what a diagnosis reads: the load balancer and the launch templates.
+    fn outline(&self, stage: &Stage<'_>, host: Option<&str>) -> Vec<Resource> {
+        let label = self.name().replace('.', "-");
         let mut all = self.network(host);
-        let mut scripts = vec![("master-a", self.master_script(stage))];
+        let mut scripts = vec![("master-a", self.master_script(stage, "master-a"))];
         if self.scenario.workers != "karpenter" {
             scripts.push(("nodes", self.worker_script(stage)));
         }
         for (group, script) in scripts {
             let attributes = json!({"user_data": script, "tags": self.tags(group)});
-            all.push((
+            all.push(resource(
                 "aws_launch_template",
                 format!("{group}-{label}"),
                 attributes,
@@ -171,18 +229,11 @@ impl Cluster {
         if stage.minor() == 18 {
             let tag =
                 json!({"key": "k8s.io/role/master", "value": "1", "propagate_at_launch": true});
-            all.push((
+            all.push(resource(
                 "aws_autoscaling_group",
                 format!("master-a-{label}"),
                 json!({"tag": [tag]}),
             ));
-        }
-        if stage.minor() >= 22 {
-            for (index, (path, content)) in self.managed_files(stage).into_iter().enumerate() {
-                let attributes =
-                    json!({"bucket": BUCKET, "key": format!("{name}/{path}"), "content": content});
-                all.push(("aws_s3_object", format!("file-{index}-{label}"), attributes));
-            }
         }
         all
     }
@@ -201,30 +252,30 @@ impl Cluster {
             (balancer["dns_name"], balancer["arn"], vpc["id"]) =
                 (host.into(), arn.clone().into(), VPC.into());
         }
-        let mut all = vec![("aws_vpc", label.clone(), vpc)];
+        let mut all = vec![resource("aws_vpc", &label, vpc)];
         let listeners = self.listeners().into_iter();
         match self.scenario.class.as_str() {
             "Classic" => {
                 balancer["listener"] = listeners
                     .map(|(port, protocol)| json!({"lb_port": port, "lb_protocol": protocol}))
                     .collect();
-                all.push(("aws_elb", api, balancer));
+                all.push(resource("aws_elb", api, balancer));
             }
             "Network" => {
                 balancer["load_balancer_type"] = "network".into();
                 balancer["subnet_mapping"] = json!([{"subnet_id": "subnet-1"}]);
-                all.push(("aws_lb", api.clone(), balancer));
+                all.push(resource("aws_lb", api.clone(), balancer));
                 all.extend(listeners.map(|(port, protocol)| {
                     let listener =
                         json!({"load_balancer_arn": arn, "port": port, "protocol": protocol});
-                    ("aws_lb_listener", format!("{api}-{port}"), listener)
+                    resource("aws_lb_listener", format!("{api}-{port}"), listener)
                 }));
             }
             _ => {}
         }
         if self.scenario.dns == "Private" && !self.scenario.is_gossip() {
             let zone = json!({"vpc_id": format!("${{aws_vpc.{label}.id}}"), "zone_id": "Z1"});
-            all.push(("aws_route53_zone_association", label, zone));
+            all.push(resource("aws_route53_zone_association", label, zone));
         }
         all
     }
@@ -233,11 +284,11 @@ impl Cluster {
         json!({"KubernetesCluster": self.name(), "Name": name})
     }
 
-    fn master_script(&self, stage: &Stage<'_>) -> String {
-        let role = if stage.minor() >= 26 {
-            "ControlPlane"
-        } else {
-            "Master"
+    fn master_script(&self, stage: &Stage<'_>, group: &str) -> String {
+        let role = match (group, stage.minor()) {
+            ("apiserver", _) => "APIServer",
+            (_, 26..) => "ControlPlane",
+            (_, ..26) => "Master",
         };
         let boot = match stage.minor() {
             ..19 => "Tags:\n- _kubernetes_master\n".to_owned(),
@@ -255,7 +306,7 @@ impl Cluster {
                 hash_line(&self.master_config(stage)),
             ),
         };
-        self.script(stage, "master-a", &boot, false)
+        self.script(stage, group, &boot, false)
     }
 
     fn worker_script(&self, stage: &Stage<'_>) -> String {
@@ -263,7 +314,7 @@ impl Cluster {
         let server = if addresses.is_empty() {
             format!("kops-controller.internal.{}", self.name())
         } else {
-            ADDRESS.to_owned()
+            self.lb_address.clone()
         };
         let boot = match stage.minor() {
             ..19 => String::new(),
@@ -304,14 +355,14 @@ impl Cluster {
             self.names(stage),
             json!(bundle),
             facts(&trusted[0].pem).serial,
-        )
+        ) + &self.settings(stage, true)
     }
 
     fn worker_config(&self, stage: &Stage<'_>) -> String {
         format!(
             "Assets:\n  amd64:\n  - 0@https://downloads.example/kops/{}/linux/amd64/nodeup\n",
             stage.kops
-        )
+        ) + &self.settings(stage, false)
     }
 
     fn names(&self, stage: &Stage<'_>) -> String {
@@ -321,7 +372,7 @@ impl Cluster {
         let address = if self.api_addresses(stage).is_empty() {
             String::new()
         } else {
-            format!("- {ADDRESS}\n")
+            format!("- {}\n", self.lb_address)
         };
         format!("ApiserverAdditionalIPs:\n{address}- {host}\n")
     }
@@ -330,7 +381,7 @@ impl Cluster {
         if ["lb", "old-lb"].contains(&stage.load_balancer)
             && self.scenario.gets_addresses(stage.minor())
         {
-            format!("APIServerIPs:\n- {ADDRESS}\n")
+            format!("APIServerIPs:\n- {}\n", self.lb_address)
         } else {
             String::new()
         }

@@ -19,6 +19,16 @@ pub struct Scenario {
     /// The load balancer has an ACM certificate, and an NLB a second listener that passes through.
     pub acm: bool,
     pub internal: bool,
+    /// `useForInternalApi`.
+    pub internal_api: bool,
+    /// `kubernetesVersion`, if it is not that of kops.
+    pub kubernetes: Option<String>,
+    /// The number of control plane nodes. With it the render is whole: it has the groups, the
+    /// network and the DNS records, so that commands can be played on it.
+    pub control_plane: Option<usize>,
+    pub api_server_group: bool,
+    /// Commands that have been played since. What follows a `#` is the step's summary.
+    pub after: Vec<String>,
     /// `kubernetesApiAccess`.
     pub api_access: Vec<String>,
     /// `additionalSans` in the spec, and in the render and the apply if those differ.
@@ -90,6 +100,7 @@ pub enum Rotation {
 }
 
 /// What one kops run knew.
+#[derive(Clone, Copy)]
 pub struct Stage<'a> {
     pub kops: &'a str,
     pub load_balancer: &'a str,
@@ -97,7 +108,7 @@ pub struct Stage<'a> {
     pub rotation: Rotation,
 }
 
-#[derive(Clone, Debug, Deserialize, Serialize)]
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Cert {
     /// Whether it has the load balancer's name.
@@ -131,6 +142,11 @@ impl Default for Scenario {
             resolves: Vec::new(),
             applied_kops: None,
             internal: false,
+            internal_api: false,
+            kubernetes: None,
+            control_plane: None,
+            api_server_group: false,
+            after: Vec::new(),
             api_access: Vec::new(),
             sans: Vec::new(),
             rendered_sans: None,
@@ -206,6 +222,26 @@ impl Scenario {
 
     pub fn is_gossip(&self) -> bool {
         self.cluster.ends_with(".k8s.local") && self.dns != "None"
+    }
+
+    pub fn has_hosted_dns(&self) -> bool {
+        !self.is_gossip() && self.dns != "None"
+    }
+
+    pub fn is_whole(&self) -> bool {
+        self.control_plane.is_some()
+    }
+
+    /// The same cluster, on which commands can be played.
+    pub fn whole(self) -> Self {
+        Self {
+            control_plane: self.control_plane.or(Some(3)),
+            ..self
+        }
+    }
+
+    pub fn control_plane_groups(&self) -> &'static [&'static str] {
+        &["master-a", "master-b", "master-c"][..self.control_plane.unwrap_or(1)]
     }
 
     /// Whether kops 1.`minor` puts the load balancer's name on the certificate.

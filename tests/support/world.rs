@@ -5,6 +5,7 @@ use std::ops::Deref;
 use std::path::PathBuf;
 
 use super::aws::{BUCKET, Balancer, FakeAws};
+use super::model::{self, Model};
 use super::pki::{Ca, Leaf, ec_key};
 use super::{
     Cert, Cluster, OLD_LB, Sandbox, Scenario, TlsServer, read, repository, snapshot, write,
@@ -22,6 +23,12 @@ pub struct World {
     pub cluster: Cluster,
     pub server: TlsServer,
     pub aws: FakeAws,
+    /// What the load balancer serves where it ends TLS itself.
+    pub(super) acm_certificate: Option<Leaf>,
+    /// The server of each load balancer's listener, by address and port.
+    pub(super) listeners: BTreeMap<(String, u16), TlsServer>,
+    /// From the first command that is played, this and not the scenario says what runs.
+    pub(super) model: Option<Model>,
 }
 
 impl Deref for World {
@@ -49,13 +56,19 @@ impl World {
     pub fn with(scenario: Scenario, server: TlsServer) -> Self {
         let (sandbox, aws) = (Sandbox::new(), FakeAws::start());
         let mut cluster = Cluster::new(scenario.clone(), server.port);
-        if scenario.acm {
+        let loopback = |port| ("127.0.0.1".to_owned(), port);
+        let mut listeners = BTreeMap::from([(loopback(server.port), server.clone())]);
+        let acm_certificate = scenario.acm.then(|| {
             let public_ca = Ca::other();
             write(sandbox.path("roots.pem"), &public_ca.pem);
             let names = [format!("api.{}", cluster.name()), ACM_NAME.to_owned()];
             let names = &names[usize::from(cluster.name().ends_with(".k8s.local"))..];
-            cluster.acm_port = TlsServer::start(&[public_ca.server(names, 300, &ec_key())]).port;
-        }
+            let leaf = public_ca.server(names, 300, &ec_key());
+            let server = TlsServer::start(std::slice::from_ref(&leaf));
+            cluster.acm_port = server.port;
+            listeners.insert(loopback(server.port), server);
+            leaf
+        });
         if scenario
             .addresses
             .values()
@@ -72,11 +85,14 @@ impl World {
         };
         sandbox.set("KOPS_STATE_STORE", &store);
 
-        let world = Self {
+        let mut world = Self {
             sandbox,
             cluster,
             server,
             aws,
+            acm_certificate,
+            listeners,
+            model: None,
         };
         world.write_network();
         world.write_terraform();
@@ -93,6 +109,10 @@ impl World {
                 scenario.cluster.replace('.', "-")
             ));
             write(&script, read(&script) + "# rendered again\n");
+        }
+        for line in &scenario.after {
+            let (command, summary) = line.split_once(" # ").unwrap_or((line, ""));
+            world.take(command, summary).unwrap();
         }
         world
     }
@@ -137,6 +157,9 @@ impl World {
             .iter()
             .map(|which| self.balancer(which))
             .collect();
+        if scenario.is_whole() {
+            model::publish_groups(self, &Model::of(cluster).cloud);
+        }
     }
 
     pub fn write_terraform(&self) {
@@ -184,6 +207,10 @@ impl World {
             "lb" if scenario.aws.iter().any(|other| other == "pruned") => {
                 api.tagged("kops.k8s.io/revision", "1")
             }
+            "lb" if scenario.is_whole() => Balancer {
+                name: self.cluster.lb_name(),
+                ..api
+            },
             _ => api,
         }
     }
@@ -213,6 +240,12 @@ impl World {
                 .insert(path.to_owned(), text.into());
         } else {
             write(self.path("store").join(path), text);
+        }
+    }
+
+    pub fn remove(&self, path: &str) {
+        if self.aws.state().objects.remove(path).is_none() {
+            std::fs::remove_file(self.path("store").join(path)).unwrap();
         }
     }
 

@@ -1,0 +1,363 @@
+//! What Terraform's AWS provider does with an evaluated configuration.
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use serde_json::{Value, json};
+
+use super::cloud::{Balancer, Cloud, Group, Listener, Role};
+use super::hcl::{self, Files, Instances, Provider};
+use super::node::texts;
+use crate::support::Cluster;
+use crate::support::aws::{ACCOUNT, VPC};
+use crate::support::render::Resource;
+use crate::support::scenario::Stage;
+
+/// The resources that `terraform apply` names with `-replace` and `-target`.
+#[derive(Default)]
+pub struct Selection {
+    pub replace: Vec<String>,
+    pub targets: Vec<String>,
+}
+
+impl Cloud {
+    /// What an apply of that render has made, with no instances yet.
+    pub fn as_applied(cluster: &Cluster, stage: &Stage<'_>, host: &str) -> Self {
+        let mut cloud = Self {
+            first_host: (cluster.scenario.class != "absent").then(|| host.to_owned()),
+            ..Self::default()
+        };
+        (cloud.apply(cluster, &cluster.render(stage), &Selection::default())).unwrap();
+        cloud
+    }
+
+    /// The state's resources.
+    pub fn resources(&self) -> Vec<Resource> {
+        let resource = |(address, attributes): (&String, &Value)| {
+            let (kind, label) = address.split('[').next().unwrap().split_once('.').unwrap();
+            (kind.to_owned(), label.to_owned(), attributes.clone())
+        };
+        self.state.iter().map(resource).collect()
+    }
+
+    pub(super) fn apply(
+        &mut self,
+        cluster: &Cluster,
+        files: &Files,
+        selection: &Selection,
+    ) -> Result<(), String> {
+        let mut planner = Planner {
+            cluster,
+            cloud: self.clone(),
+            selection,
+            made: Vec::new(),
+        };
+        let mut planned = hcl::evaluate(files, &selection.targets, &mut planner)?;
+        if !selection.targets.is_empty() {
+            planned = self.state.clone().into_iter().chain(planned).collect();
+        }
+        (self.first_host, self.balancers_made) =
+            (planner.cloud.first_host, planner.cloud.balancers_made);
+        self.apply_balancers(&planned, planner.made);
+        // The load balancer goes first, and the detach is then refused (observed).
+        let detaches_deleted = |group: &Group| {
+            let wanted =
+                of_kind(&planned, "aws_autoscaling_group").find(|new| new["name"] == group.name);
+            let listed = self.deleted_balancer(group).zip(wanted);
+            listed.is_some_and(|(name, new)| !texts(&new["load_balancers"]).contains(name))
+        };
+        let deletes_classic =
+            of_kind(&self.state, "aws_elb").count() > of_kind(&planned, "aws_elb").count();
+        if deletes_classic && self.groups.iter().any(detaches_deleted) {
+            self.state
+                .retain(|address, _| !address.starts_with("aws_elb."));
+            return Err("the load balancer was deleted before its groups were detached".into());
+        }
+        self.apply_groups(&planned);
+        for record in of_kind(&self.state, "aws_route53_record") {
+            self.records.remove(&text(&record["name"]));
+        }
+        for record in of_kind(&planned, "aws_route53_record") {
+            let host = text(&record["alias"][0]["name"]);
+            self.records.insert(text(&record["name"]), Some(host));
+        }
+        self.apply_objects(&planned, selection);
+        self.state = planned;
+        Ok(())
+    }
+
+    fn apply_balancers(&mut self, planned: &Instances, made: Vec<Balancer>) {
+        self.balancers.extend(made);
+        self.balancers.retain_mut(|balancer| {
+            let mut all = of_kind(planned, "aws_elb").chain(of_kind(planned, "aws_lb"));
+            let Some(own) = all.find(|one| one["dns_name"] == balancer.host) else {
+                return false;
+            };
+            let listener = |port: &Value, protocol: &Value, target_group: &Value| Listener {
+                port: port.as_u64().unwrap() as u16,
+                ends_tls: protocol != "TCP",
+                target_group: target_group.as_str().map(str::to_owned),
+            };
+            let classic = own["listener"].as_array().into_iter().flatten();
+            let classic =
+                classic.map(|one| listener(&one["lb_port"], &one["lb_protocol"], &Value::Null));
+            let network = of_kind(planned, "aws_lb_listener")
+                .filter(|one| one["load_balancer_arn"] == own["arn"])
+                .map(|one| {
+                    listener(
+                        &one["port"],
+                        &one["protocol"],
+                        &one["default_action"][0]["target_group_arn"],
+                    )
+                });
+            balancer.listeners = classic.chain(network).collect();
+            true
+        });
+    }
+
+    fn apply_groups(&mut self, planned: &Instances) {
+        let group = |new: &Value| {
+            let tags = new["tag"].as_array().unwrap().iter();
+            let tags = Vec::from_iter(tags.map(|tag| (text(&tag["key"]), text(&tag["value"]))));
+            let tag = |key: &str| {
+                tags.iter()
+                    .find(|tag| tag.0 == key)
+                    .map(|tag| tag.1.clone())
+            };
+            let wanted = &new["launch_template"][0];
+            let template =
+                of_kind(planned, "aws_launch_template").find(|one| one["id"] == wanted["id"]);
+            let script = text(&template.unwrap()["user_data"]);
+            let old = self.groups.iter().find(|old| new["name"] == old.name);
+            Group {
+                name: text(&new["name"]),
+                instance_group: tag("kops.k8s.io/instancegroup").unwrap(),
+                role: match (tag("k8s.io/role/master"), tag("k8s.io/role/apiserver")) {
+                    (Some(_), _) => Role::ControlPlane,
+                    (None, Some(_)) => Role::ApiServer,
+                    (None, None) => Role::Node,
+                },
+                size: new["min_size"].as_u64().unwrap() as usize,
+                load_balancers: texts(&new["load_balancers"]),
+                target_groups: texts(&new["target_group_arns"]),
+                version: wanted["version"].as_u64().unwrap(),
+                user_data: String::from_utf8(BASE64_STANDARD.decode(script).unwrap()).unwrap(),
+                instances: old.map_or(Vec::new(), |old| old.instances.clone()),
+                tags,
+            }
+        };
+        self.groups = of_kind(planned, "aws_autoscaling_group")
+            .map(group)
+            .collect();
+        // The order of a rolling update (`pkg/instancegroups/rollingupdate.go`).
+        self.groups.sort_by_key(|group| group.role);
+    }
+
+    /// An object that was edited by hand stays so, until its resource changes or is replaced.
+    fn apply_objects(&mut self, planned: &Instances, selection: &Selection) {
+        for old in of_kind(&self.state, "aws_s3_object") {
+            if of_kind(planned, "aws_s3_object").all(|new| new["key"] != old["key"]) {
+                self.store.remove(&text(&old["key"]));
+            }
+        }
+        for (address, new) in planned {
+            let is_written =
+                self.state.get(address) != Some(new) || selection.replace.contains(address);
+            if address.starts_with("aws_s3_object.") && is_written {
+                self.store.insert(text(&new["key"]), text(&new["content"]));
+            }
+        }
+    }
+}
+
+struct Planner<'a> {
+    cluster: &'a Cluster,
+    /// As it is before the apply.
+    cloud: Cloud,
+    selection: &'a Selection,
+    made: Vec<Balancer>,
+}
+
+impl Provider for Planner<'_> {
+    fn read(&mut self, kind: &str, arguments: Value) -> Result<Value, String> {
+        let filters = arguments["filter"].as_array().cloned().unwrap_or_default();
+        match kind {
+            "aws_network_interfaces" => {
+                let all = self.cloud.balancers.iter().chain(&self.made);
+                let own =
+                    all.filter(|one| filters[0]["values"][0] == format!("ELB {}", arn_suffix(one)));
+                Ok(json!({"ids": Value::from_iter(own.map(|one| format!("eni-{}", one.address)))}))
+            }
+            "aws_network_interface" => Ok(json!({"private_ip": text(&arguments["id"])[4..]})),
+            "aws_route53_zone" => {
+                Ok(json!({"private_zone": self.cluster.scenario.dns == "Private"}))
+            }
+            // A plan stops where there is no such load balancer (observed).
+            "aws_elb" => {
+                let found = self
+                    .cloud
+                    .of_class("Classic")
+                    .filter(|one| arguments["name"] == one.name);
+                found
+                    .map(computed)
+                    .ok_or("no matching load balancer".into())
+            }
+            "aws_autoscaling_groups" => {
+                let passes = |group: &Group, filter: &Value| {
+                    let key = text(&filter["name"])
+                        .strip_prefix("tag:")
+                        .unwrap()
+                        .to_owned();
+                    let values = texts(&filter["values"]);
+                    group
+                        .tags
+                        .iter()
+                        .any(|tag| tag.0 == key && values.contains(&tag.1))
+                };
+                let names = texts(&arguments["names"]);
+                let found = self.cloud.groups.iter().filter(|group| {
+                    (names.is_empty() || names.contains(&group.name))
+                        && filters.iter().all(|filter| passes(group, filter))
+                });
+                Ok(json!({"names": Value::from_iter(found.map(|group| group.name.clone()))}))
+            }
+            "aws_autoscaling_group" => {
+                let found = self
+                    .cloud
+                    .groups
+                    .iter()
+                    .find(|one| arguments["name"] == one.name);
+                found.map(attachments).ok_or("no matching group".into())
+            }
+            _ => panic!("the model has no data source {kind}"),
+        }
+    }
+
+    fn plan(&mut self, address: &str, mut arguments: Value, ignores_changes: bool) -> Value {
+        let is_replaced = self.selection.replace.iter().any(|one| one == address);
+        let old = self
+            .cloud
+            .state
+            .get(address)
+            .filter(|_| !is_replaced)
+            .cloned();
+        if let (Some(old), true) = (&old, ignores_changes) {
+            return old.clone();
+        }
+        let (kind, label) = address.split_once('.').unwrap();
+        let more = match kind {
+            "aws_elb" | "aws_lb" => {
+                let host = old.as_ref().map(|old| text(&old["dns_name"]));
+                match host.and_then(|host| self.cloud.balancer(&host)) {
+                    Some(live) => computed(live),
+                    None => computed(self.make_balancer(kind == "aws_lb", &arguments)),
+                }
+            }
+            "aws_lb_target_group" => {
+                let arn = arn(&format!("targetgroup/{}/1", text(&arguments["name"])));
+                json!({"arn": arn, "id": arn})
+            }
+            "aws_launch_template" => {
+                // The Terraform of HCL1's day encodes it itself.
+                if text(&arguments["user_data"]).starts_with("#!") {
+                    arguments["user_data"] =
+                        BASE64_STANDARD.encode(text(&arguments["user_data"])).into();
+                }
+                let old = old.unwrap_or(json!({"latest_version": 0}));
+                let is_new = old["user_data"] != arguments["user_data"];
+                let version = old["latest_version"].as_u64().unwrap() + u64::from(is_new);
+                json!({"id": format!("lt-{label}"), "latest_version": version})
+            }
+            // The provider keeps a list that the configuration omits (observed).
+            "aws_autoscaling_group" => {
+                let live = self
+                    .cloud
+                    .groups
+                    .iter()
+                    .find(|one| arguments["name"] == one.name);
+                live.map_or(
+                    json!({"load_balancers": [], "target_group_arns": []}),
+                    attachments,
+                )
+            }
+            "aws_vpc" => json!({"id": VPC}),
+            "terraform_data" => json!({"id": label, "output": arguments["input"]}),
+            _ => json!({"id": label}),
+        };
+        for (key, value) in more.as_object().unwrap() {
+            if arguments[key].is_null() {
+                arguments[key] = value.clone();
+            }
+        }
+        arguments
+    }
+}
+
+impl Planner<'_> {
+    fn make_balancer(&mut self, is_network: bool, arguments: &Value) -> &Balancer {
+        let name = text(&arguments["name"]);
+        let (host, number) = match self.cloud.first_host.take() {
+            Some(host) => (host, 0),
+            None => {
+                self.cloud.balancers_made += 1;
+                let number = self.cloud.balancers_made;
+                let host = match is_network {
+                    true => format!("{name}-5c1e8f0a93b7d24{number}.elb.us-east-1.amazonaws.com"),
+                    false => format!("{name}-567{number}.us-east-1.elb.amazonaws.com"),
+                };
+                (host, number)
+            }
+        };
+        self.made.push(Balancer {
+            name,
+            host,
+            is_network,
+            is_internal: arguments["internal"] == true,
+            address: format!("172.20.{number}.5"),
+            loopback: format!("127.0.{number}.1"),
+            listeners: Vec::new(),
+            is_ready: false,
+        });
+        self.made.last().unwrap()
+    }
+}
+
+fn computed(balancer: &Balancer) -> Value {
+    let arn = arn(&format!("loadbalancer/{}", arn_suffix(balancer)));
+    json!({
+        "arn": arn,
+        "arn_suffix": arn_suffix(balancer),
+        "dns_name": balancer.host,
+        "id": if balancer.is_network { &arn } else { &balancer.name },
+        "name": balancer.name,
+        "zone_id": "Z35SXDOTRQ7X7K",
+    })
+}
+
+fn attachments(group: &Group) -> Value {
+    json!({"id": group.name, "name": group.name, "load_balancers": group.load_balancers, "target_group_arns": group.target_groups})
+}
+
+fn arn_suffix(balancer: &Balancer) -> String {
+    match balancer.is_network {
+        true => format!(
+            "net/{}/{}",
+            balancer.name,
+            balancer.address.replace('.', "")
+        ),
+        false => balancer.name.clone(),
+    }
+}
+
+fn arn(resource: &str) -> String {
+    format!("arn:aws:elasticloadbalancing:us-east-1:{ACCOUNT}:{resource}")
+}
+
+fn of_kind<'a>(all: &'a Instances, kind: &'a str) -> impl Iterator<Item = &'a Value> {
+    let own = all
+        .iter()
+        .filter(move |one| one.0.split('.').next() == Some(kind));
+    own.map(|(_, attributes)| attributes)
+}
+
+fn text(value: &Value) -> String {
+    value.as_str().unwrap().to_owned()
+}

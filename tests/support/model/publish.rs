@@ -1,0 +1,149 @@
+//! Shows the model to kopsan: through the stand-ins for AWS, DNS and the load balancers, and in files.
+
+use super::cloud::{Balancer, CONTROLLER_PORT, Cloud, Group, Instance};
+use super::node::Node;
+use crate::support::pki::Leaf;
+use crate::support::render::state_of;
+use crate::support::{TlsServer, World, aws, write};
+
+/// `before` is what was published last.
+pub fn publish(world: &mut World, before: &Cloud, cloud: &Cloud) {
+    for (path, text) in &cloud.store {
+        if before.store.get(path) != Some(text) {
+            world.put(path, text);
+        }
+    }
+    for path in before
+        .store
+        .keys()
+        .filter(|path| !cloud.store.contains_key(*path))
+    {
+        world.remove(path);
+    }
+    if cloud.state != before.state && world.cluster.scenario.state != "remote" {
+        write(
+            world.path("work/terraform.tfstate"),
+            state_of(cloud.resources()).to_string(),
+        );
+    }
+    publish_names(world, before, cloud);
+    publish_servers(world, cloud);
+    let is_own = |host: &str| before.balancer(host).or(cloud.balancer(host)).is_some();
+    let own = Vec::from_iter(
+        cloud
+            .balancers
+            .iter()
+            .map(|one| described(world, cloud, one)),
+    );
+    world.aws.state().balancers.retain(|one| !is_own(&one.host));
+    world.aws.state().balancers.extend(own);
+    publish_groups(world, cloud);
+}
+
+pub fn publish_groups(world: &World, cloud: &Cloud) {
+    let described = |group: &Group| aws::Group {
+        name: group.name.clone(),
+        tags: group.tags.clone(),
+        load_balancers: group.load_balancers.clone(),
+        target_groups: group.target_groups.clone(),
+        version: group.version as u32,
+        instances: Vec::from_iter(
+            group
+                .instances
+                .iter()
+                .map(|one| (one.id.clone(), one.version as u32)),
+        ),
+    };
+    world.aws.state().groups = cloud.groups.iter().map(described).collect();
+}
+
+fn publish_names(world: &World, before: &Cloud, cloud: &Cloud) {
+    for gone in &before.balancers {
+        world.dns.set(&gone.host, &[]);
+    }
+    for balancer in &cloud.balancers {
+        world.dns.set(&balancer.host, &[&balancer.loopback]);
+    }
+    // A name in a private zone resolves here only if the scenario says so.
+    for name in &world.cluster.scenario.resolves {
+        let address = match cloud.records.get(name) {
+            Some(Some(host)) => cloud.balancer(host).map(|one| one.loopback.as_str()),
+            Some(None) => Some("127.0.0.1"),
+            None => None,
+        };
+        world.dns.set(name, address.as_slice());
+    }
+}
+
+fn publish_servers(world: &mut World, cloud: &Cloud) {
+    let cluster = &world.cluster;
+    let leaves = |mut nodes: Vec<&Node>| -> Vec<Leaf> {
+        nodes.dedup_by(|one, other| one.certificate == other.certificate);
+        nodes
+            .iter()
+            .map(|node| cluster.certificate(&node.certificate))
+            .collect()
+    };
+    world
+        .listeners
+        .values()
+        .for_each(|server| server.serve(&[]));
+    if cloud.records.values().any(Option::is_none) {
+        world.server.serve(&leaves(cloud.api_nodes().collect()));
+    }
+    for balancer in &cloud.balancers {
+        for listener in balancer
+            .listeners
+            .iter()
+            .filter(|one| one.port != CONTROLLER_PORT)
+        {
+            let (address, port) = (&balancer.loopback, listener.port);
+            let server = world.listeners.entry((address.clone(), port));
+            let server = server.or_insert_with(|| TlsServer::on(&format!("{address}:{port}"), &[]));
+            let targets = cloud.healthy_targets(balancer, listener);
+            match listener.ends_tls && !targets.is_empty() {
+                true => server.serve(world.acm_certificate.as_slice()),
+                false => server.serve(&leaves(targets)),
+            }
+        }
+    }
+}
+
+fn described(world: &World, cloud: &Cloud, balancer: &Balancer) -> aws::Balancer {
+    let health = |instance: &Instance| {
+        let (state, reason) = match (
+            balancer.is_network,
+            balancer.is_ready,
+            instance.node.is_ok(),
+        ) {
+            (true, true, true) => ("healthy", ""),
+            (true, true, false) => ("unhealthy", "Health checks failed"),
+            (true, false, _) => ("initial", "Target registration is in progress"),
+            (false, true, true) => ("InService", "N/A"),
+            (false, true, false) => ("OutOfService", "Instance has failed health checks"),
+            (false, false, _) => ("OutOfService", "Instance registration is still in progress"),
+        };
+        (instance.id.clone(), state, reason)
+    };
+    let targets = balancer
+        .https()
+        .map_or(Vec::new(), |listener| cloud.targets(balancer, listener));
+    let listeners =
+        balancer
+            .listeners
+            .iter()
+            .map(|listener| match (listener.ends_tls, balancer.is_network) {
+                (false, _) => (listener.port, "TCP"),
+                (true, true) => (listener.port, "TLS"),
+                (true, false) => (listener.port, "SSL"),
+            });
+    aws::Balancer {
+        name: balancer.name.clone(),
+        is_network: balancer.is_network,
+        is_internal: balancer.is_internal,
+        listeners: listeners.collect(),
+        instances: targets.iter().map(|one| one.id.clone()).collect(),
+        health: targets.into_iter().map(health).collect(),
+        ..aws::Balancer::api(world.cluster.name(), &balancer.host, 0)
+    }
+}

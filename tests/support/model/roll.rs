@@ -1,0 +1,145 @@
+//! `kops rolling-update cluster` (`pkg/instancegroups`).
+
+use super::cloud::Role;
+use super::reach::Client;
+use super::running::{KUBECTL, Model};
+use crate::support::Cluster;
+
+/// The command's flags.
+#[derive(Debug)]
+pub struct Roll {
+    roles: Vec<Role>,
+    groups: Vec<String>,
+    force: bool,
+    pub cloud_only: bool,
+    /// Someone interrupts it once this many instances are replaced.
+    pub limit: usize,
+}
+
+impl Roll {
+    pub fn parse(words: &[String]) -> Self {
+        let has = |flag: &str| words.iter().any(|word| word == flag);
+        assert!(has("--yes"), "{words:?} would change nothing");
+        let roles = words
+            .iter()
+            .filter_map(|word| word.strip_prefix("--instance-group-roles="));
+        let role = |name: &str| match name {
+            "control-plane" | "master" => Some(Role::ControlPlane),
+            "apiserver" => Some(Role::ApiServer),
+            "node" => Some(Role::Node),
+            "bastion" => None,
+            _ => panic!("kops has no role {name}"),
+        };
+        let named = words
+            .windows(2)
+            .filter(|pair| pair[0] == "--instance-group");
+        Self {
+            roles: roles
+                .flat_map(|list| list.split(','))
+                .filter_map(role)
+                .collect(),
+            groups: named.map(|pair| pair[1].clone()).collect(),
+            force: has("--force"),
+            cloud_only: has("--cloudonly"),
+            limit: usize::MAX,
+        }
+    }
+
+    /// It takes the instances that are not on their group's launch template version.
+    pub fn takes(&self, role: Role, group: &str, is_old: bool) -> bool {
+        (self.roles.is_empty() || self.roles.contains(&role))
+            && (self.groups.is_empty() || self.groups.iter().any(|name| name == group))
+            && (is_old || self.force)
+    }
+}
+
+impl Model {
+    /// An error says why the roll stopped.
+    pub fn roll(&mut self, cluster: &Cluster, roll: &Roll) -> Result<(), String> {
+        let taken = self.cloud.instances().filter(|(group, one)| {
+            roll.takes(
+                group.role,
+                &group.instance_group,
+                one.version != group.version,
+            )
+        });
+        let taken: Vec<_> = taken
+            .map(|(group, one)| (group.name.clone(), one.id.clone()))
+            .collect();
+        if !roll.cloud_only {
+            self.connect(cluster)?;
+        }
+        for (name, id) in taken.into_iter().take(roll.limit) {
+            let index = self
+                .cloud
+                .groups
+                .iter()
+                .position(|one| one.name == name)
+                .unwrap();
+            if !roll.cloud_only {
+                self.validate(cluster, index)?;
+                // kops cordons the node, fails to deregister it, and stops.
+                if self
+                    .cloud
+                    .deleted_balancer(&self.cloud.groups[index])
+                    .is_some()
+                {
+                    let instance = self.cloud.instances_mut().find(|one| one.id == id);
+                    instance.unwrap().is_cordoned = true;
+                    return Err(format!(
+                        "kops cannot deregister {id} from a deleted load balancer"
+                    ));
+                }
+            }
+            // A control plane node ends before its replacement starts.
+            self.cloud.groups[index]
+                .instances
+                .retain(|one| one.id != id);
+            self.watch(cluster);
+            self.let_time_pass(cluster);
+            self.cloud.fill_groups(cluster);
+            self.watch(cluster);
+            if !roll.cloud_only {
+                self.validate(cluster, index)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// From 1.31 kops makes credentials of its own, as for an export. Before, it uses the kubeconfig,
+    /// and up to 1.17 it ignores `tls-server-name`.
+    fn connect(&self, cluster: &Cluster) -> Result<(), String> {
+        let (scenario, kubectl) = (&cluster.scenario, self.clients.get(KUBECTL).cloned());
+        let client = match scenario.minor() {
+            ..18 => kubectl.map(|client| Client {
+                server_name: None,
+                ..client
+            }),
+            18..31 => kubectl,
+            31.. => {
+                let kubeconfig = super::kops::exported(cluster, &self.cloud).kubeconfig();
+                Client::of_kubeconfig(cluster, &kubeconfig)
+            }
+        };
+        let reached = client
+            .ok_or("there is no kubeconfig")?
+            .reaches(cluster, &self.cloud);
+        reached.map_err(|cause| format!("kops cannot reach the API: {cause}"))
+    }
+
+    /// A failure counts if it is in the control plane, in the group that is rolled, or in no group,
+    /// as the pending system pods of a cluster with no Ready worker are.
+    fn validate(&self, cluster: &Cluster, rolled: usize) -> Result<(), String> {
+        self.connect(cluster)?;
+        for (index, group) in self.cloud.groups.iter().enumerate() {
+            if index == rolled || group.role == Role::ControlPlane {
+                let ready = group.is_ready(cluster, &self.cloud);
+                ready.map_err(|cause| format!("validation fails for {}: {cause}", group.name))?;
+            }
+        }
+        match self.cloud.workers().count() == 0 || self.has_ready_worker(cluster) {
+            true => Ok(()),
+            false => Err("validation fails, since no worker is Ready".into()),
+        }
+    }
+}

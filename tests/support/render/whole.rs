@@ -1,0 +1,229 @@
+//! The network, load balancer, DNS records and groups of a render, in the shape that kops 1.36
+//! gives them. OpenTofu can apply them.
+
+use serde_json::{Value, json};
+
+use super::{Resource, resource};
+use crate::support::Cluster;
+use crate::support::scenario::Stage;
+
+impl Cluster {
+    /// kops's name for the load balancer of either class: a prefix, and an FNV-1a hash of it.
+    pub fn lb_name(&self) -> String {
+        let prefix = format!("api-{}", self.label());
+        let hash = prefix.bytes().fold(0x811c_9dc5_u32, |hash, byte| {
+            (hash ^ u32::from(byte)).wrapping_mul(0x0100_0193)
+        });
+        let digit = |place: u32| char::from_digit((hash >> (27 - 5 * place)) & 31, 32).unwrap();
+        format!("{prefix:.25}-{}", String::from_iter((0..6).map(digit)))
+    }
+
+    pub(super) fn infrastructure(&self, stage: &Stage<'_>) -> Vec<Resource> {
+        let (label, vpc) = (self.label(), self.reference("aws_vpc.", "id"));
+        let network = json!({"cidr_block": "172.20.0.0/16", "tags": self.tags(self.name())});
+        let subnet = json!({"availability_zone": "us-east-1a", "cidr_block": "172.20.0.0/16", "vpc_id": vpc});
+        let mut all = vec![
+            resource("aws_vpc", &label, network),
+            resource("aws_subnet", format!("a-{label}"), subnet),
+        ];
+        if self.scenario.class != "absent" {
+            let firewall = json!({"name": format!("api-elb.{}", self.name()), "vpc_id": vpc});
+            all.push(resource(
+                "aws_security_group",
+                format!("api-elb-{label}"),
+                firewall,
+            ));
+            all.extend(self.load_balancer());
+            all.extend(self.records());
+        }
+        if self.scenario.dns == "Private" && !self.scenario.is_gossip() {
+            let zone = json!({"vpc_id": vpc, "zone_id": self.hosted_zone});
+            all.push(resource("aws_route53_zone_association", label, zone));
+        }
+        let api_servers = self.scenario.api_server_group.then_some(&"apiserver");
+        for group in self
+            .scenario
+            .control_plane_groups()
+            .iter()
+            .chain(api_servers)
+        {
+            all.extend(self.group(stage, group, self.master_script(stage, group)));
+        }
+        if self.scenario.workers != "karpenter" {
+            all.extend(self.group(stage, "nodes", self.worker_script(stage)));
+        }
+        all
+    }
+
+    /// The lines of a node configuration that follow the spec, so that an edit changes its hash.
+    pub(super) fn settings(&self, stage: &Stage<'_>, serves_api: bool) -> String {
+        let scenario = &self.scenario;
+        if !scenario.is_whole() {
+            return String::new();
+        }
+        let mut lines = String::new();
+        if serves_api && stage.minor() >= 28 {
+            let balancer = json!({"useForInternalAPI": scenario.internal_api});
+            let api = json!({"additionalSANs": stage.sans, "loadBalancer": balancer});
+            lines += &format!("APIServerConfig:\n  API: {api}\n");
+        }
+        lines
+            + &format!(
+                "KubernetesVersion: {}\nusesLegacyGossip: {}\nusesNoneDNS: {}\n",
+                self.kubernetes(stage.kops),
+                scenario.is_gossip(),
+                scenario.dns == "None",
+            )
+    }
+
+    fn load_balancer(&self) -> Vec<Resource> {
+        let (api, subnet) = (
+            format!("api-{}", self.label()),
+            self.reference("aws_subnet.a-", "id"),
+        );
+        let mut balancer = json!({
+            "internal": self.scenario.internal,
+            "name": self.lb_name(),
+            "security_groups": [self.reference("aws_security_group.api-elb-", "id")],
+            "tags": self.tags(&format!("api.{}", self.name())),
+        });
+        if self.scenario.class == "Classic" {
+            let listener = |(port, protocol)| json!({"instance_port": 443, "instance_protocol": protocol, "lb_port": port, "lb_protocol": protocol});
+            balancer["listener"] = self.listeners().into_iter().map(listener).collect();
+            balancer["subnets"] = json!([subnet]);
+            return vec![resource("aws_elb", api, balancer)];
+        }
+        balancer["load_balancer_type"] = "network".into();
+        balancer["subnet_mapping"] = json!([{"subnet_id": subnet}]);
+        let mut all = vec![resource("aws_lb", &api, balancer)];
+        for (port, protocol) in self.listeners() {
+            let prefix = target_group_prefix(port, protocol);
+            let name = format!("{prefix}-{}", self.label());
+            let target_group = json!({
+                "name": format!("{name:.32}"),
+                "port": if port == 3988 { port } else { 443 },
+                "protocol": protocol,
+                "vpc_id": self.reference("aws_vpc.", "id"),
+            });
+            let action = json!({"target_group_arn": self.target_group(prefix), "type": "forward"});
+            let listener = json!({
+                "default_action": [action],
+                "load_balancer_arn": self.reference("aws_lb.api-", "id"),
+                "port": port,
+                "protocol": protocol,
+            });
+            all.push(resource(
+                "aws_lb_listener",
+                format!("{api}-{port}"),
+                listener,
+            ));
+            all.push(resource("aws_lb_target_group", name, target_group));
+        }
+        all
+    }
+
+    fn records(&self) -> Vec<Resource> {
+        let scenario = &self.scenario;
+        let balancer = match scenario.class.as_str() {
+            "Classic" => "aws_elb.api-",
+            _ => "aws_lb.api-",
+        };
+        let alias = json!({
+            "evaluate_target_health": false,
+            "name": self.reference(balancer, "dns_name"),
+            "zone_id": self.reference(balancer, "zone_id"),
+        });
+        let mut all = Vec::new();
+        for (prefix, is_wanted) in [("api", true), ("api.internal", scenario.internal_api)] {
+            for (kind, suffix) in [("A", ""), ("AAAA", "-AAAA")] {
+                let name = format!("{prefix}.{}", self.name());
+                let label = name.replace('.', "-") + suffix;
+                let record = json!({"alias": [alias], "name": name, "type": kind, "zone_id": self.hosted_zone});
+                if is_wanted && scenario.has_hosted_dns() {
+                    all.push(resource("aws_route53_record", label, record));
+                }
+            }
+        }
+        all
+    }
+
+    fn group(&self, stage: &Stage<'_>, group: &str, script: String) -> [Resource; 2] {
+        let (infix, roles, size): (_, &[&str], _) = match (group, stage.minor()) {
+            ("nodes", _) => ("", &["node"], 2),
+            ("apiserver", _) => (".apiservers", &["apiserver"], 1),
+            (_, 26..) => (".masters", &["control-plane", "master"], 1),
+            (_, ..26) => (".masters", &["master"], 1),
+        };
+        let name = format!("{group}{infix}.{}", self.name());
+        let template = format!("aws_launch_template.{group}-");
+        let tag = |key: &str, value: &str| json!({"key": key, "propagate_at_launch": true, "value": value});
+        let mut tags = vec![tag("KubernetesCluster", self.name()), tag("Name", &name)];
+        tags.extend(
+            roles
+                .iter()
+                .map(|role| tag(&format!("k8s.io/role/{role}"), "1")),
+        );
+        tags.push(tag("kops.k8s.io/instancegroup", group));
+        tags.push(tag(
+            &format!("kubernetes.io/cluster/{}", self.name()),
+            "owned",
+        ));
+        let mut scaling = json!({
+            "launch_template": [{
+                "id": self.reference(&template, "id"),
+                "version": self.reference(&template, "latest_version"),
+            }],
+            "max_size": size,
+            "min_size": size,
+            "name": name,
+            "tag": tags,
+            "vpc_zone_identifier": [self.reference("aws_subnet.a-", "id")],
+        });
+        // kops omits the list that it does not need. It does not write an empty one.
+        match (group, self.scenario.class.as_str()) {
+            ("nodes", _) | (_, "absent") => {}
+            (_, "Classic") => {
+                scaling["load_balancers"] = json!([self.reference("aws_elb.api-", "id")])
+            }
+            _ => {
+                let listeners = self.listeners().into_iter();
+                scaling["target_group_arns"] = listeners
+                    .map(|(port, protocol)| self.target_group(target_group_prefix(port, protocol)))
+                    .collect();
+            }
+        }
+        let template = json!({
+            "image_id": "ami-03cf127a",
+            "instance_type": "t3.medium",
+            "name": name,
+            "tags": self.tags(&name),
+            "user_data": script,
+        });
+        let label = format!("{group}-{}", self.label());
+        [
+            resource("aws_autoscaling_group", &label, scaling),
+            resource("aws_launch_template", label, template),
+        ]
+    }
+
+    fn target_group(&self, prefix: &str) -> Value {
+        self.reference(&format!("aws_lb_target_group.{prefix}-"), "id")
+    }
+
+    /// Every label ends with the cluster's name.
+    fn reference(&self, prefix: &str, attribute: &str) -> Value {
+        format!("${{{prefix}{}.{attribute}}}", self.label()).into()
+    }
+
+    fn label(&self) -> String {
+        self.name().replace('.', "-")
+    }
+}
+
+fn target_group_prefix(port: u16, protocol: &str) -> &'static str {
+    match (port, protocol) {
+        (3988, _) => "kops-controller",
+        (_, "TLS") => "tls",
+        _ => "tcp",
+    }
+}
