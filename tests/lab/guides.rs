@@ -15,7 +15,7 @@ const HOME: &str = "/run/ops";
 
 /// A cluster on port 443, with its state store on S3 and a name as long as AWS gives an NLB.
 fn world(lab: &Lab, scenario: &str) -> World {
-    let scenario = Scenario::parse(&format!("s3: true, {scenario}"));
+    let scenario = Scenario::parse(&format!("s3: true, control_plane: 3, {scenario}"));
     let mut world = World::with(scenario, TlsServer::on("127.0.0.1:443", &[]));
     if !world.cluster.name().ends_with(".k8s.local") {
         world.cluster.lb =
@@ -71,8 +71,8 @@ fn follow(test: &str, page: &str, scenario: &str) {
                 commands += 1;
             }
             Some((command, None)) if is_transcript => {
-                let edit = "spec.api.loadBalancer, dns.type to None";
-                play(&mut world, command, edit, page.contains("migrate"));
+                let edit = "class to Network, dns.type to None";
+                play(&mut world, command, edit);
             }
             _ => {}
         }
