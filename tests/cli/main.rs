@@ -19,6 +19,7 @@ mod layers;
 mod layouts;
 mod limits;
 mod logins;
+mod migration;
 mod monitoring;
 mod never;
 mod output;

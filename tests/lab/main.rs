@@ -11,6 +11,7 @@ mod faults;
 mod guides;
 mod in_cluster;
 mod lab;
+mod migration;
 mod monitoring;
 mod nodes;
 mod pod;
