@@ -29,13 +29,15 @@ impl Advice {
         let (mut required, mut optional) = (Needs::new(cluster, refusals), Vec::new());
         for (index, finding) in diagnosis.findings.iter().enumerate() {
             let mut own = Needs::new(cluster, refusals);
-            let needs = if finding.asks_for_steps() {
-                &mut required
-            } else {
-                &mut own
-            };
-            needs.finding = Some(index);
-            finding.goals.iter().for_each(|goal| pursue(needs, goal));
+            (required.finding, own.finding) = (Some(index), Some(index));
+            for goal in &finding.goals {
+                // When to begin a migration is the user's choice.
+                if finding.asks_for_steps() && *goal != Goal::Migrate {
+                    pursue(&mut required, goal);
+                } else {
+                    pursue(&mut own, goal);
+                }
+            }
             optional.extend(in_order(own));
         }
         required.finding = None;

@@ -9,7 +9,7 @@ use crate::kops::DnsMode;
 use crate::model::San;
 use crate::pki::share_authority;
 use crate::plan::{Refusal, store_write};
-use crate::resolve::{Client, Cluster, Pin};
+use crate::resolve::{Client, Cluster, Pin, Templates};
 
 /// `more` are names beyond the wanted ones.
 pub(super) fn serve_names(needs: &mut Needs<'_>, more: &[San]) {
@@ -43,6 +43,7 @@ pub(super) fn serve_names(needs: &mut Needs<'_>, more: &[San]) {
     // With public DNS nobody needs the load balancer's name, so it is not worth a new node.
     let is_unused = is_delivered
         && profile.applied_dns() == DnsMode::Public
+        && !cluster.migration.is_underway()
         && cluster.kubeconfig_works()
         && served.unserved.iter().all(is_api_name);
     let is_refused = (needs.refusals.iter()).any(|refusal| matches!(refusal, Refusal::Node(..)));
@@ -61,6 +62,7 @@ pub(super) fn serve_names(needs: &mut Needs<'_>, more: &[San]) {
     needs.add(Need::Roll(Nodes::ControlPlane, cause));
     // Workers as old as these servers lack the addresses. kops passes over newer ones.
     if is_delivered
+        && cluster.instances.workers != Templates::Current
         && served.unserved.iter().any(is_api_name)
         && profile.applied_rules().workers_need_addresses
     {
@@ -119,14 +121,26 @@ pub(super) fn renew_servers(needs: &mut Needs<'_>, is_expired: bool) {
     {
         return needs.add(Task::RenewLater);
     }
-    // kops cannot drain through an expired certificate, so that is replaced in place first.
-    if is_expired {
+    if profile.stores_certificate {
+        // kops cannot drain through an expired certificate, so that is replaced in place.
+        return needs.add(match is_expired {
+            true => Need::Install(Vec::new()),
+            false => Need::Roll(Nodes::ControlPlane, Cause::Age),
+        });
+    }
+    // From kops 1.19 all that a node gets at boot ends in the same month: etcd's client
+    // certificate, without which the API server stops, and every kubelet's.
+    let is_down = is_expired
+        && served
+            .chains
+            .iter()
+            .all(|chain| !chain.leaf.is_current(*now));
+    if is_expired && !is_down {
         needs.add(Need::Install(Vec::new()));
     }
-    // From kops 1.19 the node's other certificates expire with it.
-    if !(is_expired && profile.stores_certificate) {
-        needs.add(Need::Roll(Nodes::ControlPlane, Cause::Age));
-    }
+    let cause = if is_down { Cause::Expired } else { Cause::Age };
+    needs.add(Need::Roll(Nodes::ControlPlane, cause));
+    needs.add(Need::Roll(Nodes::Workers, cause));
 }
 
 pub(super) fn finish_rotation(needs: &mut Needs<'_>) {

@@ -6,9 +6,12 @@ use std::path::Path;
 use super::kopsan::kopsan;
 use super::step::Action;
 use crate::kops::{Groups, Kops, Profile};
-use crate::model::{Address, Command, Endpoint, HTTPS_PORT, Options, Program, San, Via};
+use crate::model::{
+    Address, Class, Command, Endpoint, HTTPS_PORT, LoadBalancer, Options, Program, San, Via,
+};
 use crate::plan::RELOADS_FROM;
 use crate::resolve::{Cluster, Workspace};
+use crate::sources::kubeconfig::Origin;
 use crate::support::files::Input;
 
 /// Long enough for a new load balancer's name to resolve, and for the control plane to boot.
@@ -82,6 +85,10 @@ impl<'a> Commands<'a> {
         Some(self.kopsan("check", &options)?.flag("--wait", [WAIT]))
     }
 
+    pub(super) fn check(&self) -> Option<Command> {
+        self.kopsan("check", &self.options_after_apply())
+    }
+
     pub(super) fn fix_after_apply(&self) -> Option<Command> {
         Some(
             self.kopsan("fix", &self.options_after_apply())?
@@ -122,24 +129,103 @@ impl<'a> Commands<'a> {
             Some(folder) => command = command.in_folder(folder),
             None => {}
         }
+        let apply = self.in_account(command.arg("apply"));
         resources
             .iter()
-            .fold(command.arg("apply"), |command, resource| {
-                command.attached(flag, resource)
-            })
+            .fold(apply, |command, resource| command.attached(flag, resource))
     }
 
-    pub(super) fn export(&self) -> Command {
-        match &self.options.kubeconfig {
-            Some(Input::File(path)) if self.options.secrets.is_empty() => {
-                self.kops.export(Some(path))
-            }
-            _ => self.kops.export(None),
+    /// `None` where the state was not read, so that the resources' addresses are not known.
+    pub(super) fn apply_to_control_plane(&self) -> Option<Command> {
+        let resources = self.terraform?.control_plane;
+        let resources = resources
+            .iter()
+            .map(String::as_str)
+            .collect::<BTreeSet<_>>();
+        (!resources.is_empty()).then(|| self.apply("-target", &resources))
+    }
+
+    pub(super) fn refresh(&self) -> Command {
+        self.apply("-target", &BTreeSet::new()).arg("-refresh-only")
+    }
+
+    pub(super) fn detach(&self, group: &str, load_balancer: &str) -> Command {
+        let command = Command::new("aws")
+            .arg("autoscaling")
+            .arg("detach-load-balancers");
+        self.in_region(
+            command
+                .flag("--auto-scaling-group-name", [group])
+                .flag("--load-balancer-names", [load_balancer]),
+        )
+    }
+
+    pub(super) fn delete_load_balancer(&self, balancer: &LoadBalancer) -> Command {
+        let (service, flag) = match balancer.class {
+            Class::Classic => ("elb", "--load-balancer-name"),
+            Class::Network => ("elbv2", "--load-balancer-arn"),
+        };
+        self.in_region(
+            Command::new("aws")
+                .arg(service)
+                .arg("delete-load-balancer")
+                .flag(flag, [&balancer.id]),
+        )
+    }
+
+    /// It names the cluster's entry and user, since the current context may be another cluster's.
+    pub(super) fn uncordon(&self) -> Command {
+        let entries = self.cluster.clients.iter().map(|client| client.entry);
+        let entry = entries
+            .into_iter()
+            .find(|entry| matches!(entry.origin, Some(Origin::File(_))));
+        let user =
+            entry.and_then(|entry| entry.users.iter().rev().max_by_key(|user| user.is_current));
+        let command =
+            Command::new("kubectl").flag("--kubeconfig", self.kubeconfig_file().map(Path::display));
+        let command = match entry.zip(user) {
+            Some((entry, user)) => command
+                .flag("--cluster", [&entry.name])
+                .flag("--user", [&user.name]),
+            None => command.flag("--context", [self.cluster.name()]),
+        };
+        command
+            .arg("uncordon")
+            .attached("--selector", "node-role.kubernetes.io/control-plane")
+    }
+
+    fn in_region(&self, command: Command) -> Command {
+        command
+            .flag("--region", self.cluster.place.region)
+            .flag("--profile", &self.options.profile)
+    }
+
+    /// kops and Terraform have no `--profile`, and prefer a key in the environment to `AWS_PROFILE`.
+    fn in_account(&self, command: Command) -> Command {
+        let Some(profile) = &self.options.profile else {
+            return command;
+        };
+        let command = command.with_variable("AWS_PROFILE", profile);
+        if self.options.inherits_aws_key {
+            command.with_variable("AWS_ACCESS_KEY_ID", "")
+        } else {
+            command
         }
     }
 
+    fn kubeconfig_file(&self) -> Option<&Path> {
+        match &self.options.kubeconfig {
+            Some(Input::File(path)) if self.options.secrets.is_empty() => Some(path),
+            _ => None,
+        }
+    }
+
+    pub(super) fn export(&self) -> Command {
+        self.in_account(self.kops.export(self.kubeconfig_file()))
+    }
+
     pub(super) fn edit(&self) -> Command {
-        self.kops.edit()
+        self.in_account(self.kops.edit())
     }
 
     /// `None` where Terraform runs kops itself.
@@ -154,11 +240,11 @@ impl<'a> Commands<'a> {
             Some(read) if !read.is_copy => read.folder,
             _ => None,
         };
-        Some(self.kops.render(folder.unwrap_or(Path::new("."))))
+        Some(self.in_account(self.kops.render(folder.unwrap_or(Path::new(".")))))
     }
 
     pub(super) fn rolling_update(&self, groups: &Groups, force: bool, cloud_only: bool) -> Command {
-        self.kops.rolling_update(groups, force, cloud_only)
+        self.in_account(self.kops.rolling_update(groups, force, cloud_only))
     }
 
     /// What this run took from a plan, a state or `--endpoint` is out of date by then.

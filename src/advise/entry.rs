@@ -49,6 +49,7 @@ pub(super) fn repair(needs: &mut Needs<'_>, client: &Client<'_>) -> bool {
                 (true, _) => return false,
             }
         }
+        Err(Unmovable::Unanswered(_)) => needs.add(Need::AwaitNlb),
         Err(Unmovable::NeedsServerName) => serve_names(needs, &[]),
         Err(Unmovable::HoldsSecret(_)) => {
             needs.add(Task::RemoveSecretFromEntry(client.entry.name.clone()));

@@ -35,7 +35,11 @@ pub(super) fn pursue(needs: &mut Needs<'_>, goal: &Goal) {
             needs.render_and_apply();
             addresses::follow_new_load_balancer(needs);
         }
-        Goal::Migrate => migration::migrate(needs),
+        Goal::Migrate => migration::begin(needs),
+        Goal::FinishMigration => migration::finish(needs),
+        Goal::DeleteLeftovers => migration::delete_leftovers(needs),
+        Goal::DetachLoadBalancers => migration::detach(needs),
+        Goal::ReplaceOldWorkers => migration::replace_old_workers(needs),
         Goal::Wait => needs.add(Need::Wait),
         Goal::ByHand(task) => match (task, &cluster.endpoint.api) {
             (Task::NameEndpoint, Api::Ambiguous) => needs.add(Task::ChooseLoadBalancer),

@@ -1,41 +1,286 @@
-//! What it takes to leave gossip and the Classic load balancer.
+//! What it takes to leave gossip and the Classic load balancer while the cluster serves.
+//!
+//! The NLB is made beside the Classic load balancer. Workers move to it while gossip still runs,
+//! then the control plane gets its name, then DNS and the clients move, and only then does the
+//! Classic one go.
 
+use super::export::export;
 use super::needs::{Cause, Need, Needs, Nodes};
 use super::step::SpecEdit;
 use crate::diagnose::Task;
 use crate::kops::{DnsMode, Version};
-use crate::model::Class;
-use crate::resolve::Cluster;
+use crate::model::{Class, ClassicStage};
+use crate::resolve::{
+    Addresses, Classic, Client, Cluster, Coverage, Gossip, LAST_TO_MIGRATE, Templates, Witness,
+};
 
-pub(super) fn migrate(needs: &mut Needs<'_>) {
+/// The first kops that can make an NLB for the API.
+const FIRST_WITH_NLB: u16 = 19;
+
+/// Adds the rounds for whatever the spec still has.
+pub(super) fn begin(needs: &mut Needs<'_>) {
+    let cluster = needs.cluster;
+    let (profile, migration) = (&cluster.profile, &cluster.migration);
+    let (classic, gossip) = (
+        matches!(migration.classic, Classic::InUse),
+        migration.gossip == Gossip::InUse,
+    );
+    if !classic && !gossip {
+        return;
+    }
+    let spec = profile.spec.as_ref();
+    let has_acm = spec.is_some_and(|spec| spec.has_acm_certificate);
+    // Under hosted DNS the certificate can stay, if the NLB comes before the kops that refuses it
+    // on a Classic load balancer.
+    let keeps_acm =
+        has_acm && !gossip && profile.dns() != DnsMode::None && profile.minor() >= FIRST_WITH_NLB;
+    if has_acm && !keeps_acm {
+        let round = needs.next_round();
+        round.add(SpecEdit::RemoveAcmCertificate);
+        round.render_and_apply();
+        export(needs.next_round());
+    }
+    if !keeps_acm
+        && profile
+            .version
+            .as_ref()
+            .is_none_or(|version| version.minor < LAST_TO_MIGRATE)
+    {
+        let round = needs.next_round();
+        round.profile.version = Version::parse(&format!("1.{LAST_TO_MIGRATE}"));
+        round.profile.stores_certificate = false;
+        round.add(Task::UpgradeKops);
+        render_and_apply(round);
+        round.add(Need::Roll(Nodes::All, Cause::Upgrade));
+    }
+    if classic && spec.is_some_and(|spec| spec.is_internal && spec.balances_internal_api) {
+        let round = needs.next_round();
+        round.add(SpecEdit::RemoveInternalApi);
+        render_and_apply(round);
+        round.add(Need::Roll(Nodes::ControlPlane, Cause::Upgrade));
+    }
+    if gossip && !migration.api_server_groups.is_empty() {
+        let round = needs.next_round();
+        let groups = migration
+            .api_server_groups
+            .iter()
+            .map(|name| (*name).to_owned());
+        round.add(Task::DeleteApiServerGroups(groups.collect()));
+        render_and_apply(round);
+    }
+
+    let is_first_round = needs.later.is_empty();
+    let round = needs.next_round();
+    let has_none = profile.other_cloud.is_none()
+        && spec
+            .and_then(|spec| spec.class)
+            .or(cluster.endpoint.class)
+            .is_none();
+    for (is_needed, edit) in [
+        (classic, SpecEdit::UseNlb),
+        (has_none, SpecEdit::AddLoadBalancer),
+        (gossip, SpecEdit::UseNoDns),
+    ] {
+        if is_needed {
+            round.add(edit);
+        }
+    }
+    if let (true, Some(version)) = (is_first_round, &migration.kubernetes_before) {
+        round.add(SpecEdit::KeepKubernetes(version.clone()));
+    }
+    round.stage = classic.then_some(ClassicStage::Keep);
+    render_and_apply(round);
+    if classic || has_none {
+        round.add(if classic {
+            Need::AwaitNlb
+        } else {
+            Need::NewLoadBalancer
+        });
+    }
+    replace_nodes(round, gossip);
+    if classic && !round.has(&Need::CheckAgain) {
+        later_stages(needs, ClassicStage::Keep);
+    }
+}
+
+/// Adds what is left of the part that the user has begun.
+pub(super) fn finish(needs: &mut Needs<'_>) {
+    let cluster = needs.cluster;
     let Cluster {
-        profile, endpoint, ..
-    } = needs.cluster;
-    let last_to_migrate = Version::parse("1.36");
-    if profile.version < last_to_migrate {
-        needs.add(Task::UpgradeKops);
-        (needs.profile.version, needs.profile.stores_certificate) = (last_to_migrate, false);
+        migration,
+        instances,
+        groups,
+        ..
+    } = cluster;
+    let is_classic_edited = matches!(migration.classic, Classic::Edited);
+    let are_files_right =
+        groups.coverage == Coverage::Prepared && groups.classic_stage == needs.stage;
+    if is_classic_edited || migration.gossip == Gossip::Edited {
+        let has_acm = cluster
+            .profile
+            .spec
+            .as_ref()
+            .is_some_and(|spec| spec.has_acm_certificate);
+        let needs_addresses = cluster.profile.dns() == DnsMode::None
+            || (migration.gossip == Gossip::InUse && cluster.profile.minor() >= LAST_TO_MIGRATE);
+        let edits = migration
+            .kubernetes_before
+            .clone()
+            .map(SpecEdit::KeepKubernetes);
+        let edits = edits
+            .into_iter()
+            .chain((has_acm && needs_addresses).then_some(SpecEdit::RemoveAcmCertificate));
+        edits.for_each(|edit| needs.add(edit));
+        if !migration.is_rendered || needs.iter().any(|need| matches!(need, Need::Edit(_))) {
+            render_and_apply(needs);
+        }
+        if !are_files_right && cluster.profile.other_cloud.is_none() {
+            needs.add(Need::Prepare);
+        }
+        needs.add(Need::Apply);
+        if is_classic_edited {
+            needs.add(Need::AwaitNlb);
+        } else if cluster.endpoint.address().is_none() {
+            needs.add(Need::NewLoadBalancer);
+        }
+        replace_nodes(needs, needs_addresses);
+    } else if migration.is_nlb_pending {
+        needs.add(Need::AwaitNlb);
+        needs.add(Need::CheckAgain);
+    } else if migration.gossip == Gossip::Ending {
+        replace_nodes(needs, true);
+    } else {
+        if instances.control_plane != Templates::Current {
+            needs.add(Need::Roll(Nodes::ControlPlane, Cause::NewConfiguration));
+        }
+        if instances.workers != Templates::Current && cluster.next_rules.workers_need_addresses {
+            needs.add(Need::Roll(Nodes::Workers, Cause::NewConfiguration));
+        }
     }
-    let is_on_aws = profile.other_cloud.is_none();
-    let in_spec = profile.spec.as_ref().and_then(|spec| spec.class);
-    match in_spec.or(endpoint.class) {
-        None if is_on_aws => needs.add(SpecEdit::AddLoadBalancer),
-        Some(Class::Classic) if is_on_aws => needs.add(SpecEdit::UseNlb),
-        _ => {}
+    if let (Some(stage), true) = (needs.stage, needs.later.is_empty()) {
+        later_stages(needs, stage);
     }
-    if profile.dns() == DnsMode::Gossip {
-        needs.add(SpecEdit::UseNoDns);
+}
+
+/// The stages after `done`, each a round of its own.
+fn later_stages(needs: &mut Needs<'_>, done: ClassicStage) {
+    let cluster = needs.cluster;
+    let has_record = matches!(cluster.profile.dns(), DnsMode::Public | DnsMode::Private);
+    let mut stages = vec![
+        (ClassicStage::Switch, None),
+        (ClassicStage::Detach, Some(Task::MoveOtherClients)),
+        (ClassicStage::Delete, Some(Task::WatchForClients)),
+    ];
+    stages.retain(|(stage, _)| *stage > done && (has_record || *stage != ClassicStage::Switch));
+    let mut in_files = cluster.groups.classic_stage.filter(|_| {
+        cluster.groups.coverage == Coverage::Prepared
+            && needs.later.is_empty()
+            && !needs.has(&Need::Apply)
+    });
+    for (stage, before) in stages {
+        let round = needs.next_round();
+        round.stage = Some(stage);
+        before.into_iter().for_each(|task| round.add(task));
+        if in_files.take() != Some(stage) {
+            round.add(Need::Prepare);
+        }
+        round.add(Need::Apply);
     }
+}
+
+/// Workers that have no address yet go first, while gossip still runs.
+fn replace_nodes(needs: &mut Needs<'_>, workers_move: bool) {
+    let cluster = needs.cluster;
+    needs.add(Need::Roll(Nodes::ControlPlane, Cause::NewConfiguration));
+    if !workers_move {
+        return;
+    }
+    needs.add(Need::Roll(Nodes::Workers, Cause::GossipEnds));
+    if cluster.migration.karpenter_groups.is_some() {
+        needs.add(Task::ReplaceKarpenterNodes);
+        // `prepare` cannot give these groups the addresses. What does is known after the apply.
+        let lacks_them = cluster
+            .groups
+            .workers()
+            .any(|group| group.is_uncovered && group.applied != Addresses::Present);
+        if lacks_them {
+            needs.add(Need::CheckAgain);
+        }
+    }
+}
+
+/// Whatever the folder needs today, it needs `prepare` under the new kops or the new spec.
+fn render_and_apply(needs: &mut Needs<'_>) {
     needs.add(Need::Render);
     needs.add(Need::Apply);
-    needs.add(Need::Roll(Nodes::All, Cause::NewConfiguration));
-    if is_on_aws {
+    let is_direct = needs
+        .cluster
+        .workspace
+        .read()
+        .is_some_and(|read| read.is_kops_provider);
+    if needs.profile.other_cloud.is_none() && !is_direct {
         needs.add(Need::Prepare);
     }
-    if is_on_aws && endpoint.class != Some(Class::Network) {
-        needs.add(Need::NewLoadBalancer);
-        if profile.applied_dns() == DnsMode::Gossip {
-            needs.add(Need::Roll(Nodes::Workers, Cause::GossipEnds));
+}
+
+pub(super) fn delete_leftovers(needs: &mut Needs<'_>) {
+    let cluster = needs.cluster;
+    if cluster.served.obstacle.is_some() {
+        return needs.add(Need::CheckAgain);
+    }
+    if cluster.next_rules.workers_need_addresses && cluster.instances.workers != Templates::Current
+    {
+        needs.add(Need::Roll(Nodes::Workers, Cause::Pending));
+    }
+    if cluster
+        .migration
+        .leftovers
+        .iter()
+        .any(|one| one.class == Class::Classic)
+        && cluster.instances.control_plane == Templates::Outdated
+    {
+        needs.add(Need::Roll(Nodes::ControlPlane, Cause::Pending));
+    }
+    let round = needs.next_round();
+    round.add(Task::MoveOtherClients);
+    round.add(Need::DeleteLeftovers);
+}
+
+/// No roll is advised before the cure, since AWS would not replace the node that it ends.
+pub(super) fn detach(needs: &mut Needs<'_>) {
+    let cluster = needs.cluster;
+    let dangling = &cluster.instances.dangling;
+    if dangling.iter().any(|one| one.shown_by == Witness::Plan) {
+        needs.add(Task::DiscardPlan);
+        finish(needs);
+    } else {
+        needs.add(Need::Detach);
+        // The uncordon needs credentials.
+        if !cluster
+            .clients
+            .iter()
+            .any(|client: &Client<'_>| client.entry.origin.is_some())
+            && !cluster.options.in_cluster
+        {
+            export(needs);
         }
+        needs.add(Need::CheckAgain);
+    }
+    if matches!(cluster.migration.classic, Classic::Edited) {
+        needs.add(Need::CheckAgain);
+    }
+}
+
+pub(super) fn replace_old_workers(needs: &mut Needs<'_>) {
+    let cluster = needs.cluster;
+    let is_server_older = cluster.migration.has_older_server;
+    let cause = if is_server_older {
+        Cause::NewConfiguration
+    } else {
+        Cause::Pending
+    };
+    needs.add(Need::Roll(Nodes::Workers, cause));
+    if cluster.instances.control_plane == Templates::Outdated {
+        needs.add(Need::Roll(Nodes::ControlPlane, cause));
     }
 }

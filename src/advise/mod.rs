@@ -20,4 +20,4 @@ mod step;
 
 pub(crate) use advice::Advice;
 pub(crate) use commands::pull_state;
-pub(crate) use step::{Action, CloudOnly, NextStep, Roll, SpecEdit};
+pub(crate) use step::{Action, CloudOnly, NextStep, Roll, RollPurpose, SpecEdit};

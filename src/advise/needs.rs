@@ -4,9 +4,9 @@
 use super::step::{Findings, SpecEdit};
 use crate::diagnose::Task;
 use crate::kops::Profile;
-use crate::model::{Address, San};
+use crate::model::{Address, ClassicStage, San};
 use crate::plan::Refusal;
-use crate::resolve::{Cluster, Coverage};
+use crate::resolve::{Classic, Cluster, Coverage};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(super) enum Need {
@@ -28,7 +28,14 @@ pub(super) enum Need {
     Replace(String),
     /// The apply makes a load balancer, which the kubeconfig must follow.
     NewLoadBalancer,
+    /// The NLB must serve before anything depends on it.
+    AwaitNlb,
     Roll(Nodes, Cause),
+    /// Take deleted load balancers off their groups.
+    Detach,
+    DeleteLeftovers,
+    /// No node may be replaced, and no later round begun, before another look at the cluster.
+    CheckAgain,
 }
 
 /// Which nodes are to be replaced.
@@ -51,7 +58,13 @@ pub(super) enum Cause {
     NameOutsideUserData,
     /// The user data or the node configuration changes.
     NewConfiguration,
+    /// The nodes run an earlier launch template, for whatever reason.
+    Pending,
+    /// A new kops or a new spec, which takes kops's own order.
+    Upgrade,
     Age,
+    /// Every server that was seen is past the date of its certificate.
+    Expired,
     Rotation,
     /// Workers find the API by gossip, which ends when the control plane is replaced.
     GossipEnds,
@@ -65,6 +78,12 @@ pub(super) struct Needs<'a> {
     pub(super) refusals: &'a [Refusal],
     /// The finding whose needs are being added.
     pub(super) finding: Option<usize>,
+    /// What `prepare` does with the Classic load balancer in this round.
+    pub(super) stage: Option<ClassicStage>,
+    /// No other round comes before it, so the cluster is still as it was read.
+    pub(super) is_first_round: bool,
+    /// The rounds that follow this one, each with an apply of its own.
+    pub(super) later: Vec<Needs<'a>>,
     all: Vec<(Need, Option<usize>)>,
 }
 
@@ -75,8 +94,36 @@ impl<'a> Needs<'a> {
             profile: cluster.profile.clone(),
             refusals,
             finding: None,
+            // The files may be a stage ahead of what is applied, or a stage behind.
+            stage: match cluster.migration.classic {
+                Classic::Absent | Classic::InUse => None,
+                Classic::Edited => Some(ClassicStage::Keep),
+                Classic::Kept(_, applied) => Some(
+                    cluster
+                        .groups
+                        .classic_stage
+                        .map_or(applied, |files| files.min(applied)),
+                ),
+            },
+            is_first_round: true,
+            later: Vec::new(),
             all: Vec::new(),
         }
+    }
+
+    /// Adds a round after all others, for the same finding.
+    pub(super) fn next_round(&mut self) -> &mut Self {
+        let last = self.later.last().unwrap_or(self);
+        let round = Self {
+            profile: last.profile.clone(),
+            finding: self.finding,
+            stage: None,
+            is_first_round: false,
+            ..Self::new(self.cluster, self.refusals)
+        };
+        let index = self.later.len();
+        self.later.push(round);
+        &mut self.later[index]
     }
 
     pub(super) fn add(&mut self, need: impl Into<Need>) {

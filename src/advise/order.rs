@@ -4,15 +4,40 @@ use std::collections::BTreeSet;
 
 use super::commands::Commands;
 use super::export::export;
-use super::needs::{Need, Needs};
-use super::roll::rolls;
+use super::needs::{Cause, Need, Needs, Nodes};
+use super::roll::{raises_kubernetes, rolls};
 use super::step::{Action, NextStep, SpecEdit};
 use crate::diagnose::Task;
 use crate::model::{Cloud, Command, San};
+use crate::resolve::{Api, Witness};
 
 pub(super) fn in_order(mut needs: Needs<'_>) -> Vec<NextStep> {
     let cluster = needs.cluster;
     let is_roll = |need: &Need| matches!(need, Need::Roll(..));
+    let mut later = std::mem::take(&mut needs.later);
+    if needs.has(&Need::CheckAgain) {
+        later.clear();
+        let replaces =
+            |need: &Need| is_roll(need) || *need == Need::ByHand(Task::ReplaceKarpenterNodes);
+        let findings = needs.remove(replaces).unwrap_or_default();
+        needs.add_for(&findings, Need::CheckAgain);
+    }
+    // Files that are a stage ahead would take that stage before its time.
+    if needs.is_first_round
+        && needs.stage.is_some()
+        && needs.stage != cluster.groups.classic_stage
+        && let Some(findings) = needs.behind(|need| *need == Need::Apply)
+    {
+        needs.add_for(&findings, Need::Prepare);
+    }
+    let is_worker_roll =
+        |need: &Need| matches!(need, Need::Roll(Nodes::Workers | Nodes::WorkerGroup(_), _));
+    let control_plane_first = needs
+        .behind(is_worker_roll)
+        .filter(|_| raises_kubernetes(&needs));
+    if let Some(findings) = &control_plane_first {
+        needs.add_for(findings, Need::Roll(Nodes::ControlPlane, Cause::Upgrade));
+    }
     let rebuilds_on = cluster.profile.other_cloud.clone().filter(|cloud| {
         matches!(cloud, Cloud::Hetzner | Cloud::Azure) && cluster.endpoint.address().is_some()
     });
@@ -27,7 +52,7 @@ pub(super) fn in_order(mut needs: Needs<'_>) -> Vec<NextStep> {
     {
         needs.add_for(&findings, Task::ImportServers);
     }
-    let rolls = rolls(&needs);
+    let mut rolls = rolls(&needs);
     // Before kops 1.31 a rolling update reaches the API through the user's kubeconfig.
     for step in &rolls {
         let drains = matches!(&step.action, Action::Roll(roll) if !roll.cloud_only.is_set());
@@ -43,12 +68,36 @@ pub(super) fn in_order(mut needs: Needs<'_>) -> Vec<NextStep> {
         needs: &needs,
         steps: Vec::new(),
     };
-    list.by_hand(|task| !task.follows_commands());
-    list.repairs();
-    list.terraform(rebuilds_on);
+    list.by_hand(|task| !task.follows_commands() && *task != Task::ReplaceKarpenterNodes);
+    list.detach();
+    // Before the first apply, kops knows no address to export.
+    let exports_last = cluster.endpoint.api == Api::NotApplied;
+    if !exports_last {
+        list.repairs();
+    }
+    list.render_and_prepare();
+    if control_plane_first.is_some()
+        && let Some(command) = list.commands.apply_to_control_plane()
+    {
+        list.one(&Need::Apply, Action::ApplyToControlPlane, Some(command));
+        list.steps.extend(rolls.drain(..1));
+    }
+    list.apply(rebuilds_on);
+    if exports_last {
+        list.repairs();
+    }
     list.steps.extend(rolls);
+    list.clean_up();
     list.by_hand(Task::follows_commands);
-    list.steps
+    list.one(&Need::CheckAgain, Action::Check, list.commands.check());
+    let mut steps = list.steps;
+    for step in later.into_iter().flat_map(in_order) {
+        let is_in_folder = |known: &NextStep| known.action == Action::ByHand(Task::EnterFolder);
+        if !(is_in_folder(&step) && steps.iter().any(is_in_folder)) {
+            steps.push(step);
+        }
+    }
+    steps
 }
 
 struct List<'a> {
@@ -88,6 +137,53 @@ impl List<'_> {
         }
     }
 
+    /// It comes first, since until then AWS replaces no node that has failed.
+    fn detach(&mut self) {
+        let dangling = &self.needs.cluster.instances.dangling;
+        for one in dangling {
+            let command = self.commands.detach(&one.group.name, one.load_balancer);
+            self.one(&Need::Detach, Action::Detach, Some(command));
+        }
+        if dangling.iter().any(|one| one.shown_by == Witness::State) {
+            if !self.commands.knows_folder() {
+                self.one(&Need::Detach, Action::ByHand(Task::EnterFolder), None);
+            }
+            self.one(
+                &Need::Detach,
+                Action::RefreshState,
+                Some(self.commands.refresh()),
+            );
+        }
+    }
+
+    fn clean_up(&mut self) {
+        let cluster = self.needs.cluster;
+        if cluster
+            .instances
+            .dangling
+            .iter()
+            .any(|one| one.group.serves_api())
+        {
+            self.one(
+                &Need::Detach,
+                Action::Uncordon,
+                Some(self.commands.uncordon()),
+            );
+        }
+        for balancer in &cluster.migration.leftovers {
+            for group in cluster.instances.groups_listing(&balancer.id) {
+                let command = self.commands.detach(group, &balancer.id);
+                self.one(&Need::DeleteLeftovers, Action::Detach, Some(command));
+            }
+            let command = self.commands.delete_load_balancer(balancer);
+            self.one(
+                &Need::DeleteLeftovers,
+                Action::DeleteLoadBalancer,
+                Some(command),
+            );
+        }
+    }
+
     /// What brings access back, before anything is applied.
     fn repairs(&mut self) {
         let needs = self.needs;
@@ -124,7 +220,7 @@ impl List<'_> {
         self.one(&Need::Wait, Action::Wait, self.commands.wait());
     }
 
-    fn terraform(&mut self, rebuilds_on: Option<Cloud>) {
+    fn render_and_prepare(&mut self) {
         let needs = self.needs;
         let writes = |need: &Need| matches!(need, Need::Render | Need::Prepare);
         let reads_copy = self.commands.reads_copy();
@@ -149,12 +245,16 @@ impl List<'_> {
         }
         self.one(
             &Need::Prepare,
-            Action::Prepare,
-            Some(self.commands.prepare()),
+            Action::Prepare(needs.stage),
+            Some(self.commands.prepare().flag("--classic", needs.stage)),
         );
         if reads_copy {
             self.push(writes, Action::ByHand(Task::PublishSource), None);
         }
+    }
+
+    fn apply(&mut self, rebuilds_on: Option<Cloud>) {
+        let needs = self.needs;
         let replaced = needs.iter().filter_map(|need| match need {
             Need::Replace(resource) => Some(resource.as_str()),
             _ => None,
@@ -164,6 +264,11 @@ impl List<'_> {
         self.one(
             &Need::NewLoadBalancer,
             Action::FixAfterApply,
+            self.commands.fix_after_apply(),
+        );
+        self.one(
+            &Need::AwaitNlb,
+            Action::AwaitNlb,
             self.commands.fix_after_apply(),
         );
     }

@@ -4,7 +4,8 @@ use std::collections::BTreeSet;
 
 use super::commands::Commands;
 use super::needs::{Cause, Need, Needs, Nodes};
-use super::step::{Action, CloudOnly, Findings, NextStep, Roll};
+use super::step::{Action, CloudOnly, Findings, NextStep, Roll, RollPurpose, SpecEdit};
+use crate::diagnose::Task;
 use crate::kops::{Groups, Role};
 use crate::model::{Cloud, San};
 use crate::resolve::{Client, Cluster, Servers, SignIn};
@@ -28,18 +29,34 @@ pub(super) fn rolls(needs: &Needs<'_>) -> Vec<NextStep> {
             .is_some_and(|roll| roll.causes.contains(&cause))
     };
     let rotates = has_cause(&everything, Cause::Rotation);
-    let workers_are_out = match workers {
-        Some(_) => workers_are_out(needs),
-        None => CloudOnly::No,
+    let only = |roll: &Option<Merged>, causes: &[Cause]| {
+        roll.as_ref()
+            .is_none_or(|roll| roll.causes.iter().all(|cause| causes.contains(cause)))
     };
-    // Up to kops 1.35 workers cannot join before the control plane has the addresses too.
-    let workers_go_first = has_cause(&workers, Cause::GossipEnds)
-        || (workers_are_out != CloudOnly::No
-            && !cluster.profile.applied_rules().control_plane_has_addresses);
+    let is_down = has_cause(&control_plane, Cause::Expired);
+    let leaves_gossip = has_cause(&workers, Cause::GossipEnds);
+    let workers_are_out = if is_down {
+        CloudOnly::ApiIsDown
+    } else if leaves_gossip || only(&workers, &[Cause::Age, Cause::Upgrade]) {
+        CloudOnly::No
+    } else {
+        workers_are_out(needs)
+    };
+    // Workers that cannot join go first, so that the control plane can be drained and validated.
+    // But up to kops 1.35 they cannot join before the control plane has the addresses too, and no
+    // kubelet may be newer than an API server.
+    let workers_go_first = !is_down
+        && !raises_kubernetes(needs)
+        && (leaves_gossip
+            || (workers_are_out != CloudOnly::No
+                && !only(&workers, &[Cause::Pending, Cause::Age])
+                && !cluster.profile.applied_rules().control_plane_has_addresses));
     let is_every_worker = workers
         .as_ref()
         .is_some_and(|roll| roll.groups == Groups::Workers);
-    let cloud_only = if is_api_out_of_reach(needs, rotates) {
+    let cloud_only = if is_down {
+        CloudOnly::ApiIsDown
+    } else if is_api_out_of_reach(needs, rotates) {
         CloudOnly::ApiIsOutOfReach
     } else if is_every_worker && !workers_go_first {
         workers_are_out
@@ -61,12 +78,27 @@ pub(super) fn rolls(needs: &Needs<'_>) -> Vec<NextStep> {
             _ => cloud_only,
         };
         // The launch templates stay as they are, so kops sees nothing to replace.
-        let is_unmarked = |cause: &Cause| matches!(cause, Cause::NameOutsideUserData | Cause::Age);
+        let is_unmarked = |cause: &Cause| {
+            matches!(
+                cause,
+                Cause::NameOutsideUserData | Cause::Age | Cause::Expired
+            )
+        };
         let force = roll.causes.iter().any(is_unmarked);
         let command = commands.rolling_update(&roll.groups, force, cloud_only.is_set());
         let role = roll.role;
+        let purpose = match (role, roll.causes.as_slice()) {
+            (Some(Role::Node), _) if leaves_gossip => RollPurpose::LeaveGossip,
+            (Some(Role::Node), [Cause::Age | Cause::Expired, ..]) => RollPurpose::Renew,
+            (Some(Role::Node), [Cause::Pending]) => RollPurpose::Pending,
+            _ => RollPurpose::Plain,
+        };
         NextStep::new(
-            Action::Roll(Roll { role, cloud_only }),
+            Action::Roll(Roll {
+                role,
+                cloud_only,
+                purpose,
+            }),
             Some(command),
             roll.findings,
         )
@@ -77,6 +109,7 @@ pub(super) fn rolls(needs: &Needs<'_>) -> Vec<NextStep> {
         let is_for_names = roll.causes.iter().all(is_name)
             && workers.is_none()
             && !has_new_load_balancer
+            && !cluster.migration.is_underway()
             && !installs(needs);
         let (action, command) = commands.install(&[], has_new_load_balancer);
         let install = NextStep::new(action, command, roll.findings.clone());
@@ -93,12 +126,24 @@ pub(super) fn rolls(needs: &Needs<'_>) -> Vec<NextStep> {
     });
     let workers = workers.map(|roll| step(roll, workers_are_out));
     let everything = everything.map(|roll| step(roll, CloudOnly::No));
+    let karpenter = needs.behind(|need| *need == Need::ByHand(Task::ReplaceKarpenterNodes));
+    let karpenter = karpenter
+        .map(|findings| NextStep::new(Action::ByHand(Task::ReplaceKarpenterNodes), None, findings));
     let in_order = if workers_go_first {
-        [workers, control_plane, everything]
+        [workers, karpenter, control_plane, everything]
     } else {
-        [control_plane, workers, everything]
+        [control_plane, workers, karpenter, everything]
     };
     in_order.into_iter().flatten().collect()
+}
+
+/// Whether this round's apply brings a later Kubernetes.
+pub(super) fn raises_kubernetes(needs: &Needs<'_>) -> bool {
+    let is_kept = |need: &Need| matches!(need, Need::Edit(SpecEdit::KeepKubernetes(_)));
+    needs.is_first_round
+        && needs.cluster.migration.kubernetes_before.is_some()
+        && needs.has(&Need::Apply)
+        && !needs.iter().any(is_kept)
 }
 
 fn merged(needs: &Needs<'_>, role: Option<Role>) -> Option<Merged> {

@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 
 use crate::diagnose::Task;
-use crate::kops::Role;
-use crate::model::{Cloud, Command, San};
+use crate::kops::{Role, Version};
+use crate::model::{ClassicStage, Cloud, Command, San};
 
 /// Findings, by their place in the diagnosis.
 pub(super) type Findings = BTreeSet<usize>;
@@ -38,12 +38,20 @@ pub(crate) enum Action {
     Render {
         is_upgraded: bool,
     },
-    Prepare,
+    Prepare(Option<ClassicStage>),
+    ApplyToControlPlane,
     /// On these clouds, new user data makes Terraform rebuild every server.
     Apply {
         rebuilds_on: Option<Cloud>,
     },
     FixAfterApply,
+    /// The same while the Classic load balancer still serves.
+    AwaitNlb,
+    Detach,
+    RefreshState,
+    Uncordon,
+    DeleteLoadBalancer,
+    Check,
     Roll(Roll),
 }
 
@@ -53,6 +61,9 @@ pub(crate) enum SpecEdit {
     AddLoadBalancer,
     UseNlb,
     UseNoDns,
+    RemoveAcmCertificate,
+    RemoveInternalApi,
+    KeepKubernetes(Version),
 }
 
 #[derive(Debug, PartialEq, Eq)]
@@ -60,6 +71,16 @@ pub(crate) struct Roll {
     /// `None` for every group.
     pub(crate) role: Option<Role>,
     pub(crate) cloud_only: CloudOnly,
+    pub(crate) purpose: RollPurpose,
+}
+
+/// Why workers are replaced, where no finding says so.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum RollPurpose {
+    Plain,
+    Renew,
+    LeaveGossip,
+    Pending,
 }
 
 /// Whether a rolling update must skip draining and validation, and why.
@@ -72,6 +93,8 @@ pub(crate) enum CloudOnly {
     WorkersAreOut,
     /// kops cannot verify the API servers.
     ApiIsOutOfReach,
+    /// The nodes are past the date of all their certificates.
+    ApiIsDown,
     /// kops cannot drain on Scaleway with Terraform.
     Scaleway,
 }
@@ -108,7 +131,8 @@ impl NextStep {
             Action::ByHand(Task::EnterFolder | Task::EnterSource | Task::PublishSource)
             | Action::EditSpec(_)
             | Action::Render { .. }
-            | Action::Prepare
+            | Action::Prepare(_)
+            | Action::ApplyToControlPlane
             | Action::Apply { .. }
             | Action::Roll(_) => true,
             _ => self.alternative.as_deref().is_some_and(Self::is_permanent),

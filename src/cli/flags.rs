@@ -157,6 +157,7 @@ impl From<Flags> for Options {
             ca_cert: flags.ca_cert,
             region: flags.region,
             profile: flags.profile,
+            inherits_aws_key: env::var_os("AWS_ACCESS_KEY_ID").is_some_and(|key| !key.is_empty()),
             no_aws: flags.no_aws,
             offline: flags.offline,
             network: flags.network.into(),

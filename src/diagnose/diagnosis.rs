@@ -19,6 +19,8 @@ pub(crate) struct Finding<'a> {
     pub(crate) severity: Severity,
     pub(crate) fault: Fault<'a>,
     pub(crate) goals: Vec<Goal>,
+    /// It is no fault, but part of something that the user has begun and must finish.
+    pub(crate) is_due: bool,
     /// It can end without the user doing anything more, so `--wait` waits for it.
     pub(crate) ends_by_waiting: bool,
 }
@@ -36,6 +38,7 @@ impl<'a> Diagnosis<'a> {
             severity,
             fault,
             goals: Vec::new(),
+            is_due: false,
             ends_by_waiting: false,
         });
         &mut self.findings[index]
@@ -51,9 +54,9 @@ impl<'a> Diagnosis<'a> {
 }
 
 impl Finding<'_> {
-    /// Whether its steps are among the next steps. Info asks for nothing.
+    /// Whether its steps are among the next steps.
     pub(crate) fn asks_for_steps(&self) -> bool {
-        self.severity > Severity::Info
+        self.severity > Severity::Info || self.is_due
     }
 
     pub(super) fn ends_with(&mut self, goal: impl Into<Goal>) -> &mut Self {

@@ -1,9 +1,9 @@
 //! What a check found, with the evidence. `report` puts it into words.
 
 use super::group_fault::GroupFault;
-use crate::model::{Address, Host, LoadBalancer, San, TargetHealth};
+use crate::model::{Address, ClassicStage, Host, LoadBalancer, San, TargetHealth};
 use crate::pki::Distrust;
-use crate::resolve::{CertificateDates, Client, Conflict, Obstacle};
+use crate::resolve::{CertificateDates, Client, Conflict, Dangling, Obstacle};
 use crate::sources::probe::HostsLine;
 use crate::sources::terraform::PlannedChange;
 
@@ -37,6 +37,7 @@ pub(crate) enum Fault<'a> {
         is_distrusted: bool,
     },
     UserTooNew,
+    LacksStagedCa(&'a Client<'a>),
     ServersDisagree(&'a Client<'a>),
     NamesMissing {
         names: Vec<San>,
@@ -56,10 +57,21 @@ pub(crate) enum Fault<'a> {
     },
     Planned(&'a PlannedChange),
     Detaches(&'a [String]),
+    ClosesPorts(Vec<u16>),
+    Migration(MigrationFault<'a>),
+}
+
+pub(crate) enum MigrationFault<'a> {
     UpgradeBlocked {
         gossip: bool,
         classic: bool,
     },
+    ClassicKept(&'a LoadBalancer, ClassicStage),
+    /// The plan makes the NLB, and keeps the Classic load balancer.
+    AddsNlb(&'a str),
+    Leftovers(&'a [&'a LoadBalancer]),
+    /// Groups that list the same load balancer.
+    StillAttached(&'a [Dangling<'a>]),
 }
 
 /// Worth saying, and no fault.
@@ -67,4 +79,7 @@ pub(crate) enum Fault<'a> {
 pub(crate) enum Remark {
     PlanDeliversAddresses,
     WorkersUnchecked,
+    GroupsUnread,
+    WorkersOutdated,
+    GossipMayRun,
 }

@@ -27,8 +27,13 @@ pub(crate) enum Goal {
     FirstApply,
     FollowNewLoadBalancer,
     AddLoadBalancer,
-    /// Leave gossip and the Classic load balancer.
+    /// Leave whatever the spec still has of gossip and the Classic load balancer.
     Migrate,
+    /// Go on with the part of that which the spec no longer has.
+    FinishMigration,
+    DeleteLeftovers,
+    DetachLoadBalancers,
+    ReplaceOldWorkers,
     Wait,
     ByHand(Task),
 }
@@ -39,6 +44,8 @@ pub(crate) enum Task {
     AlignSources,
     CheckClock,
     ConfirmPlan,
+    DiscardPlan,
+    KeepListener,
     KeepAttachment,
     ChooseLoadBalancer,
     NameEndpoint,
@@ -62,6 +69,9 @@ pub(crate) enum Task {
     /// `--expiry-warning` warns before `fix` would renew.
     RenewLater,
     UpgradeKops,
+    DeleteApiServerGroups(Vec<String>),
+    MoveOtherClients,
+    WatchForClients,
     /// `kopsan prepare` refuses the folder, and a second render would not do.
     UnblockPrepare,
     /// The same for these instance groups.
@@ -71,6 +81,7 @@ pub(crate) enum Task {
     EnterFolder,
     EnterSource,
     PublishSource,
+    ReplaceKarpenterNodes,
 
     // These follow the commands.
     ImportServers,
@@ -86,7 +97,11 @@ impl Task {
     pub(crate) fn is_disruptive(&self) -> bool {
         matches!(
             self,
-            Self::RemoveStrayServer | Self::RotateCa | Self::UpgradeKops
+            Self::RemoveStrayServer
+                | Self::RotateCa
+                | Self::UpgradeKops
+                | Self::DeleteApiServerGroups(_)
+                | Self::ReplaceKarpenterNodes
         )
     }
 }

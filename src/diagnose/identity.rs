@@ -3,6 +3,7 @@
 use super::{Diagnosis, Fault, Goal, Task, error_unless};
 use crate::model::FindingId::{CaMismatch, NodesDisagree, RotationIncomplete, SourceConflict};
 use crate::model::Severity;
+use crate::pki::Certificate;
 use crate::resolve::{Client, Cluster, Pin, Servers, SignIn};
 
 pub(super) fn conflicts<'a>(cluster: &'a Cluster<'a>, diagnosis: &mut Diagnosis<'a>) {
@@ -62,5 +63,27 @@ pub(super) fn served_ca<'a>(cluster: &'a Cluster<'a>, diagnosis: &mut Diagnosis<
         diagnosis
             .error(CaMismatch, Fault::UntrustedServer(client, why))
             .ends_with(goal);
+    }
+}
+
+/// A rotation promotes the staged CA later, and an entry without it fails from then on.
+pub(super) fn staged_ca<'a>(cluster: &'a Cluster<'a>, diagnosis: &mut Diagnosis<'a>) {
+    let known = &cluster.ca.known;
+    let Some(signing) = &known.signing else {
+        return;
+    };
+    for client in &cluster.clients {
+        let lacks =
+            |ca: &Certificate| !client.entry.cas.iter().any(|own| own.is_same_authority(ca));
+        let is_staged = |ca: &&Certificate| ca.not_before > signing.not_before;
+        if client.entry.origin.is_some()
+            && client.pin == Pin::Cluster
+            && !lacks(signing)
+            && known.trusted.iter().filter(is_staged).any(lacks)
+        {
+            diagnosis
+                .warning(RotationIncomplete, Fault::LacksStagedCa(client))
+                .ends_with(Goal::Export);
+        }
     }
 }

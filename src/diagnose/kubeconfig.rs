@@ -5,7 +5,7 @@ use crate::model::FindingId::{
     ClientCertUntrusted, CredentialsMissing, InsecureSkipVerify, KubeconfigInvalid, TlsTerminated,
 };
 use crate::model::Severity;
-use crate::resolve::{Cluster, SignIn};
+use crate::resolve::{Api, Cluster, SignIn};
 
 pub(super) fn entries<'a>(cluster: &'a Cluster<'a>, diagnosis: &mut Diagnosis<'a>) {
     if let Some(source) = cluster.readings.kubeconfig.read()
@@ -76,5 +76,26 @@ pub(super) fn tls_termination<'a>(cluster: &'a Cluster<'a>, diagnosis: &mut Diag
             Task::CreateAcmName.into()
         };
         finding.ends_with(Goal::RepairEntry(index, Box::new(otherwise)));
+    }
+}
+
+/// Before the first apply, kops writes an entry that names `api.<cluster>` and has no user, or none
+/// at all. That is no fault: an export after the apply gives the right one.
+pub(super) fn before_first_apply(cluster: &Cluster<'_>, diagnosis: &mut Diagnosis<'_>) {
+    if cluster.endpoint.api != Api::NotApplied || !cluster.served.chains.is_empty() {
+        return;
+    }
+    for finding in &mut diagnosis.findings {
+        let is_as_kops_writes = match finding.fault {
+            Fault::NoEntry(_) | Fault::NoCredentials(_) => true,
+            Fault::Unresolvable(_, host) | Fault::Placeholder(host) => {
+                *host == cluster.profile.public_name()
+            }
+            _ => false,
+        };
+        if is_as_kops_writes {
+            (finding.severity, finding.is_due) = (Severity::Info, true);
+            finding.goals = vec![Goal::FirstApply, Goal::Export];
+        }
     }
 }

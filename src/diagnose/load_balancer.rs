@@ -1,12 +1,12 @@
 //! The load balancer itself: missing, ambiguous, drifted, about to change, or no longer supported.
 
-use super::{Diagnosis, Fault, Goal, Task, error_unless};
-use crate::kops::{DnsMode, Selection};
+use super::{Diagnosis, Fault, Goal, MigrationFault, Task, error_unless};
+use crate::kops::{CONTROLLER_PORT, DnsMode, PASSTHROUGH_PORT, Selection};
 use crate::model::FindingId::{
-    LbAmbiguous, LbDrift, LbNotFound, LbWillChange, LbWillDetach, UpgradeBlocked,
+    LbAmbiguous, LbDrift, LbNotFound, LbWillChange, LbWillDetach, MigrationUnfinished,
 };
-use crate::model::{Class, Severity};
-use crate::resolve::{Api, Cluster, Coverage};
+use crate::model::Severity;
+use crate::resolve::{Api, Classic, Cluster, Coverage};
 use crate::sources::terraform::PlannedChange;
 
 pub(super) fn selection<'a>(cluster: &'a Cluster<'a>, diagnosis: &mut Diagnosis<'a>) {
@@ -65,8 +65,19 @@ pub(super) fn plan<'a>(cluster: &'a Cluster<'a>, diagnosis: &mut Diagnosis<'a>) 
             .ends_with(Task::KeepAttachment);
     }
     let fault = Fault::Planned(&plan.load_balancer);
-    match plan.load_balancer {
+    let leaves_classic = matches!(cluster.migration.classic, Classic::Edited);
+    match &plan.load_balancer {
         PlannedChange::Keeps => return,
+        PlannedChange::Adds { new, .. } if leaves_classic => {
+            let fault = Fault::Migration(MigrationFault::AddsNlb(new));
+            let finding = diagnosis.raise(MigrationUnfinished, Severity::Info, fault);
+            finding.is_due = true;
+            finding.ends_with(Goal::FinishMigration)
+        }
+        PlannedChange::Swaps { .. } if leaves_classic => diagnosis
+            .error(LbWillChange, fault)
+            .ends_with(Task::DiscardPlan)
+            .ends_with(Goal::FinishMigration),
         PlannedChange::CreatesFirst(_) => diagnosis
             .raise(LbWillChange, Severity::Info, fault)
             .ends_with(Goal::FirstApply),
@@ -85,17 +96,36 @@ pub(super) fn plan<'a>(cluster: &'a Cluster<'a>, diagnosis: &mut Diagnosis<'a>) 
     };
 }
 
-pub(super) fn upgrade<'a>(cluster: &'a Cluster<'a>, diagnosis: &mut Diagnosis<'a>) {
-    let gossip = cluster.profile.applied_dns() == DnsMode::Gossip;
-    let classic = cluster.endpoint.class == Some(Class::Classic);
-    if gossip || classic {
+pub(super) fn listeners<'a>(cluster: &'a Cluster<'a>, diagnosis: &mut Diagnosis<'a>) {
+    let Some(workspace) = cluster.workspace.read() else {
+        return;
+    };
+    let profile = &cluster.profile;
+    let is_used = |port: u16| {
+        let mut addresses = cluster
+            .clients
+            .iter()
+            .filter_map(|client| client.entry.address());
+        addresses.any(|own| own.port == port)
+    };
+    let is_needed = |port: &u16| match (*port, &profile.spec) {
+        (CONTROLLER_PORT, Some(_)) => {
+            profile.applied_rules().workers_need_addresses
+                || cluster.next_rules.workers_need_addresses
+        }
+        (PASSTHROUGH_PORT, Some(spec)) => spec.has_acm_certificate || is_used(*port),
+        _ => true,
+    };
+    let ports: Vec<_> = workspace
+        .closed_ports
+        .iter()
+        .copied()
+        .filter(is_needed)
+        .collect();
+    if !ports.is_empty() {
         diagnosis
-            .raise(
-                UpgradeBlocked,
-                Severity::Info,
-                Fault::UpgradeBlocked { gossip, classic },
-            )
-            .ends_with(Goal::Migrate);
+            .error(LbWillDetach, Fault::ClosesPorts(ports))
+            .ends_with(Task::KeepListener);
     }
 }
 

@@ -12,21 +12,23 @@ mod groups;
 mod identity;
 mod kubeconfig;
 mod load_balancer;
+mod migration;
 mod names;
 mod network;
 
 pub(crate) use diagnosis::Diagnosis;
 use diagnosis::error_unless;
-pub(crate) use fault::{Fault, Remark};
+pub(crate) use fault::{Fault, MigrationFault, Remark};
 pub(crate) use goal::{Goal, Task};
 pub(crate) use group_fault::{GroupFault, Stage};
 
 use crate::model::{FindingId, Severity};
 use crate::resolve::{Client, Cluster};
 
-const CHECKS: [for<'a> fn(&'a Cluster<'a>, &mut Diagnosis<'a>); 17] = [
+const CHECKS: &[for<'a> fn(&'a Cluster<'a>, &mut Diagnosis<'a>)] = &[
     identity::conflicts,
     identity::served_ca,
+    identity::staged_ca,
     kubeconfig::entries,
     kubeconfig::credentials,
     kubeconfig::tls_termination,
@@ -41,7 +43,10 @@ const CHECKS: [for<'a> fn(&'a Cluster<'a>, &mut Diagnosis<'a>); 17] = [
     groups::config_hashes,
     load_balancer::selection,
     load_balancer::plan,
-    load_balancer::upgrade,
+    load_balancer::listeners,
+    migration::progress,
+    migration::attachments,
+    migration::old_workers,
 ];
 
 pub(crate) fn diagnose<'a>(cluster: &'a Cluster<'a>) -> Diagnosis<'a> {
@@ -53,6 +58,7 @@ pub(crate) fn diagnose<'a>(cluster: &'a Cluster<'a>) -> Diagnosis<'a> {
     CHECKS
         .iter()
         .for_each(|check| check(cluster, &mut diagnosis));
+    kubeconfig::before_first_apply(cluster, &mut diagnosis);
     let is_seen = |client: &Client<'_>| client.entry.origin.is_some() || client.probe.is_some();
     diagnosis.has_nothing_to_judge = cluster.endpoint.address().is_none()
         && cluster.terraform_plan().is_none()

@@ -11,7 +11,7 @@ mod version;
 
 pub(crate) use addresses::{DnsMode, Rules, rules};
 pub(crate) use commands::{Groups, Kops};
-pub(crate) use profile::{PASSTHROUGH_PORT, Profile, default_names};
+pub(crate) use profile::{CONTROLLER_PORT, PASSTHROUGH_PORT, Profile, default_names};
 pub(crate) use render::{Group, Render, Role, StoreFile};
 pub(crate) use selection::{NearMiss, Selection, api_cluster_of, cluster_of, mentions, select};
 pub(crate) use spec::{DnsType, Spec};

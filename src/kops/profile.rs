@@ -9,6 +9,9 @@ use crate::pki::Renewal;
 /// The TCP listener that kops adds to an NLB whose port 443 has an ACM certificate.
 pub(crate) const PASSTHROUGH_PORT: u16 = 8443;
 
+/// The listener through which workers that hold the NLB's addresses reach kops-controller.
+pub(crate) const CONTROLLER_PORT: u16 = 3988;
+
 #[derive(Clone, Debug)]
 pub(crate) struct Profile {
     pub(crate) cluster: ClusterName,

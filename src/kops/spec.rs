@@ -16,6 +16,9 @@ pub(crate) struct Spec {
     pub(crate) class: Option<Class>,
     pub(crate) is_internal: bool,
     pub(crate) has_acm_certificate: bool,
+    /// `useForInternalApi`: nodes reach the API through the load balancer.
+    pub(crate) balances_internal_api: bool,
+    pub(crate) has_karpenter: bool,
     /// The ranges that may connect to the API.
     pub(crate) api_access: Vec<String>,
     pub(crate) dns: DnsType,
@@ -23,6 +26,8 @@ pub(crate) struct Spec {
     pub(crate) internal_name: Option<Host>,
     pub(crate) additional_sans: Vec<San>,
     pub(crate) kubernetes: Option<Version>,
+    /// The same before [`Self::completed_by`], so what the next render will have.
+    pub(crate) next_kubernetes: Option<Version>,
     pub(crate) region: Option<String>,
     pub(crate) vpc: Option<String>,
     /// `additionalNetworkCIDRs`, then `networkCIDR`: the order in which kops tries them. Like
@@ -74,6 +79,7 @@ impl Spec {
             .flatten()
             .take(1)
             .flat_map(|etcd| etcd.etcd_members);
+        let kubernetes = spec.kubernetes_version.as_deref().and_then(Version::parse);
         Ok(Self {
             name: metadata.and_then(|metadata| metadata.name?.parse().ok()),
             other_cloud: match spec.cloud_provider {
@@ -91,6 +97,10 @@ impl Spec {
             is_internal: balancer
                 .as_ref()
                 .is_some_and(|b| b.r#type.as_deref() == Some("Internal")),
+            balances_internal_api: balancer
+                .as_ref()
+                .is_some_and(|b| b.use_for_internal_api == Some(true)),
+            has_karpenter: spec.karpenter.is_some_and(|one| one.enabled == Some(true)),
             has_acm_certificate: balancer
                 .and_then(|b| b.ssl_certificate)
                 .is_some_and(|arn| !arn.is_empty()),
@@ -109,9 +119,8 @@ impl Spec {
                 .and_then(|n| n.parse().ok()),
             internal_name: spec.master_internal_name.and_then(|name| name.parse().ok()),
             additional_sans: sans(spec.additional_sans.or(api.additional_sans)),
-            kubernetes: spec
-                .kubernetes_version
-                .and_then(|version| Version::parse(&version)),
+            next_kubernetes: kubernetes.clone(),
+            kubernetes,
             region: zone.as_deref().and_then(region_of_zone),
             vpc: spec.network_id.filter(|id| !id.is_empty()),
             network_cidrs: cidrs.filter_map(|cidr| cidr.parse().ok()).collect(),
@@ -186,6 +195,7 @@ struct RawSpec {
     cloud_provider: Option<Either<std::collections::BTreeMap<String, IgnoredAny>>>,
     config_base: Option<String>,
     config_store: Option<Either<ConfigStore>>,
+    karpenter: Option<Karpenter>,
     key_store: Option<String>,
     etcd_clusters: Option<Vec<Etcd>>,
     #[serde(alias = "kubernetesAPIAccess")]
@@ -230,6 +240,13 @@ struct LoadBalancer {
     class: Option<String>,
     r#type: Option<String>,
     ssl_certificate: Option<String>,
+    #[serde(alias = "useForInternalAPI")]
+    use_for_internal_api: Option<bool>,
+}
+
+#[derive(Deserialize)]
+struct Karpenter {
+    enabled: Option<bool>,
 }
 
 #[derive(Deserialize)]

@@ -50,6 +50,17 @@ impl Command {
         self
     }
 
+    /// Sets an environment variable for this command alone, before any that is set already.
+    pub(crate) fn with_variable(mut self, name: &'static str, value: &str) -> Self {
+        let value = if value.is_empty() {
+            String::new()
+        } else {
+            quoted(value)
+        };
+        self.words.insert(0, format!("{name}={value}"));
+        self
+    }
+
     /// Runs it in a subshell there, so that the user's own folder stays.
     pub(crate) fn in_folder(self, folder: &Path) -> Self {
         Self {

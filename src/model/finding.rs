@@ -81,10 +81,14 @@ pub enum FindingId {
     LbWillDetach,
     /// The load balancer has unhealthy targets.
     LbUnhealthy,
+    /// An Auto Scaling group lists a load balancer that is gone, or that the plan deletes.
+    LbStillAttached,
+    /// An earlier load balancer of the API is kept beside the NLB.
+    MigrationUnfinished,
 }
 
 impl FindingId {
-    pub(crate) const ALL: [Self; 29] = [
+    pub(crate) const ALL: [Self; 31] = [
         Self::SourceConflict,
         Self::KubeconfigInvalid,
         Self::ServerUnresolvable,
@@ -114,6 +118,8 @@ impl FindingId {
         Self::NodeConfigMismatch,
         Self::LbWillDetach,
         Self::LbUnhealthy,
+        Self::LbStillAttached,
+        Self::MigrationUnfinished,
     ];
 }
 

@@ -24,6 +24,8 @@ pub(crate) struct Options {
     pub(crate) ca_cert: Option<Input>,
     pub(crate) region: Option<String>,
     pub(crate) profile: Option<String>,
+    /// The environment has an AWS access key, which other programs prefer to `AWS_PROFILE`.
+    pub(crate) inherits_aws_key: bool,
     pub(crate) no_aws: bool,
     pub(crate) offline: bool,
     pub(crate) network: Network,

@@ -96,11 +96,14 @@ async fn probe(observer: &Observer, records: Records) -> Observation {
     let live = records.region().zip(endpoint.live());
     let targets =
         OptionFuture::from(live.map(|(region, live)| observer.target_health(region, live)));
-    let (clients, targets, lookups) = tokio::join!(
-        clients,
-        targets,
-        observer.look_up(endpoint.superseded.clone())
-    );
+    // Where the API's DNS record leads shows how far a migration has got.
+    let record = endpoint
+        .kept_classic
+        .as_ref()
+        .map(|_| profile.public_name());
+    let mut names = endpoint.superseded.clone();
+    names.extend(record.filter(|name| !profile.is_unpublished(name)));
+    let (clients, targets, lookups) = tokio::join!(clients, targets, observer.look_up(names));
 
     let mut api_probes = probes_of_the_api(&clients);
     if let (Some(api), []) = (endpoint.address(), clients.as_slice()) {

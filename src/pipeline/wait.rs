@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use crate::diagnose::Diagnosis;
 use crate::model::{Progress, Severity};
 use crate::observe::Source;
-use crate::resolve::{Api, Cluster};
+use crate::resolve::{Api, Client, Cluster};
 use crate::support::error::ErrorKind;
 use crate::support::words::list;
 
@@ -77,7 +77,15 @@ pub(super) fn passing_obstacle(cluster: &Cluster<'_>) -> Option<String> {
             None
         }
         (Some(error), _) => Some(format!("{}: {}", error.subject, error.cause)),
-        _ if cluster.kubeconfig_works() && !cluster.endpoint.is_from_flag() => None,
+        (None, Some(api)) if cluster.migration.is_nlb_pending => {
+            Some(format!("{api} does not serve yet"))
+        }
+        _ if cluster.kubeconfig_works()
+            && !cluster.clients.iter().any(Client::is_stale)
+            && !cluster.endpoint.is_from_flag() =>
+        {
+            None
+        }
         (None, None) => missing_load_balancer(cluster),
         (None, Some(api)) => cluster
             .served

@@ -40,6 +40,8 @@ pub(crate) enum Unmovable {
     /// The user chose its server, and the load balancer has not verified.
     CustomServer,
     AnotherCa(Address),
+    /// It works where it is, and this address has not been seen to.
+    Unanswered(Address),
     /// The load balancer answers with an ACM certificate, which is for other names.
     AcmCertificate,
     /// `--no-tls-server-name` forbids what it would need.
@@ -134,12 +136,31 @@ impl<'a> EntryRepair<'a> {
             .address()
             .is_some_and(|own| !self.cluster.profile.is_kops_name(&own.host));
         let why = match self.api_server() {
+            Ok(api) if reaching.is_some() && self.works_today() && !self.serves(&api) => {
+                return Err(Unmovable::Unanswered(api.address));
+            }
             Ok(api) if is_named || !is_custom || self.is_signed(&api) => return Ok(Some(api)),
             Ok(_) => Unmovable::CustomServer,
             Err(why) if is_named => return Err(why),
             Err(why) => why,
         };
         reaching.map(Some).ok_or(why)
+    }
+
+    /// Offline, a load balancer that still exists is taken to work.
+    fn works_today(&self) -> bool {
+        let client = self.client;
+        let superseded = &self.cluster.endpoint.superseded;
+        let exists = client
+            .entry
+            .address()
+            .is_some_and(|own| superseded.contains(&own.host));
+        client.connects() && (client.route == Route::Answered || exists)
+    }
+
+    fn serves(&self, api: &CandidateServer<'_>) -> bool {
+        let is_own = self.client.entry.address() == Some(&api.address);
+        is_own || (self.is_signed(api) && !self.cluster.migration.is_nlb_pending)
     }
 
     /// The API's address, on the port that suits this entry.

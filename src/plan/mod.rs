@@ -54,6 +54,9 @@ pub(crate) fn plan(cluster: &Cluster<'_>) -> Plan {
                     first.extend(edits.first.map(Step::Kubeconfig));
                     last.extend(edits.once_served.map(Step::Kubeconfig));
                 }
+                Err(Unmovable::Unanswered(address)) => plan
+                    .refusals
+                    .push(Refusal::Move(client.entry.name.clone(), address)),
                 Err(Unmovable::HoldsSecret(field)) => plan
                     .refusals
                     .push(Refusal::Entry(client.entry.name.clone(), field)),

@@ -4,7 +4,7 @@ use super::entry::Unmovable;
 use super::kubeconfig::SecretField;
 use super::step::Step;
 use crate::kops::Version;
-use crate::model::{ClusterName, Location};
+use crate::model::{Address, ClusterName, Location};
 use crate::resolve::Denial;
 use crate::sources::node::{Node, NodePath};
 
@@ -25,6 +25,8 @@ pub(crate) struct Plan {
 pub(crate) enum Refusal {
     Everything(Denial),
     Entry(String, SecretField),
+    /// That entry works, and this address has not been seen to.
+    Move(String, Address),
     Store(Unissuable),
     Node(Node, Unissuable),
 }

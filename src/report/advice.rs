@@ -2,10 +2,10 @@
 
 use super::NextStep;
 use super::tasks::by_hand;
-use crate::advise::{self, Action, CloudOnly, Roll, SpecEdit};
-use crate::kops::Role;
-use crate::model::Cloud;
-use crate::resolve::{Cluster, Coverage};
+use crate::advise::{self, Action, CloudOnly, Roll, RollPurpose, SpecEdit};
+use crate::kops::{DnsMode, Role};
+use crate::model::{ClassicStage, Cloud};
+use crate::resolve::{Cluster, Coverage, Gossip, Templates};
 use crate::support::words::{inert, list};
 
 pub(super) fn worded<'a>(
@@ -44,6 +44,7 @@ fn next_step(cluster: &Cluster<'_>, step: &advise::NextStep) -> NextStep {
     let piped = match step.action {
         _ if step.command.is_some() => None,
         Action::Fix { .. } | Action::FixAfterApply => Some("fix"),
+        Action::AwaitNlb => Some("fix --wait 15m"),
         Action::Install { .. } => Some("fix --via ssh"),
         Action::Wait => Some("check --wait 15m"),
         _ => None,
@@ -86,10 +87,35 @@ fn summary(cluster: &Cluster<'_>, action: &Action) -> String {
     let text = match action {
         Action::ByHand(task) => return by_hand(cluster, task),
         Action::EditSpec(edits) => {
-            let edits: Vec<_> = edits.iter().map(spec_edit).collect();
+            let edits: Vec<_> = edits.iter().map(|edit| spec_edit(cluster, edit)).collect();
             return format!("In the cluster spec, {}", edits.join(", and "));
         }
-        Action::Roll(one) => return roll(one),
+        Action::Roll(one) => return roll(cluster, one),
+        Action::Prepare(Some(ClassicStage::Keep)) => {
+            "Have Terraform keep the Classic load balancer beside the NLB, and give nodes the API's address"
+        }
+        Action::Prepare(Some(ClassicStage::Switch)) => {
+            "Have Terraform move the API's DNS records to the NLB"
+        }
+        Action::Prepare(Some(ClassicStage::Detach)) => {
+            "Have Terraform take the control plane off the Classic load balancer"
+        }
+        Action::Prepare(Some(ClassicStage::Delete)) => {
+            "Have Terraform delete the Classic load balancer"
+        }
+        Action::ApplyToControlPlane => {
+            "Apply to the control plane alone, since no kubelet may be newer than an API server"
+        }
+        Action::AwaitNlb => "Wait until the NLB serves, and point the kubeconfig at it",
+        Action::Detach => "Take that load balancer off the group",
+        Action::RefreshState => "Record that in Terraform's state",
+        Action::Uncordon => {
+            "If a rolling update has stalled, let pods onto the control plane node that it cordoned"
+        }
+        Action::DeleteLoadBalancer => {
+            "Delete the earlier load balancer, which cuts off any client that still uses it"
+        }
+        Action::Check => "Run kopsan check again for the steps that are left",
         Action::Render { is_upgraded } => match (is_upgraded, &profile.version) {
             (true, _) => "Render again",
             (false, Some(version)) => {
@@ -118,10 +144,10 @@ fn summary(cluster: &Cluster<'_>, action: &Action) -> String {
         Action::Install { restarts: true } => {
             "Put a new certificate on the API nodes, and restart their API servers in turn"
         }
-        Action::Prepare if cluster.groups.coverage == Coverage::Stale => {
+        Action::Prepare(None) if cluster.groups.coverage == Coverage::Stale => {
             "Make kopsan's files match the render"
         }
-        Action::Prepare => "Have Terraform give nodes the API's address",
+        Action::Prepare(None) => "Have Terraform give nodes the API's address",
         Action::Apply { rebuilds_on: None } => "Apply",
         Action::Apply {
             rebuilds_on: Some(Cloud::Azure),
@@ -139,12 +165,30 @@ fn summary(cluster: &Cluster<'_>, action: &Action) -> String {
     text.to_owned()
 }
 
-fn spec_edit(edit: &SpecEdit) -> String {
+fn spec_edit(cluster: &Cluster<'_>, edit: &SpecEdit) -> String {
     match edit {
         SpecEdit::AddNames(names) => format!("add {} to spec.additionalSans", list(names)),
         SpecEdit::AddLoadBalancer => {
             "set spec.api.loadBalancer to {class: Network, type: Public or Internal}".to_owned()
         }
+        SpecEdit::RemoveAcmCertificate => {
+            "remove spec.api.loadBalancer.sslCertificate and any sslPolicy, which kops 1.36 refuses on a Classic \
+             load balancer and which its workers cannot verify on an NLB; from the next apply, clients that \
+             trust that certificate or use port 8443 are cut off until they have a new kubeconfig".to_owned()
+        }
+        SpecEdit::RemoveInternalApi => {
+            let effect = match cluster.profile.applied_dns() {
+                DnsMode::Public | DnsMode::Private => {
+                    "; the next apply deletes the record of api.internal, so workers are cut off from the \
+                     API until the first new control plane node has published it again"
+                }
+                DnsMode::Gossip | DnsMode::None => "",
+            };
+            format!("remove spec.api.loadBalancer.useForInternalApi, which kops refuses with an internal NLB{effect}")
+        }
+        SpecEdit::KeepKubernetes(version) => format!(
+            "set spec.kubernetesVersion back to {version} until the migration is done, since no kubelet may be newer than an API server"
+        ),
         SpecEdit::UseNlb => "set spec.api.loadBalancer.class to Network".to_owned(),
         SpecEdit::UseNoDns => {
             "set spec.topology.dns.type to None (the cluster keeps its name)".to_owned()
@@ -152,7 +196,14 @@ fn spec_edit(edit: &SpecEdit) -> String {
     }
 }
 
-fn roll(Roll { role, cloud_only }: &Roll) -> String {
+fn roll(
+    cluster: &Cluster<'_>,
+    Roll {
+        role,
+        cloud_only,
+        purpose,
+    }: &Roll,
+) -> String {
     let what = match role {
         None => "Replace each node that needs it",
         Some(Role::Node) => "Replace the workers",
@@ -170,7 +221,41 @@ fn roll(Roll { role, cloud_only }: &Roll) -> String {
         (CloudOnly::ApiIsOutOfReach, _) => {
             "; kops cannot reach the API until then, so this skips draining"
         }
+        (CloudOnly::ApiIsDown, _) => {
+            "; its expired certificates have stopped the API, so this skips draining"
+        }
         (CloudOnly::Scaleway, _) => "; on Scaleway this skips draining",
     };
-    format!("{what}{how}")
+    let why = match purpose {
+        RollPurpose::Plain => "",
+        RollPurpose::Renew => {
+            ", whose kubelet certificates expire in the same month as the API server's"
+        }
+        RollPurpose::LeaveGossip => " first, while gossip still runs",
+        RollPurpose::Pending if cluster.instances.workers == Templates::Outdated => {
+            " that run an earlier launch template"
+        }
+        RollPurpose::Pending => " that run an earlier launch template, if there are any",
+    };
+    // What is applied no longer shows whether it raised the version.
+    let unless = match (
+        purpose,
+        cluster.instances.control_plane,
+        cluster.migration.gossip,
+    ) {
+        (RollPurpose::LeaveGossip, _, Gossip::Ending)
+        | (RollPurpose::Pending, Templates::Denied | Templates::Unknown, _) => {
+            "; if the last apply raised kubernetesVersion, the control plane goes first"
+        }
+        _ => "",
+    };
+    let pause = if *role != Some(Role::Node)
+        && cluster.instances.is_control_plane_single
+        && *cloud_only != CloudOnly::ApiIsDown
+    {
+        "; with one control plane node, the API is down until its replacement serves"
+    } else {
+        ""
+    };
+    format!("{what}{why}{how}{unless}{pause}")
 }

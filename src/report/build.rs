@@ -85,7 +85,7 @@ pub(crate) fn add_plan(
             && plan
                 .refusals
                 .iter()
-                .any(|refusal| !matches!(refusal, Refusal::Entry(..)))
+                .any(|refusal| !matches!(refusal, Refusal::Entry(..) | Refusal::Move(..)))
         {
             finding.severity = Severity::Error;
         }

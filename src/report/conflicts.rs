@@ -1,6 +1,7 @@
 //! Why sources conflict, and why a repair is refused or left out.
 
 use super::entry_name;
+use crate::model::Address;
 use crate::observe::OtherName;
 use crate::plan::{Omission, Refusal, SecretField, Unissuable, Unmovable};
 use crate::resolve::{CaHolder, CaOrigin, Cluster, Conflict, Denial};
@@ -86,6 +87,9 @@ pub(super) fn refusal(cluster: &Cluster<'_>, refusal: &Refusal) -> String {
         Refusal::Entry(name, field) => {
             format!("Entry {name:?} is not edited: {}.", holds_secret(*field))
         }
+        Refusal::Move(name, address) => {
+            format!("Entry {name:?} is not moved: {}.", unanswered(address))
+        }
         Refusal::Store(why) => format!(
             "The stored certificate is not reissued: {}.",
             unissuable(why)
@@ -139,11 +143,16 @@ fn holds_secret(field: SecretField) -> String {
     format!("its {what}, which the undo journal must not keep; take that out and run again")
 }
 
+fn unanswered(address: &Address) -> String {
+    format!("it works, and {address} has not been seen to serve yet")
+}
+
 fn unmovable(why: &Unmovable) -> String {
     let text = match why {
         Unmovable::AnotherCa(address) => {
             return format!("{address} serves a certificate of another CA");
         }
+        Unmovable::Unanswered(address) => return unanswered(address),
         Unmovable::HoldsSecret(field) => return holds_secret(*field),
         Unmovable::NoClusterCa => "it does not pin the cluster's CA, so only --endpoint moves it",
         Unmovable::NoLoadBalancer => {

@@ -3,7 +3,7 @@
 use super::conflicts::conflict;
 use super::entry_name;
 use crate::diagnose::Fault;
-use crate::kops::{DnsMode, NearMiss, Selection};
+use crate::kops::{CONTROLLER_PORT, DnsMode, NearMiss, Selection};
 use crate::model::{Address, Host, TargetHealth};
 use crate::pki::Validity;
 use crate::resolve::{
@@ -93,6 +93,10 @@ pub(super) fn message(cluster: &Cluster<'_>, fault: &Fault<'_>) -> String {
         Fault::UserTooNew => "the kubeconfig's client certificate is from a new CA that the API \
             servers have not been given yet"
             .to_owned(),
+        Fault::LacksStagedCa(client) => format!(
+            "a new CA is staged and {} lacks it, so that entry will fail once the CA is promoted",
+            entry_name(client)
+        ),
         Fault::ServersDisagree(client) => format!(
             "some API servers verify as {} and others do not, so {} fails at random",
             list(client.entry.verified_name()),
@@ -150,20 +154,15 @@ pub(super) fn message(cluster: &Cluster<'_>, fault: &Fault<'_>) -> String {
              stop answering",
             list(*resources)
         ),
-        Fault::UpgradeBlocked { gossip, classic } => {
-            let by_name = if cluster.profile.spec.is_some() {
-                ""
-            } else {
-                " (to judge by its name)"
-            };
-            match (gossip, classic) {
-                (true, true) => {
-                    format!("kops 1.37 refuses gossip{by_name} and a Classic load balancer")
-                }
-                (true, false) => format!("kops 1.37 refuses gossip{by_name}"),
-                (false, _) => "kops 1.37 refuses a Classic load balancer".to_owned(),
+        Fault::ClosesPorts(ports) => format!(
+            "the plan deletes the listener of the API's load balancer on port {}, so {}",
+            list(ports),
+            match ports.as_slice() {
+                [CONTROLLER_PORT] => "new workers will not reach kops-controller and cannot join",
+                _ => "whatever connects there will be cut off",
             }
-        }
+        ),
+        Fault::Migration(fault) => super::migration::message(cluster, fault),
     }
 }
 
@@ -224,7 +223,7 @@ fn cause(obstacle: &Obstacle) -> String {
 fn stale_server(cluster: &Cluster<'_>, client: &Client<'_>, host: &Host) -> String {
     let what = match &client.destination {
         Destination::AliasOf(old) => {
-            format!("still resolves to {old}, an older load balancer that kops will delete")
+            format!("still resolves to {old}, an older load balancer that is to be deleted")
         }
         _ => "is not the API's load balancer".to_owned(),
     };

@@ -13,6 +13,7 @@ mod fleet;
 mod github;
 mod groups;
 mod junit;
+mod migration;
 mod prometheus;
 mod sources;
 mod steps;

@@ -77,6 +77,21 @@ pub(super) fn notes(cluster: &Cluster<'_>, of_checks: &[Remark]) -> Vec<Note> {
     if of_checks.contains(&Remark::PlanDeliversAddresses) {
         notes.push("This plan gives the nodes the addresses that they lack today.".to_owned());
     }
+    if let (true, Some(error)) = (
+        of_checks.contains(&Remark::GroupsUnread),
+        cluster.instances.failure,
+    ) {
+        notes.push(format!("Which nodes still need replacing is not known, because the Auto Scaling groups were not read: {error}"));
+    }
+    if of_checks.contains(&Remark::WorkersOutdated) {
+        notes.push("Some workers run an earlier launch template version, so they may lack the API's addresses.".to_owned());
+    }
+    if of_checks.contains(&Remark::GossipMayRun) {
+        notes.push(
+            "Gossip runs until the control plane is replaced, and older workers need it."
+                .to_owned(),
+        );
+    }
     let workers_unchecked = of_checks.contains(&Remark::WorkersUnchecked);
     if workers_unchecked {
         notes.push(

@@ -81,8 +81,49 @@ pub(super) fn by_hand(cluster: &Cluster<'_>, task: &Task) -> String {
         }
         Task::RenewLater => "Run kopsan fix in the certificate's last 30 days, when it renews it",
         Task::UpgradeKops => {
-            "Upgrade to kops 1.36, the last that can migrate it, one minor version at a time: \
-             render, apply and replace the control plane before the workers"
+            "Upgrade to kops 1.36, the last that can migrate this cluster. Go one minor version at a \
+             time, and for each one take the next steps up to the rolling updates. Finish any \
+             upgrade of Kubernetes before the migration's edit"
+        }
+        Task::DeleteApiServerGroups(groups) => {
+            return format!(
+                "kops refuses an APIServer group with dns=none. Check that the control plane can take \
+                 the whole load, then remove {} with kops delete instancegroup",
+                list(groups)
+            );
+        }
+        Task::MoveOtherClients => {
+            "Move every other client that names the earlier load balancer to the NLB, which now \
+             verifies by its own name; kopsan endpoint --kubectl prints the change. If a DNS record \
+             has moved, give cached answers five minutes to expire"
+        }
+        Task::WatchForClients => {
+            "Wait until every client has had time to run. One that was forgotten fails now; to bring \
+             it back, run kopsan prepare --classic switch and apply. After the next apply there is no \
+             way back"
+        }
+        Task::ReplaceKarpenterNodes => {
+            let groups = cluster
+                .migration
+                .karpenter_groups
+                .as_deref()
+                .unwrap_or_default();
+            let of = if groups.is_empty() {
+                String::new()
+            } else {
+                format!(" of {}", list(groups))
+            };
+            return format!(
+                "Replace Karpenter's nodes{of} one at a time with kubectl delete node, and check that \
+                 the new ones are Ready; kops takes them for up to date and passes over them"
+            );
+        }
+        Task::DiscardPlan => {
+            "Do not apply this plan, since it cuts off the clients of the Classic load balancer"
+        }
+        Task::KeepListener => {
+            "Do not apply. Bring the listener back into the configuration, as kops renders it; if \
+             nothing uses that port any more, pass --allow lb-will-detach"
         }
         Task::UnblockPrepare => {
             "Run kopsan prepare --check, and end what it names as the reason to refuse"

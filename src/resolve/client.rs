@@ -62,6 +62,8 @@ pub(crate) enum Destination {
     AliasOfApi,
     /// An AWS load balancer that is not the API's.
     FormerLoadBalancer,
+    /// kops's DNS record, while a migration keeps it on the Classic load balancer.
+    RecordOnClassic,
     /// A name that resolves to this superseded load balancer.
     AliasOf(Host),
     Other,
@@ -373,8 +375,15 @@ fn destination(seen: &observe::ProbedEntry, context: &Context<'_, '_>) -> Destin
     }
     let mut superseded = endpoint.superseded.iter();
     let old = superseded.find(|old| context.seen.lookups.get(old).is_some_and(shares));
-    old.cloned()
-        .map_or(Destination::Other, Destination::AliasOf)
+    let is_kops_record =
+        context.profile.is_kops_name(host) && !context.profile.is_unpublished(host);
+    match old {
+        Some(old) if is_kops_record && endpoint.kept_classic.as_ref() == Some(old) => {
+            Destination::RecordOnClassic
+        }
+        Some(old) => Destination::AliasOf(old.clone()),
+        None => Destination::Other,
+    }
 }
 
 fn pin(seen: &observe::ProbedEntry, context: &Context<'_, '_>) -> Pin {

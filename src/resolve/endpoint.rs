@@ -8,7 +8,7 @@ use crate::sources::kubeconfig::Entry;
 use crate::sources::terraform::{Applied, PlannedChange};
 
 /// Listeners that are not the API's: SSH, and kops-controller.
-const OTHER_PORTS: [u16; 2] = [22, 3988];
+const OTHER_PORTS: [u16; 2] = [22, kops::CONTROLLER_PORT];
 
 #[derive(Debug)]
 pub(crate) struct ApiEndpoint {
@@ -20,6 +20,8 @@ pub(crate) struct ApiEndpoint {
     pub(crate) load_balancer_host: Option<Host>,
     /// Others that are tagged as the API's and still exist: a lower revision, or the other class.
     pub(crate) superseded: Vec<Host>,
+    /// The Classic one among them, if the API's is an NLB.
+    pub(crate) kept_classic: Option<Host>,
     /// As found, else as asked for. `None` without a load balancer, and on other clouds.
     pub(crate) class: Option<Class>,
     pub(crate) is_internal: bool,
@@ -73,8 +75,21 @@ impl ApiEndpoint {
         let in_spec = profile.spec.as_ref().and_then(|spec| spec.class);
         let asked_for = in_spec.or(declared.map(|declared| declared.class));
         let asked_for = asked_for.or_else(|| Some(select(recorded?, None).one()?.class));
-        let in_state = recorded.map(|all| select(all, asked_for));
-        let in_aws = live.map(|all| select(all, asked_for));
+        // A Classic load balancer beside an NLB in one state, or on the same groups, is being left.
+        let groups = records
+            .aws
+            .read()
+            .into_iter()
+            .flat_map(|listing| listing.groups.iter().flatten());
+        let is_left = recorded.is_some_and(|all| {
+            all.iter().any(|one| one.class == Class::Classic)
+                && all.iter().any(|one| one.class == Class::Network)
+        }) || groups
+            .clone()
+            .any(|group| group.serves_api() && group.has_target_groups);
+        let preferred = asked_for.or(is_left.then_some(Class::Network));
+        let in_state = recorded.map(|all| select(all, preferred));
+        let in_aws = live.map(|all| select(all, preferred));
 
         let selection = in_aws.as_ref().or(in_state.as_ref());
         let found = selection.and_then(Selection::one);
@@ -144,10 +159,18 @@ impl ApiEndpoint {
             found.is_some_and(|found| found.host != one.host)
                 && kops::api_cluster_of(&one.tags).is_some()
         };
-        let superseded = live.unwrap_or_default().iter().filter(is_superseded);
+        let superseded = live
+            .or(recorded)
+            .unwrap_or_default()
+            .iter()
+            .filter(is_superseded);
         Self {
             api,
             load_balancer_host: load_balancer_host.cloned(),
+            kept_classic: superseded
+                .clone()
+                .find(|one| one.class == Class::Classic)
+                .map(|one| one.host.clone()),
             superseded: superseded.map(|one| one.host.clone()).collect(),
             class: match profile.other_cloud {
                 None => found.map(|one| one.class).or(asked_for),

@@ -4,7 +4,7 @@
 use super::{Api, Client, Context, Served};
 use crate::kops::addresses::Delivery;
 use crate::kops::{Group, Render, Role};
-use crate::model::{Host, San};
+use crate::model::{ClassicStage, Host, San};
 use crate::prepare::Inspection;
 use crate::sources::terraform::PlannedChange;
 
@@ -15,6 +15,8 @@ pub(crate) struct NodeGroups {
     pub(crate) rendered_names: Option<Vec<San>>,
     pub(crate) applied_names: Option<Vec<San>>,
     pub(crate) coverage: Coverage,
+    /// The stage that the folder's files record.
+    pub(crate) classic_stage: Option<ClassicStage>,
     /// The input is a plan, so "rendered" is what that plan will apply.
     pub(crate) is_planned: bool,
     /// Workers need the API's addresses, and nothing that was read shows whether they got them.
@@ -188,6 +190,7 @@ impl NodeGroups {
             rendered_names,
             applied_names: applied_names.reduce(common),
             coverage,
+            classic_stage: None,
             is_planned: plan.is_some(),
             workers_are_unchecked: workers_need_addresses
                 && all

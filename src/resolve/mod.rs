@@ -17,7 +17,9 @@ mod context;
 mod credentials;
 mod endpoint;
 mod groups;
+mod instances;
 mod known_cas;
+mod migration;
 mod obstacle;
 mod profile;
 mod readings;
@@ -35,7 +37,9 @@ pub(crate) use client::{
 use context::Context;
 pub(crate) use endpoint::{Api, ApiEndpoint};
 pub(crate) use groups::{Addresses, ConfigHash, Coverage, NodeGroup, NodeGroups};
+pub(crate) use instances::{Dangling, Instances, Templates, Witness};
 pub(crate) use known_cas::{CaOrigin, KnownCas};
+pub(crate) use migration::{Classic, Gossip, LAST_TO_MIGRATE, Migration};
 pub(crate) use obstacle::Obstacle;
 pub(crate) use profile::profile;
 pub(crate) use readings::{Place, Readings};
@@ -72,6 +76,8 @@ pub(crate) struct Cluster<'a> {
     pub(crate) clients: Vec<Client<'a>>,
     pub(crate) served: Served<'a>,
     pub(crate) groups: NodeGroups,
+    pub(crate) instances: Instances<'a>,
+    pub(crate) migration: Migration<'a>,
     /// Each certificate that a connection depends on.
     pub(crate) certificates: Vec<CertificateDates>,
 }
@@ -104,6 +110,8 @@ pub(crate) fn resolve(seen: &Observation, now: OffsetDateTime) -> Cluster<'_> {
     let ca = ClusterCa::of(&context, &clients, &chains);
     let served = Served::of(&context, &clients, &ca, chains);
     let groups = NodeGroups::of(&context, &clients, &served);
+    let instances = Instances::of(&context);
+    let migration = Migration::of(&context, &served, &instances);
     let certificates = certificates::of(&context, &clients, &ca, &served);
     let records = &seen.records;
     let rendered = records.rendered();
@@ -131,6 +139,8 @@ pub(crate) fn resolve(seen: &Observation, now: OffsetDateTime) -> Cluster<'_> {
         clients,
         served,
         groups,
+        instances,
+        migration,
         certificates,
     }
 }

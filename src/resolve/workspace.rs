@@ -1,5 +1,6 @@
 //! How the user runs Terraform for this cluster, and what its input was.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 
 use crate::model::Program;
@@ -24,6 +25,10 @@ pub(crate) struct Workspace<'a> {
     pub(crate) state: State<'a>,
     /// `None` unless the input is a plan.
     pub(crate) plan: Option<&'a TerraformPlan>,
+    /// The resources that make a control plane node, by their addresses in the state.
+    pub(crate) control_plane: &'a BTreeSet<String>,
+    /// The ports that the plan closes on the API's load balancer.
+    pub(crate) closed_ports: &'a [u16],
     /// The files and modules that could not be read.
     pub(crate) skipped: &'a [Error],
 }
@@ -59,6 +64,8 @@ impl<'a> Workspace<'a> {
                     Applied::Unreadable(error) => State::Unreadable(error),
                 },
                 plan: records.plan(),
+                control_plane: &read.attachments.control_plane,
+                closed_ports: &read.attachments.closed_ports,
                 skipped: &read.skipped,
             })
         })

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
+use super::attachments::{self, Attachments};
 use super::cloud::{self, CloudAddress};
 use super::contents::{Backend, Contents, Module};
 use super::layout::overwritten_by;
@@ -49,6 +50,7 @@ pub(crate) struct TerraformCluster {
     /// What the files under `data/` would hand to nodes.
     pub(crate) rendered: Render,
     pub(crate) applied: Applied,
+    pub(crate) attachments: Attachments,
     /// `None` unless the input is a plan.
     pub(crate) plan: Option<TerraformPlan>,
 }
@@ -104,6 +106,11 @@ pub(super) fn all_in(contents: &Contents) -> Result<Vec<TerraformCluster>, Strin
         let mut plans = plan::by_cluster(contents)?;
         for cluster in clusters.found.values_mut() {
             cluster.plan = Some(plans.remove(&cluster.name).unwrap_or_default());
+        }
+    }
+    for (name, own) in attachments::by_cluster(contents) {
+        if let Some(cluster) = clusters.found.get_mut(&name) {
+            cluster.attachments = Attachments::of(&own, contents);
         }
     }
     Ok(clusters.found.into_values().collect())
@@ -259,6 +266,7 @@ impl TerraformCluster {
                 (.., Backend::Local(_)) => Applied::NoStateFile,
                 (.., Backend::Remote(kind)) => Applied::Remote(kind.clone()),
             },
+            attachments: Attachments::default(),
             plan: None,
         }
     }

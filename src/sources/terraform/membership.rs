@@ -18,6 +18,7 @@ pub(super) fn is_relevant(attributes: &Attributes) -> bool {
     attributes.cluster().is_some()
             || attributes.text("load_balancer_arn").is_some()
             || attributes.text("autoscaling_group_name").is_some()
+            || attributes.alias().is_some_and(|(name, _)| name.starts_with("api."))
             || attributes.store_folder().is_some()
             || attributes.config_base().is_some()
             // A `kops_cluster` has its name for an id.

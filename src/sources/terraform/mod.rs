@@ -2,6 +2,7 @@
 //!
 //! Each form is reduced to a list of [`resource::Resource`]s, and `cluster` reads them all alike.
 
+mod attachments;
 mod cloud;
 mod cluster;
 mod config;

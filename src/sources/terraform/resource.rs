@@ -73,6 +73,7 @@ impl Attributes {
                 | "name"
                 | "internal"
                 | "tag"
+                | "alias"
                 // terraform-provider-kops
                 | "config_base" | "config_store"
                 // Other clouds
@@ -178,6 +179,12 @@ impl Attributes {
             .chain(flat)
             .filter_map(|(port, protocol)| listener(port, protocol))
             .collect()
+    }
+
+    /// The name and the target of an `aws_route53_record` that is an alias.
+    pub(super) fn alias(&self) -> Option<(&str, &str)> {
+        let target = self.entry("alias", "name")?;
+        Some((self.text("name")?, target.trim_start_matches("dualstack.")))
     }
 
     /// An `aws_lb_listener`.
