@@ -113,6 +113,8 @@ pub(super) fn finish(needs: &mut Needs<'_>) {
         ..
     } = cluster;
     let is_classic_edited = matches!(migration.classic, Classic::Edited);
+    // Without a spec, nothing shows whether the same edit has ended gossip.
+    let may_leave_gossip = migration.gossip == Gossip::InUse && cluster.profile.spec.is_none();
     let are_files_right =
         groups.coverage == Coverage::Prepared && groups.classic_stage == needs.stage;
     if is_classic_edited || migration.gossip == Gossip::Edited {
@@ -122,6 +124,7 @@ pub(super) fn finish(needs: &mut Needs<'_>) {
             .as_ref()
             .is_some_and(|spec| spec.has_acm_certificate);
         let needs_addresses = cluster.profile.dns() == DnsMode::None
+            || may_leave_gossip
             || (migration.gossip == Gossip::InUse && cluster.profile.minor() >= LAST_TO_MIGRATE);
         let edits = migration
             .kubernetes_before
@@ -147,7 +150,9 @@ pub(super) fn finish(needs: &mut Needs<'_>) {
     } else if migration.is_nlb_pending {
         needs.add(Need::AwaitNlb);
         needs.add(Need::CheckAgain);
-    } else if migration.gossip == Gossip::Ending {
+    } else if migration.gossip == Gossip::Ending
+        || (may_leave_gossip && instances.control_plane != Templates::Current)
+    {
         replace_nodes(needs, true);
     } else {
         if instances.control_plane != Templates::Current {

@@ -27,10 +27,10 @@ impl AutoScalingGroup {
     }
 
     pub(crate) fn is_control_plane(&self) -> bool {
-        self.has_role("master") || self.has_role("control-plane")
+        self.has_role("master") || self.has_role("control-plane") || self.name.contains(".masters.")
     }
 
     pub(crate) fn serves_api(&self) -> bool {
-        self.is_control_plane() || self.has_role("apiserver")
+        self.is_control_plane() || self.has_role("apiserver") || self.name.contains(".apiservers.")
     }
 }

@@ -39,7 +39,7 @@ impl Cluster {
             scenario,
             ca: Ca::kops(),
             other_ca: Ca::other(),
-            next_ca: Ca::other(),
+            next_ca: Ca::with(ec_key(), |ca| ca.not_before += time::Duration::DAY),
             server_key: ec_key(),
             lb: LB.into(),
             port,

@@ -87,6 +87,10 @@ fn parse(mut reader: BufReader<impl Read>) -> Result<File, (String, &'static str
             "an encrypted state".into(),
             "Let OpenTofu decrypt it: run kopsan in its folder with --pull-state=tofu.",
         )),
+        _ if file.errored == Some(true) => Err((
+            "is a plan that Terraform could not finish, so it does not show every change".into(),
+            "Correct the errors that `terraform plan` printed, and plan again.",
+        )),
         (Some(3 | 4), _) | (_, Some(_)) => Ok(file),
         (Some(other), _) => Err((format!("state version {other} is not 3 or 4"), FORMS)),
         (None, None) => Err(("is neither a Terraform state nor a plan".into(), FORMS)),

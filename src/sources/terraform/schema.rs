@@ -16,6 +16,8 @@ pub(super) struct File {
     pub(super) version: Option<u64>,
     pub(super) format_version: Option<String>,
     pub(super) encrypted_data: Option<IgnoredAny>,
+    /// Set on a plan that Terraform could not finish.
+    pub(super) errored: Option<bool>,
     // Version 4.
     #[serde(default)]
     resources: FilteredList<StateResource>,

@@ -1,0 +1,348 @@
+//! Which steps are printed, and in which order, where a wrong one would harm a cluster that serves.
+
+use serde_json::Value;
+
+use crate::support::aws::{Group, query_error};
+use crate::support::{LB, OLD_LB, Ran, World, write};
+
+const NONE: &str = "kops: 1.36.2, cluster: demo.example.com, class: Network, dns: None, \
+    control_plane: 3, entry: ['tls-server-name: api.internal.demo.example.com']";
+const WORKERS: &str = "--instance-group-roles=node";
+const CONTROL_PLANE: &str = "--instance-group-roles=control-plane";
+
+/// Each of `words` is in `text`, after the one before it.
+#[track_caller]
+fn in_order(text: &str, words: &[&str]) {
+    let mut rest = text;
+    for word in words {
+        let (_, after) = rest
+            .split_once(word)
+            .unwrap_or_else(|| panic!("{word:?} does not follow in:\n{text}"));
+        rest = after;
+    }
+}
+
+fn remedy(ran: &Ran, id: &str) -> String {
+    let cluster = ran.cluster();
+    let mut findings = cluster["findings"].as_array().unwrap().iter();
+    let finding = findings.find(|finding| finding["id"] == id);
+    finding.unwrap_or_else(|| panic!("no {id} in {ran}"))["remedy"]
+        .as_str()
+        .unwrap()
+        .to_owned()
+}
+
+fn migration(scenario: &str) -> String {
+    remedy(
+        &World::new(&format!("control_plane: 3, {scenario}")).json("check"),
+        "upgrade-blocked",
+    )
+}
+
+fn steps(ran: &Ran) -> String {
+    ran.next_steps().join("\n")
+}
+
+/// Gives the groups of that role a launch template version that their instances do not run.
+fn outdate(world: &World, role: &str) {
+    let tag = format!("k8s.io/role/{role}");
+    let has_role = |group: &&mut Group| group.tags.iter().any(|(key, _)| *key == tag);
+    let mut aws = world.aws.state();
+    aws.groups
+        .iter_mut()
+        .filter(has_role)
+        .for_each(|group| group.version += 1);
+}
+
+#[test]
+fn the_upgrade_to_1_36_is_prepared_and_workers_leave_gossip_first() {
+    let text = migration("kops: 1.35.0, class: Network");
+    let render = ["kops update", "kopsan prepare", "terraform apply"];
+    let words = [
+        &["Upgrade to kops 1.36"],
+        &render[..],
+        &["rolling-update", "dns.type to None"],
+        &render,
+        &[WORKERS, CONTROL_PLANE],
+    ];
+    in_order(&text, &words.concat());
+    in_order(
+        &migration("kops: 1.36.2, class: Network"),
+        &["dns.type to None", WORKERS, CONTROL_PLANE],
+    );
+}
+
+#[test]
+fn the_classic_load_balancer_goes_last() {
+    let stages = [
+        "--classic keep",
+        "fix --wait",
+        CONTROL_PLANE,
+        "--classic switch",
+        "Move every other client",
+        "--classic detach",
+        "--classic delete",
+    ];
+    let hosted = migration("kops: 1.36.2, cluster: demo.example.com");
+    in_order(&hosted, &stages);
+    assert!(!hosted.contains(WORKERS), "{hosted}");
+    let gossip = migration("kops: 1.36.2");
+    in_order(
+        &gossip,
+        &[
+            "--classic keep",
+            WORKERS,
+            CONTROL_PLANE,
+            "--classic detach",
+            "--classic delete",
+        ],
+    );
+    assert!(!gossip.contains("the API is down"), "{gossip}");
+    assert!(migration("kops: 1.36.2, control_plane: 1").contains("the API is down"));
+}
+
+#[test]
+fn what_kops_would_refuse_is_changed_first() {
+    for (scenario, change) in [
+        (
+            "kops: 1.36.2, internal: true, internal_api: true",
+            "remove spec.api.loadBalancer.useForInternalApi",
+        ),
+        ("kops: 1.36.2, api_server_group: true", "APIServer"),
+        (
+            "kops: 1.35.0, class: Network, acm: true, client_hours: 18",
+            "remove spec.api.loadBalancer.sslCertificate",
+        ),
+    ] {
+        in_order(
+            &migration(scenario),
+            &[change, "terraform apply", "dns.type to None"],
+        );
+    }
+    let hosted =
+        migration("kops: 1.36.2, cluster: demo.example.com, internal: true, internal_api: true");
+    in_order(
+        &hosted,
+        &[
+            "useForInternalApi",
+            "workers are cut off",
+            CONTROL_PLANE,
+            "class to Network",
+        ],
+    );
+    let public = migration("kops: 1.36.2, internal_api: true");
+    assert!(!public.contains("useForInternalApi"), "{public}");
+}
+
+#[test]
+fn a_render_that_raises_kubernetes_keeps_the_order_of_kops() {
+    let raised = "applied_kops: 1.35.0, rendered: absent, applied: absent, served: [{lb: false}]";
+    let ran = World::new(&format!("{NONE}, {raised}")).json("check");
+    let first = [
+        "-target=aws_autoscaling_group.master-a",
+        "-target=aws_s3_object.",
+    ];
+    in_order(
+        &steps(&ran),
+        &[
+            first[0],
+            first[1],
+            CONTROL_PLANE,
+            "terraform apply\n",
+            WORKERS,
+        ],
+    );
+    // A migration needs the other order, so the upgrade is kept apart from it.
+    in_order(
+        &migration("kops: 1.36.2, applied_kops: 1.35.0"),
+        &["kubernetesVersion back to 1.35", WORKERS],
+    );
+}
+
+#[test]
+fn the_workers_roll_stays_until_aws_shows_it_done() {
+    let world = World::new(NONE);
+    world.json("check").advises(&[]);
+    outdate(&world, "node");
+    let ran = world
+        .json("check")
+        .finds(&[])
+        .advises(&["kops rolling-update"]);
+    in_order(&steps(&ran), &[WORKERS]);
+    outdate(&world, "control-plane");
+    assert!(steps(&world.json("check")).contains(CONTROL_PLANE));
+
+    // The servers lack the name, and AWS shows that the workers have been replaced.
+    let ran = World::new(&format!("{NONE}, served: [{{lb: false}}]"));
+    ran.aws
+        .state()
+        .groups
+        .iter_mut()
+        .for_each(|group| group.instances = vec![("i-1".into(), group.version)]);
+    outdate(&ran, "control-plane");
+    assert!(!steps(&ran.json("check")).contains(WORKERS));
+}
+
+#[test]
+fn without_the_permission_it_says_so_and_names_the_roll() {
+    let world = World::new(NONE);
+    world.aws.script(|action, _, _| {
+        (action == "DescribeAutoScalingGroups").then(|| query_error(403, "AccessDenied"))
+    });
+    let ran = world
+        .json("check")
+        .exits(0)
+        .says("autoscaling:DescribeAutoScalingGroups");
+    in_order(&steps(&ran), &[WORKERS]);
+}
+
+#[test]
+fn karpenter_s_nodes_are_named_before_gossip_ends() {
+    let text = migration("kops: 1.36.2, class: Network, workers: karpenter");
+    in_order(
+        &text,
+        &[WORKERS, "Karpenter's nodes of nodes", CONTROL_PLANE],
+    );
+}
+
+#[test]
+fn on_day_one_the_export_follows_the_apply() {
+    let unapplied = "rendered: absent, applied: absent, state: absent, aws: [], served: []";
+    for kubeconfig in [
+        "server: public, user: absent",
+        "server: public, client_hours: 18",
+    ] {
+        let scenario = format!("{NONE}, {unapplied}, {kubeconfig}");
+        World::new(&scenario)
+            .json("check --offline")
+            .exits(2)
+            .advises(&["kopsan prepare", "terraform apply", "kops export"]);
+        let prepared = World::new(&format!("{scenario}, prepared: 'yes'"));
+        for run in ["check --offline", "check"] {
+            prepared
+                .json(run)
+                .finds(&[])
+                .exits(0)
+                .advises(&["terraform apply", "kops export"]);
+        }
+    }
+}
+
+#[test]
+fn old_workers_are_replaced_with_the_control_plane() {
+    let steps_at = |days: i32| {
+        steps(&World::new(&format!("{NONE}, served: [{{days: {days}}}]")).json("check"))
+    };
+    let [control_plane, workers] = [CONTROL_PLANE, WORKERS].map(|role| format!("{role} --force"));
+    in_order(
+        &steps_at(10),
+        &[
+            &format!("{control_plane} --yes"),
+            &format!("{workers} --yes"),
+        ],
+    );
+    in_order(
+        &steps_at(-1),
+        &[&format!("{control_plane} --cloudonly"), &workers],
+    );
+}
+
+#[test]
+fn a_kubeconfig_without_the_staged_ca_is_reported() {
+    let staged =
+        |ca: &str| World::new(&format!("kops: 1.30.1, rotation: staged, ca: {ca}")).json("check");
+    staged("own")
+        .finds(&["rotation-incomplete?"])
+        .advises(&["kops export"]);
+    staged("both").finds(&[]);
+}
+
+#[test]
+fn kops_and_terraform_run_in_the_account_of_the_profile() {
+    let world = World::new(&format!(
+        "{NONE}, rendered: absent, applied: absent, user: absent"
+    ));
+    let keys = "aws_access_key_id = AKIAPROD\naws_secret_access_key = secret";
+    write(
+        world.path("home/.aws/credentials"),
+        format!("[prod]\n{keys}\n"),
+    );
+    for program in ["kops", "terraform"] {
+        let path = world.path("bin").join(program);
+        write(
+            &path,
+            "#!/bin/sh\necho \"$AWS_PROFILE/$AWS_ACCESS_KEY_ID\"\n",
+        );
+        world
+            .run("chmod", &format!("+x '{}'", path.display()))
+            .exits(0);
+    }
+    let mut commands = world.json("check --profile prod").next_steps();
+    commands.retain(|command| !command.starts_with("kopsan"));
+    assert!(commands.len() > 2, "{commands:?}");
+    for command in commands {
+        let line = format!("PATH='{}'; {command}", world.text("bin"));
+        let ran = world.run("sh", &format!("-c {}", shlex::try_quote(&line).unwrap()));
+        assert_eq!(ran.stdout, "prod/\n", "{command}");
+    }
+}
+
+#[test]
+fn a_superseded_nlb_is_deleted_once_nothing_needs_it() {
+    let world = World::new(&format!("{NONE}, aws: [lb, pruned]"));
+    let ran = world.json("check").finds(&[]).exits(0);
+    let arn = world.balancer("pruned").name;
+    ran.advises(&[
+        "Move every other client",
+        &format!("aws elbv2 delete-load-balancer --load-balancer-arn {arn}"),
+    ]);
+}
+
+#[test]
+fn an_entry_that_works_moves_only_to_a_load_balancer_that_has_answered() {
+    let old = "server: old-lb, entry: ['tls-server-name: kubernetes']";
+    let scenario =
+        |address: &str| format!("{old}, addresses: {{old-lb: 127.0.0.2, lb: {address}}}");
+    let world = World::new(&scenario("127.0.0.9"));
+    let before = world.kubeconfig();
+    assert!(before.contains(OLD_LB));
+    world
+        .json("fix --yes")
+        .exits(2)
+        .steps(&[])
+        .says("has not been seen to serve");
+    assert_eq!(world.kubeconfig(), before);
+
+    let world = World::new(&scenario("127.0.0.1"));
+    world.json("fix --yes").exits(0);
+    assert!(world.kubeconfig().contains(LB));
+}
+
+#[test]
+fn a_remedy_holds_no_step_that_the_next_steps_lack() {
+    for id in [
+        "worker-bootstrap-missing",
+        "render-stale",
+        "san-missing",
+        "cert-not-served",
+    ] {
+        for case in crate::support::cases(id) {
+            let world = World::of(case.raises);
+            let ran = world.json(&format!("check {}", world.flags()));
+            let cluster = ran.cluster();
+            let findings = cluster["findings"].as_array().unwrap().iter();
+            let grave = findings.filter(|finding| finding["severity"] != "info");
+            let remedies = grave
+                .map(|finding| &finding["remedy"])
+                .filter_map(Value::as_str);
+            let mut lines = remedies
+                .flat_map(str::lines)
+                .filter_map(|line| line.strip_prefix("  kops "));
+            assert_eq!(
+                lines.find(|line| !steps(&ran).contains(line)),
+                None,
+                "{ran}"
+            );
+        }
+    }
+}
