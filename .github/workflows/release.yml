@@ -13,6 +13,22 @@ defaults:
     shell: bash
 
 jobs:
+  slow:
+    runs-on: ubuntu-24.04
+    steps:
+      - uses: actions/checkout@v7
+        with:
+          persist-credentials: false
+      - uses: mamba-org/setup-micromamba@v3
+        with:
+          micromamba-binary-path: ${{ runner.temp }}/bin/micromamba
+      - name: Run the slow tests, and try each way to install
+        run: |
+          rustup toolchain install stable --profile minimal
+          rustup default stable
+          # The lab needs root, for namespaces.
+          sudo --preserve-env=HOME env "PATH=$RUNNER_TEMP/bin:$PATH" lab/slow
+
   build:
     strategy:
       matrix:
@@ -41,7 +57,7 @@ jobs:
           path: dist/
 
   release:
-    needs: build
+    needs: [slow, build]
     runs-on: ubuntu-latest
     permissions:
       contents: write
