@@ -11,7 +11,7 @@ use crate::diagnose::Task;
 use crate::kops::{DnsMode, Version};
 use crate::model::{Class, ClassicStage};
 use crate::resolve::{
-    Addresses, Classic, Client, Cluster, Coverage, Gossip, LAST_TO_MIGRATE, Templates, Witness,
+    Addresses, Classic, Cluster, Coverage, Gossip, LAST_TO_MIGRATE, Templates, Witness,
 };
 
 /// The first kops that can make an NLB for the API.
@@ -255,24 +255,19 @@ pub(super) fn delete_leftovers(needs: &mut Needs<'_>) {
 pub(super) fn detach(needs: &mut Needs<'_>) {
     let cluster = needs.cluster;
     let dangling = &cluster.instances.dangling;
+    needs.add(Need::CheckAgain);
     if dangling.iter().any(|one| one.shown_by == Witness::Plan) {
         needs.add(Task::DiscardPlan);
-        finish(needs);
-    } else {
-        needs.add(Need::Detach);
-        // The uncordon needs credentials.
-        if !cluster
-            .clients
-            .iter()
-            .any(|client: &Client<'_>| client.entry.origin.is_some())
-            && !cluster.options.in_cluster
-        {
-            export(needs);
-        }
-        needs.add(Need::CheckAgain);
+        return match cluster.migration.classic {
+            Classic::Edited => finish(needs),
+            Classic::Kept(..) => needs.add(Need::Prepare),
+            Classic::Absent | Classic::InUse => {}
+        };
     }
-    if matches!(cluster.migration.classic, Classic::Edited) {
-        needs.add(Need::CheckAgain);
+    needs.add(Need::Detach);
+    // The uncordon needs credentials.
+    if !cluster.has_entry() {
+        export(needs);
     }
 }
 

@@ -5,7 +5,7 @@ use crate::model::FindingId::{
     ClientCertUntrusted, CredentialsMissing, InsecureSkipVerify, KubeconfigInvalid, TlsTerminated,
 };
 use crate::model::Severity;
-use crate::resolve::{Api, Cluster, SignIn};
+use crate::resolve::{Api, Cluster, Coverage, SignIn};
 
 pub(super) fn entries<'a>(cluster: &'a Cluster<'a>, diagnosis: &mut Diagnosis<'a>) {
     if let Some(source) = cluster.readings.kubeconfig.read()
@@ -85,6 +85,9 @@ pub(super) fn before_first_apply(cluster: &Cluster<'_>, diagnosis: &mut Diagnosi
     if cluster.endpoint.api != Api::NotApplied || !cluster.served.chains.is_empty() {
         return;
     }
+    // A missing state file alone does not show that the cluster has yet to be made.
+    let is_certain =
+        cluster.endpoint.selection().is_some() || cluster.groups.coverage == Coverage::Prepared;
     for finding in &mut diagnosis.findings {
         let is_as_kops_writes = match finding.fault {
             Fault::NoEntry(_) | Fault::NoCredentials(_) => true,
@@ -94,7 +97,9 @@ pub(super) fn before_first_apply(cluster: &Cluster<'_>, diagnosis: &mut Diagnosi
             _ => false,
         };
         if is_as_kops_writes {
-            (finding.severity, finding.is_due) = (Severity::Info, true);
+            if is_certain {
+                (finding.severity, finding.is_due) = (Severity::Info, true);
+            }
             finding.goals = vec![Goal::FirstApply, Goal::Export];
         }
     }

@@ -119,7 +119,8 @@ pub(super) fn by_hand(cluster: &Cluster<'_>, task: &Task) -> String {
             );
         }
         Task::DiscardPlan => {
-            "Do not apply this plan, since it cuts off the clients of the Classic load balancer"
+            "Do not apply this plan, since it cuts off the clients of the Classic load balancer. \
+             That may go only after kopsan prepare --classic detach has been applied"
         }
         Task::KeepListener => {
             "Do not apply. Bring the listener back into the configuration, as kops renders it; if \

@@ -100,6 +100,7 @@ impl<'a> Migration<'a> {
             });
         let applied_class = match endpoint.address() {
             Some(_) => endpoint.class,
+            None if profile.other_cloud.is_some() => None,
             None => profile
                 .applied_spec
                 .as_ref()

@@ -94,11 +94,7 @@ fn each_stage_of_the_migration_passes() {
 #[test]
 fn a_plan_that_deletes_a_load_balancer_which_a_group_lists_is_stopped() {
     let (listed, detached) = (group(&[CLASSIC]), group(&[]));
-    for (nlb_before, after, stage) in [
-        (Value::Null, &listed, "keep"),
-        (nlb(), &listed, "detach"),
-        (nlb(), &detached, "detach"),
-    ] {
+    for (nlb_before, after) in [(Value::Null, &listed), (nlb(), &listed), (nlb(), &detached)] {
         let mut plan = plan(&[
             ("aws_elb", classic(&[443]), Value::Null),
             ("aws_lb", nlb_before, nlb()),
@@ -111,7 +107,7 @@ fn a_plan_that_deletes_a_load_balancer_which_a_group_lists_is_stopped() {
                 .exits(2);
             let steps = ran.next_steps().join("\n");
             assert!(
-                steps.starts_with("Do not apply") && steps.contains(&format!("--classic {stage}")),
+                steps.starts_with("Do not apply") && steps.contains("--classic keep"),
                 "{steps}"
             );
             assert!(!steps.contains("rolling-update"), "{steps}");

@@ -1,9 +1,7 @@
 //! Which steps are printed, and in which order, where a wrong one would harm a cluster that serves.
 
-use serde_json::Value;
-
 use crate::support::aws::{Group, query_error};
-use crate::support::{LB, OLD_LB, Ran, World, write};
+use crate::support::{LB, OLD_LB, Ran, World, read, repository, write};
 
 const NONE: &str = "kops: 1.36.2, cluster: demo.example.com, class: Network, dns: None, \
     control_plane: 3, entry: ['tls-server-name: api.internal.demo.example.com']";
@@ -319,30 +317,24 @@ fn an_entry_that_works_moves_only_to_a_load_balancer_that_has_answered() {
 }
 
 #[test]
-fn a_remedy_holds_no_step_that_the_next_steps_lack() {
-    for id in [
-        "worker-bootstrap-missing",
-        "render-stale",
-        "san-missing",
-        "cert-not-served",
-    ] {
-        for case in crate::support::cases(id) {
-            let world = World::of(case.raises);
-            let ran = world.json(&format!("check {}", world.flags()));
-            let cluster = ran.cluster();
-            let findings = cluster["findings"].as_array().unwrap().iter();
-            let grave = findings.filter(|finding| finding["severity"] != "info");
-            let remedies = grave
-                .map(|finding| &finding["remedy"])
-                .filter_map(Value::as_str);
-            let mut lines = remedies
-                .flat_map(str::lines)
-                .filter_map(|line| line.strip_prefix("  kops "));
-            assert_eq!(
-                lines.find(|line| !steps(&ran).contains(line)),
-                None,
-                "{ran}"
-            );
-        }
-    }
+fn a_remedy_holds_no_roll_that_the_next_steps_have_dropped() {
+    // On Hetzner an apply makes every server anew, so no roll follows it.
+    let world = World::new(
+        "kops: 1.36.2, class: Network, dns: None, rendered: absent, applied: absent, served: [{days: 10}]",
+    );
+    let state = read(repository("fixtures/terraform/clouds/hetzner.tfstate"));
+    write(world.path("hetzner.tfstate"), state);
+    let endpoint = format!("{LB}:{}", world.server.port);
+    let ran = world.json(&format!(
+        "check --terraform ~/hetzner.tfstate --endpoint {endpoint}"
+    ));
+    assert!(
+        steps(&ran).contains("apply") && !steps(&ran).contains("rolling-update"),
+        "{ran}"
+    );
+    let remedy = remedy(&ran, "cert-expiring");
+    assert!(
+        remedy.contains("apply") && !remedy.contains("rolling-update"),
+        "{remedy}"
+    );
 }

@@ -131,7 +131,12 @@ impl Parts<'_> {
     fn detaches(&self, cluster: &ClusterName, attachments: &[&ResourceChange]) -> Vec<String> {
         let api = self.api_ids();
         // Where the plan does not show what the API's are called, any one may be the API's.
-        let is_api = |id: &str| api.is_empty() || api.contains(id);
+        let kinds = || self.prior.iter().map(|one| one.kind.as_str());
+        let hides_target_groups = kinds().any(|kind| kind == "aws_lb")
+            && kinds().all(|kind| kind != "aws_lb_target_group");
+        let is_api = |id: &str| {
+            api.is_empty() || api.contains(id) || (hides_target_groups && id.starts_with("arn:"))
+        };
         let is_attached = |attributes: &Attributes| {
             let lists = ATTACHED
                 .iter()
