@@ -253,6 +253,16 @@ pub(super) struct WaitFlag {
 }
 
 impl Command {
+    pub(super) fn is_for_a_fleet(&self) -> bool {
+        match self {
+            Self::Check { options, .. }
+            | Self::Plan { options, .. }
+            | Self::Fix { options, .. }
+            | Self::Watch { options, .. } => options.all,
+            _ => false,
+        }
+    }
+
     pub(super) fn format(&self) -> Format {
         match self {
             Self::Check { output, .. } | Self::Plan { output, .. } | Self::Fix { output, .. } => {

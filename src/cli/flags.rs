@@ -28,7 +28,7 @@ pub(super) struct Flags {
     /// Every kops cluster in the kubeconfig, Terraform, the state store and the region
     #[arg(long, help_heading = SOURCES)]
     #[arg(conflicts_with_all = ["cluster", "context", "endpoint", "via", "secrets", "in_cluster", "ca_cert", "ca_key"])]
-    all: bool,
+    pub(super) all: bool,
     /// Folder, .tf file, state file, or `terraform show -json` output; - for stdin [default: . or out/terraform]
     #[arg(long, value_name = "PATH", value_parser = input(), help_heading = SOURCES)]
     terraform: Option<Input>,

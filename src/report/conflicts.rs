@@ -75,6 +75,7 @@ pub(super) fn denial(cluster: &Cluster<'_>, denial: &Denial) -> String {
                 entry_name(&cluster.clients[*index])
             )
         }
+        Denial::Unusable(why) => format!("the server's certificate cannot be verified ({why})"),
         Denial::Server => "the server and the cluster share no CA".to_owned(),
     }
 }
