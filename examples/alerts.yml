@@ -15,6 +15,13 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: kopsan could not read its sources, so a fault would go unseen.
+      # A server that does not answer is a finding, which the first rule covers.
+      - alert: KopsanSourceNotRead
+        expr: kopsan_source_read{source!="server"} == 0
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: "kopsan could not read the source {{ $labels.source }}, so faults and whole clusters may go unseen."
       # An admin's certificate lasts 18 hours by default, so the role "client" is left out.
       - alert: KopsanCertificateExpires
         expr: kopsan_certificate_expiry_timestamp_seconds{role!="client"} - time() < 21 * 86400

@@ -23,10 +23,13 @@ pub fn main() -> ExitCode {
     raise_open_file_limit();
     let terminal = Terminal::new(command.format(), command.filters_stdin());
     let answers_with_report = command.answers_with_report();
-    let result = match tokio::runtime::Builder::new_current_thread()
-        .enable_all()
-        .build()
-    {
+    // One cluster has too little work for the cores to repay the start of their threads.
+    let mut runtime = if command.is_for_a_fleet() {
+        tokio::runtime::Builder::new_multi_thread()
+    } else {
+        tokio::runtime::Builder::new_current_thread()
+    };
+    let result = match runtime.enable_all().build() {
         Ok(runtime) => {
             let result =
                 usage::refuse_secrets().and_then(|()| runtime.block_on(run(command, &terminal)));

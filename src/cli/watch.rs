@@ -89,7 +89,10 @@ fn state(cluster: &Cluster) -> String {
         .iter()
         .map(|finding| (finding.id, finding.severity))
         .collect();
-    let sources: Vec<_> = cluster.sources.iter().map(|source| source.status).collect();
+    let sources = cluster.sources.iter();
+    let sources: Vec<_> = sources
+        .map(|source| (source.status, source.error.is_some()))
+        .collect();
     let views: Vec<_> = cluster.views.iter().map(|view| view.standing).collect();
     format!(
         "{:?}",

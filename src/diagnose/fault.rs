@@ -83,3 +83,9 @@ pub(crate) enum Remark {
     WorkersOutdated,
     GossipMayRun,
 }
+
+impl Remark {
+    pub(crate) fn leaves_workers_unchecked(&self) -> bool {
+        *self == Self::WorkersUnchecked
+    }
+}

@@ -23,7 +23,7 @@ pub(crate) use goal::{Goal, Task};
 pub(crate) use group_fault::{GroupFault, Stage};
 
 use crate::model::{FindingId, Severity};
-use crate::resolve::{Client, Cluster};
+use crate::resolve::{Client, Cluster, Coverage};
 
 const CHECKS: &[for<'a> fn(&'a Cluster<'a>, &mut Diagnosis<'a>)] = &[
     identity::conflicts,
@@ -60,7 +60,11 @@ pub(crate) fn diagnose<'a>(cluster: &'a Cluster<'a>) -> Diagnosis<'a> {
         .for_each(|check| check(cluster, &mut diagnosis));
     kubeconfig::before_first_apply(cluster, &mut diagnosis);
     let is_seen = |client: &Client<'_>| client.entry.origin.is_some() || client.probe.is_some();
+    // That `prepare`'s files fit the render is a result, unless AWS should have told more.
+    let is_folder_right =
+        cluster.groups.coverage == Coverage::Prepared && cluster.readings.unread().next().is_none();
     diagnosis.has_nothing_to_judge = cluster.endpoint.address().is_none()
+        && !is_folder_right
         && cluster.terraform_plan().is_none()
         && !cluster.clients.iter().any(is_seen)
         && diagnosis

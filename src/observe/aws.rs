@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use futures_util::future::join_all;
 
-use super::{Observer, Purpose, Source};
+use super::{Observer, Source};
 use crate::kops::{self, Spec};
 use crate::model::{AutoScalingGroup, Class, Cloud, ClusterName, LoadBalancer, TargetHealth, Via};
 use crate::sources::terraform;
@@ -22,7 +22,7 @@ pub(crate) struct Listing {
 }
 
 impl Observer {
-    /// The AWS account, where it is needed. This runs while the state store is read.
+    /// The AWS account. This runs while the state store is read.
     pub(super) async fn account(
         &self,
         name: &ClusterName,
@@ -33,17 +33,8 @@ impl Observer {
         if self.why_aws_is_skipped(cloud).is_some() {
             return None;
         }
-        // The plan shows the account, and Terraform's can be compared with it.
-        let wants_account =
-            self.purpose == Purpose::Plan || known.is_some_and(|known| known.account.is_some());
         let region = self.region_or_default(region).await.ok()?;
-        let account = async {
-            if wants_account {
-                self.aws.account(&region).await
-            } else {
-                None
-            }
-        };
+        let account = self.aws.account(&region);
         tokio::join!(account, Box::pin(self.ask_ahead(&region, name))).0
     }
 
@@ -84,15 +75,12 @@ impl Observer {
         }
     }
 
-    /// `None` where AWS will not tell, which changes nothing else.
     pub(crate) async fn target_health(
         &self,
         region: &str,
         balancer: &LoadBalancer,
-    ) -> Option<Vec<TargetHealth>> {
-        Box::pin(self.aws.target_health(region, balancer))
-            .await
-            .ok()
+    ) -> Result<Vec<TargetHealth>> {
+        Box::pin(self.aws.target_health(region, balancer)).await
     }
 
     pub(super) fn is_aws_named(&self) -> bool {
@@ -141,10 +129,7 @@ impl Observer {
             hosts.find_map(|own| own.host.load_balancer_region().map(str::to_owned))
         };
         match spec_region.or_else(in_kubeconfig) {
-            Some(own) => self
-                .listing_in(own, cluster)
-                .await
-                .or_else(|error| first.or(Err(error))),
+            Some(own) => self.listing_in(own, cluster).await,
             None => first,
         }
     }

@@ -5,6 +5,7 @@
 
 mod aws;
 mod clients;
+mod fleet;
 mod inputs;
 mod names;
 mod node_state;
@@ -24,4 +25,4 @@ pub(crate) use nodes::NodeSearch;
 pub(crate) use observation::{Observation, Observations, ProbedEntry, Trust};
 pub(crate) use observer::{Observer, Purpose};
 pub(crate) use records::{OtherName, Records};
-pub(crate) use source::Source;
+pub(crate) use source::{Source, SourceName};

@@ -1,14 +1,11 @@
 //! Works out which clusters a run is about.
 
-use std::collections::BTreeSet;
 use std::path::Path;
 
 use time::OffsetDateTime;
 
 use super::{Observer, OtherName, Source};
-use crate::kops;
 use crate::model::{ClusterName, Progress, San};
-use crate::sources::store::Store;
 use crate::sources::terraform::{self, TerraformInput};
 use crate::support::error::{Error, ErrorKind, Result};
 use crate::support::files::Input;
@@ -19,6 +16,7 @@ const OTHERS_NAMED: usize = 5;
 const NO_OUTPUT: &str = "no kops output in the current folder";
 
 impl Observer {
+    /// The one cluster that a run without `--all` is about.
     pub(crate) async fn names(&self, progress: &dyn Progress) -> Result<Vec<ClusterName>> {
         if let (Some(kubeconfig), Some(context)) = (self.inputs.kubeconfig.read(), self.context())
             && !kubeconfig.has_context(context)
@@ -40,12 +38,10 @@ impl Observer {
             .map(|one| one.name.clone())
             .collect();
         match self.inputs.failure() {
-            Some(failure) if self.options.all => return Err(failure.clone()),
             Some(failure) if in_terraform.len() != 1 => {
                 let name = self.named_by_user().or_else(|| self.name_for_failure());
                 return name.map(|name| vec![name]).ok_or_else(|| failure.clone());
             }
-            _ if self.options.all => return self.fleet(in_terraform).await,
             _ => {}
         }
         let candidates = if in_terraform.is_empty() {
@@ -207,76 +203,11 @@ impl Observer {
         (source, conflict)
     }
 
-    fn terraform_clusters(&self) -> &[terraform::TerraformCluster] {
+    pub(super) fn terraform_clusters(&self) -> &[terraform::TerraformCluster] {
         self.inputs
             .terraform
             .read()
             .map_or(&[], |found| &found.clusters)
-    }
-
-    /// As for one cluster, a source that no flag names may be unreadable; each cluster reports it.
-    async fn fleet(&self, in_terraform: Vec<ClusterName>) -> Result<Vec<ClusterName>> {
-        let first = self.terraform_clusters().first();
-        let region = self
-            .options
-            .region
-            .clone()
-            .or(first.and_then(|cluster| cluster.region.clone()));
-        let mut names: BTreeSet<_> = in_terraform.into_iter().collect();
-        names.extend(
-            self.inputs
-                .kubeconfig
-                .read()
-                .iter()
-                .flat_map(|all| all.kops_clusters()),
-        );
-        let is_known = |name: &str| {
-            name.parse()
-                .is_ok_and(|name| names.contains::<ClusterName>(&name))
-        };
-        let in_store = async {
-            let Source::Read(location) = self.store_location(first) else {
-                return Ok(Vec::new());
-            };
-            let store = Store::open(&location, self.aws(), region.as_deref()).await?;
-            Ok(store
-                .cluster_folders(is_known)
-                .await?
-                .iter()
-                .filter_map(|name| name.parse().ok())
-                .collect())
-        };
-        let in_region = async {
-            let Some(aws) = self.aws() else {
-                return Ok(Vec::new());
-            };
-            let all = aws
-                .load_balancers(&self.region_or_default(region.as_deref()).await?)
-                .await?;
-            Ok(all
-                .iter()
-                .filter_map(|balancer| kops::api_cluster_of(&balancer.tags))
-                .collect())
-        };
-        let (in_store, in_region) = tokio::join!(in_store, in_region);
-        for (found, is_named) in [
-            (in_store, self.options.state.is_some()),
-            (in_region, self.is_aws_named()),
-        ] {
-            match Source::of(found, is_named) {
-                Source::Read(found) => names.extend(found),
-                Source::Skipped(_) | Source::Unreadable(_) => {}
-                Source::Failed(error) => return Err(error),
-            }
-        }
-        if names.is_empty() {
-            let cause = "none is in the kubeconfig, Terraform, the state store or the region";
-            return Err(no_cluster(
-                cause,
-                "Point --kubeconfig, --state or --region at them.",
-            ));
-        }
-        Ok(names.into_iter().collect())
     }
 
     /// A pod is not told its cluster's name, but the API server's verified certificate has it.
@@ -300,7 +231,7 @@ fn in_environment() -> Option<ClusterName> {
     std::env::var("KOPS_CLUSTER_NAME").ok()?.parse().ok()
 }
 
-fn no_cluster(cause: &str, remedy: &str) -> Error {
+pub(super) fn no_cluster(cause: &str, remedy: &str) -> Error {
     Error::new("no cluster", cause, remedy).with_kind(ErrorKind::NotFound)
 }
 

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::net::IpAddr;
 use std::sync::Arc;
 
+use super::source::SourceName;
 use super::{NodeState, Observer, Records, Source};
 use crate::model::{ClusterName, Host, Options, TargetHealth};
 use crate::pki::{Certificate, Chain};
@@ -15,6 +16,8 @@ use crate::support::error::{Error, Result};
 pub(crate) struct Observations {
     pub(crate) observer: Observer,
     pub(crate) clusters: Vec<Observation>,
+    /// Under `--all`, the sources whose clusters could not be listed.
+    pub(crate) unlisted: Vec<(SourceName, Error)>,
 }
 
 #[derive(Debug)]
@@ -29,8 +32,8 @@ pub(crate) struct Observation {
     pub(crate) api_probes: Vec<Arc<Probe>>,
     /// The addresses of other names that bear on the API, where they have any.
     pub(crate) lookups: BTreeMap<Host, Vec<IpAddr>>,
-    /// `None` where AWS was not asked, or did not tell.
-    pub(crate) targets: Option<Vec<TargetHealth>>,
+    /// `None` where AWS was not asked.
+    pub(crate) targets: Option<Result<Vec<TargetHealth>>>,
     /// Empty unless something other than an API server answered.
     pub(crate) system_roots: Vec<Certificate>,
     pub(crate) why_not_probed: Option<&'static str>,
@@ -86,6 +89,11 @@ impl Observation {
             Ok(nodes) => nodes.iter().find_map(|node| node.seen.as_ref().err()),
             Err(error) => Some(error),
         }
+    }
+
+    /// The load balancer's targets, if AWS told them.
+    pub(crate) fn targets(&self) -> Option<&[TargetHealth]> {
+        self.targets.as_ref()?.as_deref().ok()
     }
 
     pub(crate) fn probes(&self) -> impl Iterator<Item = &Probe> {

@@ -1,12 +1,21 @@
 //! What came of reading one source.
 
-use crate::support::error::{Error, Result};
+use crate::support::error::{Error, ErrorKind, Result};
+
+/// The sources that hold records of a cluster.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum SourceName {
+    Terraform,
+    Aws,
+    Store,
+    Kubeconfig,
+}
 
 /// A source that was not read never counts as passed.
 #[derive(Clone, Debug)]
 pub(crate) enum Source<T> {
     Read(T),
-    /// It was not tried.
+    /// It was not tried, or was never set up.
     Skipped(String),
     /// It could not be read, and the run goes on without it.
     Unreadable(Error),
@@ -20,6 +29,7 @@ impl<T> Source<T> {
         match result {
             Ok(value) => Self::Read(value),
             Err(error) if is_named => Self::Failed(error),
+            Err(error) if error.kind == ErrorKind::NotSetUp => Self::Skipped(error.to_string()),
             Err(error) => Self::Unreadable(error),
         }
     }

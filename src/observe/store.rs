@@ -11,7 +11,11 @@ impl Observer {
         &self,
         terraform: Option<&terraform::TerraformCluster>,
     ) -> Source<Location> {
-        let found = configured().or(terraform.and_then(|terraform| terraform.store.clone()));
+        let in_settings = match (&self.options.state, configured()) {
+            (None, Err(error)) => return Source::Failed(error),
+            (_, found) => found.unwrap_or_default(),
+        };
+        let found = in_settings.or(terraform.and_then(|terraform| terraform.store.clone()));
         let location = match (
             self.options.state.clone(),
             found.map(|text| text.parse::<Location>()),
@@ -55,7 +59,11 @@ impl Observer {
                 let remedy = "Name the store's top folder, which has a folder for each cluster.";
                 let absent = Error::new(location, format!("holds no cluster {name}"), remedy);
                 let absent = absent.with_kind(ErrorKind::NotFound);
-                Source::of(Err(absent), is_named && !self.options.all)
+                // The clusters of a fleet may be spread over several stores.
+                if self.options.all {
+                    return Source::Skipped(absent.to_string());
+                }
+                Source::of(Err(absent), is_named)
             }
         }
     }

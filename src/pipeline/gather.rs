@@ -5,6 +5,8 @@ use std::sync::Arc;
 use futures_util::future::{OptionFuture, join_all};
 use futures_util::{StreamExt, stream};
 use time::OffsetDateTime;
+use tokio::sync::Semaphore;
+use tokio::task::JoinSet;
 
 use crate::kops::Profile;
 use crate::model::{ClusterName, Options, Progress};
@@ -30,22 +32,42 @@ pub(super) async fn gather(
         previous.map(|observed| &observed.observer),
     )
     .await?;
-    let names = match previous {
-        Some(observed) if !options.all => observed
-            .clusters
-            .iter()
-            .map(|seen| seen.name().clone())
-            .collect(),
-        _ => observer.names(progress).await?,
+    let (names, unlisted) = if options.all {
+        let fleet = observer.fleet().await?;
+        (fleet.names, fleet.unlisted)
+    } else if let Some(observed) = previous {
+        let names = observed.clusters.iter().map(|seen| seen.name().clone());
+        (names.collect(), Vec::new())
+    } else {
+        (observer.names(progress).await?, Vec::new())
     };
     progress.busy(&match names.as_slice() {
         [name] => format!("Looking at {name}"),
         _ => format!("Looking at {}", count(names.len(), "cluster")),
     });
-    let each = stream::iter(names).map(|name| Box::pin(observe(&observer, name)));
-    let mut clusters: Vec<_> = each.buffer_unordered(clusters_at_once()).collect().await;
+    let observer = Arc::new(observer);
+    let mut clusters = observe_all(&observer, names).await;
     clusters.sort_by(|a, b| a.name().cmp(b.name()));
-    Ok(Observations { observer, clusters })
+    Ok(Observations {
+        observer: Arc::into_inner(observer).expect("every task has ended"),
+        clusters,
+        unlisted,
+    })
+}
+
+/// Each cluster is a task, so that a runtime with several threads spreads them over its cores.
+async fn observe_all(observer: &Arc<Observer>, names: Vec<ClusterName>) -> Vec<Observation> {
+    let turns = Arc::new(Semaphore::new(clusters_at_once()));
+    let task = |name| {
+        let (observer, turns) = (Arc::clone(observer), Arc::clone(&turns));
+        async move {
+            let _turn = turns.acquire().await;
+            Box::pin(observe(&observer, name)).await
+        }
+    };
+    JoinSet::from_iter(names.into_iter().map(task))
+        .join_all()
+        .await
 }
 
 /// Looks again after only kubeconfigs were written: one handshake for each changed entry.
@@ -114,7 +136,7 @@ async fn probe(observer: &Observer, records: Records) -> Observation {
         kubeconfig: observer.kubeconfig_source(&records.name, &clients),
         why_not_probed: observer.why_not_probed(),
         notes: observer.inputs.notes.clone(),
-        targets: targets.flatten(),
+        targets,
         system_roots: Vec::new(),
         nodes: None,
         records,

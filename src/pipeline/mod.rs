@@ -1,6 +1,7 @@
 //! The stages in order: observe, resolve, diagnose, plan, apply, report. It neither prints nor
 //! exits.
 
+mod cores;
 mod gather;
 mod nodes;
 mod read_back;
@@ -24,7 +25,7 @@ use crate::resolve::{Cluster, resolve};
 use crate::sources::kubeconfig::{Document, Origin};
 use crate::support::error::Result;
 use crate::support::interrupt;
-use crate::support::words::count;
+use crate::support::words::{count, inert};
 
 /// One run of a command.
 pub(crate) struct Run<'a> {
@@ -84,11 +85,7 @@ impl<'a> Run<'a> {
     pub(crate) async fn plan(&mut self) -> Result<Planned> {
         let observed = self.ready(Purpose::Plan).await?;
         let now = OffsetDateTime::now_utc();
-        let plans = observed
-            .clusters
-            .iter()
-            .map(|seen| plan::plan(&resolve(seen, now)))
-            .collect();
+        let plans = cores::map(&observed.clusters, |seen| plan::plan(&resolve(seen, now)));
         Ok(Planned {
             observed,
             plans,
@@ -220,10 +217,7 @@ impl Planned {
             report
         };
         let clusters = self.observed.clusters.iter().zip(&self.plans).map(planned);
-        Report {
-            is_fleet: self.observed.observer.options.all,
-            ..Report::new(clusters.collect())
-        }
+        report_of(&self.observed, clusters.collect())
     }
 
     pub(crate) fn saved(&self) -> SavedPlan {
@@ -240,15 +234,13 @@ impl Planned {
 /// `plan_of` gives the plan that was applied to a cluster, if this is the look after a `fix`.
 fn checked<'a>(
     observed: &Observations,
-    plan_of: impl Fn(&Observation) -> Option<&'a Plan>,
+    plan_of: impl Fn(&Observation) -> Option<&'a Plan> + Sync,
 ) -> Checked {
     let now = OffsetDateTime::now_utc();
-    let (mut clusters, mut pending) = (Vec::new(), Vec::new());
-    for seen in &observed.clusters {
+    let each = cores::map(&observed.clusters, |seen| {
         let cluster = resolve(seen, now);
         let diagnosis = diagnose(&cluster);
-        pending.extend(wait::passing_fault(&cluster, &diagnosis));
-        clusters.push(match plan_of(seen) {
+        let report = match plan_of(seen) {
             Some(plan) => build::checked(
                 &cluster,
                 &diagnosis,
@@ -256,18 +248,31 @@ fn checked<'a>(
                 &plan.refusals,
             ),
             None => build::checked(&cluster, &diagnosis, &[], &[]),
-        });
-    }
+        };
+        (report, wait::passing_fault(&cluster, &diagnosis))
+    });
+    let (clusters, pending): (Vec<_>, Vec<_>) = each.into_iter().unzip();
+    let mut pending: Vec<_> = pending.into_iter().flatten().collect();
     Checked {
-        report: Report {
-            is_fleet: observed.observer.options.all,
-            ..Report::new(clusters)
-        },
+        report: report_of(observed, clusters),
         pending: match pending.len() {
             0 | 1 => pending.pop(),
             several => Some(format!("{} have errors", count(several, "cluster"))),
         },
     }
+}
+
+/// Adds what holds for the run as a whole.
+fn report_of(observed: &Observations, clusters: Vec<report::Cluster>) -> Report {
+    let observer = &observed.observer;
+    let report = Report {
+        is_fleet: observer.options.all,
+        account: observer.aws.known_account().map(inert),
+        ..Report::new(clusters)
+    };
+    report
+        .with_unlisted(&observed.unlisted)
+        .with_unread_secrets(&observer.inputs.unread_secrets)
 }
 
 /// Having no kubeconfig is no fault, but whoever runs `fix` wants kubectl to work.

@@ -52,6 +52,13 @@ pub(super) fn passing_fault(cluster: &Cluster<'_>, diagnosis: &Diagnosis<'_>) ->
     if let Some(error) = cluster.readings.failure {
         return error.is_transient().then(|| error.to_string());
     }
+    if let Some(error) = cluster
+        .readings
+        .why_not_told()
+        .filter(|error| error.is_transient())
+    {
+        return Some(error.to_string());
+    }
     if diagnosis.has_nothing_to_judge {
         return missing_load_balancer(cluster);
     }

@@ -12,12 +12,12 @@ use crate::sources::probe::Probe;
 pub(super) struct EntryRepair<'a> {
     cluster: &'a Cluster<'a>,
     client: &'a Client<'a>,
-    trust: Trust<'a>,
+    trust: TrustAfterRepair<'a>,
 }
 
 /// Whom the entry trusts afterwards.
 #[derive(Clone, Copy)]
-enum Trust<'a> {
+enum TrustAfterRepair<'a> {
     /// The cluster's CAs. Only then is anything decided by what a peer presents.
     Cluster(&'a [Certificate]),
     /// The system's roots, in place of the cluster's CAs, since ACM answers at `--endpoint`.
@@ -46,7 +46,14 @@ pub(crate) enum Unmovable {
     AcmCertificate,
     /// `--no-tls-server-name` forbids what it would need.
     NeedsServerName,
-    HoldsSecret(super::SecretField),
+    HoldsSecret(SecretField),
+}
+
+/// A field that holds a secret, and whose old value the undo journal would have to keep.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum SecretField {
+    Server,
+    TlsServerName,
 }
 
 impl CandidateServer<'_> {
@@ -61,7 +68,7 @@ impl<'a> EntryRepair<'a> {
         let mut repair = Self {
             cluster,
             client,
-            trust: Trust::Cluster(&known.trusted),
+            trust: TrustAfterRepair::Cluster(&known.trusted),
         };
         let meets_cluster = |repair: &Self| {
             let named = if cluster.endpoint.is_from_flag() {
@@ -78,31 +85,31 @@ impl<'a> EntryRepair<'a> {
         repair.trust = if (client.pins_a_cluster() || client.skips_verification())
             && repair.public_server().is_some()
         {
-            Trust::System
+            TrustAfterRepair::System
         } else if client.pins_a_cluster() {
-            Trust::Cluster(&entry.cas)
+            TrustAfterRepair::Cluster(&entry.cas)
         } else if entry.pins || known.trusted.is_empty() {
-            Trust::Unchanged
+            TrustAfterRepair::Unchanged
         } else if client.skips_verification()
             || (known.origin.is_authoritative() && meets_cluster(&repair))
         {
-            Trust::Cluster(&known.trusted)
+            TrustAfterRepair::Cluster(&known.trusted)
         } else {
-            Trust::Unchanged
+            TrustAfterRepair::Unchanged
         };
         repair
     }
 
     pub(super) fn pins_cluster(&self) -> bool {
-        matches!(self.trust, Trust::Cluster(_))
+        matches!(self.trust, TrustAfterRepair::Cluster(_))
     }
 
     /// The CAs that it will pin.
     pub(super) fn cas(&self) -> &'a [Certificate] {
         match self.trust {
-            Trust::Cluster(cas) => cas,
-            Trust::System => &[],
-            Trust::Unchanged => &self.client.entry.cas,
+            TrustAfterRepair::Cluster(cas) => cas,
+            TrustAfterRepair::System => &[],
+            TrustAfterRepair::Unchanged => &self.client.entry.cas,
         }
     }
 
@@ -111,17 +118,17 @@ impl<'a> EntryRepair<'a> {
         let client = self.client;
         let is_named = self.cluster.endpoint.is_from_flag();
         match self.trust {
-            Trust::System => return Ok(self.public_server()),
-            Trust::Unchanged if is_named => {
+            TrustAfterRepair::System => return Ok(self.public_server()),
+            TrustAfterRepair::Unchanged if is_named => {
                 let verifies =
                     |server: &CandidateServer<'_>| self.verifies(server, &Fields::default());
                 return Ok(self.api_servers().into_iter().rev().max_by_key(verifies));
             }
-            Trust::Unchanged if client.connects() && !client.skips_verification() => {
+            TrustAfterRepair::Unchanged if client.connects() && !client.skips_verification() => {
                 return Ok(None);
             }
-            Trust::Unchanged => return Err(Unmovable::NoClusterCa),
-            Trust::Cluster(_) => {}
+            TrustAfterRepair::Unchanged => return Err(Unmovable::NoClusterCa),
+            TrustAfterRepair::Cluster(_) => {}
         }
         let reaching = self.own_server().filter(|own| match own.probe {
             Some(_) => self.is_signed(own),
@@ -258,11 +265,11 @@ impl<'a> EntryRepair<'a> {
         }
         let current: Option<Host> = fields.tls_server_name.parse().ok();
         match self.trust {
-            Trust::System => Fields {
+            TrustAfterRepair::System => Fields {
                 server: fields.server,
                 ..Fields::default()
             },
-            Trust::Unchanged => {
+            TrustAfterRepair::Unchanged => {
                 let is_wrong = |name: &Host| match server.chains() {
                     [] => name.is_gossip(),
                     chains => chains.iter().any(|chain| !chain.leaf.covers(name)),
@@ -272,7 +279,7 @@ impl<'a> EntryRepair<'a> {
                 }
                 fields
             }
-            Trust::Cluster(cas) => {
+            TrustAfterRepair::Cluster(cas) => {
                 let is_switched_on = std::mem::take(&mut fields.insecure_skip_tls_verify);
                 if !entry.pins {
                     fields.certificate_authority_data = BASE64_STANDARD.encode(pem_of(cas));
@@ -335,9 +342,9 @@ impl<'a> EntryRepair<'a> {
             .parse()
             .unwrap_or_else(|_| server.address.host.clone());
         let roots = match self.trust {
-            Trust::Cluster(cas) => cas,
-            Trust::System => self.cluster.served.system_roots,
-            Trust::Unchanged => self.client.roots(),
+            TrustAfterRepair::Cluster(cas) => cas,
+            TrustAfterRepair::System => self.cluster.served.system_roots,
+            TrustAfterRepair::Unchanged => self.client.roots(),
         };
         let verifies = |chain: &Chain| chain.verifies(roots, &name, self.cluster.now);
         !server.chains().is_empty() && server.chains().iter().all(verifies)

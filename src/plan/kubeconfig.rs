@@ -1,7 +1,8 @@
 //! The edits of one kubeconfig entry, in the order that keeps it working throughout.
 
+pub(crate) use super::entry::SecretField;
 use super::entry::{EntryRepair, Unmovable};
-use super::{Gate, KubeconfigEdit};
+use super::step::{Gate, KubeconfigEdit};
 use crate::model::San;
 use crate::pki::pem_of;
 use crate::resolve::{Client, Cluster};
@@ -9,13 +10,6 @@ use crate::sources::kubeconfig::{EntryChange, Fields, Origin};
 use crate::sources::probe::Target;
 use crate::support::digest::Digest;
 use crate::support::words::{has_password, is_content};
-
-/// A field that holds a secret, and whose old value the undo journal would have to keep.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum SecretField {
-    Server,
-    TlsServerName,
-}
 
 #[derive(Default)]
 pub(crate) struct Edits {

@@ -6,7 +6,7 @@ use super::{
 };
 use crate::advise::Advice;
 use crate::apply::{StepOutcome, Undone};
-use crate::diagnose::{Diagnosis, Goal};
+use crate::diagnose::{Diagnosis, Fault, Goal, MigrationFault, Remark};
 use crate::observe::Source;
 use crate::plan::{Plan, Refusal};
 use crate::resolve::{self, Api, Owner};
@@ -22,7 +22,7 @@ pub(crate) fn checked(
 ) -> Cluster {
     let readings = &cluster.readings;
     let error = readings
-        .failure
+        .why_not_told()
         .cloned()
         .or_else(|| nothing_to_judge(cluster, diagnosis));
     let all = Advice::of(cluster, diagnosis, more, refusals);
@@ -48,6 +48,8 @@ pub(crate) fn checked(
         certificates: certificates(cluster),
         error: error.map(|error| inert(&error.to_string())),
         login: login.map(|error| inert(&error.remedy)),
+        unread: readings.unread().map(|(name, _)| name).collect(),
+        workers_are_unchecked: diagnosis.notes.iter().any(Remark::leaves_workers_unchecked),
         overview: overview(cluster, diagnosis),
         ..Cluster::default()
     }
@@ -185,12 +187,22 @@ fn certificates(cluster: &resolve::Cluster<'_>) -> Vec<Certificate> {
 
 fn overview(cluster: &resolve::Cluster<'_>, diagnosis: &Diagnosis<'_>) -> Overview {
     let profile = &cluster.profile;
-    let is_dns_known = profile.applied_spec.is_some() || profile.cluster.is_gossip();
+    // A cluster that has left gossip keeps its name. Only kops 1.26 and later can do that.
+    let is_too_old =
+        profile.stores_certificate || profile.version.as_ref().is_some_and(|kops| kops.minor < 26);
+    let is_dns_known =
+        profile.applied_spec.is_some() || (profile.cluster.is_gossip() && is_too_old);
     let has_none = cluster.endpoint.api == Api::NoneDeclared || profile.other_cloud.is_some();
-    let is_blocked = diagnosis
+    let blockers = diagnosis
         .findings
         .iter()
-        .any(|finding| finding.id == FindingId::UpgradeBlocked);
+        .find_map(|finding| match finding.fault {
+            Fault::Migration(MigrationFault::UpgradeBlocked { gossip, classic }) => {
+                Some((gossip, classic))
+            }
+            _ => None,
+        });
+    let is_judged = !cluster.readings.lacks_input && (has_none || cluster.endpoint.class.is_some());
     // An admin's certificate lasts hours by default, and would hide the cluster's own dates.
     let of_cluster = cluster
         .certificates
@@ -202,7 +214,9 @@ fn overview(cluster: &resolve::Cluster<'_>, diagnosis: &Diagnosis<'_>) -> Overvi
         days_left: of_cluster
             .map(|dated| (dated.certificate.not_after - cluster.now).whole_days())
             .min(),
-        is_ready: (is_blocked || has_none || cluster.endpoint.class.is_some())
-            .then_some(!is_blocked),
+        is_ready: match blockers {
+            Some((gossip, classic)) => (classic || (gossip && is_dns_known)).then_some(false),
+            None => is_judged.then_some(true),
+        },
     }
 }

@@ -4,23 +4,25 @@ use console::Style;
 
 use super::tally::{severity_style, tally};
 use super::writer::TextWriter;
-use super::{Cluster, Severity};
+use super::{Cluster, Report, Severity, unread};
 use crate::kops::DnsMode;
 use crate::support::words::count;
 
-const HEADINGS: [&str; 6] = ["CLUSTER", "KOPS", "DNS", "LB", "EXPIRY", "1.37"];
+const COLUMNS: usize = 7;
+const HEADINGS: [&str; COLUMNS] = ["CLUSTER", "ACCOUNT", "KOPS", "DNS", "LB", "EXPIRY", "1.37"];
 
-pub(super) fn table(out: &mut TextWriter, fleet: &[Cluster]) {
+pub(super) fn table(out: &mut TextWriter, report: &Report) {
+    let fleet = &report.clusters;
     let rows: Vec<_> = fleet.iter().map(cells).collect();
     let headings = HEADINGS.map(str::to_owned);
-    let widths: [usize; 6] = std::array::from_fn(|column| {
+    let widths: [usize; COLUMNS] = std::array::from_fn(|column| {
         rows.iter()
             .chain([&headings])
             .map(|row| row[column].len())
             .max()
             .unwrap_or(0)
     });
-    let padded = |row: &[String; 6]| -> String {
+    let padded = |row: &[String; COLUMNS]| -> String {
         row.iter()
             .zip(widths)
             .map(|(cell, width)| format!("{cell:<width$}  "))
@@ -38,18 +40,21 @@ pub(super) fn table(out: &mut TextWriter, fleet: &[Cluster]) {
             .filter(|cluster| cluster.exit_code() == code)
             .count()
     };
-    let total = format!(
+    let mut total = format!(
         "{}: {} without errors, {} to repair, {} failed.",
         count(fleet.len(), "cluster"),
         with(0),
         with(2),
         with(1)
     );
+    if let Some(unread) = unread::sentence(fleet, &report.unlisted) {
+        total = format!("{total} {unread}");
+    }
     out.gap();
     out.line("", &total, Style::new().bold());
 }
 
-fn cells(cluster: &Cluster) -> [String; 6] {
+fn cells(cluster: &Cluster) -> [String; COLUMNS] {
     let overview = &cluster.overview;
     let dns = overview.dns.map(|dns| match dns {
         DnsMode::Gossip => "gossip",
@@ -59,6 +64,7 @@ fn cells(cluster: &Cluster) -> [String; 6] {
     });
     [
         Some(cluster.name.clone()),
+        cluster.identity.account.clone(),
         cluster.identity.kops_version.clone(),
         dns.map(str::to_owned),
         overview.class.map(|class| class.to_string()),

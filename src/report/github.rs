@@ -1,6 +1,6 @@
 //! The report as GitHub Actions workflow commands, which become annotations.
 
-use super::{Report, Severity, SourceStatus, StepStatus};
+use super::{Report, Severity, SourceStatus, StepStatus, unread};
 
 pub(crate) fn github(report: &Report) -> String {
     let mut lines = Vec::from_iter(
@@ -54,15 +54,25 @@ pub(crate) fn github(report: &Report) -> String {
             .notes
             .iter()
             .for_each(|note| add("notice", &"note", note));
-        let unread = cluster
+        for source in &cluster.sources {
+            if let Some(error) = &source.error
+                && cluster
+                    .unread
+                    .iter()
+                    .any(|name| unread::key(*name) == source.name)
+            {
+                add("warning", &format!("{} not read", source.name), error);
+            }
+        }
+        let skipped = cluster
             .sources
             .iter()
             .filter(|source| source.status == SourceStatus::Skipped);
-        let unread: Vec<_> = unread
+        let skipped: Vec<_> = skipped
             .map(|source| format!("{}: {}", source.name, source.detail))
             .collect();
-        if !unread.is_empty() {
-            add("notice", &"skipped", &unread.join("\n"));
+        if !skipped.is_empty() {
+            add("notice", &"skipped", &skipped.join("\n"));
         }
     }
     lines.concat()

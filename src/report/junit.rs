@@ -41,14 +41,14 @@ fn cases(cluster: &Cluster) -> Vec<TestCase> {
         cases.push(case("run", Verdict::Error, error, ""));
     }
     for source in &cluster.sources {
-        let verdict = match source.status {
-            SourceStatus::Read => Verdict::Passed,
+        let verdict = match (source.status, &source.error) {
+            (SourceStatus::Read, None) => Verdict::Passed,
             _ => Verdict::Skipped,
         };
         cases.push(case(
             &format!("read {}", source.name),
             verdict,
-            &source.detail,
+            source.error.as_ref().unwrap_or(&source.detail),
             "",
         ));
     }

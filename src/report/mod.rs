@@ -21,6 +21,7 @@ mod tally;
 mod tasks;
 pub(crate) mod text;
 mod types;
+mod unread;
 mod views;
 pub(crate) mod writer;
 

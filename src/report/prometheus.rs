@@ -2,35 +2,59 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::Report;
+use super::{Report, SourceStatus, unread};
 
 pub(crate) fn prometheus(report: &Report) -> String {
     let (mut success, mut findings, mut expiry) = (Vec::new(), BTreeSet::new(), BTreeMap::new());
+    // The account keeps apart the series of runs that see the same cluster name.
+    let labels_of = |name: &str, account: Option<&String>| match account.or(report.account.as_ref())
+    {
+        Some(account) => format!("cluster={},account={}", label(name), label(account)),
+        None => format!("cluster={}", label(name)),
+    };
+    let of_source = |labels: &str, name: &str| format!("{labels},source={}", label(name));
+    let of_run = labels_of("", None);
+    let unlisted = report.unlisted.iter();
+    let mut read: Vec<_> = unlisted
+        .map(|name| (of_source(&of_run, unread::key(*name)), 0))
+        .collect();
     for cluster in &report.clusters {
-        let name = label(&cluster.name);
+        let own = labels_of(&cluster.name, cluster.identity.account.as_ref());
         let could_tell = cluster.error.is_none() && report.error.is_none();
-        success.push((format!("cluster={name}"), i64::from(could_tell)));
+        success.push((own.clone(), i64::from(could_tell)));
+        for source in &cluster.sources {
+            if source.status == SourceStatus::Read || source.error.is_some() {
+                read.push((
+                    of_source(&own, &source.name),
+                    i64::from(source.error.is_none()),
+                ));
+            }
+        }
         for finding in &cluster.findings {
             let labels = format!(
-                r#"cluster={name},id="{}",severity="{}""#,
+                r#"{own},id="{}",severity="{}""#,
                 finding.id, finding.severity
             );
             findings.insert((labels, 1));
         }
         for certificate in &cluster.certificates {
-            let labels = format!(r#"cluster={name},role="{}""#, certificate.role);
+            let labels = format!(r#"{own},role="{}""#, certificate.role);
             let earliest = expiry.entry(labels).or_insert(certificate.timestamp);
             *earliest = certificate.timestamp.min(*earliest);
         }
     }
     // A run that stopped before it knew a cluster must still trip an alert.
     if success.is_empty() {
-        success.push((r#"cluster="""#.to_owned(), 0));
+        success.push((of_run, 0));
     }
     gauge(
         "kopsan_check_success",
         "1 if kopsan could tell, else 0.",
         success,
+    ) + &gauge(
+        "kopsan_source_read",
+        "1 if a source was read, 0 if it was tried and failed.",
+        read,
     ) + &gauge("kopsan_finding", "1 for each finding.", findings)
         + &gauge(
             "kopsan_certificate_expiry_timestamp_seconds",

@@ -1,10 +1,11 @@
 //! What was read of a cluster, what was not, and what to know because of it.
 
+use super::unread::key;
 use super::{Identity, Note, Source, SourceStatus};
 use crate::advise::pull_state;
 use crate::diagnose::Remark;
-use crate::observe;
 use crate::observe::Source::{Failed, Read, Skipped, Unreadable};
+use crate::observe::{self, SourceName};
 use crate::resolve::{Api, Cluster, Readings, State};
 use crate::sources::probe::{Probe, ProbeOutcome};
 use crate::support::words::{count, inert, list};
@@ -37,36 +38,46 @@ pub(super) fn identity(cluster: &Cluster<'_>) -> Identity {
 
 pub(super) fn sources(readings: &Readings<'_>) -> Vec<Source> {
     let (dns, server) = network(readings);
-    let all = [
-        ("terraform", readings.terraform.clone()),
-        (
-            "aws",
-            readings.aws.and_then(|scope| Read(scope.region.to_owned())),
-        ),
-        (
-            "store",
-            readings
-                .store
-                .and_then(|location| Read(location.to_string())),
-        ),
-        ("dns", dns),
-        ("server", server),
-        ("kubeconfig", readings.kubeconfig.clone()),
-    ];
-    let source = |(name, source): (&str, observe::Source<String>)| {
-        let (status, detail) = match source {
-            Read(detail) => (SourceStatus::Read, detail),
-            Skipped(reason) => (SourceStatus::Skipped, reason),
-            Unreadable(error) => (SourceStatus::Skipped, error.to_string()),
-            Failed(error) => (SourceStatus::Failed, error.to_string()),
-        };
-        Source {
-            name: name.to_owned(),
-            status,
-            detail: inert(&detail),
+    let aws = readings.aws.and_then(|scope| Read(scope.region.to_owned()));
+    let store = readings
+        .store
+        .and_then(|location| Read(location.to_string()));
+    let of_records = |name, read| {
+        let mut source = source(key(name), read);
+        if let Some((_, error)) = readings.unread().find(|(unread, _)| *unread == name) {
+            source.error = Some(inert(&error.to_string()));
+            if readings.must_be_whole {
+                source.status = SourceStatus::Failed;
+            }
         }
+        source
     };
-    all.into_iter().map(source).collect()
+    let mut server = source("server", server);
+    let has_failed = !readings.probes.is_empty() && server.status != SourceStatus::Read;
+    server.error = has_failed.then(|| server.detail.clone());
+    vec![
+        of_records(SourceName::Terraform, readings.terraform.clone()),
+        of_records(SourceName::Aws, aws),
+        of_records(SourceName::Store, store),
+        source("dns", dns),
+        server,
+        of_records(SourceName::Kubeconfig, readings.kubeconfig.clone()),
+    ]
+}
+
+fn source(name: &str, read: observe::Source<String>) -> Source {
+    let (status, detail) = match read {
+        Read(detail) => (SourceStatus::Read, detail),
+        Skipped(reason) => (SourceStatus::Skipped, reason),
+        Unreadable(error) => (SourceStatus::Skipped, error.to_string()),
+        Failed(error) => (SourceStatus::Failed, error.to_string()),
+    };
+    Source {
+        name: name.to_owned(),
+        status,
+        detail: inert(&detail),
+        error: None,
+    }
 }
 
 pub(super) fn notes(cluster: &Cluster<'_>, of_checks: &[Remark]) -> Vec<Note> {
@@ -92,13 +103,22 @@ pub(super) fn notes(cluster: &Cluster<'_>, of_checks: &[Remark]) -> Vec<Note> {
                 .to_owned(),
         );
     }
-    let workers_unchecked = of_checks.contains(&Remark::WorkersUnchecked);
-    if workers_unchecked {
-        notes.push(
-            "Whether the workers have the API's address was not checked: that takes their user \
-             data from Terraform's state, or the state store."
+    if let Some(error) = cluster.readings.aws_gap {
+        notes.push(format!(
+            "Some checks of the load balancer did not run. {error}"
+        ));
+    }
+    if of_checks.contains(&Remark::WorkersUnchecked) {
+        notes.push(match &cluster.profile.other_cloud {
+            Some(cloud) if cluster.endpoint.address().is_none() => format!(
+                "Whether the workers have the API's address was not checked, since kopsan does \
+                 not know that address on {cloud}. If they do not join, read journalctl -u \
+                 kops-configuration on one of them."
+            ),
+            _ => "Whether the workers have the API's address was not checked: that takes their \
+                  user data from Terraform's state, or the state store."
                 .to_owned(),
-        );
+        });
     }
     let mut notes: Vec<_> = notes.iter().map(|text| Note::new(text)).collect();
     if let Some(State::Remote(kind)) = terraform.map(|read| read.state) {

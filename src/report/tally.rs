@@ -15,6 +15,7 @@ pub(super) fn severity_style(severity: Severity) -> Style {
 
 pub(super) fn tally(cluster: &Cluster) -> (Style, String) {
     let warnings = cluster.findings(Severity::Warning);
+    let is_partial = !cluster.unread.is_empty() || cluster.workers_are_unchecked;
     let counted = [
         (cluster.steps(StepStatus::Planned), "step", " to apply"),
         (cluster.steps(StepStatus::Done), "step", " done"),
@@ -36,11 +37,16 @@ pub(super) fn tally(cluster: &Cluster) -> (Style, String) {
         };
         parts.insert(0, outcome.to_owned());
     } else if cluster.exit_code() == 0 && !cluster.views.is_empty() {
-        parts.push("no errors".to_owned());
+        let scope = if is_partial {
+            " in what was checked"
+        } else {
+            ""
+        };
+        parts.push(format!("no errors{scope}"));
     }
-    let style = match (cluster.exit_code(), warnings) {
-        (0, 0) => Style::new().green(),
-        (0, _) => Style::new().yellow(),
+    let style = match (cluster.exit_code(), warnings > 0 || is_partial) {
+        (0, false) => Style::new().green(),
+        (0, true) => Style::new().yellow(),
         _ => Style::new().red(),
     };
     (style.bold(), list(parts))

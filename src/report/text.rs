@@ -6,7 +6,7 @@ use super::tally::{severity_style, tally};
 use super::writer::{Look, TextWriter};
 use super::{
     Cluster, Finding, NextStep, Note, Report, Severity, SourceStatus, Standing, Step, StepKind,
-    StepStatus, View, fleet,
+    StepStatus, View, fleet, unread,
 };
 use crate::support::words::list;
 
@@ -45,7 +45,7 @@ pub(crate) fn text(report: &Report, kind: ReportKind, look: Look) -> String {
                 out.gap();
                 cluster(&mut out, one, kind, true);
             }
-            fleet::table(&mut out, all);
+            fleet::table(&mut out, report);
         }
     }
     out.finish()
@@ -94,14 +94,20 @@ fn cluster(out: &mut TextWriter, cluster: &Cluster, kind: ReportKind, is_in_flee
         &cluster.next_steps
     };
     let (style, mut closing) = closing(cluster);
+    let mut unread = unread::sentence(std::slice::from_ref(cluster), &[]);
     if !next_steps.is_empty() {
         closing += " Next steps:";
+    } else if let Some(unread) = unread.take() {
+        closing = format!("{closing} {unread}");
     }
     if !closing.is_empty() {
         out.gap();
         out.line("", closing.trim_start(), style);
     }
     numbered(out, "", next_steps);
+    if let Some(unread) = unread {
+        out.line("", &unread, Style::new().yellow().bold());
+    }
 }
 
 fn heading(out: &mut TextWriter, cluster: &Cluster) {
@@ -266,5 +272,10 @@ fn closing(cluster: &Cluster) -> (Style, String) {
     } else {
         ""
     };
-    (style, format!("{words}.{more}"))
+    let workers = if cluster.workers_are_unchecked {
+        " Whether the workers can join was not checked."
+    } else {
+        ""
+    };
+    (style, format!("{words}.{more}{workers}"))
 }

@@ -7,6 +7,7 @@ use serde::Serialize;
 
 use crate::kops::DnsMode;
 use crate::model::{Class, FindingId, Severity, StepKind, StepStatus};
+use crate::observe::SourceName;
 use crate::support::words::inert;
 
 /// The result of `check`, `plan`, `fix` or `undo`.
@@ -17,12 +18,18 @@ pub struct Report {
     pub version: u32,
     /// One for each cluster, by name.
     pub clusters: Vec<Cluster>,
-    /// Why the run as a whole stopped, if it did.
+    /// Why the run as a whole stopped, or why clusters may be missing from it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub error: Option<String>,
     /// `--all` was given, so even one cluster is shown as a row of a table.
     #[serde(skip)]
     pub(crate) is_fleet: bool,
+    /// The account of the AWS credentials.
+    #[serde(skip)]
+    pub(crate) account: Option<String>,
+    /// The sources whose clusters `--all` could not list.
+    #[serde(skip)]
+    pub(crate) unlisted: Vec<SourceName>,
 }
 
 /// One cluster's part of a report.
@@ -62,6 +69,12 @@ pub struct Cluster {
     pub(crate) overview: Overview,
     #[serde(skip)]
     pub(crate) notes_in_parts: Vec<Note>,
+    /// The sources that were tried and could not be read.
+    #[serde(skip)]
+    pub(crate) unread: Vec<SourceName>,
+    /// Nothing that was read shows whether the workers can find the control plane.
+    #[serde(skip)]
+    pub(crate) workers_are_unchecked: bool,
 }
 
 /// A note, and the command that it may end with.
@@ -183,6 +196,9 @@ pub struct Source {
     pub status: SourceStatus,
     /// What was read, or why it was not.
     pub detail: String,
+    /// What went wrong, if kopsan tried to read it and could not read all of it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub error: Option<String>,
 }
 
 /// What came of reading a source.
@@ -258,6 +274,8 @@ impl Report {
             clusters,
             error: None,
             is_fleet: false,
+            account: None,
+            unlisted: Vec::new(),
         }
     }
 

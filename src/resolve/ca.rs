@@ -5,7 +5,7 @@
 use super::{Client, Context, KnownCas, Pin};
 use crate::model::ClusterName;
 use crate::observe::OtherName;
-use crate::pki::{Certificate, Chain, share_authority};
+use crate::pki::{Certificate, Chain, Distrust, share_authority};
 
 #[derive(Debug)]
 pub(crate) struct ClusterCa {
@@ -74,6 +74,8 @@ pub(crate) enum Denial {
     Conflict(Conflict),
     /// This client and the cluster share no CA.
     Entry(usize),
+    /// The cluster's CA signed a server's certificate, yet no client can accept it.
+    Unusable(Distrust),
     /// A server and the cluster share no CA.
     Server,
 }
@@ -82,7 +84,10 @@ impl ClusterCa {
     /// `chains` are those that the API servers present.
     pub(super) fn of(context: &Context<'_, '_>, clients: &[Client<'_>], chains: &[&Chain]) -> Self {
         let known = context.cas.clone();
-        let pinned = clients.iter().find(|client| client.pins_a_cluster());
+        let counts = |client: &Client<'_>| !is_stray_secret(context, client);
+        let pinned = clients
+            .iter()
+            .find(|client| client.pins_a_cluster() && counts(client));
         let roots = if known.origin.is_authoritative() {
             known.trusted.clone()
         } else {
@@ -99,10 +104,9 @@ impl ClusterCa {
                     .map(Conflict::Ca),
             );
         }
-        let mismatched = clients.iter().position(|client| {
-            client.distrust_at_api.is_some()
-                || (client.pin == Pin::AnotherCluster && client.entry.origin.is_some())
-        });
+        let mismatched = clients
+            .iter()
+            .position(|client| has_another_ca(client) && counts(client));
         let permission = match (conflicts.first(), mismatched, servers) {
             (Some(conflict), ..) => Permission::Denied(Denial::Conflict(conflict.clone())),
             (_, Some(client), _) => Permission::Denied(Denial::Entry(client)),
@@ -124,6 +128,16 @@ impl ClusterCa {
             permission,
         }
     }
+}
+
+fn has_another_ca(client: &Client<'_>) -> bool {
+    client.distrust_at_api.is_some()
+        || (client.pin == Pin::AnotherCluster && client.entry.origin.is_some())
+}
+
+/// One of several Secrets has another CA. Only its own repair is refused, so the others go ahead.
+fn is_stray_secret(context: &Context<'_, '_>, client: &Client<'_>) -> bool {
+    context.seen.options.secrets.len() > 1 && has_another_ca(client)
 }
 
 fn servers(context: &Context<'_, '_>, roots: &[Certificate], chains: &[&Chain]) -> Servers {
@@ -176,6 +190,9 @@ fn other_holders(
     }
     let mut blames_an_entry = false;
     for (index, client) in clients.iter().enumerate() {
+        if is_stray_secret(context, client) {
+            continue;
+        }
         let is_ours = |chain: &Chain| chain.path_to(&known.trusted, context.now).is_ok();
         let is_rebuilt = servers == Servers::Trusted && client.chains().iter().all(is_ours);
         if client.pin == Pin::AnotherCluster && client.entry.origin.is_some() && !is_rebuilt {

@@ -34,7 +34,7 @@ pub(super) fn obstacle<'a>(context: &Context<'a, '_>) -> Option<(&'a Probe, Obst
 /// `probe` is of the API's load balancer.
 pub(super) fn obstacle_at(probe: &Probe, context: &Context<'_, '_>) -> Option<Obstacle> {
     let seen = context.seen;
-    let has_no_server = seen.targets.as_ref().is_some_and(|targets| {
+    let has_no_server = seen.targets().is_some_and(|targets| {
         let is_down = |state| !matches!(state, TargetState::Healthy | TargetState::Unknown);
         !targets.is_empty() && targets.iter().all(|target| is_down(target.state))
     });

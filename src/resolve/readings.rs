@@ -1,7 +1,7 @@
 //! What came of reading each source, and whether enough was read to judge by.
 
 use crate::model::Location;
-use crate::observe::{Observation, Source};
+use crate::observe::{Observation, Source, SourceName};
 use crate::sources::probe::Probe;
 use crate::sources::terraform::Applied;
 use crate::support::error::Error;
@@ -11,6 +11,8 @@ pub(crate) struct Readings<'a> {
     /// The files that describe the cluster.
     pub(crate) terraform: Source<String>,
     pub(crate) aws: Source<AwsScope<'a>>,
+    /// A call that failed although the load balancers could be listed.
+    pub(crate) aws_gap: Option<&'a Error>,
     pub(crate) store: Source<&'a Location>,
     /// Where the entries came from.
     pub(crate) kubeconfig: &'a Source<String>,
@@ -24,6 +26,8 @@ pub(crate) struct Readings<'a> {
     /// Why the nodes, or one of them, could not be read.
     pub(crate) node_failure: Option<&'a Error>,
     pub(crate) notes: &'a [String],
+    /// Under `--all` and `--strict`, a source that was tried has to be read.
+    pub(crate) must_be_whole: bool,
 }
 
 /// Where in AWS kopsan looked.
@@ -60,6 +64,10 @@ impl<'a> Readings<'a> {
                     account: listing.account.as_deref(),
                 })
             }),
+            aws_gap: seen
+                .targets
+                .as_ref()
+                .and_then(|targets| targets.as_ref().err()),
             store: records.store.and_then(|view| Source::Read(&view.location)),
             kubeconfig: &seen.kubeconfig,
             probes,
@@ -68,7 +76,26 @@ impl<'a> Readings<'a> {
             lacks_input: seen.input_failure().is_some(),
             node_failure: seen.node_failure(),
             notes: &seen.notes,
+            must_be_whole: seen.options.all || seen.options.strict,
         }
+    }
+
+    /// Each source that was tried and could not be read, or not all of it.
+    pub(crate) fn unread(&self) -> impl Iterator<Item = (SourceName, &Error)> {
+        [
+            (SourceName::Terraform, self.terraform.error()),
+            (SourceName::Aws, self.aws.error().or(self.aws_gap)),
+            (SourceName::Store, self.store.error()),
+            (SourceName::Kubeconfig, self.kubeconfig.error()),
+        ]
+        .into_iter()
+        .filter_map(|(name, error)| Some((name, error?)))
+    }
+
+    /// Why kopsan could not tell. Unlike `failure`, it need not stand in the way of a repair.
+    pub(crate) fn why_not_told(&self) -> Option<&Error> {
+        let unread = self.unread().next().filter(|_| self.must_be_whole);
+        self.failure.or(unread.map(|(_, error)| error))
     }
 }
 

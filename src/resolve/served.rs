@@ -98,7 +98,7 @@ impl<'a> Served<'a> {
                     _ => Vec::new(),
                 })
                 .collect(),
-            targets: seen.targets.as_deref(),
+            targets: seen.targets(),
             system_roots: &seen.system_roots,
             acm_names,
             chains,

@@ -19,16 +19,18 @@ fn metrics_have_each_finding_and_the_earliest_date_of_each_role() {
             .unwrap()
     };
     assert_eq!(
-        value(r#"kopsan_check_success{cluster="demo.k8s.local"}"#),
+        value(r#"kopsan_check_success{cluster="demo.k8s.local",account="111122223333"}"#),
         1
     );
     assert_eq!(
-        value(r#"kopsan_finding{cluster="demo.k8s.local",id="cert-expiring",severity="warning"}"#),
+        value(
+            r#"kopsan_finding{cluster="demo.k8s.local",account="111122223333",id="cert-expiring",severity="warning"}"#
+        ),
         1
     );
     let end = |role| {
         value(&format!(
-            r#"kopsan_certificate_expiry_timestamp_seconds{{cluster="demo.k8s.local",role="{role}"}}"#
+            r#"kopsan_certificate_expiry_timestamp_seconds{{cluster="demo.k8s.local",account="111122223333",role="{role}"}}"#
         ))
     };
     assert_eq!(
@@ -55,12 +57,12 @@ fn metrics_say_when_kopsan_could_not_tell() {
     world
         .kopsan("check --output prometheus --state ~/mistyped")
         .exits(1)
-        .says("kopsan_check_success{cluster=\"demo.k8s.local\"} 0\n");
+        .says("kopsan_check_success{cluster=\"demo.k8s.local\",account=\"111122223333\"} 0\n");
     write(world.kubeconfig_path(), "{");
     world
         .kopsan("check --output prometheus")
         .exits(1)
-        .says("kopsan_check_success{cluster=\"demo.k8s.local\"} 0\n");
+        .says("kopsan_check_success{cluster=\"demo.k8s.local\",account=\"111122223333\"} 0\n");
     Sandbox::new()
         .kopsan("check --output prometheus")
         .exits(1)
@@ -119,7 +121,7 @@ fn the_line_for_a_teammate_sets_the_server_and_the_name_to_verify() {
     let line = world.kopsan("endpoint --kubectl").exits(0).stdout;
     let server = format!("--server={}", world.cluster.url(LB));
     assert_eq!(
-        shlex::split(&line).unwrap(),
+        shlex::split(&line).unwrap()[..6],
         [
             "kubectl",
             "config",

@@ -3,7 +3,10 @@
 use serde_json::json;
 
 use crate::lab::Lab;
+use crate::support::aws::s3_error;
 use crate::support::{BROKEN, World, repository, write};
+
+const EXPIRED_KEYS: &str = "s3: true";
 
 #[test]
 fn the_example_rules_fire_on_real_metrics() {
@@ -17,9 +20,25 @@ fn the_example_rules_fire_on_real_metrics() {
         ("client_hours: 18", "", vec![]),
         ("ca: other", "", vec!["KopsanFoundError"]),
         ("served: [{days: 10}]", "", vec!["KopsanCertificateExpires"]),
-        ("", "--state ~/mistyped", vec!["KopsanCouldNotTell"]),
+        (
+            "",
+            "--state ~/mistyped",
+            vec!["KopsanCouldNotTell", "KopsanSourceNotRead"],
+        ),
+        (EXPIRED_KEYS, "", vec!["KopsanSourceNotRead"]),
+        (
+            EXPIRED_KEYS,
+            "--all",
+            vec!["KopsanCouldNotTell", "KopsanSourceNotRead"],
+        ),
     ] {
-        let metrics = World::new(scenario)
+        let world = World::new(scenario);
+        if scenario == EXPIRED_KEYS {
+            world
+                .aws
+                .script(|_, _, _| Some(s3_error(400, "ExpiredToken")));
+        }
+        let metrics = world
             .kopsan(&format!("check --output prometheus {flags}"))
             .stdout;
         write(lab.path("work/kopsan.prom"), &metrics);

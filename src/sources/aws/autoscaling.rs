@@ -8,6 +8,7 @@ use aws_sdk_autoscaling::{Client, config};
 use super::Aws;
 use super::failure::AwsFailure;
 use super::request_log::RequestLog;
+use super::whole_reply::WholeReply;
 use crate::model::{AutoScalingGroup, GroupInstance};
 use crate::support::error::Result;
 
@@ -19,7 +20,12 @@ impl Aws {
     pub(crate) async fn autoscaling_groups(&self, region: &str) -> Result<Arc<[AutoScalingGroup]>> {
         let list = async {
             let config = config::Builder::from(&self.logged_in(Some(region)).await);
-            let client = Client::from_conf(config.interceptor(RequestLog).build());
+            let client = Client::from_conf(
+                config
+                    .interceptor(RequestLog)
+                    .interceptor(WholeReply::QUERY)
+                    .build(),
+            );
             let of_kops = Filter::builder()
                 .name("tag-key")
                 .values("KubernetesCluster");

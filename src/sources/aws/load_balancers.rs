@@ -13,6 +13,7 @@ use network::types::{LoadBalancerSchemeEnum, LoadBalancerStateEnum, LoadBalancer
 use super::failure::{AwsFailure, DEPENDENCY_THROTTLE};
 use super::request_log::RequestLog;
 use super::session::Aws;
+use super::whole_reply::WholeReply;
 use crate::model::{Class, Listener, LoadBalancer, Tags};
 use crate::support::error::{Error, Result};
 
@@ -55,6 +56,7 @@ impl Aws {
         classic::Client::from_conf(
             config
                 .interceptor(RequestLog)
+                .interceptor(WholeReply::QUERY)
                 .retry_classifier(DependencyThrottle)
                 .build(),
         )
@@ -62,7 +64,12 @@ impl Aws {
 
     pub(super) async fn network_client(&self, region: &str) -> network::Client {
         let config = network::config::Builder::from(&self.logged_in(Some(region)).await);
-        network::Client::from_conf(config.interceptor(RequestLog).build())
+        network::Client::from_conf(
+            config
+                .interceptor(RequestLog)
+                .interceptor(WholeReply::QUERY)
+                .build(),
+        )
     }
 
     async fn list_classic(&self, region: &str) -> Result<Vec<LoadBalancer>> {

@@ -13,6 +13,7 @@ mod request_log;
 mod s3;
 mod session;
 mod ssm;
+mod whole_reply;
 
 pub(crate) use bucket::Bucket;
 pub(crate) use environment::profile_in_effect;

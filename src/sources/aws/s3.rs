@@ -12,6 +12,7 @@ use super::environment::variable;
 use super::failure::AwsFailure;
 use super::request_log::RequestLog;
 use super::session::Aws;
+use super::whole_reply::WholeReply;
 use crate::support::error::{Error, Result};
 use crate::support::words::{has_password, is_content};
 
@@ -91,6 +92,7 @@ impl Aws {
             .force_path_style(true)
             .retry_classifier(RetryConflicts)
             .interceptor(RequestLog)
+            .interceptor(WholeReply::S3)
             .response_checksum_validation(ResponseChecksumValidation::WhenRequired)
             .request_checksum_calculation(RequestChecksumCalculation::WhenRequired);
         Ok(Client::from_conf(config.build()))
@@ -105,7 +107,8 @@ impl Aws {
             let builder = Builder::from(&config)
                 .region(Region::new(region.to_owned()))
                 .retry_classifier(RetryConflicts)
-                .interceptor(RequestLog);
+                .interceptor(RequestLog)
+                .interceptor(WholeReply::S3);
             Client::from_conf(builder.force_path_style(is_custom).build())
         };
         let url = format!("s3://{bucket}");

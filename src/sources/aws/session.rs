@@ -12,6 +12,7 @@ use aws_credential_types::Credentials;
 use aws_credential_types::credential_fn::provide_credentials_fn;
 use aws_credential_types::provider::SharedCredentialsProvider;
 use aws_credential_types::provider::error::CredentialsError;
+use tokio::sync::OnceCell;
 
 use super::bucket::Bucket;
 use super::environment::{kops_role, settings_profile, variable};
@@ -43,7 +44,7 @@ pub(crate) struct Aws {
     pub(super) listeners: Memo<(String, String), Result<Vec<Listener>>>,
     pub(super) health: Memo<(String, String), Result<Vec<TargetHealth>>>,
     pub(super) buckets: Memo<String, Result<Bucket>>,
-    account: Memo<(), Option<String>>,
+    account: OnceCell<Option<String>>,
 }
 
 impl Aws {
@@ -59,7 +60,7 @@ impl Aws {
             listeners: Memo::default(),
             health: Memo::default(),
             buckets: Memo::default(),
-            account: Memo::default(),
+            account: OnceCell::new(),
         }
     }
 
@@ -82,7 +83,12 @@ impl Aws {
             let client = sts_client(&self.logged_in(Some(region)).await);
             client.get_caller_identity().send().await.ok()?.account
         };
-        self.account.get((), Box::pin(ask)).await
+        self.account.get_or_init(|| Box::pin(ask)).await.clone()
+    }
+
+    /// The same, if it has been asked for.
+    pub(crate) fn known_account(&self) -> Option<&str> {
+        self.account.get()?.as_deref()
     }
 
     /// For the state store. One at `S3_ENDPOINT` has keys of its own, and needs no AWS login.
