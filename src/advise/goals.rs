@@ -35,6 +35,10 @@ pub(super) fn pursue(needs: &mut Needs<'_>, goal: &Goal) {
             needs.render_and_apply();
             addresses::follow_new_load_balancer(needs);
         }
+        Goal::RecreateLoadBalancer => {
+            needs.render_and_apply();
+            addresses::follow_new_load_balancer(needs);
+        }
         Goal::Migrate => migration::begin(needs),
         Goal::FinishMigration => migration::finish(needs),
         Goal::DeleteLeftovers => migration::delete_leftovers(needs),

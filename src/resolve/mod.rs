@@ -27,6 +27,7 @@ mod served;
 mod sign_in;
 #[cfg(test)]
 mod testing;
+mod worker_names;
 mod workspace;
 
 pub(crate) use ca::{CaHolder, ClusterCa, Conflict, Denial, Permission, Servers};
@@ -46,6 +47,7 @@ pub(crate) use readings::{Place, Readings};
 pub(crate) use served::Served;
 pub(crate) use sign_in::SignIn;
 use time::OffsetDateTime;
+pub(crate) use worker_names::{Record, names_to_look_up};
 pub(crate) use workspace::{State, Workspace};
 
 use crate::kops::{Profile, Rules};

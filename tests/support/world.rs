@@ -137,6 +137,13 @@ impl World {
             .map(|cert| cluster.certificate(cert))
             .collect();
         self.server.serve(&served);
+        if scenario.has_hosted_dns() {
+            // dns-controller publishes these, and workers find the control plane by them.
+            for service in ["api", "kops-controller"] {
+                let name = format!("{service}.internal.{}", cluster.name());
+                self.dns.set(&name, &["127.0.0.1"]);
+            }
+        }
         for name in scenario.resolves.iter().chain([&cluster.lb]) {
             self.dns.set(name, &["127.0.0.1"]);
         }
