@@ -3,7 +3,7 @@
 use super::group_fault::GroupFault;
 use crate::model::{Address, ClassicStage, Host, LoadBalancer, San, TargetHealth};
 use crate::pki::Distrust;
-use crate::resolve::{CertificateDates, Client, Conflict, Dangling, Obstacle};
+use crate::resolve::{CertificateDates, Client, Conflict, Dangling, Obstacle, Record};
 use crate::sources::probe::HostsLine;
 use crate::sources::terraform::PlannedChange;
 
@@ -23,7 +23,11 @@ pub(crate) enum Fault<'a> {
         address: &'a Address,
         why: &'a str,
         obstacle: Option<&'a Obstacle>,
+        /// The entry that names the address, if one does.
+        client: Option<&'a Client<'a>>,
     },
+    /// These names of the workers have records of one kind.
+    WorkerNames(Vec<&'a Host>, &'a Record),
     StaleServer(&'a Client<'a>, &'a Host),
     HostsOverride(&'a Host, &'a HostsLine),
     UnhealthyTargets {
@@ -33,6 +37,7 @@ pub(crate) enum Fault<'a> {
 
     UntrustedServer(&'a Client<'a>, Distrust),
     StrayServer,
+    UnusableCertificate(Distrust),
     EarlierCa {
         is_distrusted: bool,
     },
@@ -50,6 +55,8 @@ pub(crate) enum Fault<'a> {
     Groups(GroupFault<'a>),
 
     NoLoadBalancer,
+    /// There is none, and nothing that was read says that there should be.
+    NoLoadBalancerExpected,
     SeveralLoadBalancers(&'a [LoadBalancer]),
     Drift {
         recorded: &'a LoadBalancer,
@@ -79,6 +86,7 @@ pub(crate) enum MigrationFault<'a> {
 pub(crate) enum Remark {
     PlanDeliversAddresses,
     WorkersUnchecked,
+    WorkerNamesUnseen,
     GroupsUnread,
     WorkersOutdated,
     GossipMayRun,
@@ -86,6 +94,6 @@ pub(crate) enum Remark {
 
 impl Remark {
     pub(crate) fn leaves_workers_unchecked(&self) -> bool {
-        *self == Self::WorkersUnchecked
+        matches!(self, Self::WorkersUnchecked | Self::WorkerNamesUnseen)
     }
 }

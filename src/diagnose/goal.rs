@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use crate::model::San;
+use crate::model::{Host, San};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) enum Goal {
@@ -27,6 +27,8 @@ pub(crate) enum Goal {
     FirstApply,
     FollowNewLoadBalancer,
     AddLoadBalancer,
+    /// The spec has a load balancer, and it no longer exists.
+    RecreateLoadBalancer,
     /// Leave whatever the spec still has of gossip and the Classic load balancer.
     Migrate,
     /// Go on with the part of that which the spec no longer has.
@@ -50,14 +52,19 @@ pub(crate) enum Task {
     ChooseLoadBalancer,
     NameEndpoint,
     RefreshState,
+    FindMissingTargets,
     CheckControlPlane,
+    ReissueServerCertificate,
     RemoveStrayServer,
     ConnectFromVpc,
     ConnectFromAllowedRange,
+    StartTunnel,
+    CheckAddress,
     CheckNetwork,
     ResolveInVpc,
     CheckDnsController,
     CheckDnsRecord,
+    CorrectDnsRecord(Host),
     UpdateDnsRecord,
     CreateAcmName,
     RenewFrontCertificate,
@@ -98,6 +105,7 @@ impl Task {
         matches!(
             self,
             Self::RemoveStrayServer
+                | Self::ReissueServerCertificate
                 | Self::RotateCa
                 | Self::UpgradeKops
                 | Self::DeleteApiServerGroups(_)

@@ -1,10 +1,11 @@
 //! Whether all sources speak of one cluster, and whether its servers have its CA.
 
+use super::network::if_unmoved;
 use super::{Diagnosis, Fault, Goal, Task, error_unless};
 use crate::model::FindingId::{CaMismatch, NodesDisagree, RotationIncomplete, SourceConflict};
 use crate::model::Severity;
 use crate::pki::Certificate;
-use crate::resolve::{Client, Cluster, Pin, Servers, SignIn};
+use crate::resolve::{Client, Cluster, Destination, Pin, Servers, SignIn};
 
 pub(super) fn conflicts<'a>(cluster: &'a Cluster<'a>, diagnosis: &mut Diagnosis<'a>) {
     for conflict in &cluster.ca.conflicts {
@@ -37,6 +38,11 @@ pub(super) fn served_ca<'a>(cluster: &'a Cluster<'a>, diagnosis: &mut Diagnosis<
                 .error(NodesDisagree, Fault::StrayServer)
                 .ends_with(Task::RemoveStrayServer);
         }
+        Servers::Unusable(why) => {
+            diagnosis
+                .error(CaMismatch, Fault::UnusableCertificate(why))
+                .ends_with(Task::ReissueServerCertificate);
+        }
         _ if is_too_new => {
             diagnosis
                 .error(RotationIncomplete, Fault::UserTooNew)
@@ -60,9 +66,20 @@ pub(super) fn served_ca<'a>(cluster: &'a Cluster<'a>, diagnosis: &mut Diagnosis<
             (Some(_), _) => Goal::Export,
             (None, _) => Goal::RepairEntry(index, Box::new(Goal::Export)),
         };
-        diagnosis
-            .error(CaMismatch, Fault::UntrustedServer(client, why))
-            .ends_with(goal);
+        let finding = diagnosis.error(CaMismatch, Fault::UntrustedServer(client, why));
+        match (
+            &client.destination,
+            client.entry.address(),
+            client.distrust_at_api,
+        ) {
+            (Destination::Elsewhere, Some(own), None) => {
+                let correct = if_unmoved(cluster, client, &own.host);
+                finding
+                    .ends_with(Goal::RepairEntry(index, Box::new(correct.clone())))
+                    .ends_with(correct)
+            }
+            _ => finding.ends_with(goal),
+        };
     }
 }
 

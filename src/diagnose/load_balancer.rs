@@ -1,5 +1,6 @@
 //! The load balancer itself: missing, ambiguous, drifted, about to change, or no longer supported.
 
+use super::network::is_deleted;
 use super::{Diagnosis, Fault, Goal, MigrationFault, Task, error_unless};
 use crate::kops::{CONTROLLER_PORT, DnsMode, PASSTHROUGH_PORT, Selection};
 use crate::model::FindingId::{
@@ -23,11 +24,15 @@ pub(super) fn selection<'a>(cluster: &'a Cluster<'a>, diagnosis: &mut Diagnosis<
                 )
                 .ends_with(Task::ChooseLoadBalancer);
         }
+        (Api::NotFound, _) if !is_expected(cluster) => {
+            diagnosis.raise(LbNotFound, Severity::Info, Fault::NoLoadBalancerExpected);
+        }
         (Api::NotFound, _) if !is_recreated => {
-            diagnosis
-                .raise(LbNotFound, unless_it_works, Fault::NoLoadBalancer)
-                .ends_with(Task::NameEndpoint)
-                .ends_by_waiting(true);
+            let finding = diagnosis.raise(LbNotFound, unless_it_works, Fault::NoLoadBalancer);
+            finding.ends_with(Task::NameEndpoint).ends_by_waiting(true);
+            if is_deleted(cluster) && !cluster.kubeconfig_works() {
+                finding.ends_with(Goal::RecreateLoadBalancer);
+            }
         }
         (Api::NoneDeclared, Some(_)) if cluster.profile.dns() == DnsMode::Gossip => {
             diagnosis
@@ -53,6 +58,19 @@ pub(super) fn selection<'a>(cluster: &'a Cluster<'a>, diagnosis: &mut Diagnosis<
             .warning(LbDrift, Fault::Drift { recorded, live })
             .ends_with(Task::RefreshState);
     }
+}
+
+/// With hosted DNS a cluster needs no load balancer. A name that no source knows may be mistyped.
+fn is_expected(cluster: &Cluster<'_>) -> bool {
+    let mut servers = cluster
+        .clients
+        .iter()
+        .filter_map(|client| client.entry.address());
+    let is_known = cluster.endpoint.in_state.is_some() || cluster.has_entry();
+    cluster.endpoint.class.is_some()
+        || cluster.name().is_gossip()
+        || servers.any(|server| server.host.load_balancer_region().is_some())
+        || !is_known
 }
 
 pub(super) fn plan<'a>(cluster: &'a Cluster<'a>, diagnosis: &mut Diagnosis<'a>) {

@@ -15,6 +15,7 @@ mod load_balancer;
 mod migration;
 mod names;
 mod network;
+mod worker_names;
 
 pub(crate) use diagnosis::Diagnosis;
 use diagnosis::error_unless;
@@ -35,6 +36,7 @@ const CHECKS: &[for<'a> fn(&'a Cluster<'a>, &mut Diagnosis<'a>)] = &[
     network::routes,
     network::api_address,
     network::targets,
+    worker_names::records,
     names::missing,
     names::not_served,
     expiry::dates,

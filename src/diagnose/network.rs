@@ -6,8 +6,8 @@ use crate::model::FindingId::{
     DnsPlaceholder, EndpointUnreachable, HostsOverride, LbUnhealthy, ServerStale,
     ServerUnresolvable,
 };
-use crate::model::{Severity, TargetState};
-use crate::resolve::{Api, Cluster, Destination, Obstacle, Route};
+use crate::model::{Host, Severity, TargetState};
+use crate::resolve::{Api, Client, Cluster, Destination, Obstacle, Route};
 use crate::sources::probe::ProbeOutcome;
 
 pub(super) fn routes<'a>(cluster: &'a Cluster<'a>, diagnosis: &mut Diagnosis<'a>) {
@@ -23,6 +23,7 @@ pub(super) fn routes<'a>(cluster: &'a Cluster<'a>, diagnosis: &mut Diagnosis<'a>
                 let is_hopeless = cluster.profile.is_unpublished(host) || client.is_stale();
                 let otherwise = match cluster.profile.applied_dns() {
                     _ if is_api => Goal::Wait,
+                    _ if is_deleted(cluster) => Task::NameEndpoint.into(),
                     _ if is_hopeless && cluster.endpoint.api == Api::NoneDeclared => {
                         Goal::AddLoadBalancer
                     }
@@ -53,33 +54,29 @@ pub(super) fn routes<'a>(cluster: &'a Cluster<'a>, diagnosis: &mut Diagnosis<'a>
                     && cluster.clients.iter().any(|other| other.meets_api_server);
                 let goal = match &cluster.served.obstacle {
                     Some(_) if leads_to_api => around(cluster, obstacle),
-                    _ => move_it(around(cluster, obstacle)),
+                    _ => move_it(if_unmoved(cluster, client, host)),
                 };
                 let fault = Fault::Unreachable {
                     address,
                     why,
                     obstacle,
+                    client: Some(client),
                 };
-                diagnosis
-                    .raise(
-                        EndpointUnreachable,
-                        error_unless(is_bypassed, Severity::Info),
-                        fault,
-                    )
-                    .ends_with(goal)
-                    .ends_by_waiting(!client.is_stale());
+                let severity = error_unless(is_bypassed, Severity::Info);
+                let finding = diagnosis.raise(EndpointUnreachable, severity, fault);
+                finding.ends_with(goal).ends_by_waiting(!client.is_stale());
+                // A repaired entry would leave every other client of that name where it is.
+                if client.destination == Destination::Elsewhere {
+                    finding.ends_with(if_unmoved(cluster, client, host));
+                }
             }
             Route::NotTried | Route::Answered => {}
         }
         if client.is_stale() {
             let severity = error_unless(client.connects(), Severity::Warning);
-            let otherwise = match client.destination {
-                Destination::AliasOf(_) => Task::UpdateDnsRecord,
-                _ => Task::NameEndpoint,
-            };
             diagnosis
                 .raise(ServerStale, severity, Fault::StaleServer(client, host))
-                .ends_with(move_it(otherwise.into()));
+                .ends_with(move_it(if_unmoved(cluster, client, host)));
         }
         if let Some(line) = client.hosts_line() {
             let finding = diagnosis.warning(HostsOverride, Fault::HostsOverride(host, line));
@@ -111,6 +108,7 @@ pub(super) fn api_address<'a>(cluster: &'a Cluster<'a>, diagnosis: &mut Diagnosi
                 address,
                 why,
                 obstacle: Some(obstacle),
+                client: None,
             };
             diagnosis
                 .error(EndpointUnreachable, fault)
@@ -156,6 +154,38 @@ pub(super) fn targets<'a>(cluster: &'a Cluster<'a>, diagnosis: &mut Diagnosis<'a
     }
 }
 
+/// What to do about the entry's own server. The network is blamed only if nothing else explains it.
+pub(super) fn if_unmoved(cluster: &Cluster<'_>, client: &Client<'_>, host: &Host) -> Goal {
+    let profile = &cluster.profile;
+    let is_unexplained = matches!(client.obstacle, None | Some(Obstacle::Network));
+    let task = match (&client.destination, client.hosts_line()) {
+        (Destination::Elsewhere, Some(line)) => {
+            Task::RemoveHostsLine(line.file.clone(), line.number)
+        }
+        (Destination::Elsewhere, None) if profile.applied_dns() == DnsMode::Private => {
+            Task::ResolveInVpc
+        }
+        (Destination::Elsewhere, None) => Task::CorrectDnsRecord(host.clone()),
+        (Destination::AliasOf(_), _) => Task::UpdateDnsRecord,
+        (Destination::FormerLoadBalancer, _) => Task::NameEndpoint,
+        (Destination::Other, _) if is_deleted(cluster) => Task::NameEndpoint,
+        (Destination::Other, _) if is_unexplained && host.is_loopback() => Task::StartTunnel,
+        (Destination::Other, _) if is_unexplained && *host == profile.internal_name() => {
+            Task::ConnectFromVpc
+        }
+        (Destination::Other, _) if is_unexplained && host.load_balancer_region().is_none() => {
+            Task::CheckAddress
+        }
+        _ => return around(cluster, client.obstacle.as_ref()),
+    };
+    task.into()
+}
+
+/// The cluster is to have a load balancer, and has none.
+pub(super) fn is_deleted(cluster: &Cluster<'_>) -> bool {
+    cluster.endpoint.api == Api::NotFound && cluster.endpoint.class.is_some()
+}
+
 fn around(cluster: &Cluster<'_>, obstacle: Option<&Obstacle>) -> Goal {
     let states = || {
         cluster
@@ -169,6 +199,7 @@ fn around(cluster: &Cluster<'_>, obstacle: Option<&Obstacle>) -> Goal {
         && states().all(|state| state != TargetState::Unhealthy);
     match obstacle {
         Some(Obstacle::NameDoesNotResolve) => Goal::Wait,
+        Some(Obstacle::NoTarget) => Task::FindMissingTargets.into(),
         Some(Obstacle::NoServerInService) if is_starting => Goal::Wait,
         Some(Obstacle::NoServerInService) => Task::CheckControlPlane.into(),
         Some(Obstacle::Restricted {

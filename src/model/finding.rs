@@ -51,7 +51,7 @@ pub enum FindingId {
     NodesDisagree,
     /// The node configuration lacks the load balancer's name.
     RenderStale,
-    /// Workers were rendered without a working API address.
+    /// Workers have no working address or DNS name for the control plane.
     WorkerBootstrapMissing,
     /// The load balancer answers with its own certificate.
     TlsTerminated,

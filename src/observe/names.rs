@@ -143,11 +143,13 @@ impl Observer {
     }
 
     /// Unless `--context` names another.
-    fn of_current_context(&self) -> Option<ClusterName> {
-        self.of_context(
-            self.context()
-                .or(self.inputs.kubeconfig.read()?.current_context()),
-        )
+    pub(super) fn of_current_context(&self) -> Option<ClusterName> {
+        let context = self
+            .context()
+            .or(self.inputs.kubeconfig.read()?.current_context())?;
+        // kops names a context after its cluster, and `current-context` outlives the context.
+        let by_name = || context.parse().ok().filter(|_| context.contains('.'));
+        self.of_context(Some(context)).or_else(by_name)
     }
 
     fn of_context(&self, context: Option<&str>) -> Option<ClusterName> {

@@ -30,7 +30,7 @@ pub(crate) struct Observation {
     pub(crate) clients: Vec<ProbedEntry>,
     /// The load balancer (or `--endpoint`), on each port and through each proxy that matters.
     pub(crate) api_probes: Vec<Arc<Probe>>,
-    /// The addresses of other names that bear on the API, where they have any.
+    /// The addresses of other names that bear on the API. A name that does not exist has none.
     pub(crate) lookups: BTreeMap<Host, Vec<IpAddr>>,
     /// `None` where AWS was not asked.
     pub(crate) targets: Option<Result<Vec<TargetHealth>>>,

@@ -125,6 +125,7 @@ async fn probe(observer: &Observer, records: Records) -> Observation {
         .map(|_| profile.public_name());
     let mut names = endpoint.superseded.clone();
     names.extend(record.filter(|name| !profile.is_unpublished(name)));
+    names.extend(resolve::names_to_look_up(&profile, &endpoint));
     let (clients, targets, lookups) = tokio::join!(clients, targets, observer.look_up(names));
 
     let mut api_probes = probes_of_the_api(&clients);

@@ -65,10 +65,9 @@ impl Chain {
         if self.certificates().any(has_negative_serial) {
             return Err(Distrust::NegativeSerial);
         }
-        usable(&self.leaf)?;
         let mut path = vec![self.leaf.clone()];
         if roots.contains(&self.leaf) {
-            return Ok(path);
+            return usable(&self.leaf).map(|()| path);
         }
         let mut search = Search {
             roots,
@@ -84,11 +83,23 @@ impl Chain {
                 path.iter().map(|one| one.not_after).min(),
             )
         };
-        search
-            .found
-            .into_iter()
-            .max_by_key(quality)
-            .ok_or(search.nearest)
+        let best = search.found.into_iter().max_by_key(quality);
+        let best = best.ok_or(search.nearest)?;
+        usable(&self.leaf).map(|()| best)
+    }
+
+    /// Why clients refuse the chain although one of `roots` issued it.
+    pub(crate) fn defect(&self, roots: &[Certificate], now: OffsetDateTime) -> Option<Distrust> {
+        let why = self.path_to(roots, now).err()?;
+        let is_issued = |root: &Certificate| self.leaf.is_signed_by(root);
+        // The signature cannot be checked then, so the issuer's name is all there is to go by.
+        let names_issuer = |root: &Certificate| {
+            why == Distrust::InsecureAlgorithm && root.raw_subject == self.leaf.raw_issuer
+        };
+        roots
+            .iter()
+            .any(|root| is_issued(root) || names_issuer(root))
+            .then_some(why)
     }
 
     /// Whether kubectl, trusting `roots`, accepts this chain for `name`.

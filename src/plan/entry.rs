@@ -4,7 +4,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 
 use crate::model::{Address, Host, San};
 use crate::pki::{Certificate, Chain, pem_of};
-use crate::resolve::{Client, Cluster, Route};
+use crate::resolve::{Client, Cluster, Destination, Route};
 use crate::sources::kubeconfig::Fields;
 use crate::sources::probe::Probe;
 
@@ -20,7 +20,7 @@ pub(super) struct EntryRepair<'a> {
 enum TrustAfterRepair<'a> {
     /// The cluster's CAs. Only then is anything decided by what a peer presents.
     Cluster(&'a [Certificate]),
-    /// The system's roots, in place of the cluster's CAs, since ACM answers at `--endpoint`.
+    /// The system's roots, in place of the cluster's CAs, since ACM answers there.
     System,
     /// A gateway's CA or the system's roots, as before.
     Unchanged,
@@ -206,17 +206,33 @@ impl<'a> EntryRepair<'a> {
         }
     }
 
-    /// `--endpoint`, if ACM answers there with a certificate that the system's roots verify.
+    /// A server whose certificate the system's roots verify: `--endpoint` if ACM answers there, or
+    /// else the entry's own if it has verification off.
     pub(super) fn public_server(&self) -> Option<CandidateServer<'a>> {
-        if !self.cluster.endpoint.is_from_flag() || self.client.needs_client_certificate {
+        let client = self.client;
+        if client.needs_client_certificate {
             return None;
         }
         let (roots, now) = (self.cluster.served.system_roots, self.cluster.now);
-        self.api_servers().into_iter().find(|server| {
-            let verifies = |chain: &Chain| chain.verifies(roots, &server.address.host, now);
-            self.ends_tls(server)
-                && !server.chains().is_empty()
-                && server.chains().iter().all(verifies)
+        let verifies_as = |server: &CandidateServer<'_>, name: &Host| {
+            let verifies = |chain: &Chain| chain.verifies(roots, name, now);
+            !server.chains().is_empty() && server.chains().iter().all(verifies)
+        };
+        if self.cluster.endpoint.is_from_flag() {
+            let mut servers = self.api_servers().into_iter();
+            return servers
+                .find(|server| self.ends_tls(server) && verifies_as(server, &server.address.host));
+        }
+        let is_meant = client.skips_verification()
+            && !client.is_stale()
+            && client.destination != Destination::Elsewhere;
+        self.own_server().filter(|own| {
+            let mut names = client
+                .entry
+                .verified_name()
+                .into_iter()
+                .chain([own.address.host.clone()]);
+            is_meant && names.any(|name| verifies_as(own, &name))
         })
     }
 
@@ -265,10 +281,19 @@ impl<'a> EntryRepair<'a> {
         }
         let current: Option<Host> = fields.tls_server_name.parse().ok();
         match self.trust {
-            TrustAfterRepair::System => Fields {
-                server: fields.server,
-                ..Fields::default()
-            },
+            TrustAfterRepair::System => {
+                let host = &server.address.host;
+                let needs_name = server.chains().iter().any(|chain| !chain.leaf.covers(host));
+                Fields {
+                    server: fields.server,
+                    tls_server_name: if needs_name {
+                        fields.tls_server_name
+                    } else {
+                        String::new()
+                    },
+                    ..Fields::default()
+                }
+            }
             TrustAfterRepair::Unchanged => {
                 let is_wrong = |name: &Host| match server.chains() {
                     [] => name.is_gossip(),

@@ -84,10 +84,12 @@ pub(crate) fn add_plan(
     // A name that was wanted and may not be added is no longer a matter of time.
     for finding in &mut cluster.findings {
         if (finding.id, finding.severity) == (FindingId::SanMissing, Severity::Warning)
-            && plan
-                .refusals
-                .iter()
-                .any(|refusal| !matches!(refusal, Refusal::Entry(..) | Refusal::Move(..)))
+            && plan.refusals.iter().any(|refusal| {
+                matches!(
+                    refusal,
+                    Refusal::Everything(_) | Refusal::Store(_) | Refusal::Node(..)
+                )
+            })
         {
             finding.severity = Severity::Error;
         }

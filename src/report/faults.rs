@@ -1,21 +1,22 @@
 //! Each fault in one sentence: the fact, then its cause or effect.
 
 use super::conflicts::conflict;
-use super::entry_name;
+use super::{entry_name, network};
 use crate::diagnose::Fault;
 use crate::kops::{CONTROLLER_PORT, DnsMode, NearMiss, Selection};
-use crate::model::{Address, Host, TargetHealth};
-use crate::pki::Validity;
-use crate::resolve::{
-    Api, CertificateDates, Client, Cluster, Destination, Obstacle, Owner, Route, SignIn,
-};
+use crate::model::Address;
+use crate::pki::{Distrust, Validity};
+use crate::resolve::{Api, CertificateDates, Client, Cluster, Owner, SignIn};
 use crate::sources::terraform::PlannedChange;
 use crate::support::words::{count, list, moment};
 
 pub(super) fn message(cluster: &Cluster<'_>, fault: &Fault<'_>) -> String {
     match fault {
         Fault::Conflict(one) => conflict(cluster, one),
-        Fault::NoEntry(source) => format!("{source} has no entry for {}", cluster.name()),
+        Fault::NoEntry(source) => format!(
+            "{source} has no entry for {}, so with that context kubectl tries localhost:8080",
+            cluster.name()
+        ),
         Fault::InvalidEntry(client, problem) => {
             format!("kubectl would refuse {}: {problem}", entry_name(client))
         }
@@ -37,25 +38,22 @@ pub(super) fn message(cluster: &Cluster<'_>, fault: &Fault<'_>) -> String {
         ),
         Fault::TlsEndsAtLoadBalancer(client, address) => tls_ends(client, address),
 
-        Fault::Unresolvable(client, host) => unresolvable(cluster, client, host),
-        Fault::Placeholder(host) if host.ip().is_some() => format!(
-            "{host} is kops's placeholder address: dns-controller has not published the real one"
-        ),
-        Fault::Placeholder(host) => format!(
-            "{host} resolves to kops's placeholder, 203.0.113.123: dns-controller has not \
-             published the real address"
-        ),
+        Fault::Unresolvable(client, host) => network::unresolvable(cluster, client, host),
+        Fault::Placeholder(host) => network::placeholder(host),
         Fault::Unreachable {
             address,
             why,
             obstacle,
+            client,
         } => {
-            format!(
-                "{address} does not answer: {why}{}",
-                obstacle.map(cause).unwrap_or_default()
-            )
+            let cause = obstacle.map(network::cause).unwrap_or_default();
+            let route = client
+                .map(|client| network::route(cluster, client))
+                .unwrap_or_default();
+            format!("{address} does not answer: {why}{cause}{route}")
         }
-        Fault::StaleServer(client, host) => stale_server(cluster, client, host),
+        Fault::WorkerNames(names, record) => network::worker_names(names, record),
+        Fault::StaleServer(client, host) => network::stale_server(cluster, client, host),
         Fault::HostsOverride(host, line) => format!(
             "{host} resolves through line {} of {}, and a load balancer's addresses change",
             line.number,
@@ -65,7 +63,7 @@ pub(super) fn message(cluster: &Cluster<'_>, fault: &Fault<'_>) -> String {
             "{} of the load balancer's {} not in service: {}",
             down.len(),
             count(*total, "target") + if down.len() == 1 { " is" } else { " are" },
-            list(down.iter().copied().map(target))
+            list(down.iter().copied().map(network::target))
         ),
 
         Fault::UntrustedServer(client, why) => {
@@ -75,10 +73,18 @@ pub(super) fn message(cluster: &Cluster<'_>, fault: &Fault<'_>) -> String {
                 "the system's roots, used by"
             };
             format!(
-                "the served certificate does not verify against {roots} {}: {why}",
-                entry_name(client)
+                "the served certificate does not verify against {roots} {}: {why}{}",
+                entry_name(client),
+                network::route(cluster, client)
             )
         }
+        Fault::UnusableCertificate(why) => format!(
+            "the cluster's own CA signed the served certificate, but clients refuse it: {why}{}",
+            match why {
+                Distrust::IncompatibleUsage => "; its extended key usage does not allow serverAuth",
+                _ => "",
+            }
+        ),
         Fault::StrayServer => "one of the API servers has a certificate from another CA, so some \
             requests fail with \"certificate signed by unknown authority\"; the kubeconfig is right"
             .to_owned(),
@@ -135,6 +141,10 @@ pub(super) fn message(cluster: &Cluster<'_>, fault: &Fault<'_>) -> String {
         Fault::Groups(fault) => super::groups::message(cluster, fault),
 
         Fault::NoLoadBalancer => no_load_balancer(cluster),
+        Fault::NoLoadBalancerExpected => format!(
+            "{} has no API load balancer for this cluster, and a cluster with hosted DNS needs none",
+            searched(cluster)
+        ),
         Fault::SeveralLoadBalancers(all) => format!(
             "{} has several load balancers tagged {}: {}",
             searched(cluster),
@@ -183,64 +193,6 @@ fn tls_ends(client: &Client<'_>, address: &Address) -> String {
         }
     };
     format!("{address} answers with the load balancer's own (ACM) certificate{effect}")
-}
-
-fn unresolvable(cluster: &Cluster<'_>, client: &Client<'_>, host: &Host) -> String {
-    let is_private = cluster.profile.applied_dns() == DnsMode::Private
-        && host.load_balancer_region().is_none()
-        && cluster.profile.is_kops_name(host);
-    let why = match client.route {
-        Route::Unresolvable(why) if is_private => format!("{why}; its DNS zone is private"),
-        Route::Unresolvable(why) => why.to_owned(),
-        _ if host.is_gossip() => {
-            "a .k8s.local name resolves only on the cluster's nodes".to_owned()
-        }
-        _ => "with dns=none, kops publishes no such name".to_owned(),
-    };
-    format!("{} names {host}: no such host ({why})", entry_name(client))
-}
-
-fn cause(obstacle: &Obstacle) -> String {
-    match obstacle {
-        Obstacle::NameDoesNotResolve | Obstacle::Network => String::new(),
-        Obstacle::NoServerInService => "; no API server is in service behind it".to_owned(),
-        Obstacle::Restricted {
-            is_internal,
-            ranges,
-        } => {
-            let mut text = String::new();
-            if *is_internal {
-                text += "; the load balancer is internal";
-            }
-            if !ranges.is_empty() {
-                text += &format!("; kubernetesApiAccess admits only {}", list(ranges));
-            }
-            text
-        }
-    }
-}
-
-fn stale_server(cluster: &Cluster<'_>, client: &Client<'_>, host: &Host) -> String {
-    let what = match &client.destination {
-        Destination::AliasOf(old) => {
-            format!("still resolves to {old}, an older load balancer that is to be deleted")
-        }
-        _ => "is not the API's load balancer".to_owned(),
-    };
-    let current = cluster.endpoint.load_balancer_host.as_ref();
-    let now = current.map(|api| format!("; the API's is now {api}"));
-    format!(
-        "{} names {host}, which {what}{}",
-        entry_name(client),
-        now.unwrap_or_default()
-    )
-}
-
-fn target(target: &TargetHealth) -> String {
-    match target.reason.as_str() {
-        "" => target.instance.clone(),
-        reason => format!("{} ({reason})", target.instance),
-    }
 }
 
 fn dates(

@@ -14,6 +14,7 @@ mod github;
 mod groups;
 mod junit;
 mod migration;
+mod network;
 mod prometheus;
 mod sources;
 mod steps;

@@ -6,7 +6,7 @@ use crate::advise::pull_state;
 use crate::diagnose::Remark;
 use crate::observe::Source::{Failed, Read, Skipped, Unreadable};
 use crate::observe::{self, SourceName};
-use crate::resolve::{Api, Cluster, Readings, State};
+use crate::resolve::{Api, Cluster, Readings, Record, State};
 use crate::sources::probe::{Probe, ProbeOutcome};
 use crate::support::words::{count, inert, list};
 
@@ -119,6 +119,19 @@ pub(super) fn notes(cluster: &Cluster<'_>, of_checks: &[Remark]) -> Vec<Note> {
                   user data from Terraform's state, or the state store."
                 .to_owned(),
         });
+    }
+    if of_checks.contains(&Remark::WorkerNamesUnseen) {
+        let names = cluster.served.worker_names.iter();
+        let names = list(
+            names
+                .filter(|(_, record)| *record == Record::Unknown)
+                .map(|(name, _)| name),
+        );
+        notes.push(format!(
+            "Workers find the control plane by {names}, which could not be checked from this \
+             machine. If they do not join, look that up inside the VPC, check that a public zone \
+             is delegated, and read the log of dns-controller."
+        ));
     }
     let mut notes: Vec<_> = notes.iter().map(|text| Note::new(text)).collect();
     if let Some(State::Remote(kind)) = terraform.map(|read| read.state) {

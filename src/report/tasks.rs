@@ -4,6 +4,9 @@ use crate::diagnose::Task;
 use crate::resolve::{Api, Cluster};
 use crate::support::words::list;
 
+const READ_LOGS: &str = "on a control plane node, read the log of nodeup with journalctl -u \
+    kops-configuration, and that of the API server in /var/log/kube-apiserver.log";
+
 pub(super) fn by_hand(cluster: &Cluster<'_>, task: &Task) -> String {
     let text = match task {
         Task::AlignSources => {
@@ -22,6 +25,12 @@ pub(super) fn by_hand(cluster: &Cluster<'_>, task: &Task) -> String {
             "Delete the load balancer that is left over, or name the right one with --endpoint; \
              kopsan does not guess"
         }
+        Task::NameEndpoint
+            if cluster.endpoint.api == Api::NotFound && cluster.endpoint.class.is_some() =>
+        {
+            "Check that --region, --profile and --terraform are this cluster's, or name the API's \
+             address with --endpoint. If they are, the load balancer was deleted, and has to be made again"
+        }
         Task::NameEndpoint if cluster.endpoint.api == Api::NotFound => {
             "Check --region, --profile and --terraform, or name the API's address with --endpoint"
         }
@@ -31,9 +40,41 @@ pub(super) fn by_hand(cluster: &Cluster<'_>, task: &Task) -> String {
         Task::RefreshState => {
             "AWS is right: run terraform plan to see what Terraform would do about it"
         }
+        Task::FindMissingTargets => {
+            return format!(
+                "Find out why no control plane instance is registered: aws autoscaling \
+                 describe-scaling-activities shows why its Auto Scaling group launched none, and \
+                 terraform plan shows whether that group has lost the load balancer. If an instance \
+                 runs and kube-apiserver does not, {READ_LOGS}"
+            );
+        }
         Task::CheckControlPlane => {
-            "Find out why kube-apiserver is not up: on a control plane node, read \
-             journalctl -u kops-configuration and /var/log/kube-apiserver.log"
+            return format!("Find out why kube-apiserver is not up: {READ_LOGS}");
+        }
+        Task::ReissueServerCertificate if cluster.profile.stores_certificate => {
+            "Put a certificate that is made for a server into pki/issued/master of the state store, \
+             or bring back the one that kops issued, then replace the control plane"
+        }
+        Task::ReissueServerCertificate => {
+            "Replace each API node that serves this certificate, so that nodeup issues a new one, \
+             and remove whatever put this one in its place"
+        }
+        Task::StartTunnel => {
+            "Start the tunnel that this entry goes through, since nothing answers on that port of this machine"
+        }
+        Task::CheckAddress => {
+            return format!(
+                "Check that this address belongs to the cluster. If it does not, DNS is the cause: \
+                 check the name's record, and that its zone is delegated. If it does, check the \
+                 security groups and any VPN or proxy, and {READ_LOGS}"
+            );
+        }
+        Task::CorrectDnsRecord(name) => {
+            return format!(
+                "Correct DNS for {name}: check that the domain is still registered, that its zone \
+                 is delegated to the name servers of the zone that kops writes to, and that no \
+                 wildcard or old record answers for the name"
+            );
         }
         Task::RemoveStrayServer => {
             "Find the instance behind the load balancer that has the other CA, and replace it or \
@@ -43,14 +84,26 @@ pub(super) fn by_hand(cluster: &Cluster<'_>, task: &Task) -> String {
         Task::ConnectFromAllowedRange => {
             "Connect from one of those ranges, or add this machine's address to spec.kubernetesApiAccess"
         }
+        Task::CheckNetwork if cluster.served.targets.is_some_and(<[_]>::is_empty) => {
+            "AWS lists no instance behind the load balancer, so check the control plane's Auto \
+             Scaling groups. The load balancer itself should still accept a connection, so also \
+             check security groups, and any VPN or proxy"
+        }
         Task::CheckNetwork => {
             "This is the network, not the certificate: check security groups, any VPN or proxy, \
              and that the control plane is up"
         }
         Task::ResolveInVpc => "Use a resolver of the VPC, since the name is in a private DNS zone",
+        Task::CheckDnsController if cluster.served.chains.is_empty() => {
+            return format!(
+                "Wait for the control plane to start, since dns-controller runs there. If nothing \
+                 changes, find out how far it got: {READ_LOGS}, then the log of dns-controller"
+            );
+        }
         Task::CheckDnsController => {
-            "Wait for the control plane to boot; if the address stays, read the log of \
-             dns-controller on a control plane node"
+            "Find out why dns-controller does not publish the record: read kubectl -n kube-system \
+             logs deployment/dns-controller (or external-dns, if the spec chooses that), and check \
+             that it and kops-controller run, and that it may write to the DNS zone"
         }
         Task::CheckDnsRecord => {
             "Check that the name has a DNS record, and that its zone is delegated"

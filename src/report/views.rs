@@ -171,6 +171,13 @@ fn server(cluster: &Cluster<'_>) -> Row {
                 "certificate does not verify against the cluster's CA",
             )
         },
+        Servers::Unusable(_) => Row {
+            fails: true,
+            ..row(
+                Standing::Behind,
+                "certificate is from the cluster's CA, but clients refuse it",
+            )
+        },
         Servers::EarlierCa { .. } => row(Standing::Behind, "certificate is from the earlier CA"),
         Servers::Trusted | Servers::Unknown => {
             names_of(cluster, "certificate", &served.unserved, &leaves)

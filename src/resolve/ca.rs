@@ -27,6 +27,8 @@ pub(crate) enum Servers {
     EarlierCa {
         is_distrusted: bool,
     },
+    /// All are the cluster's, and clients refuse at least one for this other reason.
+    Unusable(Distrust),
     /// Some are the cluster's, and some are not.
     PartlyForeign,
     Foreign,
@@ -109,6 +111,7 @@ impl ClusterCa {
             .position(|client| has_another_ca(client) && counts(client));
         let permission = match (conflicts.first(), mismatched, servers) {
             (Some(conflict), ..) => Permission::Denied(Denial::Conflict(conflict.clone())),
+            (.., Servers::Unusable(why)) => Permission::Denied(Denial::Unusable(why)),
             (_, Some(client), _) => Permission::Denied(Denial::Entry(client)),
             (
                 ..,
@@ -156,7 +159,15 @@ fn servers(context: &Context<'_, '_>, roots: &[Certificate], chains: &[&Chain]) 
         .signing
         .as_ref()
         .map(|ca| signed_by(std::slice::from_ref(ca)));
-    if trusted + distrusted == 0 {
+    let defects: Vec<_> = chains
+        .iter()
+        .filter_map(|chain| chain.defect(roots, context.now))
+        .collect();
+    if let Some(why) = defects.first()
+        && trusted + distrusted + defects.len() == chains.len()
+    {
+        Servers::Unusable(*why)
+    } else if trusted + distrusted == 0 {
         Servers::Foreign
     } else if trusted + distrusted < chains.len() {
         Servers::PartlyForeign

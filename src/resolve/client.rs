@@ -66,6 +66,8 @@ pub(crate) enum Destination {
     RecordOnClassic,
     /// A name that resolves to this superseded load balancer.
     AliasOf(Host),
+    /// The API's public name, which DNS sends to something other than the cluster.
+    Elsewhere,
     Other,
 }
 
@@ -121,24 +123,38 @@ impl<'a> Client<'a> {
             ..
         } = *context;
         let entry = &seen.entry;
-        let ends_at_load_balancer = entry
-            .address()
-            .is_some_and(|own| endpoint.ends_tls_at(own, seen.chains(), profile));
+        let destination = destination(seen, context);
+        let ends_at_load_balancer = destination != Destination::Elsewhere
+            && entry
+                .address()
+                .is_some_and(|own| endpoint.ends_tls_at(own, seen.chains(), profile));
         let pin = pin(seen, context);
         let accepted = seen
             .chains()
             .iter()
             .filter(|chain| accepts(seen, chain, context))
             .count();
+        // That is the server's fault, which `ClusterCa` concludes, and no fault of the entry.
+        let is_own_and_unusable = |chain: &Chain, roots: &[Certificate]| {
+            pin == Pin::Cluster
+                && chain
+                    .leaf
+                    .names_an_api_server(Some(&profile.internal_name()))
+                && chain.defect(roots, now).is_some()
+        };
         let distrust_of = |roots: &[Certificate], chains: Vec<&Chain>| {
             let reasons: Option<Vec<_>> = chains
                 .iter()
-                .map(|chain| chain.path_to(roots, now).err())
+                .map(|chain| {
+                    chain
+                        .path_to(roots, now)
+                        .err()
+                        .filter(|_| !is_own_and_unusable(chain, roots))
+                })
                 .collect();
             reasons?.first().copied()
         };
         let at_api = super::chains::of_api_servers(seen.at_api.iter().map(AsRef::as_ref), context);
-        let destination = destination(seen, context);
         let may_be_api = match destination {
             Destination::Api | Destination::AliasOfApi => true,
             Destination::Other if endpoint.address().is_none() => entry
@@ -249,7 +265,10 @@ impl<'a> Client<'a> {
     }
 
     fn missing_names(&self, context: &Context<'_, '_>) -> Vec<San> {
-        if self.skips_verification() || self.ends_at_load_balancer {
+        if self.skips_verification()
+            || self.ends_at_load_balancer
+            || self.destination == Destination::Elsewhere
+        {
             return Vec::new();
         }
         let chains = self.chains().iter().collect();
@@ -382,8 +401,34 @@ fn destination(seen: &observe::ProbedEntry, context: &Context<'_, '_>) -> Destin
             Destination::RecordOnClassic
         }
         Some(old) => Destination::AliasOf(old.clone()),
+        None if is_misdirected(seen, host, context) => Destination::Elsewhere,
         None => Destination::Other,
     }
+}
+
+/// `host` shares no address with the load balancer. A gateway that the entry verifies is no fault.
+fn is_misdirected(seen: &observe::ProbedEntry, host: &Host, context: &Context<'_, '_>) -> bool {
+    let Context {
+        profile, endpoint, ..
+    } = *context;
+    let is_public_name = [profile.public_name(), profile.cluster.public_name()].contains(host);
+    let has_resolved = |probe: &Arc<Probe>| !probe.ips.is_empty();
+    let is_meant = |chain: &Chain| {
+        chain
+            .leaf
+            .names_an_api_server(Some(&profile.internal_name()))
+            || (matches!(seen.trust, Trust::Roots(_)) && accepts(seen, chain, context))
+    };
+    let is_stranger = match (&endpoint.api, seen.chains()) {
+        (Api::At { address, .. }, chains) => {
+            endpoint.load_balancer_host.as_ref() == Some(&address.host)
+                && seen.at_api.iter().any(has_resolved)
+                && !chains.iter().any(is_meant)
+        }
+        (Api::NoneDeclared, chains) => !chains.is_empty() && !chains.iter().any(is_meant),
+        _ => false,
+    };
+    is_public_name && is_stranger && seen.probe.as_ref().is_some_and(has_resolved)
 }
 
 fn pin(seen: &observe::ProbedEntry, context: &Context<'_, '_>) -> Pin {

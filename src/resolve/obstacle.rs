@@ -1,7 +1,7 @@
 //! What is in the way when the API's address does not answer.
 
 use super::Context;
-use crate::model::TargetState;
+use crate::model::{Class, TargetState};
 use crate::sources::probe::{Probe, ProbeOutcome, Unreachable};
 
 /// The likeliest reason why the API's address does not answer.
@@ -10,6 +10,8 @@ pub(crate) enum Obstacle {
     NameDoesNotResolve,
     /// The load balancer has no API server to pass the connection to.
     NoServerInService,
+    /// No instance is registered with the load balancer at all.
+    NoTarget,
     /// It is internal, or `kubernetesApiAccess` admits only these ranges, or both.
     Restricted {
         is_internal: bool,
@@ -38,6 +40,9 @@ pub(super) fn obstacle_at(probe: &Probe, context: &Context<'_, '_>) -> Option<Ob
         let is_down = |state| !matches!(state, TargetState::Healthy | TargetState::Unknown);
         !targets.is_empty() && targets.iter().all(|target| is_down(target.state))
     });
+    let has_no_target = seen.targets().is_some_and(<[_]>::is_empty);
+    // An empty NLB drops or refuses a connection. An empty Classic one accepts it and closes it.
+    let is_nlb = context.endpoint.class == Some(Class::Network);
     let spec = context.profile.applied_spec.as_ref();
     let mut ranges = spec.map(|spec| spec.api_access.clone()).unwrap_or_default();
     if ranges.iter().any(|range| range == "0.0.0.0/0") {
@@ -49,6 +54,11 @@ pub(super) fn obstacle_at(probe: &Probe, context: &Context<'_, '_>) -> Option<Ob
         context.endpoint.is_internal || (host.starts_with("internal-") && host.contains(".elb."));
     Some(match &probe.outcome {
         ProbeOutcome::Unresolvable(_) | ProbeOutcome::Placeholder => Obstacle::NameDoesNotResolve,
+        ProbeOutcome::Unreachable(how, _)
+            if has_no_target && (is_nlb || *how == Unreachable::Closed) =>
+        {
+            Obstacle::NoTarget
+        }
         ProbeOutcome::Unreachable(Unreachable::Closed, _) => Obstacle::NoServerInService,
         ProbeOutcome::Unreachable(..) if has_no_server => Obstacle::NoServerInService,
         ProbeOutcome::Unreachable(..) if is_internal || !ranges.is_empty() => {

@@ -5,6 +5,7 @@ use std::net::SocketAddr;
 
 use super::chains::{ends_tls, stored, without_strays};
 use super::obstacle::{Obstacle, obstacle};
+use super::worker_names::{self, Record};
 use super::{Client, ClusterCa, Context};
 use crate::model::{Host, San, TargetHealth};
 use crate::pki::{Certificate, Chain};
@@ -40,6 +41,8 @@ pub(crate) struct Served<'a> {
     pub(crate) targets: Option<&'a [TargetHealth]>,
     /// Empty unless something other than an API server answered.
     pub(crate) system_roots: &'a [Certificate],
+    /// The names by which workers find the control plane.
+    pub(crate) worker_names: Vec<(Host, Record)>,
 }
 
 impl<'a> Served<'a> {
@@ -100,6 +103,7 @@ impl<'a> Served<'a> {
                 .collect(),
             targets: seen.targets(),
             system_roots: &seen.system_roots,
+            worker_names: worker_names::records(context),
             acm_names,
             chains,
             stored,

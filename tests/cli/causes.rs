@@ -1,5 +1,7 @@
 //! Causes and advice that take more than one run, or more than a fixture can describe.
 
+mod reports;
+
 use base64::prelude::{BASE64_STANDARD, Engine};
 
 use crate::support::aws::VPC;

@@ -47,8 +47,20 @@ pub(super) struct Answer {
 
 #[derive(Clone)]
 pub(super) enum NoAnswer {
+    /// DNS says NXDOMAIN.
+    NoSuchName,
     Unresolvable(String),
     NotAsked(Error),
+}
+
+impl NoAnswer {
+    pub(super) fn reason(&self) -> &str {
+        match self {
+            Self::NoSuchName => "DNS says NXDOMAIN",
+            Self::Unresolvable(why) => why,
+            Self::NotAsked(error) => &error.cause,
+        }
+    }
 }
 
 impl Resolver {
@@ -79,8 +91,7 @@ impl Resolver {
         };
         let result = match &found {
             Ok(ips) => list(ips),
-            Err(NoAnswer::Unresolvable(why)) => why.clone(),
-            Err(NoAnswer::NotAsked(error)) => error.cause.clone(),
+            Err(no_answer) => no_answer.reason().to_owned(),
         };
         tracing::info!(elapsed = ?started.elapsed(), "lookup of {name}: {result}");
         let mut ips: Vec<IpAddr> = found?;
@@ -137,9 +148,7 @@ impl Resolver {
         let lookup = resolver.lookup_ip(format!("{name}."));
         Err(match paced(within(timeout, lookup)).await {
             Some(Ok(found)) => return Ok(found.iter().collect()),
-            Some(Err(error)) if error.is_nx_domain() => {
-                NoAnswer::Unresolvable("DNS says NXDOMAIN".to_owned())
-            }
+            Some(Err(error)) if error.is_nx_domain() => NoAnswer::NoSuchName,
             Some(Err(error)) if error.is_no_records_found() => {
                 failure(name, "DNS has no address for it".to_owned())
             }

@@ -31,7 +31,7 @@ pub(crate) const HANDSHAKES: usize = 4;
 /// An NLB has one address for each zone and IP version; no sane answer has more than this.
 const MAX_ADDRESSES: usize = 16;
 /// What kops puts in a DNS record until dns-controller knows the address (`cloudup/dns.go`).
-const PLACEHOLDERS: [IpAddr; 2] = [
+pub(crate) const PLACEHOLDERS: [IpAddr; 2] = [
     IpAddr::V4(Ipv4Addr::new(203, 0, 113, 123)),
     IpAddr::V6(Ipv6Addr::new(0xfd00, 0xdead, 0xadd, 0, 0, 0, 0, 0)),
 ];
@@ -106,9 +106,14 @@ impl Prober {
         }
     }
 
-    /// A name's addresses, without connecting. `None` if the lookup failed, for whatever reason.
+    /// A name's addresses, without connecting: none if DNS says that there is no such name, and
+    /// `None` if the lookup failed for any other reason.
     pub(crate) async fn resolve(&self, host: &Host) -> Option<Vec<IpAddr>> {
-        Some(self.lookup(host).await.ok()?.ips)
+        match self.lookup(host).await {
+            Ok(answer) => Some(answer.ips),
+            Err(NoAnswer::NoSuchName) => Some(Vec::new()),
+            Err(NoAnswer::Unresolvable(_) | NoAnswer::NotAsked(_)) => None,
+        }
     }
 
     /// `roots` are what an `https://` proxy must verify against before it is told anything.
@@ -151,10 +156,10 @@ impl Prober {
             }
             (Ok(answer), _) => self.sample(&target, &answer.ips, roots, handshakes).await,
             (Err(NoAnswer::NotAsked(error)), _) => ProbeOutcome::NotProbed(error.clone()),
-            (Err(NoAnswer::Unresolvable(why)), None) => ProbeOutcome::Unresolvable(why.clone()),
-            (Err(NoAnswer::Unresolvable(why)), Some(proxy)) => ProbeOutcome::Unreachable(
+            (Err(why), None) => ProbeOutcome::Unresolvable(why.reason().to_owned()),
+            (Err(why), Some(proxy)) => ProbeOutcome::Unreachable(
                 Unreachable::Other,
-                format!("proxy {proxy} does not resolve: {why}"),
+                format!("proxy {proxy} does not resolve: {}", why.reason()),
             ),
         };
         let (ips, hosts_line) = match (lookup, &target.proxy) {

@@ -1,0 +1,121 @@
+//! The DNS names by which workers find the control plane, where kops publishes records.
+
+use std::net::IpAddr;
+
+use super::context::Context;
+use super::endpoint::{Api, ApiEndpoint};
+use crate::kops::{DnsMode, Profile};
+use crate::model::Host;
+use crate::sources::probe::PLACEHOLDERS;
+
+/// What this machine's resolver says of such a name.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum Record {
+    Plausible,
+    Placeholder,
+    /// It does not exist, although another name of the cluster in that zone does.
+    Missing,
+    /// Its addresses are neither in the cluster's network nor the load balancer's.
+    Foreign(Vec<IpAddr>),
+    /// Workers may see something else, as they do in a private zone.
+    Unknown,
+}
+
+/// The workers' names, and the public one, which shows whether their zone can be seen from here.
+pub(crate) fn names_to_look_up(profile: &Profile, endpoint: &ApiEndpoint) -> Vec<Host> {
+    let mut names = names(profile, endpoint);
+    if !names.is_empty() {
+        names.push(profile.cluster.public_name());
+    }
+    names
+}
+
+/// Empty where workers use no DNS record, or where no name was looked up.
+pub(super) fn records(context: &Context<'_, '_>) -> Vec<(Host, Record)> {
+    if context.seen.why_not_probed.is_some() {
+        return Vec::new();
+    }
+    let names = names(context.profile, context.endpoint).into_iter();
+    let judged = names.map(|name| (record(&name, context), name));
+    // Without a spec the cluster may have dns=none, and then needs no such record.
+    let has_spec = context.profile.applied_spec.is_some();
+    let judged = judged.filter(|(record, _)| has_spec || *record == Record::Placeholder);
+    judged.map(|(record, name)| (name, record)).collect()
+}
+
+fn names(profile: &Profile, endpoint: &ApiEndpoint) -> Vec<Host> {
+    let is_hosted = matches!(profile.applied_dns(), DnsMode::Public | DnsMode::Private);
+    if !is_hosted || endpoint.api == Api::NotApplied {
+        return Vec::new();
+    }
+    // Workers get their certificates from kops-controller: on AWS from 1.19, elsewhere by 1.27.
+    let since = if profile.other_cloud.is_none() {
+        19
+    } else {
+        27
+    };
+    let has_controller = profile.applied_minor() >= since
+        && profile
+            .kubernetes()
+            .is_none_or(|version| version.minor >= 19);
+    let controller = format!("kops-controller.internal.{}", profile.cluster).parse();
+    let controller = controller.ok().filter(|_| has_controller);
+    [profile.internal_name()]
+        .into_iter()
+        .chain(controller)
+        .collect()
+}
+
+fn record(name: &Host, context: &Context<'_, '_>) -> Record {
+    let Context {
+        seen,
+        profile,
+        endpoint,
+        ..
+    } = *context;
+    let Some(ips) = seen.lookups.get(name) else {
+        return Record::Unknown;
+    };
+    let is_public_zone = profile.applied_dns() == DnsMode::Public;
+    if ips.is_empty() {
+        let others = names_to_look_up(profile, endpoint);
+        let mut others = others.iter().filter_map(|other| seen.lookups.get(other));
+        let is_zone_seen = is_public_zone && others.any(|ips| !ips.is_empty());
+        return if is_zone_seen {
+            Record::Missing
+        } else {
+            Record::Unknown
+        };
+    }
+    if ips.iter().all(|ip| PLACEHOLDERS.contains(ip)) {
+        return Record::Placeholder;
+    }
+    let of_api = seen.api_probes.iter().flat_map(|probe| &probe.ips);
+    let of_others = endpoint
+        .superseded
+        .iter()
+        .filter_map(|host| seen.lookups.get(host));
+    let of_balancers: Vec<_> = of_api.chain(of_others.flatten()).collect();
+    let networks = profile
+        .applied_spec
+        .iter()
+        .flat_map(|spec| &spec.network_cidrs);
+    let networks: Vec<_> = networks.collect();
+    let may_be_own = |ip: &IpAddr| match ip {
+        // A loopback address is this machine's tunnel, and the spec has no range for IPv6.
+        IpAddr::V6(_) => true,
+        IpAddr::V4(v4) => {
+            v4.is_loopback()
+                || of_balancers.contains(&ip)
+                || networks.iter().any(|network| network.contains(ip))
+                || (networks.is_empty() && v4.is_private())
+        }
+    };
+    // With useForInternalApi the name is the load balancer's, whose addresses may not be known.
+    let is_comparable = !of_balancers.is_empty() || endpoint.api == Api::NoneDeclared;
+    match (ips.iter().any(may_be_own), is_public_zone && is_comparable) {
+        (true, _) => Record::Plausible,
+        (false, true) => Record::Foreign(ips.clone()),
+        (false, false) => Record::Unknown,
+    }
+}
