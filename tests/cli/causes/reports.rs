@@ -217,7 +217,8 @@ fn a_current_context_without_an_entry_gets_the_export() {
 fn a_state_with_hosted_dns_needs_no_load_balancer() {
     let check = |cluster: &str| {
         let world = World::new(&format!(
-            "kops: 1.18.3, cluster: {cluster}, class: absent, aws: [], server: absent"
+            "kops: 1.18.3, cluster: {cluster}, class: absent, aws: [], server: absent, \
+             resolves: [api.{cluster}]"
         ));
         world.unset("KOPS_STATE_STORE");
         write(
