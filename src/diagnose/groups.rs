@@ -52,7 +52,13 @@ pub(super) fn addresses<'a>(cluster: &'a Cluster<'a>, diagnosis: &mut Diagnosis<
             .goals
             .extend([Goal::DeliverName, Goal::DeliverAddresses]);
     }
-    if groups.workers_are_unchecked && !groups.workers().any(|group| group.rendered.is_stale()) {
+    // On another cloud the API's address is often unknown, and then nothing could be compared.
+    let is_uncompared = cluster.profile.other_cloud.is_some()
+        && cluster.endpoint.address().is_none()
+        && !groups.workers().any(|group| group.applied.is_stale());
+    if (groups.workers_are_unchecked || is_uncompared)
+        && !groups.workers().any(|group| group.rendered.is_stale())
+    {
         diagnosis.notes.push(Remark::WorkersUnchecked);
     }
 }

@@ -130,9 +130,10 @@ impl Observer {
                 || !self.options.secrets.is_empty()
                 || self.context().is_some()
                 || kubeconfig.has_context(name.as_str());
+            let is_current = self.of_current_context().as_ref() == Some(name);
             if !origins.is_empty() {
                 Source::Read(list(&origins))
-            } else if is_named && !self.options.all {
+            } else if is_current || (is_named && !self.options.all) {
                 Source::Read(all)
             } else {
                 Source::Skipped(format!("no entry for this cluster in {all}"))
