@@ -153,7 +153,7 @@ fn a_render_that_raises_kubernetes_keeps_the_order_of_kops() {
     // A migration needs the other order, so the upgrade is kept apart from it.
     in_order(
         &migration("kops: 1.36.2, applied_kops: 1.35.0"),
-        &["kubernetesVersion back to 1.35", WORKERS],
+        &["each node that needs it", "dns.type to None", WORKERS],
     );
 }
 
@@ -235,14 +235,12 @@ fn old_workers_are_replaced_with_the_control_plane() {
     in_order(
         &steps_at(10),
         &[
-            &format!("{control_plane} --yes"),
             &format!("{workers} --yes"),
+            &format!("{control_plane} --yes"),
         ],
     );
-    in_order(
-        &steps_at(-1),
-        &[&format!("{control_plane} --cloudonly"), &workers],
-    );
+    in_order(&steps_at(-1), &["--force --cloudonly"]);
+    assert!(!steps_at(-1).contains("--instance-group"));
 }
 
 #[test]
