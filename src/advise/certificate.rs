@@ -130,17 +130,12 @@ pub(super) fn renew_servers(needs: &mut Needs<'_>, is_expired: bool) {
     }
     // From kops 1.19 all that a node gets at boot ends in the same month: etcd's client
     // certificate, without which the API server stops, and every kubelet's.
-    let is_down = is_expired
-        && served
-            .chains
-            .iter()
-            .all(|chain| !chain.leaf.is_current(*now));
-    if is_expired && !is_down {
-        needs.add(Need::Install(Vec::new()));
+    if is_expired {
+        // One command, since nothing shows the workers' age once the control plane is new.
+        return needs.add(Need::Roll(Nodes::All, Cause::Expired));
     }
-    let cause = if is_down { Cause::Expired } else { Cause::Age };
-    needs.add(Need::Roll(Nodes::ControlPlane, cause));
-    needs.add(Need::Roll(Nodes::Workers, cause));
+    needs.add(Need::Roll(Nodes::ControlPlane, Cause::Age));
+    needs.add(Need::Roll(Nodes::Workers, Cause::Age));
 }
 
 pub(super) fn finish_rotation(needs: &mut Needs<'_>) {

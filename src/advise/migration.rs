@@ -8,7 +8,7 @@ use super::export::export;
 use super::needs::{Cause, Need, Needs, Nodes};
 use super::step::SpecEdit;
 use crate::diagnose::Task;
-use crate::kops::{DnsMode, Version};
+use crate::kops::{DnsMode, Spec, Version};
 use crate::model::{Class, ClassicStage};
 use crate::resolve::{
     Addresses, Classic, Cluster, Coverage, Gossip, LAST_TO_MIGRATE, Templates, Witness,
@@ -28,48 +28,8 @@ pub(super) fn begin(needs: &mut Needs<'_>) {
     if !classic && !gossip {
         return;
     }
+    before_the_edit(needs, classic, gossip);
     let spec = profile.spec.as_ref();
-    let has_acm = spec.is_some_and(|spec| spec.has_acm_certificate);
-    // Under hosted DNS the certificate can stay, if the NLB comes before the kops that refuses it
-    // on a Classic load balancer.
-    let keeps_acm =
-        has_acm && !gossip && profile.dns() != DnsMode::None && profile.minor() >= FIRST_WITH_NLB;
-    if has_acm && !keeps_acm {
-        let round = needs.next_round();
-        round.add(SpecEdit::RemoveAcmCertificate);
-        round.render_and_apply();
-        export(needs.next_round());
-    }
-    if !keeps_acm
-        && profile
-            .version
-            .as_ref()
-            .is_none_or(|version| version.minor < LAST_TO_MIGRATE)
-    {
-        let round = needs.next_round();
-        round.profile.version = Version::parse(&format!("1.{LAST_TO_MIGRATE}"));
-        round.profile.stores_certificate = false;
-        round.add(Task::UpgradeKops);
-        render_and_apply(round);
-        round.add(Need::Roll(Nodes::All, Cause::Upgrade));
-    }
-    if classic && spec.is_some_and(|spec| spec.is_internal && spec.balances_internal_api) {
-        let round = needs.next_round();
-        round.add(SpecEdit::RemoveInternalApi);
-        render_and_apply(round);
-        round.add(Need::Roll(Nodes::ControlPlane, Cause::Upgrade));
-    }
-    if gossip && !migration.api_server_groups.is_empty() {
-        let round = needs.next_round();
-        let groups = migration
-            .api_server_groups
-            .iter()
-            .map(|name| (*name).to_owned());
-        round.add(Task::DeleteApiServerGroups(groups.collect()));
-        render_and_apply(round);
-    }
-
-    let is_first_round = needs.later.is_empty();
     let round = needs.next_round();
     let has_none = profile.other_cloud.is_none()
         && spec
@@ -85,9 +45,6 @@ pub(super) fn begin(needs: &mut Needs<'_>) {
             round.add(edit);
         }
     }
-    if let (true, Some(version)) = (is_first_round, &migration.kubernetes_before) {
-        round.add(SpecEdit::KeepKubernetes(version.clone()));
-    }
     round.stage = classic.then_some(ClassicStage::Keep);
     render_and_apply(round);
     if classic || has_none {
@@ -100,6 +57,112 @@ pub(super) fn begin(needs: &mut Needs<'_>) {
     replace_nodes(round, gossip);
     if classic && !round.has(&Need::CheckAgain) {
         later_stages(needs, ClassicStage::Keep);
+    }
+    keep_kubernetes(needs);
+}
+
+/// The changes that the migration's edit depends on. One that the user has begun is finished first.
+fn before_the_edit(needs: &mut Needs<'_>, classic: bool, gossip: bool) {
+    let Cluster {
+        profile,
+        migration,
+        instances,
+        ..
+    } = needs.cluster;
+    let in_spec = |test: fn(&Spec) -> bool| profile.spec.as_ref().is_some_and(test);
+    let is_applied = |test: fn(&Spec) -> bool| profile.applied_spec.as_ref().is_some_and(test);
+    let has_hosted_dns = matches!(profile.dns(), DnsMode::Public | DnsMode::Private);
+    let has_acm: fn(&Spec) -> bool = |spec| spec.has_acm_certificate;
+    let hairpins: fn(&Spec) -> bool = |spec| spec.is_internal && spec.balances_internal_api;
+
+    // The workers go first in the migration, so the control plane must not be behind them by then.
+    if matches!(
+        instances.control_plane,
+        Templates::Outdated | Templates::Denied
+    ) {
+        if has_hosted_dns && is_applied(|spec| spec.is_internal && !spec.balances_internal_api) {
+            publish_internal_name(needs.next_round());
+        }
+        needs
+            .next_round()
+            .add(Need::Roll(Nodes::All, Cause::Upgrade));
+    }
+    // Under hosted DNS the certificate can stay, if the NLB comes before the kops that refuses it
+    // on a Classic load balancer.
+    let keeps_acm = in_spec(has_acm) && has_hosted_dns && profile.minor() >= FIRST_WITH_NLB;
+    if (in_spec(has_acm) || is_applied(has_acm)) && !keeps_acm {
+        let round = needs.next_round();
+        if in_spec(has_acm) {
+            round.add(SpecEdit::RemoveAcmCertificate);
+        }
+        round.render_and_apply();
+        export(needs.next_round());
+    }
+    let is_old = |version: &Option<Version>| {
+        version
+            .as_ref()
+            .is_none_or(|version| version.minor < LAST_TO_MIGRATE)
+    };
+    if !keeps_acm && (is_old(&profile.version) || is_old(&profile.applied_version)) {
+        let round = needs.next_round();
+        if is_old(&profile.version) {
+            round.profile.version = Version::parse(&format!("1.{LAST_TO_MIGRATE}"));
+            round.profile.stores_certificate = false;
+            round.add(Task::UpgradeKops);
+        }
+        render_and_apply(round);
+        round.add(Need::Roll(Nodes::All, Cause::Upgrade));
+    }
+    if classic && (in_spec(hairpins) || is_applied(hairpins)) {
+        let round = needs.next_round();
+        if in_spec(hairpins) {
+            round.add(SpecEdit::RemoveInternalApi);
+        }
+        render_and_apply(round);
+        if has_hosted_dns {
+            round.add(Need::DeletesInternalName);
+            publish_internal_name(round);
+        }
+        needs
+            .next_round()
+            .add(Need::Roll(Nodes::ControlPlane, Cause::Upgrade));
+    }
+    if gossip && !migration.api_server_groups.is_empty() {
+        let round = needs.next_round();
+        let groups = migration
+            .api_server_groups
+            .iter()
+            .map(|name| (*name).to_owned());
+        round.add(Task::DeleteApiServerGroups(groups.collect()));
+        render_and_apply(round);
+    }
+}
+
+/// One node is enough to bring the workers back, and until then kops may be unable to validate.
+fn publish_internal_name(needs: &mut Needs<'_>) {
+    let specs = needs.cluster.profile.applied_spec.iter();
+    if let Some(first) = specs.flat_map(|spec| &spec.control_plane_groups).next() {
+        needs.add(Need::Roll(
+            Nodes::ControlPlaneGroup(first.clone()),
+            Cause::InternalName,
+        ));
+    }
+}
+
+/// A later Kubernetes that waits in the spec is taken back before the first render, unless an
+/// upgrade of kops rolls it out in kops's own order.
+fn keep_kubernetes(needs: &mut Needs<'_>) {
+    let upgrades = |round: &Needs<'_>| {
+        round.has(&Need::Render) && round.has(&Need::Roll(Nodes::All, Cause::Upgrade))
+    };
+    if let Some(version) = &needs.cluster.migration.kubernetes_before
+        && !needs.later.iter().any(upgrades)
+        && let Some(round) = needs
+            .later
+            .iter_mut()
+            .find(|round| round.has(&Need::Render))
+    {
+        round.add(SpecEdit::KeepKubernetes(version.clone()));
     }
 }
 
@@ -280,7 +343,11 @@ pub(super) fn replace_old_workers(needs: &mut Needs<'_>) {
         Cause::Pending
     };
     needs.add(Need::Roll(Nodes::Workers, cause));
-    if cluster.instances.control_plane == Templates::Outdated {
+    // The same apply may have raised `kubernetesVersion`.
+    if matches!(
+        cluster.instances.control_plane,
+        Templates::Outdated | Templates::Denied
+    ) {
         needs.add(Need::Roll(Nodes::ControlPlane, cause));
     }
 }

@@ -26,6 +26,8 @@ pub(super) enum Need {
     Apply,
     /// The apply must replace this resource.
     Replace(String),
+    /// The apply deletes the record by which workers find the API.
+    DeletesInternalName,
     /// The apply makes a load balancer, which the kubeconfig must follow.
     NewLoadBalancer,
     /// The NLB must serve before anything depends on it.
@@ -63,8 +65,10 @@ pub(super) enum Cause {
     /// A new kops or a new spec, which takes kops's own order.
     Upgrade,
     Age,
-    /// Every server that was seen is past the date of its certificate.
+    /// A server is past the date of its certificate.
     Expired,
+    /// Only a new API node has dns-controller publish `api.internal`.
+    InternalName,
     Rotation,
     /// Workers find the API by gossip, which ends when the control plane is replaced.
     GossipEnds,

@@ -15,6 +15,16 @@ pub(super) fn in_order(mut needs: Needs<'_>) -> Vec<NextStep> {
     let cluster = needs.cluster;
     let is_roll = |need: &Need| matches!(need, Need::Roll(..));
     let mut later = std::mem::take(&mut needs.later);
+    // A new serving certificate would hide that the node's other certificates are about to expire.
+    let is_for_age = |need: &Need| matches!(need, Need::Roll(_, Cause::Age | Cause::Expired));
+    let wants_install = cluster.options.via.is_some() || cluster.options.no_tls_server_name;
+    if !wants_install
+        && !cluster.profile.stores_certificate
+        && needs.iter().any(is_for_age)
+        && let Some(findings) = needs.remove(|need| matches!(need, Need::Install(_)))
+    {
+        needs.add_for(&findings, Need::Roll(Nodes::ControlPlane, Cause::Name));
+    }
     if needs.has(&Need::CheckAgain) {
         later.clear();
         let replaces =
@@ -260,7 +270,11 @@ impl List<'_> {
             _ => None,
         });
         let apply = self.commands.apply("-replace", &replaced.collect());
-        self.one(&Need::Apply, Action::Apply { rebuilds_on }, Some(apply));
+        let action = match needs.has(&Need::DeletesInternalName) {
+            true => Action::ApplyWithoutInternalName,
+            false => Action::Apply { rebuilds_on },
+        };
+        self.one(&Need::Apply, action, Some(apply));
         self.one(
             &Need::NewLoadBalancer,
             Action::FixAfterApply,

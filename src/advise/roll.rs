@@ -8,7 +8,7 @@ use super::step::{Action, CloudOnly, Findings, NextStep, Roll, RollPurpose, Spec
 use crate::diagnose::Task;
 use crate::kops::{Groups, Role};
 use crate::model::{Cloud, San};
-use crate::resolve::{Client, Cluster, Servers, SignIn};
+use crate::resolve::{Client, Cluster, Servers, SignIn, Templates};
 
 /// All the rolls that are needed of one role, as one.
 struct Merged {
@@ -22,7 +22,7 @@ struct Merged {
 pub(super) fn rolls(needs: &Needs<'_>) -> Vec<NextStep> {
     let cluster = needs.cluster;
     let commands = Commands::new(cluster, &needs.profile);
-    let [mut control_plane, workers, everything] =
+    let [mut control_plane, workers, mut everything] =
         [Some(Role::ControlPlane), Some(Role::Node), None].map(|role| merged(needs, role));
     let has_cause = |roll: &Option<Merged>, cause| {
         roll.as_ref()
@@ -33,11 +33,9 @@ pub(super) fn rolls(needs: &Needs<'_>) -> Vec<NextStep> {
         roll.as_ref()
             .is_none_or(|roll| roll.causes.iter().all(|cause| causes.contains(cause)))
     };
-    let is_down = has_cause(&control_plane, Cause::Expired);
+
     let leaves_gossip = has_cause(&workers, Cause::GossipEnds);
-    let workers_are_out = if is_down {
-        CloudOnly::ApiIsDown
-    } else if leaves_gossip || only(&workers, &[Cause::Age, Cause::Upgrade]) {
+    let workers_are_out = if leaves_gossip || only(&workers, &[Cause::Age, Cause::Upgrade]) {
         CloudOnly::No
     } else {
         workers_are_out(needs)
@@ -45,17 +43,18 @@ pub(super) fn rolls(needs: &Needs<'_>) -> Vec<NextStep> {
     // Workers that cannot join go first, so that the control plane can be drained and validated.
     // But up to kops 1.35 they cannot join before the control plane has the addresses too, and no
     // kubelet may be newer than an API server.
-    let workers_go_first = !is_down
-        && !raises_kubernetes(needs)
+    let workers_go_first = !raises_kubernetes(needs)
         && (leaves_gossip
+            // Only the control plane's certificate shows their age, so it is renewed last.
+            || (has_cause(&workers, Cause::Age) && cluster.instances.control_plane != Templates::Outdated)
             || (workers_are_out != CloudOnly::No
                 && !only(&workers, &[Cause::Pending, Cause::Age])
                 && !cluster.profile.applied_rules().control_plane_has_addresses));
     let is_every_worker = workers
         .as_ref()
         .is_some_and(|roll| roll.groups == Groups::Workers);
-    let cloud_only = if is_down {
-        CloudOnly::ApiIsDown
+    let cloud_only = if has_cause(&control_plane, Cause::InternalName) {
+        CloudOnly::IfWorkersAreOut
     } else if is_api_out_of_reach(needs, rotates) {
         CloudOnly::ApiIsOutOfReach
     } else if is_every_worker && !workers_go_first {
@@ -89,7 +88,8 @@ pub(super) fn rolls(needs: &Needs<'_>) -> Vec<NextStep> {
         let role = roll.role;
         let purpose = match (role, roll.causes.as_slice()) {
             (Some(Role::Node), _) if leaves_gossip => RollPurpose::LeaveGossip,
-            (Some(Role::Node), [Cause::Age | Cause::Expired, ..]) => RollPurpose::Renew,
+            (Some(Role::Node), [Cause::Age, ..]) => RollPurpose::Renew,
+            (_, [Cause::InternalName]) => RollPurpose::PublishInternalName,
             (Some(Role::Node), [Cause::Pending]) => RollPurpose::Pending,
             _ => RollPurpose::Plain,
         };
@@ -103,6 +103,14 @@ pub(super) fn rolls(needs: &Needs<'_>) -> Vec<NextStep> {
             roll.findings,
         )
     };
+    // It replaces every node, so it stands for all other rolls.
+    if has_cause(&everything, Cause::Expired)
+        && let Some((roll, findings)) = everything
+            .take()
+            .zip(needs.behind(|need| matches!(need, Need::Roll(..))))
+    {
+        return vec![step(Merged { findings, ..roll }, CloudOnly::ApiIsDown)];
+    }
     let has_new_load_balancer = needs.has(&Need::NewLoadBalancer);
     let control_plane = control_plane.map(|roll| {
         let is_name = |cause: &Cause| matches!(cause, Cause::Name | Cause::NameOutsideUserData);

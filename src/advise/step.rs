@@ -40,6 +40,8 @@ pub(crate) enum Action {
     },
     Prepare(Option<ClassicStage>),
     ApplyToControlPlane,
+    /// Workers lose the record by which they find the API.
+    ApplyWithoutInternalName,
     /// On these clouds, new user data makes Terraform rebuild every server.
     Apply {
         rebuilds_on: Option<Cloud>,
@@ -74,13 +76,14 @@ pub(crate) struct Roll {
     pub(crate) purpose: RollPurpose,
 }
 
-/// Why workers are replaced, where no finding says so.
+/// Why nodes are replaced, where no finding says so.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum RollPurpose {
     Plain,
     Renew,
     LeaveGossip,
     Pending,
+    PublishInternalName,
 }
 
 /// Whether a rolling update must skip draining and validation, and why.
@@ -93,7 +96,7 @@ pub(crate) enum CloudOnly {
     WorkersAreOut,
     /// kops cannot verify the API servers.
     ApiIsOutOfReach,
-    /// The nodes are past the date of all their certificates.
+    /// A node is past the date of all its certificates.
     ApiIsDown,
     /// kops cannot drain on Scaleway with Terraform.
     Scaleway,
@@ -133,6 +136,7 @@ impl NextStep {
             | Action::Render { .. }
             | Action::Prepare(_)
             | Action::ApplyToControlPlane
+            | Action::ApplyWithoutInternalName
             | Action::Apply { .. }
             | Action::Roll(_) => true,
             _ => self.alternative.as_deref().is_some_and(Self::is_permanent),

@@ -106,6 +106,10 @@ fn summary(cluster: &Cluster<'_>, action: &Action) -> String {
         Action::ApplyToControlPlane => {
             "Apply to the control plane alone, since no kubelet may be newer than an API server"
         }
+        Action::ApplyWithoutInternalName => {
+            "Apply; this deletes the record of api.internal, so workers are cut off from the API until \
+             the next step is done"
+        }
         Action::AwaitNlb => "Wait until the NLB serves, and point the kubeconfig at it",
         Action::Detach => "Take that load balancer off the group",
         Action::RefreshState => "Record that in Terraform's state",
@@ -178,10 +182,7 @@ fn spec_edit(cluster: &Cluster<'_>, edit: &SpecEdit) -> String {
         }
         SpecEdit::RemoveInternalApi => {
             let effect = match cluster.profile.applied_dns() {
-                DnsMode::Public | DnsMode::Private => {
-                    "; the next apply deletes the record of api.internal, so workers are cut off from the \
-                     API until the first new control plane node has published it again"
-                }
+                DnsMode::Public | DnsMode::Private => "; workers are cut off from the API for some minutes after the next apply",
                 DnsMode::Gossip | DnsMode::None => "",
             };
             format!("remove spec.api.loadBalancer.useForInternalApi, which kops refuses with an internal NLB{effect}")
@@ -205,6 +206,8 @@ fn roll(
     }: &Roll,
 ) -> String {
     let what = match role {
+        _ if *purpose == RollPurpose::PublishInternalName => "Replace one control plane node",
+        None if *cloud_only == CloudOnly::ApiIsDown => "Replace every node",
         None => "Replace each node that needs it",
         Some(Role::Node) => "Replace the workers",
         Some(Role::ControlPlane | Role::ApiServer) => "Replace the control plane",
@@ -222,7 +225,8 @@ fn roll(
             "; kops cannot reach the API until then, so this skips draining"
         }
         (CloudOnly::ApiIsDown, _) => {
-            "; its expired certificates have stopped the API, so this skips draining"
+            ", since all of a node's certificates expire in the same month; kops cannot validate such a \
+             node, so this skips draining, and the API is down until the new ones serve"
         }
         (CloudOnly::Scaleway, _) => "; on Scaleway this skips draining",
     };
@@ -230,6 +234,9 @@ fn roll(
         RollPurpose::Plain => "",
         RollPurpose::Renew => {
             ", whose kubelet certificates expire in the same month as the API server's"
+        }
+        RollPurpose::PublishInternalName => {
+            " that needs it, so that api.internal is published for the workers"
         }
         RollPurpose::LeaveGossip => " first, while gossip still runs",
         RollPurpose::Pending if cluster.instances.workers == Templates::Outdated => {
@@ -244,7 +251,8 @@ fn roll(
         cluster.migration.gossip,
     ) {
         (RollPurpose::LeaveGossip, _, Gossip::Ending)
-        | (RollPurpose::Pending, Templates::Denied | Templates::Unknown, _) => {
+        | (RollPurpose::Pending | RollPurpose::Renew, Templates::Unknown, _)
+        | (RollPurpose::Renew, Templates::Denied, _) => {
             "; if the last apply raised kubernetesVersion, the control plane goes first"
         }
         _ => "",

@@ -326,7 +326,7 @@ fn the_migration_lists_only_the_steps_still_needed() {
     World::new("kops: 1.25.4")
         .kopsan("check")
         .says("1. [disruptive] Upgrade to kops 1.36")
-        .says("2. In the cluster spec, set spec.api.loadBalancer.class to Network, and set spec.topology")
+        .says("6. In the cluster spec, set spec.api.loadBalancer.class to Network, and set spec.topology")
         .says("[disruptive] Replace the workers")
         .never_says("reconcile");
     // By then kops is 1.36, which honours tls-server-name.
