@@ -5,7 +5,6 @@ mod operator;
 mod seeds;
 
 use std::collections::BTreeMap;
-use std::ops::Range;
 use std::sync::Mutex;
 
 use crate::support::model::Harm;
@@ -19,11 +18,11 @@ const OUTCOMES: [Outcome; 4] = [
     Outcome::Harmed,
 ];
 
-fn migrate(seeds: Range<u64>, way: Way) {
+fn migrate(seeds: impl IntoIterator<Item = u64>, way: Way) {
     let chosen = std::env::var("KOPSAN_SEEDS").ok();
     let seeds: Vec<u64> = match &chosen {
         Some(list) => list.split(',').map(|seed| seed.parse().unwrap()).collect(),
-        None => seeds.collect(),
+        None => seeds.into_iter().collect(),
     };
     let (queue, outcomes) = (Mutex::new(seeds.into_iter()), Mutex::new(Vec::new()));
     let work = || {
@@ -70,6 +69,22 @@ fn migrate(seeds: Range<u64>, way: Way) {
         println!("{kind:>32} {row:4?}");
     }
     assert!(failures.is_empty(), "{failures:#?}");
+}
+
+#[test]
+fn by_the_whole_list() {
+    migrate(0..30, Way::WholeList);
+}
+
+#[test]
+fn by_a_check_after_each_step() {
+    migrate(0..8, Way::CheckAfterEachStep);
+}
+
+/// Each of these once showed a wrong step.
+#[test]
+fn seeds_that_have_failed() {
+    migrate([39, 56, 69, 87, 148], Way::WholeList);
 }
 
 #[test]

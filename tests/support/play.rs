@@ -41,8 +41,11 @@ impl World {
                 );
                 Ok(())
             }),
-            ["kops", "delete", "instancegroup"] => self.by_hand("APIServer"),
             ["kops", "rolling-update", "cluster"] => self.roll(Roll::parse(&words), summary),
+            ["terraform" | "tofu", "apply", "-refresh-only"] => self.change(|_, model| {
+                model.cloud.refresh();
+                Ok(())
+            }),
             ["terraform" | "tofu", "apply", ..] => self.change(|world, model| {
                 // A saved plan is out of date from here on.
                 world.cluster.scenario.terraform = None;
@@ -115,7 +118,7 @@ impl World {
                 kops::upgrade(&mut world.cluster);
             } else if summary.starts_with("Move every other client") {
                 model.move_clients(&world.cluster)?;
-            } else if summary.contains("APIServer") {
+            } else if summary.contains("kops delete instancegroup") {
                 world.cluster.scenario.api_server_group = false;
             }
             Ok(())

@@ -100,7 +100,7 @@ pub enum Rotation {
 }
 
 /// What one kops run knew.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub struct Stage<'a> {
     pub kops: &'a str,
     pub load_balancer: &'a str,

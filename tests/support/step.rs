@@ -2,8 +2,6 @@
 
 use serde_json::Value;
 
-use super::Ran;
-
 #[derive(Clone, Debug, PartialEq)]
 pub struct Step {
     pub summary: String,
@@ -36,14 +34,15 @@ impl Step {
             .collect()
     }
 
-    /// The next steps, or where there are none, those of a migration that has not begun.
-    pub fn to_migrate(check: &Ran) -> Vec<Self> {
-        let cluster = check.cluster();
-        let next = Self::next(&cluster);
+    /// The next steps, and where those never end, the steps of a migration that has not begun.
+    pub fn to_migrate(cluster: &Value) -> Vec<Self> {
+        let next = Self::next(cluster);
+        let is_precaution = |step: &Self| step.summary.contains("if there are any");
         let mut findings = cluster["findings"].as_array().unwrap().iter();
         match findings.find(|finding| finding["id"] == "upgrade-blocked") {
-            Some(finding) if next.is_empty() => {
-                Self::of_remedy(finding["remedy"].as_str().unwrap_or(""))
+            Some(finding) if next.last().is_none_or(is_precaution) => {
+                let remedy = Self::of_remedy(finding["remedy"].as_str().unwrap_or(""));
+                [next, remedy].concat()
             }
             _ => next,
         }

@@ -1,5 +1,7 @@
 //! An operator who does what `check` prints and nothing else, and the verdict on what came of it.
 
+use serde_json::Value;
+
 use super::seeds::{History, Seeded};
 use crate::support::aws::query_error;
 use crate::support::model::{Harm, KUBECTL, Roll, Route};
@@ -149,14 +151,14 @@ impl<'a> Operator<'a> {
         Err((Outcome::Refused, "the steps go round in a circle".into()))
     }
 
+    /// Other tests hold reports against the schema, which would take much of this one's time.
     fn check(&mut self) -> Vec<Step> {
-        let ran = self.world.json("check");
-        let steps = Step::to_migrate(&ran);
-        self.log.push(format!(
-            "check: {:?}, {} steps",
-            ran.findings(),
-            steps.len()
-        ));
+        let report: Value = serde_json::from_str(&self.world.json("check").stdout).unwrap();
+        let cluster = &report["clusters"][0];
+        let (steps, findings) = (Step::to_migrate(cluster), cluster["findings"].as_array());
+        let ids = Value::from_iter(findings.unwrap().iter().map(|one| one["id"].clone()));
+        self.log
+            .push(format!("check: {ids}, {} steps", steps.len()));
         steps
     }
 
@@ -190,8 +192,12 @@ impl<'a> Operator<'a> {
         match harm {
             // A control plane node ends before its replacement starts.
             Harm::Pause(_) if is_roll(step) => before.control_plane == Some(1),
-            // Whoever trusts the ACM certificate loses it.
-            Harm::Pause(cause) => before.acm && !now.acm && cause.contains("is not trusted"),
+            // The ACM certificate goes, and with it an NLB's second port.
+            Harm::Pause(cause) => {
+                before.acm
+                    && !now.acm
+                    && (cause.contains("is not trusted") || cause.contains("does not listen"))
+            }
             // The record `api.internal` goes before the new API pods publish it.
             Harm::WorkerCutOff(_) => before.internal_api && before.internal && !now.internal_api,
             Harm::KubeletTooNew(_) => false,
@@ -205,7 +211,9 @@ impl<'a> Operator<'a> {
 
     fn judge_end(&mut self) -> Verdict {
         let cluster = self.world.cluster.clone();
-        let left = self.check();
+        let mut left = self.check();
+        // Without the groups, nothing shows that a roll has run.
+        left.retain(|step| !(self.seeded.groups_are_denied && is_roll(step)));
         let is_edited = self.is_on_nlb_without_gossip();
         let model = self.world.model();
         let nodes = model
@@ -229,8 +237,10 @@ impl<'a> Operator<'a> {
                 "a node still uses gossip",
             ),
             (
-                nodes.iter().any(|node| node.kops < 36),
-                "a node is from before kops 1.36",
+                nodes
+                    .iter()
+                    .any(|node| node.kops < cluster.scenario.minor()),
+                "a node is from an earlier kops",
             ),
             (
                 nodes.iter().any(|node| node.days < 30),

@@ -119,7 +119,8 @@ impl Seeded {
             0..3 => History::NotBegun,
             _ => History::Interrupted {
                 percent: dice.below(100),
-                mid_roll: dice.one_in(2),
+                // Behind a single new control plane node, nothing shows that workers have expired.
+                mid_roll: dice.one_in(2) && (is_young || scenario.control_plane != Some(1)),
             },
         };
         // There a second render gives what the `prepare` of that guide gave.

@@ -1,5 +1,7 @@
 //! What nodeup makes of an instance's user data and the state store. An instance keeps it for life.
 
+use std::cell::RefCell;
+use std::collections::HashMap;
 use std::io::Read;
 
 use aws_lc_rs::digest::{SHA256, digest};
@@ -135,8 +137,11 @@ fn kube_env(user_data: &str) -> String {
     text
 }
 
+/// The same few texts are read again and again, and parsing is most of what a boot costs.
 pub(super) fn yaml(text: &str) -> Value {
-    serde_saphyr::from_str(text).unwrap_or_else(|error| panic!("{error}\n{text}"))
+    thread_local!(static PARSED: RefCell<HashMap<String, Value>> = RefCell::default());
+    let parse = || serde_saphyr::from_str(text).unwrap_or_else(|error| panic!("{error}\n{text}"));
+    PARSED.with_borrow_mut(|all| all.entry(text.to_owned()).or_insert_with(parse).clone())
 }
 
 pub(super) fn texts(list: &Value) -> Vec<String> {

@@ -38,6 +38,21 @@ impl Cloud {
         self.state.iter().map(resource).collect()
     }
 
+    /// `terraform apply -refresh-only`.
+    pub fn refresh(&mut self) {
+        let recorded = self
+            .state
+            .iter_mut()
+            .filter(|one| one.0.starts_with("aws_autoscaling_group."));
+        for (_, attributes) in recorded {
+            let live = self
+                .groups
+                .iter()
+                .find(|one| attributes["name"] == one.name);
+            attributes["load_balancers"] = json!(live.unwrap().load_balancers);
+        }
+    }
+
     pub(super) fn apply(
         &mut self,
         cluster: &Cluster,
@@ -320,8 +335,14 @@ impl Planner<'_> {
     }
 }
 
+impl Balancer {
+    pub fn arn(&self) -> String {
+        arn(&format!("loadbalancer/{}", arn_suffix(self)))
+    }
+}
+
 fn computed(balancer: &Balancer) -> Value {
-    let arn = arn(&format!("loadbalancer/{}", arn_suffix(balancer)));
+    let arn = balancer.arn();
     json!({
         "arn": arn,
         "arn_suffix": arn_suffix(balancer),

@@ -138,7 +138,11 @@ fn described(world: &World, cloud: &Cloud, balancer: &Balancer) -> aws::Balancer
                 (true, false) => (listener.port, "SSL"),
             });
     aws::Balancer {
-        name: balancer.name.clone(),
+        // The stand-in gives an NLB's name as its ARN.
+        name: match balancer.is_network {
+            true => balancer.arn(),
+            false => balancer.name.clone(),
+        },
         is_network: balancer.is_network,
         is_internal: balancer.is_internal,
         listeners: listeners.collect(),

@@ -56,54 +56,53 @@ impl Roll {
 impl Model {
     /// An error says why the roll stopped.
     pub fn roll(&mut self, cluster: &Cluster, roll: &Roll) -> Result<(), String> {
-        let taken = self.cloud.instances().filter(|(group, one)| {
-            roll.takes(
-                group.role,
-                &group.instance_group,
-                one.version != group.version,
-            )
-        });
-        let taken: Vec<_> = taken
-            .map(|(group, one)| (group.name.clone(), one.id.clone()))
-            .collect();
-        if !roll.cloud_only {
-            self.connect(cluster)?;
-        }
-        for (name, id) in taken.into_iter().take(roll.limit) {
-            let index = self
-                .cloud
-                .groups
-                .iter()
-                .position(|one| one.name == name)
-                .unwrap();
-            if !roll.cloud_only {
-                self.validate(cluster, index)?;
-                // kops cordons the node, fails to deregister it, and stops.
-                if self
-                    .cloud
-                    .deleted_balancer(&self.cloud.groups[index])
-                    .is_some()
-                {
-                    let instance = self.cloud.instances_mut().find(|one| one.id == id);
-                    instance.unwrap().is_cordoned = true;
-                    return Err(format!(
-                        "kops cannot deregister {id} from a deleted load balancer"
-                    ));
+        let mut taken = Vec::new();
+        for (index, group) in self.cloud.groups.iter().enumerate() {
+            for one in &group.instances {
+                if roll.takes(
+                    group.role,
+                    &group.instance_group,
+                    one.version != group.version,
+                ) {
+                    taken.push((index, one.id.clone()));
                 }
             }
-            // A control plane node ends before its replacement starts.
-            self.cloud.groups[index]
-                .instances
-                .retain(|one| one.id != id);
-            self.watch(cluster);
-            self.let_time_pass(cluster);
-            self.cloud.fill_groups(cluster);
-            self.watch(cluster);
-            if !roll.cloud_only {
-                self.validate(cluster, index)?;
+        }
+        let taken = &taken[..taken.len().min(roll.limit)];
+        // It does not validate, and its 15 seconds between instances are less than a boot takes.
+        if roll.cloud_only {
+            self.replace(cluster, taken);
+            return Ok(());
+        }
+        self.connect(cluster)?;
+        for (index, id) in taken {
+            self.validate(cluster, *index)?;
+            // kops cordons the node, fails to deregister it, and stops.
+            if let Some(name) = self.cloud.deleted_balancer(&self.cloud.groups[*index]) {
+                let error = format!("kops cannot deregister {id} from {name}");
+                let instance = self.cloud.instances_mut().find(|one| one.id == *id);
+                instance.unwrap().is_cordoned = true;
+                return Err(error);
             }
+            self.replace(cluster, &[(*index, id.clone())]);
+            self.validate(cluster, *index)?;
         }
         Ok(())
+    }
+
+    /// A control plane node ends before its replacement starts.
+    fn replace(&mut self, cluster: &Cluster, instances: &[(usize, String)]) {
+        for (group, id) in instances {
+            self.cloud.groups[*group]
+                .instances
+                .retain(|one| one.id != *id);
+        }
+        self.watch(cluster);
+        if !instances.is_empty() {
+            self.let_time_pass(cluster);
+        }
+        self.cloud.fill_groups(cluster);
+        self.watch(cluster);
     }
 
     /// From 1.31 kops makes credentials of its own, as for an export. Before, it uses the kubeconfig,

@@ -231,7 +231,7 @@ impl Model {
 /// Each API node booted from a render that gives its certificate, and the workers with the first.
 fn start_instances(cluster: &Cluster, cloud: &mut Cloud) {
     let scenario = &cluster.scenario;
-    let store = cluster.store();
+    let (applied, store) = (cloud.clone(), cluster.store());
     cloud.store = store.clone();
     cloud.fill_groups(cluster);
     let mut served = scenario.served.iter().cycle();
@@ -243,11 +243,11 @@ fn start_instances(cluster: &Cluster, cloud: &mut Cloud) {
         let Some(certificate) = certificate else {
             continue;
         };
-        let then = Cloud::as_applied(
-            cluster,
-            &stage_of(scenario.as_applied(), certificate),
-            &cluster.lb,
-        );
+        let stage = stage_of(scenario.as_applied(), certificate);
+        let then = match stage == scenario.as_applied() {
+            true => applied.clone(),
+            false => Cloud::as_applied(cluster, &stage, &cluster.lb),
+        };
         let old = then
             .groups
             .iter()

@@ -91,6 +91,7 @@ impl Cluster {
             let listener = |(port, protocol)| json!({"instance_port": 443, "instance_protocol": protocol, "lb_port": port, "lb_protocol": protocol});
             balancer["listener"] = self.listeners().into_iter().map(listener).collect();
             balancer["subnets"] = json!([subnet]);
+            balancer["health_check"] = json!([{"healthy_threshold": 2, "interval": 10, "target": "SSL:443", "timeout": 5, "unhealthy_threshold": 2}]);
             return vec![resource("aws_elb", api, balancer)];
         }
         balancer["load_balancer_type"] = "network".into();

@@ -222,6 +222,13 @@ impl Parser<'_> {
         ];
         let (mut parts, mut text) = (Vec::new(), String::new());
         loop {
+            let plain = self
+                .rest
+                .bytes()
+                .position(|byte| matches!(byte, b'"' | b'$' | b'%' | b'\\'));
+            let (plain, rest) = self.rest.split_at(plain.unwrap());
+            text += plain;
+            self.rest = rest;
             if let Some((_, plain)) = ESCAPES.iter().find(|(escape, _)| self.take(escape)) {
                 text += plain;
             } else if self.take("${") {
@@ -275,10 +282,12 @@ impl Parser<'_> {
     }
 
     fn skip_space(&mut self) {
-        self.rest = self.rest.trim_start();
-        while self.rest.starts_with('#') {
-            let (_, rest) = self.rest.split_once('\n').unwrap_or_default();
-            self.rest = rest.trim_start();
+        loop {
+            self.rest = match self.rest.as_bytes() {
+                [b'#', ..] => self.rest.split_once('\n').unwrap_or_default().1,
+                [b' ' | b'\n', ..] => self.rest.trim_ascii_start(),
+                _ => return,
+            };
         }
     }
 }
