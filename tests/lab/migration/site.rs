@@ -1,0 +1,179 @@
+//! A serving cluster in the lab, and an operator who takes steps on it.
+
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
+
+use super::balancers::{Balancers, NLB_INSIDE};
+use super::instances::Instances;
+use super::moto;
+use super::poller::{Poller, Tally};
+use super::request::Requester;
+use crate::lab::Lab;
+use crate::prepare::aws::{self, Workdir};
+use crate::support::model::{Model, Roll, kops};
+use crate::support::{Cluster, Sandbox, Scenario, Step, eventually, write};
+
+pub struct Site<'a> {
+    lab: &'a Lab,
+    pub cluster: Cluster,
+    pub instances: Instances<'a>,
+    requester: Requester,
+    /// The load balancer's name that the second client connects to and verifies.
+    pub other_clients_host: Arc<Mutex<String>>,
+    /// It gets each apply too, and must come to the same result as OpenTofu.
+    model: Model,
+}
+
+impl<'a> Site<'a> {
+    /// Three API nodes and two workers behind a Classic load balancer.
+    pub fn start(lab: &'a Lab, scenario: &str) -> Self {
+        let scenario = Scenario::parse(&format!("kops: 1.36.2, control_plane: 3, {scenario}"));
+        let mut cluster = Cluster::new(scenario, 443);
+        let name = cluster.lb_name();
+        cluster.lb = format!("{name}-1234.us-east-1.elb.amazonaws.com");
+        aws::start(lab);
+        let flags = lab.etcd(&cluster);
+        lab.sh(&format!(
+            "ip address add {NLB_INSIDE}/32 dev lo; aws s3 mb s3://kops-state"
+        ));
+        lab.set("KOPS_STATE_STORE", "s3://kops-state");
+        lab.set("TF_CLI_ARGS_apply", "-auto-approve");
+        if cluster.scenario.has_hosted_dns() {
+            let create = "route53 create-hosted-zone --name example.com --caller-reference 1 --query HostedZone.Id";
+            cluster.hosted_zone = aws::cli(lab, create).replace("/hostedzone/", "");
+        }
+        write(lab.path("home/.kube/config"), cluster.kubeconfig());
+
+        let requester = Requester::trusting(&cluster.ca.pem);
+        let balancers = Balancers::start(lab.dns.clone(), requester.clone());
+        let mut site = Self {
+            lab,
+            instances: Instances::new(lab, balancers.clone(), requester.clone(), flags),
+            requester,
+            other_clients_host: Arc::new(Mutex::new(cluster.lb.clone())),
+            model: Model::of(&cluster),
+            cluster,
+        };
+        // The render knows the load balancer's name beforehand, as a second one would.
+        aws::set_addresses(lab, &name, &site.cluster.lb, &[]);
+        site.render(Some((site.cluster.lb.clone(), String::new())));
+        site.upload_spec();
+        let work = Workdir {
+            sandbox: lab,
+            folder: lab.path("work"),
+            program: "tofu",
+        };
+        work.init();
+        site.take(&Step::new("tofu apply", "Make the cluster"))
+            .unwrap();
+        eventually("three healthy targets", || {
+            balancers.healthy_targets(false).len() == 3
+        });
+        let nlb = format!("{name}-5c1e8f0a93b7d241.elb.us-east-1.amazonaws.com");
+        aws::set_addresses(lab, &name, &nlb, &[NLB_INSIDE]);
+        site
+    }
+
+    /// What kubectl and the client that verifies the load balancer's name saw during `work`.
+    pub fn polled(&mut self, work: impl FnOnce(&mut Self)) -> [Tally; 2] {
+        let sandbox: &Sandbox = self.lab;
+        let (requester, host) = (self.requester.clone(), Arc::clone(&self.other_clients_host));
+        std::thread::scope(|scope| {
+            // This request is a POST, which kubectl does not repeat as it does a GET.
+            let kubectl = Poller::start(scope, Duration::from_millis(500), || {
+                let ran = sandbox.run("kubectl", "auth whoami --request-timeout=60s");
+                (ran.code == 0).then_some(()).ok_or(ran.stderr)
+            });
+            let other = Poller::start(scope, Duration::from_millis(50), move || {
+                let host = host.lock().unwrap().clone();
+                requester.get(&host, &host)
+            });
+            work(self);
+            [kubectl.finish(), other.finish()]
+        })
+    }
+
+    /// kopsan and OpenTofu run as printed, and kops is played.
+    pub fn take(&mut self, step: &Step) -> Result<(), String> {
+        let started = Instant::now();
+        let command = step.command.as_deref().unwrap_or("");
+        let words = shlex::split(command).unwrap();
+        match Vec::from_iter(words.iter().take(2).map(String::as_str))[..] {
+            [] if step.summary.starts_with("Move every other client") => {
+                *self.other_clients_host.lock().unwrap() = nlb_host().unwrap();
+            }
+            [] => {}
+            ["kops", "edit"] => {
+                kops::edit(&mut self.cluster, &step.summary)?;
+                self.upload_spec();
+            }
+            ["kops", "update"] => self.render(nlb_host().map(|host| (host, NLB_INSIDE.into()))),
+            ["kops", "rolling-update"] => {
+                self.instances.roll(&self.cluster, &Roll::parse(&words))?
+            }
+            ["kopsan", "fix"] => drop(self.lab.sh(&format!("{command} --yes"))),
+            ["kopsan", _] => drop(self.lab.sh(command)),
+            ["tofu", "apply"] => {
+                self.lab.sh(command);
+                self.instances.boot(&self.cluster);
+                self.compare_with_model(&words);
+            }
+            _ => panic!("{command} is no known step"),
+        }
+        println!("[{:3} s] {step}", started.elapsed().as_secs());
+        self.instances.workers_reach_the_api(&self.cluster)
+    }
+
+    fn render(&mut self, found: Option<(String, String)>) {
+        for (path, text) in kops::render(&mut self.cluster, found).unwrap() {
+            write(self.lab.path("work").join(path), text);
+        }
+    }
+
+    fn upload_spec(&self) {
+        for (path, text) in kops::own_files(&self.cluster) {
+            write(self.lab.path("store").join(path), text);
+        }
+        self.lab
+            .sh("aws s3 cp --quiet --recursive ../store s3://kops-state");
+    }
+
+    fn compare_with_model(&mut self, words: &[String]) {
+        let mut files = crate::support::model::read_folder(&self.lab.path("work"));
+        files.remove("moto_override.tf");
+        self.model.apply(&self.cluster, &files, words).unwrap();
+        let (modelled, real, store) = (&self.model.cloud, moto::cloud(), moto::store());
+        for group in &real.groups {
+            let twin = modelled
+                .groups
+                .iter()
+                .find(|one| one.name == group.name)
+                .unwrap();
+            assert_eq!(twin.user_data, group.user_data);
+            assert_eq!(twin.version.to_string(), group.version);
+            assert_eq!(twin.load_balancers, group.load_balancers);
+            assert_eq!(twin.target_groups.len(), group.target_groups.len());
+        }
+        for (key, text) in store.iter().filter(|file| file.0.contains("/igconfig/")) {
+            assert_eq!(modelled.store[key], *text);
+        }
+        let hosts = Vec::from_iter(real.balancers.iter().map(|one| &one.host));
+        assert_eq!(
+            Vec::from_iter(modelled.balancers.iter().map(|one| &one.host)),
+            hosts
+        );
+        let records = real
+            .records
+            .into_iter()
+            .map(|(name, host)| (name, Some(host)));
+        assert_eq!(modelled.records, records.collect());
+    }
+}
+
+pub fn nlb_host() -> Option<String> {
+    let found = moto::cloud()
+        .balancers
+        .into_iter()
+        .find(|one| one.is_network);
+    found.map(|nlb| nlb.host)
+}
