@@ -1,11 +1,12 @@
 //! The answer of `kopsan endpoint`.
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::Serialize;
 
 use super::conflicts::denial;
 use crate::model::Command;
-use crate::pki::pem_of;
-use crate::plan::connection;
+use crate::pki::{pem_of, share_authority};
+use crate::plan::{Connection, connection};
 use crate::resolve::{Cluster, Permission};
 use crate::support::error::{Error, Result};
 
@@ -20,7 +21,7 @@ pub(crate) struct Endpoint {
     cluster_ca_certificate: String,
     /// `"true"` if a handshake has shown that these work.
     verified: String,
-    /// Gives these values to the entry that kops exports.
+    /// A shell line that gives these values to the entry that kops exports. It holds no secret.
     #[serde(skip)]
     pub(crate) kubectl: String,
 }
@@ -36,23 +37,7 @@ pub(crate) fn endpoint(cluster: &Cluster<'_>) -> Result<Endpoint> {
     }
     let found = connection(cluster).ok_or_else(|| refuse("no address of its API is known"))?;
 
-    // With --server alone, kubectl also drops an earlier tls-server-name.
-    let config = Command::new("kubectl").arg("config");
-    let mut set = config
-        .clone()
-        .arg("set-cluster")
-        .arg(name)
-        .attached("--server", found.address.url());
-    if let Some(server_name) = &found.server_name {
-        set = set.attached("--tls-server-name", server_name);
-    }
-    let mut kubectl = set.to_string();
-    if found.cas.is_empty() && cluster.endpoint.acm_port().is_some() {
-        let unpin = config
-            .arg("unset")
-            .arg(format!("clusters.{name}.certificate-authority-data"));
-        kubectl += &format!(" && {unpin}");
-    }
+    let kubectl = kubectl(cluster, &found);
     Ok(Endpoint {
         cluster: name.to_string(),
         host: found.address.url(),
@@ -61,4 +46,43 @@ pub(crate) fn endpoint(cluster: &Cluster<'_>) -> Result<Endpoint> {
         verified: found.is_verified.to_string(),
         kubectl,
     })
+}
+
+/// It also mends an entry that has no CA, an old one, a CA file, or `insecure-skip-tls-verify`.
+fn kubectl(cluster: &Cluster<'_>, found: &Connection) -> String {
+    let (name, known) = (cluster.name(), &cluster.ca.known);
+    let config = Command::new("kubectl").arg("config");
+    // With --server alone, kubectl also drops an earlier tls-server-name.
+    let mut set = config
+        .clone()
+        .arg("set-cluster")
+        .arg(name)
+        .attached("--server", found.address.url());
+    if let Some(server_name) = &found.server_name {
+        set = set.attached("--tls-server-name", server_name);
+    }
+    // This user's own entry may lack a CA that is staged for a rotation. A teammate must not lose it.
+    let cas = if known.origin.is_authoritative() && share_authority(&found.cas, &known.trusted) {
+        &known.trusted
+    } else {
+        &found.cas
+    };
+    let unset = |key: &str| {
+        config
+            .clone()
+            .arg("unset")
+            .arg(format!("clusters.{name}.{key}"))
+    };
+    let trust = match (cas.as_slice(), cluster.endpoint.acm_port()) {
+        ([], None) => return set.to_string(),
+        ([], Some(_)) => unset("certificate-authority-data"),
+        (cas, _) => config
+            .clone()
+            .arg("set")
+            .arg(format!("clusters.{name}.certificate-authority-data"))
+            .arg(BASE64_STANDARD.encode(pem_of(cas))),
+    };
+    // kubectl refuses an entry that has this flag or a CA file beside the CA's data.
+    let set = set.attached("--insecure-skip-tls-verify", false);
+    format!("{set} && {} && {trust}", unset("certificate-authority"))
 }
