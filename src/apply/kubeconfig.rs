@@ -1,24 +1,19 @@
 //! Writes kubeconfigs: once each, however many clusters are repaired in them.
 
 use std::collections::HashSet;
-use std::path::Path;
-use std::sync::Arc;
-use std::time::Duration;
-use std::{fs, io};
 
 use time::OffsetDateTime;
 
+use super::editor::Editor;
 use super::journal::{ClusterChange, Journal, KubeconfigLocation, KubeconfigRecord, Record};
 use super::work::{Work, unless_interrupted};
-use crate::model::SecretName;
 use crate::observe::{Observer, Source};
 use crate::plan::{Gate, KubeconfigEdit, Step};
-use crate::sources::kube::{Access, KubeconfigSecret};
-use crate::sources::kubeconfig::{Document, Edited, EntryChange, Fields, Lock, Origin};
+use crate::sources::kube::Access;
+use crate::sources::kubeconfig::{EntryChange, Fields, Origin};
 use crate::sources::probe::HANDSHAKES;
-use crate::support::digest::Digest;
-use crate::support::error::{Error, ErrorKind, Result, WriteError};
-use crate::support::files::{Existing, Input, Limit, Staged};
+use crate::support::error::{Error, ErrorKind, Result};
+use crate::support::files::Input;
 use crate::support::interrupt;
 use crate::support::words::without_password;
 
@@ -117,63 +112,64 @@ async fn write(
         .document(origin)
         .ok_or_else(|| Error::stale(origin))?;
     let timeout = observer.options.network.timeout();
-    let mut editor = match (origin, &mut observer.inputs.secret) {
-        (Origin::File(path), _) => Editor::file(path, Some(planned)).await?,
-        (Origin::Secret(_), Some(secret)) => Editor {
-            document: Arc::clone(planned),
-            destination: Destination::Secret(Box::new(secret.clone()), timeout),
-        },
-        _ => Editor {
-            document: Arc::clone(planned),
-            destination: Destination::Memory,
-        },
+    let secrets = &mut observer.inputs.secrets;
+    let mut editor = match origin {
+        Origin::File(path) => Editor::file(path, Some(planned)).await?,
+        Origin::Secret(wanted) => {
+            let secret = secrets.iter().find(|secret| secret.origin == *wanted);
+            Editor::secret(secret.ok_or_else(|| Error::stale(origin))?.clone(), timeout)?
+        }
+        Origin::Stdin => Editor::memory(planned),
     };
-    let (mut changes, mut recorded, mut entries) = (Vec::new(), Vec::new(), HashSet::new());
+    let (mut changes, mut clusters, mut entries) = (Vec::new(), Vec::new(), HashSet::new());
     for one in batch {
         let change = &one.edit.change;
-        if editor.document.fields(&change.entry).as_ref() != Some(&change.before)
+        if editor.content.document.fields(&change.entry).as_ref() != Some(&change.before)
             || !entries.insert(&change.entry)
         {
             let subject = format!("entry {:?} in {origin}", change.entry);
             one.result = Some(Err(Error::stale(subject)));
         } else {
             changes.push(change.clone());
-            recorded.push(ClusterChange {
-                cluster: one.cluster.clone(),
-                change: without_unchanged_values(change.clone()),
-            });
+            clusters.push(one.cluster.clone());
         }
     }
     if changes.is_empty() {
         return Ok(());
     }
-    let Edited { document, reversal } = editor.document.edit(&changes)?;
+    let (edited, reversal) = editor.content.edit(&changes)?;
     if let Some(location) = editor.location() {
         refuse_piped_access(&location)?;
+        let recorded = |(cluster, change): (String, EntryChange)| ClusterChange {
+            cluster,
+            settings: Some(edited.document.settings_digest(&change.entry)),
+            change: without_unchanged_values(change),
+        };
         let record = Record::EditKubeconfig(KubeconfigRecord {
             location,
-            changes: recorded,
-            before: Digest::of(&editor.document.text),
+            changes: clusters.into_iter().zip(changes).map(recorded).collect(),
+            before: editor.content.digest(),
             reversal,
         });
-        journal.write(record, editor.save(&document)).await?;
+        journal.write(record, editor.save(&edited)).await?;
     }
-    observer.inputs.kubeconfig = Source::Read(kubeconfig.with(&Arc::new(document)));
-    if let Destination::Secret(secret, _) = editor.destination {
-        observer.inputs.secret = Some(*secret);
+    observer.inputs.kubeconfig = Source::Read(kubeconfig.with(&edited.document));
+    if let Some(saved) = editor.into_secret() {
+        secrets.retain(|secret| secret.origin != saved.origin);
+        secrets.push(saved);
     }
     Ok(())
 }
 
 fn refuse_piped_access(location: &KubeconfigLocation) -> Result<()> {
     if let KubeconfigLocation::Secret {
-        name,
+        origin,
         access: Access::Kubeconfig { files, .. },
     } = location
         && files.iter().any(|file| Input::file(file).is_stream())
     {
         let cause = "was left alone: undo could not reach it again, as the kubeconfig is a pipe";
-        return Err(Error::new(format!("Secret {name}"), cause, "Name a file."));
+        return Err(Error::new(origin, cause, "Name a file."));
     }
     Ok(())
 }
@@ -212,115 +208,4 @@ pub(super) fn with_unrecorded_values(mut change: EntryChange, current: &Fields) 
         after.server = current.server.clone();
     }
     change
-}
-
-/// A kubeconfig that nobody else can change unnoticed before it is saved.
-pub(super) struct Editor {
-    pub(super) document: Arc<Document>,
-    destination: Destination,
-}
-
-enum Destination {
-    File {
-        path: std::path::PathBuf,
-        stamp: Stamp,
-        _lock: Lock,
-    },
-    Secret(Box<KubeconfigSecret>, Duration),
-    /// It came from stdin, and the caller prints it.
-    Memory,
-}
-
-/// A file's size and time of change.
-type Stamp = (u64, Option<std::time::SystemTime>);
-
-fn stamp(file: &fs::Metadata) -> Stamp {
-    (file.len(), file.modified().ok())
-}
-
-impl Editor {
-    /// `known` saves parsing the file again if it has not changed.
-    pub(super) async fn file(path: &Path, known: Option<&Arc<Document>>) -> Result<Self> {
-        let metadata = || fs::metadata(path).map_err(|error| Error::io(path, &error));
-        let found = metadata()?;
-        // A rename would get past the file's own mode, which the user may have set on purpose.
-        if !found.is_file() || found.permissions().readonly() {
-            let remedy =
-                "Make it writable, or filter it: kopsan fix --yes --kubeconfig - <old >new";
-            return Err(Error::new(
-                path.display(),
-                "is read-only, or is not a regular file",
-                remedy,
-            )
-            .with_kind(ErrorKind::Denied));
-        }
-        let lock = Lock::acquire(path).await?;
-        let stamp = stamp(&metadata()?);
-        let input = Input::file(path);
-        let document = match known {
-            Some(known) if input.holds(&known.bytes(), Limit::KUBECONFIG)? => Arc::clone(known),
-            _ => Arc::new(Document::read(&input)?),
-        };
-        Ok(Self {
-            document,
-            destination: Destination::File {
-                path: path.to_owned(),
-                stamp,
-                _lock: lock,
-            },
-        })
-    }
-
-    pub(super) async fn secret(
-        name: &SecretName,
-        access: &Access,
-        timeout: Duration,
-    ) -> Result<Option<Self>> {
-        let Some(secret) = KubeconfigSecret::read(name, access, timeout).await? else {
-            return Ok(None);
-        };
-        let document = Document::from_bytes(Origin::Secret(name.clone()), secret.value()?)?;
-        Ok(Some(Self {
-            document: Arc::new(document),
-            destination: Destination::Secret(Box::new(secret), timeout),
-        }))
-    }
-
-    fn location(&self) -> Option<KubeconfigLocation> {
-        match &self.destination {
-            Destination::File { path, .. } => Some(KubeconfigLocation::File(path.clone())),
-            Destination::Secret(secret, _) => Some(KubeconfigLocation::Secret {
-                name: secret.name.clone(),
-                access: secret.access.clone(),
-            }),
-            Destination::Memory => None,
-        }
-    }
-
-    pub(super) async fn save(&mut self, new: &Document) -> Result<(), WriteError> {
-        let bytes = new.bytes();
-        if bytes.len() as u64 > Limit::KUBECONFIG.bytes() {
-            let error = Limit::KUBECONFIG.would_be_exceeded_by(&new.origin);
-            return Err(WriteError::NotDone(error));
-        }
-        match &mut self.destination {
-            Destination::File { path, stamp, .. } => {
-                let failed = |error: io::Error| Error::io(path, &error);
-                let stage = || {
-                    let staged = Staged::beside(path, &bytes, 0o600).map_err(failed)?;
-                    // A text editor takes no lock.
-                    if self::stamp(&fs::metadata(&path).map_err(failed)?) != *stamp {
-                        return Err(Error::stale(path.display()));
-                    }
-                    Ok(staged)
-                };
-                let staged = stage().map_err(WriteError::NotDone)?;
-                staged
-                    .commit(Existing::Replace)
-                    .map_err(|error| error.map(failed))
-            }
-            Destination::Secret(secret, timeout) => secret.write(&bytes, *timeout).await,
-            Destination::Memory => Ok(()),
-        }
-    }
 }

@@ -3,6 +3,7 @@
 //! Each step rereads what it will change, records the way back in the journal, and then writes.
 //! A cluster's steps stop at the first that fails; other clusters go on.
 
+mod editor;
 mod issue;
 mod journal;
 mod kubeconfig;

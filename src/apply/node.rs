@@ -6,11 +6,11 @@ use time::OffsetDateTime;
 
 use super::journal::{Journal, NodeRecord, Record};
 use super::signer::Signer;
-use super::work::aws_profile;
 use crate::model::RELOAD_TIMEOUT;
 use crate::observe::Observer;
 use crate::pki::{Certificate, pem_of, random_serial};
 use crate::plan::{NodeInstall, Plan};
+use crate::sources::aws::profile_in_effect;
 use crate::sources::node::{Inspection, Link, MAX_FILE_SIZE, Node};
 use crate::support::digest::Digest;
 use crate::support::error::{Error, ErrorKind, Result, WriteError};
@@ -58,7 +58,7 @@ pub(super) async fn install(
     }
     let record = Record::InstallCertificate(NodeRecord {
         cluster: plan.cluster.to_string(),
-        profile: aws_profile(observer),
+        profile: profile_in_effect(observer.options.profile.as_deref()),
         node: node.clone(),
         path: file.path.clone(),
         restarts: server.restarts,

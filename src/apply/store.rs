@@ -4,9 +4,9 @@ use time::OffsetDateTime;
 
 use super::journal::{self, Journal, Record, StoreRecord};
 use super::signer::Signer;
-use super::work::aws_profile;
 use crate::observe::Observer;
 use crate::plan::{Plan, StoreWrite};
+use crate::sources::aws::profile_in_effect;
 use crate::sources::store::{Issued, Store};
 use crate::support::error::{Error, Result};
 
@@ -31,7 +31,7 @@ pub(super) async fn write(
     let (addition, bundle) = issued.prepare(&keys, reissue, key, OffsetDateTime::now_utc())?;
     let record = Record::StoreCertificate(StoreRecord {
         cluster: plan.cluster.to_string(),
-        profile: aws_profile(observer),
+        profile: profile_in_effect(observer.options.profile.as_deref()),
         region: region.map(str::to_owned),
         addition: addition.clone(),
     });

@@ -1,10 +1,8 @@
 //! How far the steps of one cluster have got.
 
-use crate::observe::Observer;
 use crate::plan::{Plan, Step};
 use crate::support::error::{Error, Result, WriteError};
 use crate::support::interrupt;
-use crate::support::words::is_content;
 
 /// What became of a step.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -45,15 +43,4 @@ impl<'a> Work<'a> {
 pub(super) async fn unless_interrupted<T>(step: impl Future<Output = Result<T>>) -> Result<T> {
     let finished = interrupt::cancellable(step).await;
     finished.map_err(WriteError::Unknown)?
-}
-
-/// The profile in effect, so that `undo` reaches the same account with no flag.
-pub(super) fn aws_profile(observer: &Observer) -> Option<String> {
-    match &observer.options.profile {
-        Some(profile) => Some(profile.clone()),
-        None if std::env::var_os("AWS_ACCESS_KEY_ID").is_some() => None,
-        None => std::env::var("AWS_PROFILE")
-            .ok()
-            .filter(|name| !is_content(name)),
-    }
 }

@@ -9,7 +9,7 @@ use futures_util::future::join_all;
 use super::{Observer, ProbedEntry, Source, Trust};
 use crate::model::{Address, ClusterName, Host};
 use crate::pki::Certificate;
-use crate::sources::kubeconfig::Entry;
+use crate::sources::kubeconfig::{Entry, Kubeconfig, Origin};
 use crate::sources::probe::{Probe, Proxy, Target};
 use crate::support::words::list;
 
@@ -22,16 +22,26 @@ impl Observer {
         if let Some(context) = self.context() {
             return kubeconfig.entry_of_context(context).into_iter().collect();
         }
-        let mut entries = kubeconfig.entries_of(name, api);
-        // The current context counts if it gave the cluster its name, or is all that a Secret is for.
-        if entries.is_empty()
-            && let Some(context) = kubeconfig.current_context()
-            && (self.inputs.secret.is_some()
-                || kubeconfig.cluster_of_context(context).as_ref() == Some(name))
-        {
-            entries.extend(kubeconfig.entry_of_context(context));
+        let is_in_secrets = !self.inputs.secrets.is_empty();
+        let entries_in = |kubeconfig: &Kubeconfig| {
+            let mut entries = kubeconfig.entries_of(name, api);
+            // The current context counts if it gave the cluster its name, or is all that a Secret is for.
+            if entries.is_empty()
+                && let Some(context) = kubeconfig.current_context()
+                && (is_in_secrets || kubeconfig.cluster_of_context(context).as_ref() == Some(name))
+            {
+                entries.extend(kubeconfig.entry_of_context(context));
+            }
+            entries
+        };
+        if is_in_secrets {
+            kubeconfig
+                .apart()
+                .flat_map(|one| entries_in(&one))
+                .collect()
+        } else {
+            entries_in(kubeconfig)
         }
-        entries
     }
 
     pub(crate) fn current_entry(&self) -> Option<Entry> {
@@ -41,10 +51,14 @@ impl Observer {
 
     /// The same entry, as the kubeconfig has it now.
     pub(crate) fn reread(&self, entry: &Entry) -> Option<Entry> {
-        self.inputs
-            .kubeconfig
-            .read()?
-            .entry_named(&entry.name, &entry.contexts)
+        let kubeconfig = self.inputs.kubeconfig.read()?;
+        match &entry.origin {
+            Some(origin @ Origin::Secret(_)) => {
+                let alone = Kubeconfig::new(vec![Arc::clone(kubeconfig.document(origin)?)]);
+                alone.entry_named(&entry.name, &entry.contexts)
+            }
+            _ => kubeconfig.entry_named(&entry.name, &entry.contexts),
+        }
     }
 
     /// Probes the entry's own server, and each of the API's `addresses` as its client would.

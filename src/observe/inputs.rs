@@ -1,5 +1,6 @@
 //! The inputs that all clusters share: Terraform, the kubeconfig and `--ca-cert`.
 
+use std::collections::HashSet;
 use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 
@@ -7,7 +8,7 @@ use super::Source;
 use crate::model::{Options, SecretName};
 use crate::pki::Certificate;
 use crate::sources::kube::{Access, KubeconfigSecret, service_account};
-use crate::sources::kubeconfig::{Document, Entry, Kubeconfig, Origin};
+use crate::sources::kubeconfig::{Entry, Kubeconfig, SecretForm};
 use crate::sources::probe::{HostsFile, system_roots};
 use crate::sources::terraform::TerraformInput;
 use crate::support::error::{Error, ErrorKind, Result};
@@ -18,8 +19,8 @@ use crate::support::words::is_content;
 pub(crate) struct Inputs {
     pub(super) terraform: Source<Arc<TerraformInput>>,
     pub(crate) kubeconfig: Source<Kubeconfig>,
-    /// The Secret that `kubeconfig` came from.
-    pub(crate) secret: Option<KubeconfigSecret>,
+    /// The Secrets that `kubeconfig` came from, one for each of its documents.
+    pub(crate) secrets: Vec<KubeconfigSecret>,
     /// Why each of some Secrets could not be read, while others could.
     pub(crate) unread_secrets: Vec<Error>,
     /// Under `--in-cluster`, the only entry.
@@ -79,7 +80,7 @@ impl Inputs {
             kubeconfig,
             given_cas,
             hosts,
-            secret: None,
+            secrets: Vec::new(),
             unread_secrets: Vec::new(),
             pod: None,
             notes: Vec::new(),
@@ -100,34 +101,74 @@ impl Inputs {
     }
 
     async fn read_from_kubernetes(&mut self, options: &Options) -> Result<()> {
-        if let Some(name) = options.secrets.first() {
-            match KubeconfigSecret::read(name, &access(options)?, options.network.timeout()).await? {
-                Some(secret) => return self.take_secret(name, secret),
-                None if options.in_cluster => self.notes.push(format!(
-                    "Secret {name} does not exist: falling back to the pod's service account (--in-cluster)."
-                )),
-                None => {
-                    let remedy = "Check its name, or add --in-cluster to fall back. kopsan never creates it.";
-                    return Err(Error::new(format!("Secret {name}"), "not found", remedy).with_kind(ErrorKind::NotFound));
-                }
-            }
+        if !options.secrets.is_empty() {
+            self.read_secrets(options).await?;
         }
-        if options.in_cluster {
+        if options.in_cluster && self.secrets.is_empty() {
             let (address, cas) = service_account()?;
             self.pod = Some(Entry::assumed("in-cluster", address, cas));
         }
         Ok(())
     }
 
-    fn take_secret(&mut self, name: &SecretName, secret: KubeconfigSecret) -> Result<()> {
-        let document = Document::from_bytes(Origin::Secret(name.clone()), secret.value()?)?;
-        self.kubeconfig = Source::Read(Kubeconfig::new(vec![Arc::new(document)]));
-        self.notes.extend(secret.owner().map(|owner| {
-            format!("Warning: {owner} owns Secret {name}, and its controller may write the old value back.")
-        }));
-        self.secret = Some(secret);
+    /// A Secret that cannot be read does not stop the others.
+    async fn read_secrets(&mut self, options: &Options) -> Result<()> {
+        let mut seen = HashSet::new();
+        let names = Vec::from_iter(
+            options
+                .secrets
+                .iter()
+                .filter(|name| seen.insert(name.to_string())),
+        );
+        let (key, timeout) = (options.secret_key.as_deref(), options.network.timeout());
+        let results = KubeconfigSecret::read_all(&names, key, &access(options)?, timeout).await?;
+        let falls_back =
+            options.in_cluster && results.iter().all(|result| matches!(result, Ok(None)));
+        if falls_back {
+            self.notes.extend(names.iter().map(|name| {
+                format!("Secret {name} does not exist, so kopsan is falling back to the pod's service account (--in-cluster).")
+            }));
+            return Ok(());
+        }
+        let found = || results.iter().flatten().flatten();
+        if let Some(key) = key
+            && found().next().is_some()
+            && found().all(|secret| secret.origin.form != SecretForm::Kubeconfig(key.to_owned()))
+        {
+            let cause = format!("no Secret that was read has the key {key:?}");
+            return Err(Error::new(
+                "--secret-key",
+                cause,
+                "Check its name, or drop the flag.",
+            ));
+        }
+        let (mut documents, mut errors) = (Vec::new(), Vec::new());
+        for (name, result) in names.iter().zip(results) {
+            let secret = result.and_then(|secret| secret.ok_or_else(|| not_found(name)));
+            match secret.and_then(|secret| Ok((secret.document()?, secret))) {
+                Ok((document, secret)) => {
+                    self.notes.extend(secret.owner().map(|owner| {
+                        format!("Warning: {owner} owns Secret {name}, and its controller may write the old value back.")
+                    }));
+                    documents.push(Arc::new(document));
+                    self.secrets.push(secret);
+                }
+                Err(error) => errors.push(error),
+            }
+        }
+        if let ([], [first, others @ ..]) = (documents.as_slice(), errors.as_slice()) {
+            self.notes.extend(others.iter().map(Error::to_string));
+            return Err(first.clone());
+        }
+        self.kubeconfig = Source::Read(Kubeconfig::new(documents));
+        self.unread_secrets = errors;
         Ok(())
     }
+}
+
+fn not_found(name: &SecretName) -> Error {
+    let remedy = "Check its name. kopsan never creates a Secret. If none exists, --in-cluster checks the pod's own cluster instead.";
+    Error::new(format!("Secret {name}"), "it was not found", remedy).with_kind(ErrorKind::NotFound)
 }
 
 /// What reaches the Secret: `--kubeconfig`, else the pod's service account, else as kubectl.
@@ -138,11 +179,15 @@ fn access(options: &Options) -> Result<Access> {
         _ if in_a_pod && options.context.is_none() => return Ok(Access::ServiceAccount),
         _ => default_paths()?,
     };
-    // Our own reading names the cause of a bad file, and the journal needs absolute paths.
+    // The journal needs absolute paths, and the context that is current now and not at the undo.
     let read = Kubeconfig::read(&files.into_iter().map(Input::File).collect::<Vec<_>>())?;
     Ok(Access::Kubeconfig {
         files: read.files(),
-        context: options.context.clone(),
+        context: options
+            .context
+            .as_deref()
+            .or(read.current_context())
+            .map(str::to_owned),
     })
 }
 

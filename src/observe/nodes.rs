@@ -1,11 +1,13 @@
 //! Finds the API nodes for `--via`, and reads each one's certificate.
 
+use std::collections::BTreeSet;
+
 use futures_util::future::join_all;
 
 use super::{NodeState, Observation, Observer, ProbedEntry};
 use crate::model::{LoadBalancer, NodeTarget, Via};
 use crate::sources::aws::unmanaged_remedy;
-use crate::sources::kube::{Access, Verified, api_nodes};
+use crate::sources::kube::{Access, Verified, VerifiedAccess, api_nodes};
 use crate::sources::kubeconfig::Origin;
 use crate::sources::node::{Link, Node, Transport};
 use crate::support::error::{Error, ErrorKind, Result};
@@ -144,11 +146,16 @@ impl Observer {
                 "the node list needs a kubeconfig file with credentials, and an API that verifies";
             Error::new("--via ssh", cause, NAME_THEM)
         })?;
-        let hosts = api_nodes(&access, server, self.options.network.timeout()).await;
+        let hosts = api_nodes(
+            &VerifiedAccess::new(access, &server),
+            self.options.network.timeout(),
+        )
+        .await;
         let hosts = hosts.map_err(|error| Error {
             remedy: format!("{} {NAME_THEM}", error.remedy),
             ..error
         })?;
+        let hosts = BTreeSet::from_iter(hosts.into_iter().filter_map(|node| node.address));
         Ok(hosts.iter().map(ToString::to_string).collect())
     }
 }

@@ -11,14 +11,15 @@ mod repairs;
 mod step;
 
 pub(crate) use certificate::{RELOADS_FROM, store_write};
-pub(crate) use endpoint::connection;
+pub(crate) use endpoint::{Connection, connection};
 pub(crate) use entry::Unmovable;
 pub(crate) use kubeconfig::{SecretField, edits};
 pub(crate) use repairs::{Omission, Plan, Refusal, Unissuable};
 pub(crate) use step::{Gate, KubeconfigEdit, NodeInstall, Step, StoreWrite};
 
 use crate::model::Repair;
-use crate::resolve::{Cluster, Permission};
+use crate::resolve::{Cluster, Permission, Pin};
+use crate::sources::kubeconfig::Origin;
 
 pub(crate) fn plan(cluster: &Cluster<'_>) -> Plan {
     let options = cluster.options;
@@ -49,6 +50,13 @@ pub(crate) fn plan(cluster: &Cluster<'_>) -> Plan {
         let installs = plan.steps.iter().any(|step| matches!(step, Step::Node(_)));
         let (mut first, mut last) = (Vec::new(), Vec::new());
         for client in &cluster.clients {
+            // A Secret for another cluster is refused alone, so that it does not stop the others.
+            if let Some(origin @ Origin::Secret(_)) = &client.entry.origin
+                && (client.pin == Pin::AnotherCluster || client.distrust_at_api.is_some())
+            {
+                plan.refusals.push(Refusal::AnotherCluster(origin.clone()));
+                continue;
+            }
             match kubeconfig::edits(cluster, client, installs) {
                 Ok(edits) => {
                     first.extend(edits.first.map(Step::Kubeconfig));

@@ -6,6 +6,7 @@ use super::step::Step;
 use crate::kops::Version;
 use crate::model::{Address, ClusterName, Location};
 use crate::resolve::Denial;
+use crate::sources::kubeconfig::Origin;
 use crate::sources::node::{Node, NodePath};
 
 /// What `fix` would do for one cluster.
@@ -27,6 +28,8 @@ pub(crate) enum Refusal {
     Entry(String, SecretField),
     /// That entry works, and this address has not been seen to.
     Move(String, Address),
+    /// This Secret shares no CA with the cluster.
+    AnotherCluster(Origin),
     Store(Unissuable),
     Node(Node, Unissuable),
 }

@@ -7,7 +7,7 @@ use crate::apply::{StepOutcome, Undone};
 use crate::pki::{Certificate, Reissue, Renewal};
 use crate::plan::{self, KubeconfigEdit, NodeInstall};
 use crate::resolve::Cluster;
-use crate::sources::kubeconfig::{EntryChange, Origin};
+use crate::sources::kubeconfig::{EntryChange, Origin, SecretForm};
 use crate::support::words::{count, inert, list, moment, without_password};
 use crate::support::yaml::Value;
 
@@ -78,11 +78,22 @@ fn kubeconfig(edit: &KubeconfigEdit) -> Step {
         "Edit entry {:?} in {}{when}",
         edit.change.entry, edit.origin
     );
+    let unverified = (!edit.is_verified).then(|| {
+        "these values are not verified, since no handshake has shown that they work".to_owned()
+    });
+    let EntryChange { before, after, .. } = &edit.change;
+    let is_argo_cd =
+        matches!(&edit.origin, Origin::Secret(secret) if secret.form == SecretForm::ArgoCd);
+    let moves_argo_cd = (is_argo_cd && before.server != after.server).then(|| {
+        format!(
+            "Argo CD Applications and AppProjects that name this cluster by its URL, {}, will not follow; give them the new URL, or name the cluster with destination.name",
+            without_password(&before.server)
+        )
+    });
     Step {
         diff: fields_diff(&edit.change),
         lasts: Some(lasts),
-        warning: (!edit.is_verified)
-            .then(|| "not verified: no handshake has shown that these values work".to_owned()),
+        warning: joined([unverified, moves_argo_cd]),
         ..blank(StepKind::EditKubeconfig, summary, edit.origin.to_string())
     }
 }
@@ -125,6 +136,14 @@ fn node(cluster: &Cluster<'_>, NodeInstall { node, work }: &NodeInstall) -> Step
         warning: restart.or(short),
         ..step(summary)
     }
+}
+
+/// A step has one field for all of its warnings.
+fn joined<const N: usize>(warnings: [Option<String>; N]) -> Option<String> {
+    warnings
+        .into_iter()
+        .flatten()
+        .reduce(|all, next| format!("{all}; {next}"))
 }
 
 fn fields_diff(change: &EntryChange) -> Vec<String> {
@@ -184,6 +203,7 @@ fn made_inert(step: Step) -> Step {
         summary: inert(&step.summary),
         target: inert(&step.target),
         diff: step.diff.iter().map(|line| inert(line)).collect(),
+        warning: step.warning.as_deref().map(inert),
         detail: step.detail.as_deref().map(inert),
         ..step
     }

@@ -1,7 +1,9 @@
 //! The journal's bytes. Users keep these files, so every later release reads every version.
 //!
 //! Version 1 is one JSON object with a list of `records`. Version 2 is a header and then one record
-//! on each line, so that a record is added without writing the others again.
+//! on each line, so that a record is added without writing the others again. Version 3 is laid out
+//! as version 2, and its records say more: the form of a Secret, the digest of an entry's other
+//! settings, and pods. A release that ignored those would undo the wrong thing.
 
 use std::fmt::Display;
 
@@ -12,7 +14,7 @@ use super::record::Record;
 use crate::support::error::{Error, Result};
 use crate::support::files::Encoding;
 
-pub(super) const HEADER: &str = "{\"format\":\"kopsan-journal\",\"version\":2}\n";
+pub(super) const HEADER: &str = "{\"format\":\"kopsan-journal\",\"version\":3}\n";
 
 #[derive(Deserialize)]
 struct Header {
@@ -72,7 +74,7 @@ pub(super) fn parse(mut bytes: Vec<u8>, subject: impl Display) -> Result<Vec<Rec
             serde_json::from_value(header.records.unwrap_or_default()).map_err(|_| damaged())
         }
         1 => Err(damaged()),
-        2 => {
+        2 | 3 => {
             let mut records = Vec::new();
             for record in Deserializer::from_str(rest).into_iter() {
                 match record {
@@ -89,7 +91,7 @@ pub(super) fn parse(mut bytes: Vec<u8>, subject: impl Display) -> Result<Vec<Rec
         }
         later => Err(Error::new(
             &subject,
-            format!("has format version {later}, and this kopsan reads 1 and 2"),
+            format!("has format version {later}, and this kopsan reads versions 1 to 3"),
             "Use the kopsan that wrote it.",
         )),
     }

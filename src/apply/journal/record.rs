@@ -4,9 +4,8 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use crate::model::SecretName;
 use crate::sources::kube::Access;
-use crate::sources::kubeconfig::EntryChange;
+use crate::sources::kubeconfig::{EntryChange, SecretOrigin};
 use crate::sources::node::{Node, NodePath};
 use crate::sources::store::Addition;
 use crate::support::digest::Digest;
@@ -34,7 +33,11 @@ pub(crate) struct KubeconfigRecord {
 #[serde(rename_all = "kebab-case")]
 pub(crate) enum KubeconfigLocation {
     File(PathBuf),
-    Secret { name: SecretName, access: Access },
+    Secret {
+        #[serde(flatten)]
+        origin: SecretOrigin,
+        access: Access,
+    },
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -42,6 +45,8 @@ pub(crate) struct ClusterChange {
     pub(crate) cluster: String,
     #[serde(flatten)]
     pub(crate) change: EntryChange,
+    /// The digest of the entry's other settings after the change. Versions 1 and 2 do not have it.
+    pub(crate) settings: Option<Digest>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -53,7 +53,7 @@ pub(super) fn steps(record: &Record) -> Vec<Undone> {
 fn entries(record: &KubeconfigRecord) -> Vec<Undone> {
     let target = match &record.location {
         KubeconfigLocation::File(path) => path.display().to_string(),
-        KubeconfigLocation::Secret { name, .. } => format!("Secret {name}"),
+        KubeconfigLocation::Secret { origin, .. } => origin.to_string(),
     };
     let mut steps = Vec::new();
     for one in &record.changes {

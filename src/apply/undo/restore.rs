@@ -4,14 +4,16 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
+use crate::apply::editor::Editor;
 use crate::apply::journal::{
     self, KubeconfigLocation, KubeconfigRecord, NodeRecord, Record, StoreRecord,
 };
-use crate::apply::kubeconfig::{Editor, with_unrecorded_values};
+use crate::apply::kubeconfig::with_unrecorded_values;
 use crate::apply::node::ApiServer;
 use crate::model::RELOAD_TIMEOUT;
 use crate::pki::{Certificate, pem_of};
 use crate::sources::aws::Aws;
+use crate::sources::kube::KubeconfigSecret;
 use crate::sources::node::Link;
 use crate::sources::store::{Removal, Store};
 use crate::support::digest::Digest;
@@ -72,19 +74,25 @@ impl Restorer {
         let editor = match &record.location {
             KubeconfigLocation::File(path) if !path.try_exists().unwrap_or(true) => None,
             KubeconfigLocation::File(path) => Some(Editor::file(path, None).await?),
-            KubeconfigLocation::Secret { name, access } => {
-                Editor::secret(name, access, self.timeout).await?
+            KubeconfigLocation::Secret { origin, access } => {
+                let secret = KubeconfigSecret::read(origin, access, self.timeout).await?;
+                secret
+                    .map(|secret| Editor::secret(secret, self.timeout))
+                    .transpose()?
             }
         };
         let Some(mut editor) = editor else {
             return Ok(vec![Restoration::Deleted; wanted.count()]);
         };
-        let document = Arc::clone(&editor.document);
+        let document = Arc::clone(&editor.content.document);
         let (mut reverts, mut found) = (Vec::new(), Vec::new());
         for one in wanted {
             let current = document.fields(&one.change.entry).unwrap_or_default();
             let revert = with_unrecorded_values(one.change.reversed(), &current);
-            if current == revert.before {
+            // An export may write the same server and name again, but with a rotated CA.
+            let settings = document.settings_digest(&one.change.entry);
+            let is_rewritten = one.settings.as_ref().is_some_and(|then| *then != settings);
+            if current == revert.before && !is_rewritten {
                 found.push(Restoration::Restored);
                 reverts.push(revert);
             } else if current == revert.after {
@@ -96,16 +104,7 @@ impl Restorer {
         if reverts.is_empty() {
             return Ok(found);
         }
-        // Byte for byte where nothing else has changed; otherwise value by value.
-        let mut original = None;
-        if reverts.len() == record.changes.len() {
-            let text = record.reversal.restore(&document.text, &record.before);
-            original = text.and_then(|text| document.with_text(text).ok());
-        }
-        let restored = match original {
-            Some(original) => original,
-            None => document.edit(&reverts)?.document,
-        };
+        let restored = editor.content.revert(record, &reverts)?;
         editor.save(&restored).await?;
         Ok(found)
     }

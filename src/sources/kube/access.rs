@@ -4,15 +4,18 @@ use std::fmt::Display;
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
-use kube::config::{KubeConfigOptions, Kubeconfig, KubeconfigError};
+use base64::prelude::{BASE64_STANDARD, Engine};
+use kube::config::{KubeConfigOptions, KubeconfigError};
 use kube::{Client, Config};
 use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
 
 use super::plugin;
-use crate::model::{Address, Endpoint};
-use crate::pki::Certificate;
+use crate::model::{Address, Endpoint, Host};
+use crate::pki::{Certificate, pem_of};
+use crate::sources::kubeconfig::Kubeconfig;
 use crate::support::error::{Error, ErrorKind, Result, causes};
-use crate::support::files::{Encoding, Input, Limit};
+use crate::support::files::{Input, Limit};
 use crate::support::words::without_password;
 
 /// How an API server is reached.
@@ -26,42 +29,100 @@ pub(crate) enum Access {
     },
 }
 
+/// An address where a handshake has verified against the cluster's CAs, and by which name.
+pub(crate) struct Verified {
+    pub(crate) address: Address,
+    pub(crate) name: Host,
+    pub(crate) cas: Vec<Certificate>,
+}
+
+/// The API as a repaired entry would reach it. `access` supplies only the credentials and the proxy,
+/// since its own server is what may be broken.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) struct VerifiedAccess {
+    access: Access,
+    pub(super) server: String,
+    /// The certificate has this name both before and after a repair.
+    tls_server_name: String,
+    /// PEM.
+    certificate_authority: String,
+}
+
 impl Access {
-    pub(super) async fn config(&self) -> Result<Config> {
+    pub(super) async fn client(&self, timeout: Duration) -> Result<Client> {
+        client(self.config(|_| ()).await?, timeout).await
+    }
+
+    /// `adjust` may change the kubeconfig's `cluster` mapping before it is used.
+    async fn config(&self, adjust: impl FnOnce(&mut Value)) -> Result<Config> {
         let Self::Kubeconfig { files, context } = self else {
             return in_cluster();
         };
-        let mut merged = Kubeconfig::default();
-        for file in files {
-            // The parser's message would quote the file, credentials and all.
-            let unusable = |_| {
-                Error::new(
-                    file.display(),
-                    "the Kubernetes client cannot load it",
-                    "Check it with `kubectl config view`.",
-                )
-            };
-            let input = Input::file(file);
-            let next = if input.is_stream() {
-                Kubeconfig::from_yaml(&Encoding::decode(input.read(Limit::KUBECONFIG)?, &input)?.0)
-            } else {
-                Kubeconfig::read_from(file)
-            };
-            merged = next.and_then(|next| merged.merge(next)).map_err(unusable)?;
-        }
-        let options = KubeConfigOptions {
-            context: context.clone(),
-            ..KubeConfigOptions::default()
+        let unusable = |cause: String| {
+            let remedy = "Name one that reaches the API with --kubeconfig and --context.";
+            Error::new("the kubeconfig", cause, remedy)
         };
-        Config::from_custom_kubeconfig(merged, &options)
-            .await
-            .map_err(|error| {
+        let kubeconfig = Kubeconfig::read(&Vec::from_iter(files.iter().cloned().map(Input::File)))?;
+        let context = context.as_deref().or(kubeconfig.current_context());
+        let context = context.ok_or_else(|| unusable("it has no current context".to_owned()))?;
+        let [mut cluster, user] = (kubeconfig.minified(context))
+            .ok_or_else(|| unusable(format!("it has no context {context:?}")))?;
+        adjust(&mut cluster);
+        let minified = json!({
+            "clusters": [{"name": context, "cluster": cluster}],
+            "users": [{"name": context, "user": user}],
+            "contexts": [{"name": context, "context": {"cluster": context, "user": context}}],
+            "current-context": context,
+        });
+        // The parser's message would quote a value, which may be a credential.
+        let minified = serde_json::from_value(minified).map_err(|_| {
+            unusable(format!(
+                "the cluster or the user of context {context:?} has a value of the wrong type"
+            ))
+        })?;
+        let config = Config::from_custom_kubeconfig(minified, &KubeConfigOptions::default()).await;
+        config.map_err(|error| unusable(config_problem(&error)))
+    }
+}
+
+impl VerifiedAccess {
+    pub(crate) fn new(access: Access, server: &Verified) -> Self {
+        Self {
+            access,
+            server: server.address.url(),
+            tls_server_name: server.name.to_string(),
+            certificate_authority: pem_of(&server.cas),
+        }
+    }
+
+    pub(super) async fn client(&self, timeout: Duration) -> Result<Client> {
+        // The entry's own server, CA and insecure-skip-tls-verify are all left out.
+        let repair = |cluster: &mut Value| {
+            *cluster = json!({
+                "server": self.server,
+                "tls-server-name": self.tls_server_name,
+                "certificate-authority-data": BASE64_STANDARD.encode(&self.certificate_authority),
+                "proxy-url": cluster["proxy-url"],
+                "extensions": cluster["extensions"],
+            });
+        };
+        let mut config = self.access.config(repair).await?;
+        if self.access == Access::ServiceAccount {
+            let cas = Certificate::all_in(self.certificate_authority.as_bytes());
+            let invalid = |error| {
                 Error::new(
-                    "the kubeconfig",
-                    config_problem(&error),
-                    "Name one that reaches the API with --kubeconfig and --context.",
+                    &self.server,
+                    error,
+                    "Name the API's address with --endpoint.",
                 )
-            })
+            };
+            config.cluster_url = self.server.parse().map_err(invalid)?;
+            config.tls_server_name = Some(self.tls_server_name.clone());
+            config.root_cert = Some(cas.iter().map(|ca| ca.der.clone()).collect());
+            config.root_cert_file = None;
+        }
+        client(config, timeout).await
     }
 }
 
@@ -107,7 +168,7 @@ fn outside_a_pod(cause: String) -> Error {
     )
 }
 
-pub(super) async fn client(mut config: Config, timeout: Duration) -> Result<Client> {
+async fn client(mut config: Config, timeout: Duration) -> Result<Client> {
     let server = without_password(&config.cluster_url.to_string());
     if config.accept_invalid_certs || config.cluster_url.scheme_str() != Some("https") {
         let remedy = "Give that kubeconfig an https:// server and its CA.";
@@ -116,6 +177,13 @@ pub(super) async fn client(mut config: Config, timeout: Duration) -> Result<Clie
             "is not verified, so no credentials were sent to it",
             remedy,
         ));
+    }
+    // kubectl trims what is in a token file, and the client would send its line break.
+    if let Some(file) = &config.auth_info.token_file
+        && let Ok(token) = Input::File(file.into()).read_secret(Limit::SMALL)
+    {
+        config.auth_info.token = Some(String::from_utf8_lossy(&token).trim().into());
+        config.auth_info.token_file = None;
     }
     plugin::log_in(&mut config.auth_info, timeout).await?;
     // The client panics on such a token.

@@ -1,10 +1,11 @@
-//! The Kubernetes API: a kubeconfig kept in a Secret, the list of API nodes, and a pod's own view.
+//! The Kubernetes API: Secrets that hold a cluster's address, the API nodes, and pods on them.
 
 mod access;
+mod kuberc;
 mod nodes;
 mod plugin;
 mod secret;
 
-pub(crate) use access::{Access, service_account};
-pub(crate) use nodes::{Verified, api_nodes};
+pub(crate) use access::{Access, Verified, VerifiedAccess, service_account};
+pub(crate) use nodes::api_nodes;
 pub(crate) use secret::KubeconfigSecret;

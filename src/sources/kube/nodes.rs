@@ -1,15 +1,15 @@
 //! Finds the API nodes of a cluster in its own node list.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use k8s_openapi::api::core::v1::Node;
-use kube::Api;
 use kube::api::ListParams;
+use kube::{Api, ResourceExt};
 
-use super::access::{Access, call, client};
-use crate::model::{Address, Host};
-use crate::pki::Certificate;
-use crate::support::error::{Error, Result};
+use super::access::{VerifiedAccess, call};
+use crate::model::Host;
+use crate::support::error::Result;
 
 /// The labels that kops has given API nodes over time.
 const SELECTORS: [&str; 4] = [
@@ -19,45 +19,30 @@ const SELECTORS: [&str; 4] = [
     "kubernetes.io/role=master",
 ];
 
-/// An address where a handshake has verified against the cluster's CAs, and by which name.
-pub(crate) struct Verified {
-    pub(crate) address: Address,
-    pub(crate) name: Host,
-    pub(crate) cas: Vec<Certificate>,
+pub(crate) struct ApiNode {
+    pub(crate) name: String,
+    /// Its external address, or else its internal one.
+    pub(crate) address: Option<Host>,
 }
 
-/// Each API node's external address, else its internal one.
-///
-/// `access` supplies only the credentials, since its own server is what may be broken.
-pub(crate) async fn api_nodes(
-    access: &Access,
-    server: Verified,
-    timeout: Duration,
-) -> Result<Vec<Host>> {
-    let url = server.address.url();
-    let mut config = access.config().await?;
-    config.cluster_url = url
-        .parse()
-        .map_err(|error| Error::new(&url, error, "Name the nodes with --node."))?;
-    config.tls_server_name = Some(server.name.to_string());
-    config.root_cert = Some(server.cas.iter().map(|ca| ca.der.clone()).collect());
-    config.root_cert_file = None;
-    config.accept_invalid_certs = false;
-    let api = Api::<Node>::all(client(config, timeout).await?);
-    let mut hosts = Vec::new();
+/// The API nodes, in the order of their names.
+pub(crate) async fn api_nodes(access: &VerifiedAccess, timeout: Duration) -> Result<Vec<ApiNode>> {
+    let api = Api::<Node>::all(access.client(timeout).await?);
+    let mut nodes = BTreeMap::new();
     for selector in SELECTORS {
-        let subject = format!("the node list at {url}");
-        let nodes = call(
-            subject,
-            timeout,
-            api.list(&ListParams::default().labels(selector)),
-        )
-        .await?;
-        hosts.extend(nodes.into_iter().filter_map(address));
+        let subject = format!("the node list at {}", access.server);
+        let params = ListParams::default().labels(selector);
+        let listed = call(subject, timeout, api.list(&params)).await?;
+        nodes.extend(
+            listed
+                .into_iter()
+                .map(|node| (node.name_any(), address(node))),
+        );
     }
-    hosts.sort();
-    hosts.dedup();
-    Ok(hosts)
+    Ok(nodes
+        .into_iter()
+        .map(|(name, address)| ApiNode { name, address })
+        .collect())
 }
 
 fn address(node: Node) -> Option<Host> {

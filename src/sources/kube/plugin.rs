@@ -3,6 +3,7 @@
 //! The Kubernetes client would run it itself, but on the calling thread and with no time limit.
 
 use std::io::{self, IsTerminal};
+use std::path::Path;
 use std::process::Stdio;
 use std::time::{Duration, Instant};
 
@@ -14,6 +15,7 @@ use tokio::io::AsyncReadExt;
 use tokio::process::Command;
 use zeroize::Zeroizing;
 
+use super::kuberc;
 use crate::support::error::{Error, ErrorKind, Result};
 use crate::support::interrupt::Cleanup;
 
@@ -50,11 +52,20 @@ pub(super) async fn log_in(user: &mut AuthInfo, timeout: Duration) -> Result<()>
     let Some(plugin) = user.exec.take() else {
         return Ok(());
     };
-    if user.token.is_some() || user.token_file.is_some() || user.password.is_some() {
+    // kubectl does not run a plugin for a user who has any other credentials.
+    let has_certificate = (user.client_certificate.is_some()
+        || user.client_certificate_data.is_some())
+        && (user.client_key.is_some() || user.client_key_data.is_some());
+    if has_certificate
+        || user.token.is_some()
+        || user.token_file.is_some()
+        || user.username.is_some()
+    {
         return Ok(());
     }
+    let program = kuberc::allowed_program(plugin.command.as_deref().unwrap_or_default())?;
     let start = Instant::now();
-    let result = tokio::time::timeout(timeout, run(&plugin))
+    let result = tokio::time::timeout(timeout, run(&program, &plugin))
         .await
         .unwrap_or_else(|_| {
             let cause = format!("was stopped after {}", humantime::format_duration(timeout));
@@ -73,14 +84,14 @@ pub(super) async fn log_in(user: &mut AuthInfo, timeout: Duration) -> Result<()>
 }
 
 /// Dropping this future kills the plugin, and so does a signal.
-async fn run(plugin: &ExecConfig) -> Result<Status> {
+async fn run(program: &Path, plugin: &ExecConfig) -> Result<Status> {
     let failed =
         |cause: String| Error::new(SUBJECT, cause, TRY_KUBECTL).with_kind(ErrorKind::Denied);
     let unrunnable = |error: io::Error| failed(format!("cannot be run: {error}"));
     let is_interactive =
         plugin.interactive_mode != Some(ExecInteractiveMode::Never) && io::stdin().is_terminal();
     let (mut child, kill) = Cleanup::with(|| {
-        let child = command(plugin, is_interactive).spawn()?;
+        let child = command(program, plugin, is_interactive).spawn()?;
         let id = child.id();
         Ok((child, move || kill(id)))
     })
@@ -104,7 +115,7 @@ async fn run(plugin: &ExecConfig) -> Result<Status> {
     }
 }
 
-fn command(plugin: &ExecConfig, is_interactive: bool) -> Command {
+fn command(program: &Path, plugin: &ExecConfig, is_interactive: bool) -> Command {
     let mut info = json!({
         "apiVersion": plugin.api_version,
         "kind": "ExecCredential",
@@ -114,7 +125,7 @@ fn command(plugin: &ExecConfig, is_interactive: bool) -> Command {
         info["spec"]["cluster"] = json!(plugin.cluster);
     }
     let variables = plugin.env.iter().flatten();
-    let mut command = Command::new(plugin.command.as_deref().unwrap_or_default());
+    let mut command = Command::new(program);
     command
         .args(plugin.args.iter().flatten())
         .envs(variables.filter_map(|one| one.get("name").zip(one.get("value"))))

@@ -1,56 +1,101 @@
-//! A kubeconfig in a Secret's `value` key, as Cluster API keeps it. A Secret is never created.
+//! A Secret by which a controller reaches the cluster. kopsan never creates one.
 
 use std::time::Duration;
 
+use futures_util::future::join_all;
 use k8s_openapi::ByteString;
 use k8s_openapi::api::core::v1::Secret;
-use kube::Api;
 use kube::api::PostParams;
+use kube::{Api, Client, ResourceExt};
 
-use super::access::{Access, call, client};
+use super::access::{Access, call};
 use crate::model::SecretName;
+use crate::sources::kubeconfig::{ArgoCluster, Document, Origin, SecretForm, SecretOrigin};
 use crate::support::error::{Error, Result, WriteError};
+use crate::support::words::list;
 
-const KEY: &str = "value";
+/// Cluster API uses the first. Flux tries both in this order (`runtime/client` in fluxcd/pkg).
+const KUBECONFIG_KEYS: [&str; 2] = ["value", "value.yaml"];
+const ARGO_CD_LABEL: &str = "argocd.argoproj.io/secret-type";
 
 /// A Secret as it was read. Writing it back succeeds only if nobody else has since.
 #[derive(Clone)]
 pub(crate) struct KubeconfigSecret {
-    pub(crate) name: SecretName,
+    pub(crate) origin: SecretOrigin,
     pub(crate) access: Access,
     secret: Secret,
 }
 
 impl KubeconfigSecret {
+    /// Reads each Secret, and tells its form. `key` is `--secret-key`. One that does not exist is `None`.
+    pub(crate) async fn read_all(
+        names: &[&SecretName],
+        key: Option<&str>,
+        access: &Access,
+        timeout: Duration,
+    ) -> Result<Vec<Result<Option<Self>>>> {
+        let client = &access.client(timeout).await?;
+        let read = async |name: &SecretName| {
+            let Some(secret) = get(client, name, timeout).await? else {
+                return Ok(None);
+            };
+            let origin = SecretOrigin {
+                name: name.clone(),
+                form: form_of(name, &secret, key)?,
+            };
+            Ok(Some(Self {
+                origin,
+                access: access.clone(),
+                secret,
+            }))
+        };
+        Ok(join_all(names.iter().map(|name| read(name))).await)
+    }
+
+    /// Reads a Secret whose form is known.
     pub(crate) async fn read(
-        name: &SecretName,
+        origin: &SecretOrigin,
         access: &Access,
         timeout: Duration,
     ) -> Result<Option<Self>> {
-        let api = api(name, access, timeout).await?;
-        let secret = call(format!("Secret {name}"), timeout, api.get_opt(&name.name)).await?;
+        let secret = get(&access.client(timeout).await?, &origin.name, timeout).await?;
         Ok(secret.map(|secret| Self {
-            name: name.clone(),
+            origin: origin.clone(),
             access: access.clone(),
             secret,
         }))
     }
 
-    pub(crate) fn value(&self) -> Result<Vec<u8>> {
-        let value = self.secret.data.as_ref().and_then(|data| data.get(KEY));
-        value.map(|bytes| bytes.0.clone()).ok_or_else(|| {
-            let remedy = "Keep the kubeconfig under that key, as Cluster API does.";
-            Error::new(
-                format!("Secret {}", self.name),
-                format!("has no key {KEY:?}"),
-                remedy,
-            )
+    pub(crate) fn document(&self) -> Result<Document> {
+        let origin = Origin::Secret(self.origin.clone());
+        match &self.origin.form {
+            SecretForm::Kubeconfig(key) => Document::from_bytes(origin, self.value(key)),
+            SecretForm::ArgoCd => self.argo_cluster()?.document(origin),
+        }
+    }
+
+    pub(crate) fn argo_cluster(&self) -> Result<ArgoCluster> {
+        let text = |key| {
+            String::from_utf8(self.value(key)).map_err(|_| {
+                let cause = format!("its key {key:?} is not UTF-8 text");
+                Error::new(
+                    &self.origin,
+                    cause,
+                    "Correct it, since Argo CD cannot read it either.",
+                )
+            })
+        };
+        let name = Some(text("name")?).filter(|name| !name.is_empty());
+        Ok(ArgoCluster {
+            name: name.unwrap_or_else(|| self.origin.name.name.clone()),
+            server: text("server")?,
+            config: text("config")?,
         })
     }
 
     /// The object that owns it, whose controller may write its own value back.
     pub(crate) fn owner(&self) -> Option<String> {
-        let owners = self.secret.metadata.owner_references.as_deref()?;
+        let owners = self.secret.owner_references();
         let owner = owners
             .iter()
             .find(|owner| owner.controller == Some(true))
@@ -58,36 +103,77 @@ impl KubeconfigSecret {
         Some(format!("{} {}", owner.kind, owner.name))
     }
 
-    /// The update carries the `resourceVersion` that was read.
+    /// Sets some keys. The update carries the `resourceVersion` that was read.
     pub(crate) async fn write(
         &mut self,
-        value: &[u8],
+        values: &[(&str, &[u8])],
         timeout: Duration,
     ) -> Result<(), WriteError> {
         // A plugin's token may have expired since the Secret was read.
-        let api = api(&self.name, &self.access, timeout)
+        let client = self
+            .access
+            .client(timeout)
             .await
             .map_err(WriteError::NotDone)?;
         let mut secret = self.secret.clone();
-        secret
-            .data
-            .get_or_insert_default()
-            .insert(KEY.to_owned(), ByteString(value.to_vec()));
+        let changed = values
+            .iter()
+            .filter(|(key, value)| self.value(key) != *value);
+        let changed = changed.map(|(key, value)| ((*key).to_owned(), ByteString(value.to_vec())));
+        secret.data.get_or_insert_default().extend(changed);
         let params = PostParams {
             field_manager: Some("kopsan".to_owned()),
             ..PostParams::default()
         };
-        let update = api.replace(&self.name.name, &params, &secret);
-        match call(format!("Secret {}", self.name), timeout, update).await {
+        let SecretName { namespace, name } = &self.origin.name;
+        let api = Api::namespaced(client, namespace);
+        match call(&self.origin, timeout, api.replace(name, &params, &secret)).await {
             Ok(updated) => self.secret = updated,
             Err(error) if error.is_transient() => return Err(WriteError::Unknown(error)),
             Err(refusal) => return Err(WriteError::NotDone(refusal)),
         }
         Ok(())
     }
+
+    /// Empty if there is no such key.
+    fn value(&self, key: &str) -> Vec<u8> {
+        let value = self.secret.data.as_ref().and_then(|data| data.get(key));
+        value.map(|bytes| bytes.0.clone()).unwrap_or_default()
+    }
 }
 
-async fn api(name: &SecretName, access: &Access, timeout: Duration) -> Result<Api<Secret>> {
-    let client = client(access.config().await?, timeout).await?;
-    Ok(Api::namespaced(client, &name.namespace))
+async fn get(client: &Client, name: &SecretName, timeout: Duration) -> Result<Option<Secret>> {
+    let api = Api::namespaced(client.clone(), &name.namespace);
+    call(format!("Secret {name}"), timeout, api.get_opt(&name.name)).await
+}
+
+fn form_of(name: &SecretName, secret: &Secret, named: Option<&str>) -> Result<SecretForm> {
+    let keys: Vec<&str> = secret
+        .data
+        .iter()
+        .flatten()
+        .map(|(key, _)| key.as_str())
+        .collect();
+    let is_argo_cd = secret
+        .labels()
+        .get(ARGO_CD_LABEL)
+        .is_some_and(|kind| kind == "cluster");
+    let is_there = |key: &&str| keys.contains(key);
+    match (
+        named.filter(is_there),
+        is_argo_cd,
+        KUBECONFIG_KEYS.into_iter().find(is_there),
+    ) {
+        (Some(key), ..) | (None, false, Some(key)) => Ok(SecretForm::Kubeconfig(key.to_owned())),
+        (None, true, _) => Ok(SecretForm::ArgoCd),
+        (None, false, None) => {
+            let tried = list(named.into_iter().chain(KUBECONFIG_KEYS));
+            let cause = format!(
+                "it has none of the keys {tried}, nor the label {ARGO_CD_LABEL}=cluster; its keys are [{}]",
+                list(keys)
+            );
+            let remedy = "Name the key that holds the kubeconfig with --secret-key.";
+            Err(Error::new(format!("Secret {name}"), cause, remedy))
+        }
+    }
 }

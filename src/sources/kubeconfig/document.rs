@@ -1,6 +1,5 @@
 //! One kubeconfig text, accepted or refused as kubectl would.
 
-use std::fmt;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
@@ -8,29 +7,12 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::{Deserialize, Serialize};
 
 use super::lookup::Lookup;
-use crate::model::SecretName;
+use super::origin::Origin;
+use crate::support::digest::Digest;
 use crate::support::error::{Error, Result};
 use crate::support::files::{Encoding, Input, Limit, folder_of};
+use crate::support::words::without_password;
 use crate::support::yaml::{self, Node, NodeId, Reversal, Scalar, Splice, Tree};
-
-/// Where a kubeconfig came from, and where its repair goes.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) enum Origin {
-    /// The path as given, made absolute. kubectl locks that name, not a symlink's target.
-    File(PathBuf),
-    Stdin,
-    Secret(SecretName),
-}
-
-impl fmt::Display for Origin {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::File(path) => path.display().fmt(f),
-            Self::Stdin => f.write_str("stdin"),
-            Self::Secret(name) => write!(f, "Secret {name}"),
-        }
-    }
-}
 
 /// The fields of a cluster entry that a repair may change. An empty text is an absent key.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -202,6 +184,20 @@ impl Document {
     /// The repairable fields of the cluster entry called `name`.
     pub(crate) fn fields(&self, name: &str) -> Option<Fields> {
         self.body(Section::Clusters, name).map(Fields::of)
+    }
+
+    /// A digest of how the entry called `name` connects, apart from its server and TLS name. It
+    /// goes by values, so it stays the same when kubectl rewrites the file for another reason.
+    pub(crate) fn settings_digest(&self, name: &str) -> Digest {
+        let cluster = self.body(Section::Clusters, name).flatten();
+        let compression = cluster.and_then(|cluster| cluster.get("disable-compression")?.scalar());
+        let settings = serde_json::json!([
+            decode_base64(text(cluster, "certificate-authority-data")).map(Digest::of),
+            text(cluster, "certificate-authority"),
+            without_password(text(cluster, "proxy-url")),
+            compression == Some(Scalar::Bool(true)),
+        ]);
+        Digest::of(settings.to_string())
     }
 
     pub(super) fn root(&self) -> Option<Node<'_>> {

@@ -4,9 +4,10 @@ use std::collections::{BTreeSet, HashSet};
 use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 
-use super::document::{Document, Origin, Section, text};
+use super::document::{Document, Section, text};
 use super::entry::{Entry, User};
 use super::index::{ClusterEntry, Context, Index, winners};
+use super::origin::Origin;
 use crate::model::{ClusterName, Host};
 use crate::support::error::Result;
 use crate::support::files::Input;
@@ -53,6 +54,12 @@ impl Kubeconfig {
 
     pub(crate) fn documents(&self) -> &[Arc<Document>] {
         &self.documents
+    }
+
+    /// Each member as a kubeconfig of its own. Unlike files, Secrets are never merged.
+    pub(crate) fn apart(&self) -> impl Iterator<Item = Self> {
+        let alone = |document: &Arc<Document>| Self::new(vec![Arc::clone(document)]);
+        self.documents.iter().map(alone)
     }
 
     /// The paths of the members that are files.
@@ -179,12 +186,12 @@ impl Kubeconfig {
     }
 
     /// The item called `name`, with the first document that has one.
-    fn item(&self, section: Section, name: &str) -> Option<(&Arc<Document>, Node<'_>)> {
+    pub(super) fn item(&self, section: Section, name: &str) -> Option<(&Arc<Document>, Node<'_>)> {
         let mut documents = self.documents.iter();
         documents.find_map(|document| Some((document, document.item(section, name)?)))
     }
 
-    fn context(&self, name: &str) -> Option<Context<'_>> {
+    pub(super) fn context(&self, name: &str) -> Option<Context<'_>> {
         let (_, item) = self.item(Section::Contexts, name)?;
         Some(Context::of(item))
     }
@@ -218,7 +225,7 @@ impl Kubeconfig {
 }
 
 /// The folders in which client-go looks for `.kube/config`, in order.
-fn homes() -> Vec<PathBuf> {
+pub(crate) fn homes() -> Vec<PathBuf> {
     let variable = std::env::var_os::<&str>;
     let mut homes = vec![variable("HOME")];
     if cfg!(windows) {
