@@ -1,8 +1,15 @@
 //! Runs kopsan and its peer in turn, on loopback, and prints ratios of medians. Start it with `lab/bench`.
 
 #[allow(dead_code)]
+#[path = "../tests/lab/control_plane.rs"]
+mod control_plane;
+#[path = "../tests/lab/pod/kubelet.rs"]
+mod kubelet;
+#[allow(dead_code)]
 #[path = "../tests/lab/lab.rs"]
 mod lab;
+#[path = "peers/pod.rs"]
+mod pod;
 #[path = "peers/prepare.rs"]
 mod prepare;
 #[path = "peers/scale.rs"]
@@ -24,9 +31,10 @@ const FIX: &str = "fix --yes --no-aws";
 /// Rows that share their setup, by the name that picks them.
 type Group = (&'static str, fn(&Lab));
 
-const GROUPS: [Group; 7] = [
+const GROUPS: [Group; 8] = [
     ("prepare", prepare_large),
     ("fix", fix_one),
+    ("pod", pod::rows),
     ("kubeconfig", fix_among_many),
     ("state", large_state),
     ("discovery", discovery),

@@ -8,6 +8,7 @@ mod issue;
 mod journal;
 mod kubeconfig;
 mod node;
+mod pods;
 mod signer;
 mod store;
 mod undo;
@@ -16,6 +17,7 @@ mod work;
 use futures_util::{StreamExt, stream};
 pub(crate) use issue::{Issue, issue};
 use journal::Journal;
+pub(crate) use pods::delete_abandoned_pods;
 use signer::Signer;
 pub(crate) use undo::{Undo, Undone};
 pub(crate) use work::StepOutcome;
@@ -23,20 +25,35 @@ use work::{Work, unless_interrupted};
 
 use crate::model::Progress;
 use crate::observe::Observer;
-use crate::plan::{Plan, Step};
+use crate::plan::{NodeInstall, NodeTask, Plan, Step};
+use crate::sources::kube::Pods;
 use crate::sources::kubeconfig::{Kubeconfig, Lock};
 use crate::support::interrupt;
 
 /// How many clusters are repaired at a time.
 const CONCURRENT_REPAIRS: usize = 64;
 
-/// Clears the locks that a killed run left, which would block kubectl as well.
-fn tidy(observer: &Observer) {
+/// Clears what a killed run left: its locks, which would block kubectl as well, and its pods.
+async fn tidy(observer: &Observer, plans: &[Plan]) {
     let files = observer.inputs.kubeconfig.read().map(Kubeconfig::files);
     files
         .iter()
         .flatten()
         .for_each(|file| Lock::clear_abandoned(file));
+    let timeout = observer.options.network.timeout();
+    if !observer.options.offline {
+        let is_planned = |name: &str| plans.iter().any(|plan| plan.cluster.as_str() == name);
+        delete_abandoned_pods(is_planned, timeout).await;
+    }
+    // The journal may be gone, as on a CI runner. A plan that makes pods deletes the old ones then.
+    let makes_no_pod = |plan: &&Plan| !plan.steps.iter().any(|step| matches!(step, Step::Node(_)));
+    for access in plans
+        .iter()
+        .filter(makes_no_pod)
+        .flat_map(|plan| &plan.pod_access)
+    {
+        let _ = Pods::open(access, timeout).await;
+    }
 }
 
 /// Applies one plan for each cluster, and keeps the observed kubeconfig up to date.
@@ -45,7 +62,7 @@ pub(crate) async fn apply(
     plans: &[Plan],
     progress: &dyn Progress,
 ) -> Vec<Vec<StepOutcome>> {
-    tidy(observer);
+    tidy(observer, plans).await;
     let journal = Journal::begin(plans.iter().map(|plan| plan.cluster.to_string()).collect());
     let mut work: Vec<_> = plans
         .iter()
@@ -93,11 +110,25 @@ async fn certificates(
                 progress.busy("Storing the certificate");
                 unless_interrupted(store::write(observer, plan, write, &mut signer, journal)).await
             }
-            Some(Step::Node(install)) => {
-                progress.say(&format!("Installing the certificate on {}", install.node));
-                unless_interrupted(node::install(observer, plan, install, &mut signer, journal))
-                    .await
-            }
+            Some(Step::Node(NodeInstall { node, task })) => match task {
+                NodeTask::Known(known) => {
+                    progress.say(&format!("Installing the certificate on {node}"));
+                    let install = node::install(
+                        observer,
+                        plan,
+                        (node, observer.link()),
+                        known,
+                        &mut signer,
+                        journal,
+                    );
+                    unless_interrupted(install).await
+                }
+                NodeTask::ThroughPod(_) => {
+                    pods::install(observer, work, &mut signer, journal, progress).await;
+                    continue;
+                }
+                NodeTask::Unreadable(error) => Err(error.clone()),
+            },
             Some(Step::Kubeconfig(_)) | None => return,
         };
         work.record(result);

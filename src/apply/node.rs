@@ -9,7 +9,7 @@ use super::signer::Signer;
 use crate::model::RELOAD_TIMEOUT;
 use crate::observe::Observer;
 use crate::pki::{Certificate, pem_of, random_serial};
-use crate::plan::{NodeInstall, Plan};
+use crate::plan::{NodeWork, Plan};
 use crate::sources::aws::profile_in_effect;
 use crate::sources::node::{Inspection, Link, MAX_FILE_SIZE, Node};
 use crate::support::digest::Digest;
@@ -18,12 +18,12 @@ use crate::support::error::{Error, ErrorKind, Result, WriteError};
 pub(super) async fn install(
     observer: &Observer,
     plan: &Plan,
-    NodeInstall { node, work }: &NodeInstall,
+    (node, link): (&Node, Link<'_>),
+    work: &NodeWork,
     signer: &mut Signer<'_>,
     journal: &Journal,
 ) -> Result<()> {
-    let work = work.as_ref().map_err(Error::clone)?;
-    let (file, link) = (&work.file, observer.link());
+    let file = &work.file;
     let reload_timeout = observer.options.reload_timeout.unwrap_or(RELOAD_TIMEOUT);
     let server = ApiServer {
         node,

@@ -9,7 +9,7 @@ use crate::support::interrupt;
 pub(crate) enum StepOutcome {
     Done,
     Failed(Error),
-    /// An earlier step failed.
+    /// Another step failed first.
     Skipped,
 }
 

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::support::words::{has_password, shown};
 
-/// An ssh destination or an instance id, which can be neither an option nor shell syntax.
+/// An ssh destination, an instance id or a node's name, which can be neither an option nor shell syntax.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(try_from = "String")]
 pub(crate) struct NodeTarget(String);
@@ -32,7 +32,7 @@ impl FromStr for NodeTarget {
         };
         if bare.len() > 300 || has_password(bare) || !bare.splitn(2, '@').all(is_plain) {
             return Err(format!(
-                "{:?} is not [USER@]HOST, ssh://[USER@]HOST:PORT or an instance id",
+                "{:?} is not [USER@]HOST, ssh://[USER@]HOST:PORT, an instance id or a node's name",
                 shown(text)
             ));
         }

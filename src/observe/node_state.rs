@@ -1,12 +1,10 @@
 //! What was read of one API node.
 
-use crate::pki::Certificate;
-use crate::sources::node::{Inspection, Node};
+use crate::sources::node::{Node, NodeView};
 use crate::support::error::Result;
 
 #[derive(Debug)]
 pub(crate) struct NodeState {
     pub(crate) node: Node,
-    /// Its certificate file, and the certificate that it serves.
-    pub(crate) seen: Result<(Inspection, Certificate)>,
+    pub(crate) seen: Result<NodeView>,
 }

@@ -10,7 +10,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::observe::Observation;
 use crate::pki::{Reissue, Renewal};
-use crate::plan::{Plan, Step};
+use crate::plan::{NodeTask, Plan, Step};
+use crate::sources::node::Transport;
 use crate::support::digest::Digest;
 use crate::support::error::{Error, Result};
 use crate::support::files::{Input, Versioned};
@@ -151,15 +152,25 @@ impl SavedStep {
                 )
             }
             Step::Node(install) => {
-                if let Ok(work) = &install.work {
-                    changes.extend(reissue_values(&work.reissue));
-                    changes.insert("path".to_owned(), work.file.path.to_string());
-                    changes.insert(
-                        "restart".to_owned(),
-                        work.restart_beside.is_some().to_string(),
-                    );
+                if let Transport::Pod(access) = &install.node.transport {
+                    changes.insert("image".to_owned(), access.image.clone());
                 }
-                let expects = install.work.as_ref().ok().map(|work| work.file.digest());
+                let expects = match &install.task {
+                    NodeTask::Known(work) => {
+                        changes.extend(reissue_values(&work.reissue));
+                        changes.insert("path".to_owned(), work.file.path.to_string());
+                        changes.insert(
+                            "restart".to_owned(),
+                            work.restart_beside.is_some().to_string(),
+                        );
+                        Some(work.file.digest())
+                    }
+                    NodeTask::ThroughPod(work) => {
+                        changes.extend(reissue_values(&work.example));
+                        None
+                    }
+                    NodeTask::Unreadable(_) => None,
+                };
                 ("install-certificate", install.node.to_string(), expects)
             }
         };

@@ -1,12 +1,16 @@
 //! Decides which certificates are reissued: the stored one, and each node's.
 
 use super::repairs::{Omission, Plan, Refusal, Unissuable};
-use super::step::{NodeInstall, NodeWork, Step, StoreWrite};
+use super::requirements::Requirements;
+use super::step::{NodeInstall, NodeTask, NodeWork, PodWork, Step, StoreWrite};
+use crate::model::San;
 use crate::observe::NodeState;
-use crate::pki::{Certificate, Reissue, Validity, VerifiedCertificate};
+use crate::pki::{Certificate, Reissue};
 use crate::resolve::Cluster;
-use crate::sources::node::{Inspection, Node};
+use crate::sources::node::{Inspection, Node, NodeView, Transport};
 
+/// The first kops that keeps the API server's certificate apart from the CA key.
+const OWN_FOLDER_FROM: u16 = 22;
 /// The first Kubernetes whose API server rereads its certificate.
 pub(crate) const RELOADS_FROM: u16 = 17;
 
@@ -27,99 +31,145 @@ pub(crate) fn store_write(cluster: &Cluster<'_>) -> Result<Option<StoreWrite>, U
     let Some((store, stored)) = cluster.key_store.as_ref().zip(cluster.served.stored) else {
         return Ok(None);
     };
-    if !needs_reissuing(cluster, stored) {
+    let requirements = Requirements::of(cluster);
+    if requirements.are_met_by(stored) {
         return Ok(None);
     }
     if let Some(why) = store.unpaired {
         return Err(Unissuable::Unfit(why.to_owned()));
     }
-    let reissue = plan_reissue(cluster, stored)?;
+    let reissue = signable(cluster, requirements.reissue(stored))?;
     let keys = store.location.clone();
     Ok(reissue
         .changes_anything()
         .then_some(StoreWrite { keys, reissue }))
 }
 
+/// Whether kops is known to keep the certificate beside the CA key, which no pod may see.
+pub(crate) fn pod_is_refused(cluster: &Cluster<'_>) -> bool {
+    let profile = &cluster.profile;
+    profile.stores_certificate
+        || (profile.applied_version.is_some() && profile.applied_minor() < OWN_FOLDER_FROM)
+}
+
 pub(super) fn nodes(cluster: &Cluster<'_>, plan: &mut Plan) {
-    let nodes = cluster.nodes;
-    for NodeState { node, seen } in nodes {
-        let work = match seen
-            .as_ref()
-            .map(|(file, served)| work(cluster, nodes, node, file, served))
-        {
-            Ok(Ok(None)) => continue,
-            Ok(Ok(Some(work))) => Ok(Box::new(work)),
-            Err(unreadable) => Err(unreadable.clone()),
-            Ok(Err(why)) => {
-                plan.refusals.push(Refusal::Node(node.clone(), why));
-                continue;
-            }
+    for NodeState { node, seen } in cluster.nodes {
+        if let Transport::Pod(access) = &node.transport {
+            plan.pod_access = Some((**access).clone());
+        }
+        let task = match seen {
+            Ok(NodeView::Read(file, served)) => known_task(cluster, node, file, served),
+            Ok(NodeView::Listed { served, api_nodes }) => pod_task(cluster, served, *api_nodes),
+            Err(unreadable) => Ok(Some(NodeTask::Unreadable(unreadable.clone()))),
         };
-        plan.steps.push(Step::Node(NodeInstall {
-            node: node.clone(),
-            work,
-        }));
+        match (task, seen) {
+            (Ok(Some(task)), _) => plan.steps.push(Step::Node(NodeInstall {
+                node: node.clone(),
+                task,
+            })),
+            (Err(why), _) => plan.refusals.push(Refusal::Node(node.clone(), why)),
+            // The same holds for every node, so it is said once.
+            (Ok(None), Ok(NodeView::Listed { served, api_nodes })) if served.len() < *api_nodes => {
+                return plan.omissions.push(Omission::NodesNotSeen {
+                    seen: served.len(),
+                    api_nodes: *api_nodes,
+                });
+            }
+            (Ok(None), _) => {}
+        }
     }
 }
 
-fn work(
+fn known_task(
     cluster: &Cluster<'_>,
-    all: &[NodeState],
     node: &Node,
     file: &Inspection,
     served: &Certificate,
-) -> Result<Option<NodeWork>, Unissuable> {
-    let leaf = &file.chain.leaf;
-    if !needs_reissuing(cluster, leaf) && !needs_reissuing(cluster, served) {
+) -> Result<Option<NodeTask>, Unissuable> {
+    let Some(reissue) = Requirements::of(cluster)
+        .reissue_on_node(file, served)
+        .transpose()
+    else {
         return Ok(None);
-    }
-    if served.key != leaf.key {
-        return Err(Unissuable::ServesAnotherKey(file.path.clone()));
-    }
-    let reissue = plan_reissue(cluster, leaf)?;
-    if !reissue.changes_anything() && served == leaf {
-        return Ok(None);
-    }
+    };
+    let reissue = signable(cluster, reissue)?;
     let restart_beside = match file.kubernetes.as_ref().or(cluster.profile.kubernetes()) {
         Some(version) if version.minor < RELOADS_FROM => {
             if !cluster.options.allow_restart {
                 return Err(Unissuable::NeedsRestart(version.clone()));
             }
             let healthy = |other: &NodeState| match &other.seen {
-                Ok((file, _)) => Ok((other.node.clone(), file.port)),
-                Err(_) => Err(Unissuable::PeerUnhealthy(other.node.clone())),
+                Ok(NodeView::Read(file, _)) => Ok((other.node.clone(), file.port)),
+                _ => Err(Unissuable::PeerUnhealthy(other.node.clone())),
             };
-            let others = all.iter().filter(|other| other.node != *node);
+            let others = cluster.nodes.iter().filter(|other| other.node != *node);
             Some(others.map(healthy).collect::<Result<_, _>>()?)
         }
         _ => None,
     };
-    Ok(Some(NodeWork {
+    Ok(Some(NodeTask::Known(Box::new(NodeWork {
         file: file.clone(),
         reissue,
         restart_beside,
+    }))))
+}
+
+/// Any node may be the one that serves a certificate which falls short, so each gets a pod. A node
+/// that the user names also gets one if it may be among those that the load balancer did not show.
+fn pod_task(
+    cluster: &Cluster<'_>,
+    served: &[Certificate],
+    api_nodes: usize,
+) -> Result<Option<NodeTask>, Unissuable> {
+    let requirements = Requirements::of(cluster);
+    let may_be_unseen = !cluster.options.nodes.is_empty() && served.len() < api_nodes;
+    if !may_be_unseen && served.iter().all(|one| requirements.are_met_by(one)) {
+        return Ok(None);
+    }
+    if pod_is_refused(cluster) {
+        return Err(Unissuable::BesideCaKey);
+    }
+    let reissues = served
+        .iter()
+        .map(|one| signable(cluster, requirements.reissue(one)));
+    let reissues: Vec<_> = reissues.collect::<Result<_, _>>()?;
+    // A saved plan must not depend on which server happened to answer first.
+    let key = |one: &&Reissue| {
+        (
+            !one.changes_anything(),
+            one.original.certificate().serial.clone(),
+        )
+    };
+    let Some(mut example) = reissues.iter().min_by_key(key).cloned() else {
+        return Ok(None);
+    };
+    let is_added = |name: &&San| reissues.iter().any(|one| one.added.contains(name));
+    example.added = cluster
+        .served
+        .wanted
+        .iter()
+        .filter(is_added)
+        .cloned()
+        .collect();
+    example.renewal = reissues.iter().find_map(|one| one.renewal);
+    let is_needed = may_be_unseen || example.changes_anything();
+    Ok(is_needed.then(|| {
+        NodeTask::ThroughPod(Box::new(PodWork {
+            requirements,
+            example,
+        }))
     }))
 }
 
-fn needs_reissuing(cluster: &Cluster<'_>, certificate: &Certificate) -> bool {
-    !certificate.lacks(&cluster.served.wanted).is_empty()
-        || matches!(
-            certificate.validity(cluster.now),
-            Validity::Expiring | Validity::Expired
-        )
-}
-
-fn plan_reissue(cluster: &Cluster<'_>, certificate: &Certificate) -> Result<Reissue, Unissuable> {
-    let Cluster {
-        profile, ca, now, ..
-    } = cluster;
-    if ca.roots.is_empty() {
+/// Lets a reissue through if the CA is known and its key can be had.
+fn signable(
+    cluster: &Cluster<'_>,
+    reissue: Result<Reissue, String>,
+) -> Result<Reissue, Unissuable> {
+    if cluster.ca.roots.is_empty() {
         return Err(Unissuable::CaUnknown);
     }
-    let original =
-        VerifiedCertificate::verify(certificate, &ca.roots, Some(&profile.internal_name()), *now)
-            .map_err(Unissuable::Unfit)?;
-    let reissue = Reissue::new(original, &cluster.served.wanted, profile.renewal(), *now);
+    let reissue = reissue.map_err(Unissuable::Unfit)?;
     if cluster.options.ca_key.is_some() || !reissue.changes_anything() {
         return Ok(reissue);
     }

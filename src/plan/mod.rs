@@ -8,14 +8,17 @@ mod endpoint;
 mod entry;
 mod kubeconfig;
 mod repairs;
+mod requirements;
 mod step;
 
-pub(crate) use certificate::{RELOADS_FROM, store_write};
+pub(crate) use certificate::{RELOADS_FROM, pod_is_refused, store_write};
 pub(crate) use endpoint::{Connection, connection};
 pub(crate) use entry::Unmovable;
 pub(crate) use kubeconfig::{SecretField, edits};
 pub(crate) use repairs::{Omission, Plan, Refusal, Unissuable};
-pub(crate) use step::{Gate, KubeconfigEdit, NodeInstall, Step, StoreWrite};
+pub(crate) use step::{
+    Gate, KubeconfigEdit, NodeInstall, NodeTask, NodeWork, PodWork, Step, StoreWrite,
+};
 
 use crate::model::Repair;
 use crate::resolve::{Cluster, Permission, Pin};
@@ -31,6 +34,7 @@ pub(crate) fn plan(cluster: &Cluster<'_>) -> Plan {
             .key_store
             .as_ref()
             .map(|store| store.location.clone()),
+        pod_access: None,
         steps: Vec::new(),
         refusals: Vec::new(),
         omissions: Vec::new(),

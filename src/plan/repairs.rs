@@ -6,8 +6,9 @@ use super::step::Step;
 use crate::kops::Version;
 use crate::model::{Address, ClusterName, Location};
 use crate::resolve::Denial;
+use crate::sources::kube::PodAccess;
 use crate::sources::kubeconfig::Origin;
-use crate::sources::node::{Node, NodePath};
+use crate::sources::node::Node;
 
 /// What `fix` would do for one cluster.
 #[derive(Debug)]
@@ -16,6 +17,8 @@ pub(crate) struct Plan {
     pub(crate) region: Option<String>,
     /// Where the state store keeps the CA key, if the store was read.
     pub(crate) key_store: Option<Location>,
+    /// Under `--via pod`, how the pods are made, and how those of a killed run are found.
+    pub(crate) pod_access: Option<PodAccess>,
     pub(crate) steps: Vec<Step>,
     pub(crate) refusals: Vec<Refusal>,
     pub(crate) omissions: Vec<Omission>,
@@ -39,17 +42,23 @@ pub(crate) enum Refusal {
 pub(crate) enum Omission {
     Entry(String, Unmovable),
     StoreNotRead,
+    /// The certificates that were seen need nothing, but there are more API nodes than those.
+    NodesNotSeen {
+        seen: usize,
+        api_nodes: usize,
+    },
 }
 
 /// Why a certificate may not be reissued.
 #[derive(Debug)]
 pub(crate) enum Unissuable {
-    /// In the words of `pki` or `store`.
+    /// In the words of `pki`, `store` or `node`.
     Unfit(String),
     CaUnknown,
     NoCaKey,
     SignerHasNoKey,
-    ServesAnotherKey(NodePath),
+    /// A pod that could reach it could also read the CA key.
+    BesideCaKey,
     NeedsRestart(Version),
     /// It must restart, and this other node is not known to be healthy.
     PeerUnhealthy(Node),

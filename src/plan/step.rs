@@ -1,12 +1,13 @@
 //! The three repairs, as data.
 
+use super::requirements::Requirements;
 use crate::model::Location;
 use crate::pki::{Certificate, Reissue};
 use crate::sources::kubeconfig::{EntryChange, Origin};
 use crate::sources::node::{Inspection, Node};
 use crate::sources::probe::Target;
 use crate::support::digest::Digest;
-use crate::support::error::Result;
+use crate::support::error::Error;
 
 #[derive(Debug)]
 pub(crate) enum Step {
@@ -42,8 +43,23 @@ pub(crate) struct StoreWrite {
 #[derive(Debug)]
 pub(crate) struct NodeInstall {
     pub(crate) node: Node,
+    pub(crate) task: NodeTask,
+}
+
+#[derive(Debug)]
+pub(crate) enum NodeTask {
+    Known(Box<NodeWork>),
+    /// The node is read through a pod, which is made only once the plan has been agreed to.
+    ThroughPod(Box<PodWork>),
     /// A node that could not be read stops the repair when its turn comes.
-    pub(crate) work: Result<Box<NodeWork>>,
+    Unreadable(Error),
+}
+
+#[derive(Debug)]
+pub(crate) struct PodWork {
+    pub(crate) requirements: Requirements,
+    /// All that the certificates behind the load balancer need, shown on one of them.
+    pub(crate) example: Reissue,
 }
 
 #[derive(Debug)]

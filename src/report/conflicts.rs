@@ -110,6 +110,9 @@ pub(super) fn omission(omission: &Omission) -> String {
         Omission::Entry(name, why) => {
             format!("Entry {name:?} is left as it is: {}.", unmovable(why))
         }
+        Omission::NodesNotSeen { seen, api_nodes } => format!(
+            "The load balancer showed the certificates of only {seen} of the {api_nodes} API nodes, and those need nothing. To have a pod look at a node, name it with --node."
+        ),
         Omission::StoreNotRead => {
             "The stored certificate is not repaired, because the state store was not read."
                 .to_owned()
@@ -127,9 +130,7 @@ fn unissuable(why: &Unissuable) -> String {
         Unissuable::SignerHasNoKey => {
             "the CA that signed it has no key in the state store; pass --ca-key".to_owned()
         }
-        Unissuable::ServesAnotherKey(path) => {
-            format!("it serves a certificate for another key than the one in {path}")
-        }
+        Unissuable::BesideCaKey => "before kops 1.22 it lies beside the CA key, which a pod must not see; use --via ssh or --via ssm".to_owned(),
         Unissuable::NeedsRestart(version) => {
             format!("Kubernetes {version} reads it only at start, which needs --allow-restart")
         }

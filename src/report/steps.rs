@@ -5,10 +5,12 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use super::{Step, StepKind, StepStatus};
 use crate::apply::{StepOutcome, Undone};
 use crate::pki::{Certificate, Reissue, Renewal};
-use crate::plan::{self, KubeconfigEdit, NodeInstall};
+use crate::plan::{self, KubeconfigEdit, NodeInstall, NodeTask};
 use crate::resolve::Cluster;
+use crate::sources::kube::{CERTIFICATE_FOLDER, NAMESPACE};
 use crate::sources::kubeconfig::{EntryChange, Origin, SecretForm};
-use crate::support::words::{count, inert, list, moment, without_password};
+use crate::sources::node::{Node, Transport};
+use crate::support::words::{inert, list, moment, without_password};
 use crate::support::yaml::Value;
 
 pub(super) fn describe(
@@ -44,7 +46,7 @@ pub(super) fn describe(
         Some(StepOutcome::Failed(error)) => (StepStatus::Failed, Some(error.to_string())),
         Some(StepOutcome::Skipped) => (
             StepStatus::Skipped,
-            Some("not touched, because an earlier step failed".to_owned()),
+            Some("it was not touched, because another step failed".to_owned()),
         ),
     };
     made_inert(step)
@@ -98,32 +100,38 @@ fn kubeconfig(edit: &KubeconfigEdit) -> Step {
     }
 }
 
-fn node(cluster: &Cluster<'_>, NodeInstall { node, work }: &NodeInstall) -> Step {
+fn node(cluster: &Cluster<'_>, NodeInstall { node, task }: &NodeInstall) -> Step {
     let step = |summary| blank(StepKind::InstallCertificate, summary, node.to_string());
-    let Ok(work) = work else {
-        let warning = Some("it could not be read, so the repair will stop here".to_owned());
-        return Step {
-            warning,
-            ..step(format!("Install a certificate on {node}"))
-        };
+    let (summary, reissue, caution) = match task {
+        NodeTask::Unreadable(_) => {
+            let warning =
+                Some("this node could not be read, so the repair will stop here".to_owned());
+            return Step {
+                warning,
+                ..step(format!("Install a certificate on {node}"))
+            };
+        }
+        NodeTask::Known(work) => {
+            let path = &work.file.path;
+            let summary = if work.reissue.changes_anything() {
+                format!("Install a certificate for the same key on {node}, as {path}")
+            } else {
+                format!("Have {node} serve the certificate that is already in {path}")
+            };
+            (
+                summary,
+                &work.reissue,
+                work.restart_beside.as_deref().map(restart_warning),
+            )
+        }
+        NodeTask::ThroughPod(work) => {
+            let summary = format!(
+                "Run a pod on {node}, and install a certificate for the same key if the node needs one"
+            );
+            (summary, &work.example, pod_warning(node))
+        }
     };
-    let path = &work.file.path;
-    let summary = if work.reissue.changes_anything() {
-        format!("Install a certificate for the same key on {node}, as {path}")
-    } else {
-        format!("Have {node} serve the certificate that is already in {path}")
-    };
-    let restart = work
-        .restart_beside
-        .as_ref()
-        .map(|others| match others.len() {
-            0 => "it is the only API server, so the API will be down while it restarts".to_owned(),
-            others => format!(
-                "its API server restarts while {} up",
-                count(others, "other") + if others == 1 { " stays" } else { " stay" }
-            ),
-        });
-    let short = (work.reissue.renewal == Some(Renewal::ThirtyDays))
+    let short = (reissue.renewal == Some(Renewal::ThirtyDays))
         .then(|| "replace this node soon: its other certificates expire too".to_owned());
     let lasts = if cluster.profile.stores_certificate {
         "The node keeps this certificate until it reboots and loads the one in the state store."
@@ -131,11 +139,30 @@ fn node(cluster: &Cluster<'_>, NodeInstall { node, work }: &NodeInstall) -> Step
         "The node keeps this certificate until it reboots or is replaced, and makes its own."
     };
     Step {
-        diff: names_diff(&work.reissue),
+        diff: names_diff(reissue),
         lasts: Some(lasts.to_owned()),
-        warning: restart.or(short),
+        warning: joined([caution, short]),
         ..step(summary)
     }
+}
+
+fn restart_warning(others: &[(Node, u16)]) -> String {
+    match others.len() {
+        0 => "this is the only API server, so the API will be down while it restarts".to_owned(),
+        1 => "this API server restarts while the other one stays up".to_owned(),
+        more => format!("this API server restarts while the other {more} stay up"),
+    }
+}
+
+/// `None` unless the node is reached through a pod.
+fn pod_warning(node: &Node) -> Option<String> {
+    let Transport::Pod(access) = &node.transport else {
+        return None;
+    };
+    Some(format!(
+        "a pod in {NAMESPACE} runs the image {} as root, and can read all of {CERTIFICATE_FOLDER}, which holds the keys of the API server, its service accounts, its etcd client and its kubelet client, and any encryption configuration",
+        access.image
+    ))
 }
 
 /// A step has one field for all of its warnings.

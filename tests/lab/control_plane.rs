@@ -1,9 +1,11 @@
-//! API nodes, each with a network namespace, a kube-apiserver and an sshd of its own.
+//! API nodes, each with a network namespace, a kube-apiserver and, where a test asks, an sshd of its own.
 
 use std::io::{Read, Write};
 use std::net::TcpStream;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::mpsc::RecvTimeoutError;
+use std::time::Duration;
 
 use rustls::pki_types::CertificateDer;
 use rustls::pki_types::pem::PemObject;
@@ -17,9 +19,9 @@ const CERTIFICATE: &str = "/srv/kubernetes/kube-apiserver/server.crt";
 pub struct Node {
     pub address: String,
     /// Its root file system's own parts, in the sandbox.
-    folder: std::path::PathBuf,
+    pub folder: std::path::PathBuf,
     /// `nsenter` arguments that lead into it.
-    enter: String,
+    pub enter: String,
 }
 
 impl Node {
@@ -50,10 +52,9 @@ impl Node {
 ///
 /// The first is reached as `admin`, who needs sudo, and the others as root.
 pub fn control_plane(lab: &Lab, cluster: &Cluster, size: usize, kubernetes: &str) -> Vec<Node> {
-    let shared = lab.etcd(cluster);
     // sshd wants its own user and /var/empty, without the machine's /var being touched.
     lab.sh(r#"cd ..; for key in host client; do ssh-keygen -q -t ed25519 -N '' -f $key; done
-        mkdir -p /etc/kubernetes /etc/lab /run/var; cp client.pub /etc/lab/keys; chmod 755 /etc/lab
+        mkdir -p /etc/lab /run/var; cp client.pub /etc/lab/keys; chmod 755 /etc/lab
         printf 'root:*:0:0::/etc/lab:/bin/sh\nsshd:*:74:74::/var/empty:/bin/false\nadmin:*:1500:1500::/etc/lab:/bin/sh\n' >/etc/passwd
         printf 'root:*:19000::::::\nadmin:*:19000::::::\n' >/etc/shadow
         printf 'Defaults !fqdn\nadmin ALL=(ALL) NOPASSWD: ALL\n' >/etc/sudoers
@@ -76,6 +77,23 @@ pub fn control_plane(lab: &Lab, cluster: &Cluster, size: usize, kubernetes: &str
         ),
     );
 
+    let nodes = api_nodes(lab, cluster, size, kubernetes);
+    let sshd = lab.which("sshd");
+    for node in &nodes {
+        lab.start(
+            "nsenter",
+            &format!("{} {} -D -e -f ~/sshd_config", node.enter, sshd.display()),
+        );
+        lab.await_port(&format!("{}:22", node.address));
+    }
+    load_balancer(&nodes);
+    nodes
+}
+
+/// Starts etcd and the nodes, and waits until each API server answers.
+pub fn api_nodes(lab: &Lab, cluster: &Cluster, size: usize, kubernetes: &str) -> Vec<Node> {
+    let shared = lab.etcd(cluster) + " --kubelet-preferred-address-types=InternalIP";
+    lab.sh("mkdir -p /etc/kubernetes; echo 1 >/proc/sys/net/ipv4/ip_forward");
     let start = |number: usize| {
         let folder = lab.path(&format!("node{number}"));
         let leaf = cluster.ca.server(&cluster.default_names(), 400, &rsa_key());
@@ -106,27 +124,23 @@ pub fn control_plane(lab: &Lab, cluster: &Cluster, size: usize, kubernetes: &str
             folder,
         };
         let (folder, address) = (node.folder.display(), &node.address);
-        node.sh(lab, &format!("ip link set lo up; ip address add {address}/24 dev eth0; ip link set eth0 up; mount --bind {folder}/srv /srv; mount --bind {folder}/kubernetes /etc/kubernetes"));
+        node.sh(lab, &format!("ip link set lo up; ip address add {address}/24 dev eth0; ip link set eth0 up; ip route add 10.77.0.0/16 via 10.77.{number}.1; mount --bind {folder}/srv /srv; mount --bind {folder}/kubernetes /etc/kubernetes"));
         let own = format!(
             "--etcd-servers=http://10.77.{number}.1:2379 --tls-cert-file={CERTIFICATE} --tls-private-key-file=/srv/kubernetes/kube-apiserver/server.key"
         );
         // The loop plays the kubelet.
         lab.start("nsenter", &format!("{} sh -c 'while echo >>{folder}/starts; do kube-apiserver {shared} {own}; sleep 1; done'", node.enter));
-        lab.start(
-            "nsenter",
-            &format!(
-                "{} {} -D -e -f ~/sshd_config",
-                node.enter,
-                lab.which("sshd").display()
-            ),
-        );
         node
     };
     let nodes: Vec<_> = (1..=size).map(start).collect();
     for node in &nodes {
-        lab.await_port(&format!("{}:22", node.address));
         lab.await_api(&node.address);
     }
+    nodes
+}
+
+/// Passes each connection to loopback port 443 on to the next node in turn.
+pub fn load_balancer(nodes: &[Node]) {
     let (addresses, turn) = (
         Vec::from_iter(nodes.iter().map(|node| node.address.clone())),
         AtomicUsize::new(0),
@@ -135,7 +149,6 @@ pub fn control_plane(lab: &Lab, cluster: &Cluster, size: usize, kubernetes: &str
         let next = &addresses[turn.fetch_add(1, Ordering::Relaxed) % addresses.len()];
         http::relay(&client, &TcpStream::connect((next.as_str(), 443))?)
     });
-    nodes
 }
 
 /// One request through the forwarder, on a new connection that webpki verifies.
@@ -164,4 +177,27 @@ pub fn request(ca: &str) -> Result<(), Box<dyn std::error::Error>> {
     } else {
         Err(answer.into())
     }
+}
+
+/// Runs `work` while a client sends one request after another, and asserts that none of them fails.
+pub fn with_no_failed_request<T>(ca: &str, work: impl FnOnce() -> T) -> T {
+    let (stop, stopped) = std::sync::mpsc::channel::<()>();
+    let (result, answers) = std::thread::scope(|scope| {
+        let client = scope.spawn(move || {
+            let mut answers = Vec::new();
+            while stopped.recv_timeout(Duration::from_millis(20)) == Err(RecvTimeoutError::Timeout)
+            {
+                answers.push(request(ca).map_err(|error| error.to_string()));
+            }
+            answers
+        });
+        // A panic in `work` drops the sender too.
+        let stop = stop;
+        let result = work();
+        drop(stop);
+        (result, client.join().unwrap())
+    });
+    assert!(!answers.is_empty());
+    assert_eq!(answers.iter().find(|answer| answer.is_err()), None);
+    result
 }

@@ -1,9 +1,8 @@
 //! `fix --via ssh` on real API servers.
 
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
-use crate::control_plane::{Node, control_plane, request};
+use crate::control_plane::{Node, control_plane, with_no_failed_request};
 use crate::lab::{Lab, MOTO_LB};
 use crate::support::pki::{facts, leaks};
 use crate::support::{BROKEN, Cluster, eventually, read, snapshot, write};
@@ -50,34 +49,15 @@ fn three_servers_are_repaired_under_load() {
     let before = state();
     let fix = format!("fix --yes --no-tls-server-name {SSH}");
 
-    let (is_done, ca) = (AtomicBool::new(false), &cluster.ca.pem);
-    let (ran, took, answers) = std::thread::scope(|scope| {
-        let client = scope.spawn(|| {
-            let requests = (0..100_000).take_while(|_| !is_done.load(Ordering::Relaxed));
-            requests
-                .map(|_| request(ca).map_err(|error| error.to_string()))
-                .collect::<Vec<_>>()
-        });
-        let start = Instant::now();
-        let ran = lab.json(&fix);
-        let took = start.elapsed();
-        is_done.store(true, Ordering::Relaxed);
-        (ran, took, client.join().unwrap())
-    });
-    println!(
-        "three nodes repaired in {took:.1?}, during {} requests",
-        answers.len()
-    );
+    let ca = &cluster.ca.pem;
+    let start = Instant::now();
+    let ran = with_no_failed_request(ca, || lab.json(&fix));
+    let took = start.elapsed();
     let ran = ran
         .steps(&[EDIT, INSTALL, INSTALL, INSTALL, EDIT])
         .finds(&["render-stale?"])
         .exits(0)
-        .says("until the node boots again");
-    assert!(
-        !answers.is_empty() && answers.iter().all(Result::is_ok),
-        "{:?}",
-        answers.iter().find(|answer| answer.is_err())
-    );
+        .says("until it reboots");
     assert!(nodes.iter().all(|node| node.starts() == 1));
     assert!(!state().1.contains("tls-server-name") && state().1.contains(MOTO_LB));
     (0..6).for_each(|_| drop(lab.kubectl("get namespaces").exits(0)));

@@ -150,7 +150,7 @@ impl JournalFile {
         self.length < Limit::SMALL.bytes() / 2
     }
 
-    pub(super) fn is_unfinished(path: &Path) -> bool {
+    pub(crate) fn is_unfinished(path: &Path) -> bool {
         path.to_string_lossy().ends_with(UNFINISHED)
     }
 

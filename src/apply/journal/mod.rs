@@ -11,7 +11,8 @@ use std::collections::HashSet;
 
 pub(super) use file::{JournalFile, folder};
 pub(super) use record::{
-    ClusterChange, KubeconfigLocation, KubeconfigRecord, NodeRecord, Record, StoreRecord,
+    ClusterChange, KubeconfigLocation, KubeconfigRecord, NodeRecord, PodsRecord, Record,
+    StoreRecord,
 };
 
 use crate::support::error::{Result, WriteError};
@@ -92,8 +93,8 @@ impl Journal {
         }
     }
 
-    /// Returns the record's position.
-    fn append(&self, record: Record) -> Result<usize> {
+    /// Returns the record's position. A write goes through [`Self::write`] instead.
+    pub(super) fn append(&self, record: Record) -> Result<usize> {
         let mut slot = self.file.borrow_mut();
         if let Some(file) = &mut *slot {
             file.append(record)?;

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use crate::sources::kube::Access;
+use crate::sources::kube::{Access, PodAccess};
 use crate::sources::kubeconfig::{EntryChange, SecretOrigin};
 use crate::sources::node::{Node, NodePath};
 use crate::sources::store::Addition;
@@ -17,6 +17,7 @@ pub(crate) enum Record {
     EditKubeconfig(KubeconfigRecord),
     StoreCertificate(StoreRecord),
     InstallCertificate(NodeRecord),
+    StartPods(PodsRecord),
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -70,6 +71,14 @@ pub(crate) struct NodeRecord {
     pub(crate) after: Digest,
 }
 
+/// It stays only if the fix ends before it has deleted its pods. The next run deletes them.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct PodsRecord {
+    pub(crate) cluster: String,
+    #[serde(flatten)]
+    pub(crate) access: PodAccess,
+}
+
 impl Record {
     pub(crate) fn clusters(&self) -> Vec<&str> {
         match self {
@@ -79,6 +88,7 @@ impl Record {
                 .map(|one| one.cluster.as_str())
                 .collect(),
             Self::StoreCertificate(StoreRecord { cluster, .. })
+            | Self::StartPods(PodsRecord { cluster, .. })
             | Self::InstallCertificate(NodeRecord { cluster, .. }) => vec![cluster],
         }
     }

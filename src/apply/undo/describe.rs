@@ -6,6 +6,7 @@ use crate::apply::journal::{KubeconfigLocation, KubeconfigRecord, Record};
 use crate::model::{StepKind, StepStatus};
 use crate::pki::{Certificate, Validity};
 use crate::sources::kubeconfig::EntryChange;
+use crate::sources::node::Transport;
 
 /// One change to take back, and what came of that.
 pub(crate) struct Undone {
@@ -22,6 +23,7 @@ pub(crate) struct Undone {
 pub(super) fn steps(record: &Record) -> Vec<Undone> {
     match record {
         Record::EditKubeconfig(record) => entries(record),
+        Record::StartPods(_) => Vec::new(),
         Record::StoreCertificate(record) => {
             let addition = &record.addition;
             let target = addition.keys.join("issued/master").to_string();
@@ -34,6 +36,9 @@ pub(super) fn steps(record: &Record) -> Vec<Undone> {
         Record::InstallCertificate(record) => {
             let target = record.node.to_string();
             let mut summary = format!("Restore {} on {target}", record.path);
+            if let Transport::Pod(access) = &record.node.transport {
+                summary += &format!(", through a pod that runs {}", access.image);
+            }
             if record.restarts {
                 summary += ", and restart its API server";
             }

@@ -60,9 +60,7 @@ impl Undo {
                 only: only.clone(),
                 timeout,
             };
-            let mut names = undo.file.records.iter().flat_map(Record::clusters);
-            if names.any(|name| undo.covers(name)) {
-                drop(names);
+            if !undo.planned().is_empty() {
                 return Ok(Some(undo));
             }
         }
@@ -81,7 +79,10 @@ impl Undo {
         let (mut report, mut kept) = (Vec::new(), Vec::new());
         // Beneath a change that is still there, an older one would look like someone else's.
         let mut failed_targets = HashSet::new();
-        let records = std::mem::take(&mut self.file.records);
+        let mut records = std::mem::take(&mut self.file.records);
+        records.retain(
+            |record| !matches!(record, Record::StartPods(pods) if self.covers(&pods.cluster)),
+        );
         let mut is_changed = false;
         for mut record in records.into_iter().rev() {
             let mut steps = self.steps(&record);
@@ -126,6 +127,7 @@ impl Undo {
             }
             report.extend(steps);
         }
+        restorer.delete_pods(progress).await;
         kept.reverse();
         self.file.records = kept;
         let error = if is_changed {

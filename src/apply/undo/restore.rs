@@ -10,11 +10,11 @@ use crate::apply::journal::{
 };
 use crate::apply::kubeconfig::with_unrecorded_values;
 use crate::apply::node::ApiServer;
-use crate::model::RELOAD_TIMEOUT;
+use crate::model::{Progress, RELOAD_TIMEOUT};
 use crate::pki::{Certificate, pem_of};
 use crate::sources::aws::Aws;
-use crate::sources::kube::KubeconfigSecret;
-use crate::sources::node::Link;
+use crate::sources::kube::{KubeconfigSecret, PodAccess, Pods};
+use crate::sources::node::{Link, Node, Transport};
 use crate::sources::store::{Removal, Store};
 use crate::support::digest::Digest;
 use crate::support::error::Result;
@@ -35,6 +35,8 @@ pub(super) struct Restorer {
     timeout: Duration,
     /// By profile, so that a fleet logs in once.
     aws: HashMap<Option<String>, Arc<Aws>>,
+    /// One for each way in which nodes were reached through pods.
+    pods: Vec<Pods>,
     has_failed_on_a_node: bool,
 }
 
@@ -43,6 +45,7 @@ impl Restorer {
         Self {
             timeout,
             aws: HashMap::new(),
+            pods: Vec::new(),
             has_failed_on_a_node: false,
         }
     }
@@ -61,7 +64,16 @@ impl Restorer {
         match record {
             Record::EditKubeconfig(record) => self.kubeconfig(record, is_wanted).await,
             Record::StoreCertificate(record) => Ok(vec![self.store(record).await?]),
+            Record::StartPods(_) => Ok(Vec::new()),
             Record::InstallCertificate(record) => Ok(vec![self.node(record).await?]),
+        }
+    }
+
+    pub(super) async fn delete_pods(&self, progress: &dyn Progress) {
+        for pods in &self.pods {
+            if let Err(error) = pods.delete_own().await {
+                progress.say(&error.to_string());
+            }
         }
     }
 
@@ -122,9 +134,15 @@ impl Restorer {
 
     async fn node(&mut self, record: &NodeRecord) -> Result<Restoration> {
         let (node, aws) = (&record.node, self.aws(&record.profile));
+        let timeout = self.timeout;
+        let pods = match &node.transport {
+            Transport::Pod(access) => Some(started(&mut self.pods, access, node, timeout).await?),
+            Transport::Ssh { .. } | Transport::Ssm { .. } => None,
+        };
         let link = Link {
             aws: &aws,
-            timeout: self.timeout,
+            timeout,
+            pods,
         };
         let file = node.cancel_writes_and_inspect(link, &record.path).await?;
         let old_leaves = Certificate::all_in(record.before.as_bytes());
@@ -164,4 +182,24 @@ impl Restorer {
         let new = || Arc::new(Aws::new(profile.clone(), self.timeout));
         Arc::clone(self.aws.entry(profile.clone()).or_insert_with(new))
     }
+}
+
+/// The pods of `access`, once one of them runs on `node`.
+async fn started<'a>(
+    all: &'a mut Vec<Pods>,
+    access: &PodAccess,
+    node: &Node,
+    timeout: Duration,
+) -> Result<&'a Pods> {
+    let index = all
+        .iter()
+        .position(|pods| pods.access == *access)
+        .unwrap_or(all.len());
+    if index == all.len() {
+        all.push(Pods::open(access, timeout).await?);
+    }
+    all[index]
+        .start(node.target.as_str(), RELOAD_TIMEOUT)
+        .await?;
+    Ok(&all[index])
 }

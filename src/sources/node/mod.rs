@@ -1,10 +1,11 @@
-//! An API node, reached over SSH or SSM. Only public certificates travel to it or from it.
+//! An API node, reached over SSH, over SSM or through a pod. Only public certificates travel to it or from it.
 
 mod script;
 mod ssh;
 
 use std::fmt;
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 pub(crate) use script::{Inspection, MAX_FILE_SIZE, NodePath};
@@ -14,6 +15,7 @@ use time::OffsetDateTime;
 use crate::model::NodeTarget;
 use crate::pki::Certificate;
 use crate::sources::aws::Aws;
+use crate::sources::kube::{PodAccess, Pods};
 use crate::support::digest::Digest;
 use crate::support::error::{Error, ErrorKind, Result, WriteError};
 
@@ -33,6 +35,21 @@ pub(crate) struct Node {
 pub(crate) enum Transport {
     Ssh { config: Option<PathBuf> },
     Ssm { region: String },
+    Pod(Box<PodAccess>),
+}
+
+/// What is known of a node's certificate before a repair is agreed to.
+#[derive(Debug)]
+pub(crate) enum NodeView {
+    /// Its certificate file, and the certificate that it serves.
+    Read(Box<Inspection>, Certificate),
+    /// It is in the node list, and no pod may be made yet to read it.
+    Listed {
+        /// What the load balancer's API servers present. Nothing tells which node has which.
+        served: Arc<[Certificate]>,
+        /// How many API nodes the cluster has.
+        api_nodes: usize,
+    },
 }
 
 /// What talking to a node takes.
@@ -40,6 +57,8 @@ pub(crate) enum Transport {
 pub(crate) struct Link<'a> {
     pub(crate) aws: &'a Aws,
     pub(crate) timeout: Duration,
+    /// `None` until a repair or an undo has been agreed to.
+    pub(crate) pods: Option<&'a Pods>,
 }
 
 impl Node {
@@ -80,6 +99,7 @@ impl Node {
                 tracing::info!(node = %self, port, result = outcome, elapsed = ?start.elapsed(), "handshake");
                 result
             }
+            Transport::Pod(_) => self.pods(link)?.served(self.target.as_str(), port).await,
             Transport::Ssm { .. } => {
                 let output = self
                     .run(link, "handshake", &script::served(port), Duration::ZERO)
@@ -136,6 +156,16 @@ impl Node {
             .map(drop)
     }
 
+    fn pods<'a>(&self, link: Link<'a>) -> Result<&'a Pods> {
+        link.pods.ok_or_else(|| {
+            Error::new(
+                self,
+                "kopsan has no pod on this node",
+                "This is a bug: please report it.",
+            )
+        })
+    }
+
     async fn run(
         &self,
         link: Link<'_>,
@@ -149,6 +179,7 @@ impl Node {
                 let ssh = ssh::Ssh::new(&self.target, config.as_deref(), link.timeout);
                 ssh.run(script, link.timeout * SSH_STEPS + extra).await
             }
+            Transport::Pod(_) => self.pods(link)?.run(self.target.as_str(), script).await,
             Transport::Ssm { region } => {
                 link.aws
                     .run_command(

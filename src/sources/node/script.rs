@@ -90,6 +90,17 @@ impl Inspection {
         Digest::of(&self.content)
     }
 
+    /// A certificate that is reissued from this file must fit the key that the server has loaded.
+    pub(crate) fn require_key_of(&self, served: &Certificate) -> Result<(), String> {
+        if served.key == self.chain.leaf.key {
+            return Ok(());
+        }
+        Err(format!(
+            "it serves a certificate for another key than the one in {}",
+            self.path
+        ))
+    }
+
     /// The file with another leaf. The rest of the chain stays as it is written.
     pub(crate) fn with_leaf(&self, pem: &str) -> String {
         let (before, rest) = self
