@@ -1,7 +1,7 @@
 //! `undo` takes back kopsan's own change, in the account where it was made, and nobody else's.
 
 use crate::support::pki::Ca;
-use crate::support::{World, base64, read, snapshot, write};
+use crate::support::{Sandbox, World, base64, read, repository, snapshot, write};
 
 const FIX: &str = "fix --yes --only kubeconfig";
 
@@ -90,4 +90,46 @@ fn undo_signs_in_with_the_profile_that_the_fix_used() {
         world.json("undo --yes").steps(&["store-certificate done"]);
         assert_eq!(world.store(), before);
     }
+}
+
+#[test]
+fn a_version_3_journal_is_still_undone() {
+    let (sandbox, formats) = (Sandbox::new(), repository("fixtures/formats"));
+    let lay_out = |folder: &str| {
+        for (path, bytes) in snapshot(formats.join(folder)) {
+            write(
+                sandbox
+                    .path("")
+                    .join(path.strip_prefix(formats.join(folder)).unwrap()),
+                bytes,
+            );
+        }
+    };
+    let keep = |journal: &str| {
+        let text = read(formats.join(journal)).replace("@ROOT@/", &sandbox.text(""));
+        write(sandbox.path("home/.local/state/kopsan/1.json"), text);
+    };
+    let files = || {
+        (
+            read(sandbox.path("kubeconfig")),
+            snapshot(sandbox.path("store")),
+        )
+    };
+    lay_out("v1/before");
+    let before = files();
+    lay_out("v1/after");
+    keep("v3/journal.json");
+    sandbox
+        .json("undo --yes")
+        .steps(&["store-certificate done", "edit-kubeconfig done"]);
+    assert_eq!(files(), before);
+
+    keep("v3/journal-remote.json");
+    let edit = "edit-kubeconfig planned";
+    sandbox
+        .json("undo")
+        .steps(&["install-certificate planned", edit, edit])
+        .says("on i-1, through a pod that runs registry.example.com/busybox:1.37")
+        .says("Secret flux-system/demo")
+        .says("Secret argocd/demo");
 }
