@@ -50,11 +50,10 @@ impl Editor {
         let found = metadata()?;
         // A rename would get past the file's own mode, which the user may have set on purpose.
         if !found.is_file() || found.permissions().readonly() {
-            let remedy =
-                "Make it writable, or filter it: kopsan fix --yes --kubeconfig - <old >new";
+            let remedy = "Make it writable, or write a repaired copy with: kopsan fix --yes --kubeconfig - <old >new";
             return Err(Error::new(
                 path.display(),
-                "is read-only, or is not a regular file",
+                "this file is read-only, or is not a regular file",
                 remedy,
             )
             .with_kind(ErrorKind::Denied));

@@ -70,7 +70,7 @@ pub(crate) fn issue(issue: &Issue) -> Result<(Certificate, Vec<San>)> {
         .map_err(|cause| {
             Error::new(
                 from,
-                format!("cannot be reissued: {cause}"),
+                format!("this certificate cannot be reissued: {cause}"),
                 "Pass the API server's certificate, and the CA that signed it.",
             )
         })?;
@@ -117,15 +117,18 @@ fn refuse_to_overwrite(issue: &Issue) -> Result<()> {
         Err(Error::new(
             path.display(),
             cause,
-            "Choose another name; nothing was written.",
+            "Nothing was written. Choose another name.",
         ))
     };
     if let Some(key) = &issue.key_out {
         if fs::symlink_metadata(key).is_ok() {
-            return refuse(key, "already exists");
+            return refuse(key, "this file already exists");
         }
         if std::path::absolute(key).ok() == std::path::absolute(&issue.out).ok() {
-            return refuse(key, "is named for both the certificate and the key");
+            return refuse(
+                key,
+                "this file is named for both the certificate and the key",
+            );
         }
     }
     let existing = zeroize::Zeroizing::new(if issue.out.is_file() {
@@ -141,7 +144,7 @@ fn refuse_to_overwrite(issue: &Issue) -> Result<()> {
     {
         return refuse(
             &issue.out,
-            "exists and holds something other than a server's certificate",
+            "this file exists and holds something other than a server's certificate",
         );
     }
     Ok(())

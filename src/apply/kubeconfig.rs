@@ -87,7 +87,7 @@ async fn pass(observer: &Observer, Gate { target, cas }: &Gate) -> Result<()> {
     {
         return Ok(());
     }
-    let cause = "does not verify by its own name on every node yet, so tls-server-name stays";
+    let cause = "not every node behind this address serves its name yet, so the entry keeps tls-server-name";
     Err(Error::new(
         &target.address,
         cause,
@@ -168,8 +168,8 @@ fn refuse_piped_access(location: &KubeconfigLocation) -> Result<()> {
     } = location
         && files.iter().any(|file| Input::file(file).is_stream())
     {
-        let cause = "was left alone: undo could not reach it again, as the kubeconfig is a pipe";
-        return Err(Error::new(origin, cause, "Name a file."));
+        let cause = "it was left alone, because the kubeconfig is a pipe and `kopsan undo` could not reach the Secret again";
+        return Err(Error::new(origin, cause, "Give --kubeconfig a file."));
     }
     Ok(())
 }

@@ -33,7 +33,9 @@ pub(super) async fn install(
         reload_timeout,
     };
     for (other, port) in work.restart_beside.iter().flatten() {
-        let remedy = format!("{node} was left alone: it may restart only while the others are up.");
+        let remedy = format!(
+            "{node} was left alone, because its API server may restart only while the others are up."
+        );
         other
             .served(link, *port)
             .await
@@ -148,7 +150,7 @@ impl ApiServer<'_> {
         loop {
             let last = match self.node.served(self.link, self.file.port).await {
                 Ok(served) if served == *leaf => return Ok(()),
-                Ok(_) => "it still serves another".to_owned(),
+                Ok(_) => "the node still serves another certificate".to_owned(),
                 Err(error) => error.cause,
             };
             if Instant::now() >= deadline {
@@ -159,7 +161,7 @@ impl ApiServer<'_> {
                 return Err(Error::new(
                     self.node,
                     cause,
-                    "See kube-apiserver's log there; --reload-timeout allows more time.",
+                    "Look at kube-apiserver's log on that node, or allow more time with --reload-timeout.",
                 )
                 .with_kind(ErrorKind::TimedOut));
             }

@@ -43,7 +43,7 @@ impl<'a> Signer<'a> {
             (None, None, None) => {
                 return Err(Error::new(
                     "the CA key",
-                    "is not available",
+                    "kopsan has no way to get it",
                     "Pass --state or --ca-key.",
                 )
                 .with_kind(ErrorKind::NotFound));

@@ -25,7 +25,7 @@ pub(super) async fn write(
     let issued = issued.filter(|issued| issued.primary == *reissue.original.certificate());
     let issued = issued.ok_or_else(|| Error::stale(keys.location.join("issued/master")))?;
     if let Some(why) = issued.unpaired(&keys).await? {
-        let remedy = "A reissued certificate would stop every master at boot. Let `kops update cluster` reissue it.";
+        let remedy = "A reissued certificate would keep every master from starting. Let `kops update cluster` reissue it.";
         return Err(Error::new(&keys.location, why, remedy));
     }
     let (addition, bundle) = issued.prepare(&keys, reissue, key, OffsetDateTime::now_utc())?;

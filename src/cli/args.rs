@@ -13,7 +13,7 @@ use super::values::{duration, input};
 use crate::model::ClusterName;
 use crate::support::files::Input;
 
-/// Repairs the API certificate and kubeconfig of kops clusters that are applied with Terraform
+/// kopsan repairs the API certificate and the kubeconfig of kops clusters that are applied with Terraform
 #[derive(Debug, Parser)]
 #[command(
     name = "kopsan",
@@ -21,20 +21,20 @@ use crate::support::files::Input;
     max_term_width = 100,
     after_help = "\
 Examples:
-  kopsan prepare  After kops update cluster: make one terraform apply enough
-  kopsan check    In the Terraform folder: what is out of date?
-  kopsan fix      Show the plan, ask, repair and verify
-  kopsan undo     Take that back
+  kopsan prepare  Run this after kops update cluster, so that one terraform apply is enough
+  kopsan check    Run this in the Terraform folder to see what is wrong, and why
+  kopsan fix      Show a plan, ask you, make the repairs and verify them
+  kopsan undo     Take the last fix back
 
 Exit codes:
-  0  No error findings
-  1  Could not tell, bad input or usage, or a step failed
-  2  Error findings, or changes pending"
+  0  No finding has the severity error.
+  1  kopsan could not tell, the input or usage was wrong, or a step failed.
+  2  A finding has the severity error, or there are changes to make."
 )]
 pub(super) struct Cli {
     #[command(subcommand)]
     pub(super) command: Command,
-    /// On stderr, show each file read, request and handshake; twice for more detail
+    /// Show each file, request and handshake on stderr. Give it twice for more detail
     #[arg(long, short, global = true, action = clap::ArgAction::Count)]
     pub(super) verbose: u8,
 }
@@ -43,7 +43,7 @@ pub(super) struct Cli {
 pub(super) enum Command {
     /// Write Terraform that gives nodes the load balancer's addresses in the first apply
     Prepare(Prepare),
-    /// Compare Terraform, AWS, the state store, the server and the kubeconfig
+    /// Find what is wrong, by comparing Terraform, AWS, the state store, the API server and the kubeconfig
     #[command(after_help = "\
 Examples:
   kopsan check
@@ -52,9 +52,9 @@ Examples:
   terraform show -json tf.plan | kopsan check --terraform -
 
 Exit codes:
-  0  No error findings
-  1  Could not tell, unreadable input or bad usage
-  2  Error findings")]
+  0  No finding has the severity error.
+  1  kopsan could not tell, an input could not be read, or the usage was wrong.
+  2  A finding has the severity error.")]
     #[command(mut_args = hide_repair_flag)]
     Check {
         #[command(flatten)]
@@ -68,14 +68,14 @@ Exit codes:
     #[command(after_help = "\
 Examples:
   kopsan plan
-  kopsan plan --via ssh --out repair.json
+  kopsan plan --via pod --out repair.json
 
 Exit codes:
-  0  Nothing to change, and no error findings
-  1  Could not tell, unreadable input or bad usage
-  2  Changes pending, or error findings")]
+  0  There is nothing to change, and no finding has the severity error.
+  1  kopsan could not tell, an input could not be read, or the usage was wrong.
+  2  There are changes to make, or a finding has the severity error.")]
     Plan {
-        /// Save the plan, for `fix --plan`
+        /// Save the plan in this file, for `kopsan fix --plan`
         #[arg(long, value_name = "FILE")]
         out: Option<PathBuf>,
         #[command(flatten)]
@@ -83,22 +83,24 @@ Exit codes:
         #[command(flatten)]
         options: Flags,
     },
-    /// Plan, ask, repair and verify
+    /// Show a plan, ask you, make the repairs and verify them
     #[command(after_help = "\
 Examples:
   kopsan fix
-  kopsan fix --yes --wait 10m --via ssm
+  kopsan fix --yes --wait 10m --via pod
+  kopsan fix --kubeconfig-secret flux-system/prod --kubeconfig-secret argocd/prod
   kopsan fix --yes --kubeconfig - <old.yaml >new.yaml
 
 Exit codes:
-  0  No error findings remain
-  1  Could not tell, bad input, a failed step, a stale plan, or no consent
-  2  It applied what it could, and error findings remain")]
+  0  No finding with the severity error remains.
+  1  kopsan could not tell, an input was wrong, a step failed, the saved plan was stale,
+     or you did not agree.
+  2  kopsan repaired what it could, and a finding with the severity error remains.")]
     Fix {
-        /// Do not ask
+        /// Go ahead without asking
         #[arg(long, short)]
         yes: bool,
-        /// Go on only if the steps equal those of this saved plan
+        /// Make changes only if the steps are the same as in this saved plan
         #[arg(long, value_name = "FILE", value_parser = input())]
         plan: Option<Input>,
         #[command(flatten)]
@@ -108,19 +110,19 @@ Exit codes:
         #[command(flatten)]
         options: Flags,
     },
-    /// Take back the last fix, except what has changed since
+    /// Take back the last fix, but leave alone whatever someone has changed since
     #[command(after_help = "\
 Examples:
   kopsan undo
   kopsan undo demo.k8s.local --yes
 
 Exit codes:
-  0  Taken back or skipped, or there was nothing to undo
-  1  A step failed, bad usage, or no consent")]
+  0  Each change was taken back or left alone, or there was nothing to undo.
+  1  A step failed, the usage was wrong, or you did not agree.")]
     Undo {
-        /// Only this cluster [default: the last fix, of this folder's cluster if it has one]
+        /// Take back only the last fix of this cluster [default: the cluster of the Terraform in this folder, or else any cluster]
         cluster: Option<ClusterName>,
-        /// Do not ask
+        /// Go ahead without asking
         #[arg(long, short)]
         yes: bool,
         #[command(flatten)]
@@ -128,18 +130,18 @@ Exit codes:
         #[command(flatten)]
         network: NetworkFlags,
     },
-    /// Check again and again, and print what changes
+    /// Check at an interval, and print only what has changed
     #[command(after_help = "\
 Examples:
   kopsan watch --interval 5m
   kopsan watch --all --output json
 
 Exit codes:
-  0  Stopped by SIGINT or SIGTERM
-  1  Bad usage")]
+  0  SIGINT or SIGTERM stopped it.
+  1  The usage was wrong.")]
     #[command(mut_args = hide_repair_flag)]
     Watch {
-        /// Time between rounds
+        /// Wait this long between two checks
         #[arg(long, value_name = "DURATION", value_parser = duration, default_value = "30s")]
         interval: Duration,
         #[command(flatten)]
@@ -147,19 +149,19 @@ Exit codes:
         #[command(flatten)]
         options: Flags,
     },
-    /// Print the API's URL; as JSON, also its TLS server name and CA
+    /// Print the API's URL. The JSON output also has its TLS server name and its CA
     #[command(after_help = "\
 Examples:
   kopsan endpoint
-  kopsan endpoint --kubectl        For a teammate who has no kopsan
-  kopsan endpoint --output json    For Terraform's external data source
+  kopsan endpoint --kubectl        Print a line for a teammate who has only kubectl
+  kopsan endpoint --output json    Print JSON for Terraform's external data source
 
 Exit codes:
-  0  Printed
-  1  No address is known, the sources conflict, or bad input")]
+  0  The address was printed.
+  1  No address is known, the sources disagree, or an input was wrong.")]
     #[command(mut_args = hide_repair_flag)]
     Endpoint {
-        /// Print the kubectl command that gives a kubeconfig these values
+        /// Print the kubectl commands that give a kubeconfig this URL, TLS server name and CA. They hold no secret
         #[arg(long, conflicts_with = "output")]
         kubectl: bool,
         #[command(flatten)]
@@ -178,26 +180,26 @@ Examples:
   kopsan cert issue --help
 
 Exit codes:
-  0  Done
-  1  Bad input or usage"
+  0  The command succeeded.
+  1  The input or usage was wrong."
     )]
     Cert(CertCommand),
     /// Print the JSON Schema of `--output json`
     #[command(
-        after_help = "Examples:\n  kopsan schema >report.schema.json\n\nExit codes:\n  0  Printed\n  1  Bad usage"
+        after_help = "Examples:\n  kopsan schema >report.schema.json\n\nExit codes:\n  0  It was printed.\n  1  The usage was wrong."
     )]
     Schema,
     /// Print shell completions
     #[command(
-        after_help = "Examples:\n  source <(kopsan completions bash)\n\nExit codes:\n  0  Printed\n  1  Bad usage"
+        after_help = "Examples:\n  source <(kopsan completions bash)\n\nExit codes:\n  0  It was printed.\n  1  The usage was wrong."
     )]
     Completions {
-        /// The shell
+        /// Print them for this shell
         shell: clap_complete::Shell,
     },
     /// Print the man page
     #[command(
-        after_help = "Examples:\n  kopsan man --out ~/.local/share/man/man1\n\nExit codes:\n  0  Done\n  1  Bad usage, or it could not be written"
+        after_help = "Examples:\n  kopsan man --out ~/.local/share/man/man1\n\nExit codes:\n  0  It was printed or written.\n  1  The usage was wrong, or a page could not be written."
     )]
     Man {
         /// Write a page for every command into this folder
@@ -215,10 +217,10 @@ Examples:
   kopsan cert inspect api.example.com:8443 --output json
 
 Exit codes:
-  0  Shown, whether or not they are trusted
-  1  No certificate could be read")]
+  0  The certificates were shown, whether or not they are trusted.
+  1  No certificate could be read.")]
     Inspect {
-        /// A PEM or DER file, - for stdin, or a server
+        /// Read this PEM or DER file, or connect to this server. Use - for stdin
         #[arg(value_name = "FILE|HOST[:PORT]")]
         source: PathBuf,
         #[command(flatten)]
@@ -226,7 +228,7 @@ Exit codes:
         #[command(flatten)]
         network: NetworkFlags,
     },
-    /// Sign an API server certificate into a file
+    /// Sign an API server certificate, and write it to a file
     #[command(after_help = "\
 Examples:
   kopsan cert issue --ca-cert ca.crt --ca-key ca.key --from server.crt \\
@@ -235,8 +237,8 @@ Examples:
     --out server.crt --key-out server.key
 
 Exit codes:
-  0  Written
-  1  Bad input or usage; nothing was written")]
+  0  The certificate was written.
+  1  The input or usage was wrong, and nothing was written.")]
     Issue {
         #[command(flatten)]
         issue: IssueFlags,
@@ -247,7 +249,7 @@ Exit codes:
 
 #[derive(Debug, Args)]
 pub(super) struct WaitFlag {
-    /// Retry for this long, while waiting can make the cluster healthy
+    /// Keep trying for this long, if the fault is one that can end by itself
     #[arg(long, value_name = "DURATION", value_parser = duration)]
     pub(super) wait: Option<Duration>,
 }

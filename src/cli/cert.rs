@@ -22,7 +22,7 @@ use crate::support::files::Input;
 use crate::support::words::{inert, moment};
 
 const NEW_KEY: &str = "up to kops 1.18 the server's key also signs service-account tokens, so installing a new key \
-    invalidates every one of them. --from keeps the key.";
+    invalidates every one of them. To keep the key, pass --from.";
 
 #[derive(Serialize)]
 struct Listing {
@@ -87,12 +87,13 @@ async fn served_by(server: Endpoint, network: &Network) -> Result<Vec<Certificat
         ProbeOutcome::NotProbed(error) => return Err(error.clone()),
         ProbeOutcome::Unresolvable(why) => (
             ErrorKind::NotFound,
-            format!("no such file or host ({why})"),
+            format!("there is no such file or host ({why})"),
             "Check the name.",
         ),
         ProbeOutcome::Placeholder => (
             ErrorKind::Unavailable,
-            "resolves to kops's placeholder address, so dns-controller has not run".to_owned(),
+            "this name resolves to kops's placeholder address, so dns-controller has not run"
+                .to_owned(),
             "Name the load balancer or a control plane node instead.",
         ),
         ProbeOutcome::Unreachable(how, why) => {
@@ -193,25 +194,25 @@ fn show(
 #[derive(Debug, clap::Args)]
 #[group(skip)]
 pub(super) struct IssueFlags {
-    /// The CA's certificate
+    /// Sign with the CA whose certificate is in this file
     #[arg(long, value_name = "FILE", value_parser = input())]
     ca_cert: Input,
-    /// The CA's private key; - for stdin
+    /// Read the CA's private key from this file, or from stdin with -
     #[arg(long, value_name = "FILE", value_parser = input())]
     ca_key: Input,
-    /// Reissue this certificate, for its own key
+    /// Reissue this certificate, and keep its key and its names
     #[arg(long, value_name = "CERT", value_parser = input())]
     from: Option<Input>,
-    /// Give it kops's default names for this cluster
+    /// Give the certificate the names that kops gives this cluster by default
     #[arg(long, value_name = "NAME", required_unless_present = "from")]
     cluster: Option<ClusterName>,
-    /// One more name or IP; repeatable
+    /// Add this name or IP address to the certificate. You can repeat this flag
     #[arg(long = "san", value_name = "NAME", value_delimiter = ',')]
     sans: Vec<San>,
-    /// Where the certificate goes
+    /// Write the certificate to this file
     #[arg(long, value_name = "FILE")]
     out: PathBuf,
-    /// Where the new key goes, without --from. It must not exist yet
+    /// Without --from, write the new key to this file. The file must not exist yet
     #[arg(
         long,
         value_name = "FILE",

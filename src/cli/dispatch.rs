@@ -45,8 +45,8 @@ pub(super) async fn run(command: Command, terminal: &Terminal) -> Result<u8> {
             if options.all {
                 return Err(Error::new(
                     "--all",
-                    "endpoint answers for one cluster",
-                    "Name it.",
+                    "`kopsan endpoint` answers for only one cluster",
+                    "Drop --all, and name the cluster.",
                 ));
             }
             for endpoint in Run::new(options, wait.wait, terminal)?.endpoints().await? {

@@ -16,115 +16,115 @@ use crate::model::{
 };
 use crate::support::files::Input;
 
-const SOURCES: &str = "Sources";
-const JUDGING: &str = "Judging";
-const REPAIRS: &str = "Repairs (used by plan and fix)";
+const SOURCES: &str = "Where to look";
+const JUDGING: &str = "What counts as a fault";
+const REPAIRS: &str = "How to repair";
 
 #[derive(Args, Debug)]
 pub(super) struct Flags {
-    /// kops cluster name [default: from Terraform, KOPS_CLUSTER_NAME or the current context]
+    /// Look at the kops cluster of this name [default: the one that Terraform, KOPS_CLUSTER_NAME or the current context names]
     cluster: Option<ClusterName>,
 
-    /// Every kops cluster in the kubeconfig, Terraform, the state store and the region
+    /// Look at every kops cluster in the kubeconfig, Terraform, the state store and the region
     #[arg(long, help_heading = SOURCES)]
     #[arg(conflicts_with_all = ["cluster", "context", "endpoint", "via", "secrets", "in_cluster", "ca_cert", "ca_key"])]
     pub(super) all: bool,
-    /// Folder, .tf file, state file, or `terraform show -json` output; - for stdin [default: . or out/terraform]
+    /// Read this Terraform folder, .tf file, state file or output of `terraform show -json`. Use - for stdin [default: . or out/terraform]
     #[arg(long, value_name = "PATH", value_parser = input(), help_heading = SOURCES)]
     terraform: Option<Input>,
-    /// Get a remote state by running `PROGRAM state pull` [default: terraform, else tofu]
+    /// Get a remote state by running `PROGRAM state pull` [default: tofu in a folder that OpenTofu has locked, or else terraform]
     #[arg(long, value_name = "PROGRAM", require_equals = true, conflicts_with = "offline", help_heading = SOURCES)]
     pull_state: Option<Option<Program>>,
-    /// kops state store: s3://, do://, hos://, scw://, linode://, file:// or a path [default: as kops finds it, else Terraform's]
+    /// Read this kops state store. It can be a path, or start with s3://, do://, hos://, scw://, linode:// or file:// [default: the one that kops would use, or else the one that Terraform names]
     #[arg(long, value_name = "URL", help_heading = SOURCES)]
     state: Option<Location>,
-    /// Kubeconfig file; - filters stdin to stdout [default: as kubectl finds it]
+    /// Use this kubeconfig file. With -, kopsan reads it from stdin, and fix prints the repaired file to stdout [default: the files that kubectl would use]
     #[arg(long, value_name = "FILE", value_parser = input(), help_heading = SOURCES)]
     pub(super) kubeconfig: Option<Input>,
-    /// Only the entry of this context
+    /// Look only at the cluster entry of this context. With --kubeconfig-secret, use this context to reach the Secret
     #[arg(long, value_name = "NAME", help_heading = SOURCES)]
     context: Option<String>,
-    /// The kubeconfig is in this Secret, under the key `value`
+    /// Use this Secret in place of a kubeconfig file. It can be a kubeconfig Secret of Cluster API or Flux, or a cluster Secret of Argo CD. You can repeat this flag
     #[arg(long = "kubeconfig-secret", value_name = "NS/NAME", value_delimiter = ',', conflicts_with = "offline", help_heading = SOURCES)]
     secrets: Vec<SecretName>,
-    /// Read the kubeconfig from this key of a Secret [default: value, else value.yaml]
+    /// Read the kubeconfig from this key, in each Secret that has it [default: value, or else value.yaml]
     #[arg(long, value_name = "KEY", requires = "secrets", value_parser = secret_key, help_heading = SOURCES)]
     secret_key: Option<String>,
-    /// Check the cluster this pod runs in; with a Secret, only if that is absent
+    /// Check the cluster that this pod runs in. With --kubeconfig-secret, kopsan does so only if the Secret does not exist
     #[arg(long, help_heading = SOURCES)]
     in_cluster: bool,
-    /// Use this address instead of a discovered load balancer
+    /// Take this as the API's address, instead of the load balancer that kopsan finds
     #[arg(long, value_name = "HOST[:PORT]", help_heading = SOURCES)]
     endpoint: Option<Endpoint>,
-    /// The cluster's CA certificate, where there is no state store
+    /// Read the cluster's CA certificate from this file. It is needed only if there is no state store
     #[arg(long, value_name = "FILE", value_parser = input(), help_heading = SOURCES)]
     ca_cert: Option<Input>,
-    /// AWS region [default: Terraform's, else the AWS SDK's]
+    /// Look in this AWS region [default: the one that Terraform names, or else the one in your AWS settings]
     #[arg(long, value_parser = region, help_heading = SOURCES)]
     region: Option<String>,
-    /// AWS profile
+    /// Sign in to AWS with this profile
     #[arg(long, help_heading = SOURCES)]
     profile: Option<String>,
-    /// Make no AWS call, S3 included
+    /// Make no call to AWS, not even to a state store on S3
     #[arg(long, help_heading = SOURCES)]
     no_aws: bool,
-    /// Use no network at all
+    /// Read only local files, and use no network at all
     #[arg(long, conflicts_with = "via", help_heading = SOURCES)]
     offline: bool,
     #[command(flatten, next_help_heading = SOURCES)]
     network: NetworkFlags,
 
-    /// One more name or IP that the certificate must carry; repeatable
+    /// Require this name or IP address on the API's certificate too. You can repeat this flag
     #[arg(long = "san", value_name = "NAME", value_delimiter = ',', help_heading = JUDGING)]
     sans: Vec<San>,
-    /// The kubeconfig must work without tls-server-name
+    /// Require that the kubeconfig works without tls-server-name, for clients that ignore that field
     #[arg(long, help_heading = JUDGING)]
     no_tls_server_name: bool,
-    /// Warn of a server or CA certificate with less than this left [default: 30d]
+    /// Warn if a server or CA certificate expires within this time [default: 30d]
     #[arg(long, value_name = "DURATION", value_parser = long_duration, help_heading = JUDGING)]
     expiry_warning: Option<Duration>,
     /// Count warnings as errors
     #[arg(long, help_heading = JUDGING)]
     strict: bool,
-    /// Count this finding as info; repeatable
+    /// Count this finding as info, so that it does not change the exit code. You can repeat this flag
     #[arg(long, value_name = "ID", value_delimiter = ',', value_parser = finding, help_heading = JUDGING)]
     allow: Vec<FindingId>,
 
-    /// Plan just this repair
+    /// Repair only the kubeconfig, or only the certificate
     #[arg(long, value_name = "REPAIR", value_parser = repair(), help_heading = REPAIRS)]
     only: Option<Repair>,
-    /// The CA's private key; - for stdin [default: from the state store]
+    /// Read the CA's private key from this file, or from stdin with - [default: the key in the state store]
     #[arg(long, value_name = "FILE", value_parser = input(), help_heading = REPAIRS)]
     ca_key: Option<Input>,
-    /// Install the certificate on the API nodes this way
+    /// Install the certificate on the running API nodes: through a short-lived pod on each, over SSH, or with AWS Systems Manager
     #[arg(long, value_name = "HOW", value_parser = via(), help_heading = REPAIRS)]
     via: Option<Via>,
-    /// An API node: HOST, USER@HOST or an instance id; repeatable [default: discover them]
+    /// Repair this API node. Give the node's name for --via pod, HOST or USER@HOST for --via ssh, and an instance id for --via ssm. You can repeat this flag [default: every API node]
     #[arg(long = "node", value_name = "TARGET", value_delimiter = ',', requires = "via", help_heading = REPAIRS)]
     nodes: Vec<NodeTarget>,
-    /// Configuration file for ssh
+    /// Have ssh read this configuration file
     #[arg(long, value_name = "FILE", requires = "via", help_heading = REPAIRS)]
     ssh_config: Option<PathBuf>,
     /// Run this image for --via pod. It needs sh and busybox's tools [default: busybox from registry.k8s.io, pinned by digest]
     #[arg(long, value_name = "IMAGE", value_parser = image, help_heading = REPAIRS)]
     pod_image: Option<String>,
-    /// Let API servers older than Kubernetes 1.17 be restarted, one at a time
+    /// Allow kopsan to restart API servers, one at a time. Before Kubernetes 1.17 they load a new certificate only when they start
     #[arg(long, help_heading = REPAIRS)]
     allow_restart: bool,
-    /// How long a node may take to serve its new certificate [default: 150s]
+    /// Wait this long for a node to serve its new certificate [default: 150s]
     #[arg(long, value_name = "DURATION", value_parser = duration, help_heading = REPAIRS)]
     reload_timeout: Option<Duration>,
 }
 
 #[derive(Args, Debug)]
 pub(super) struct NetworkFlags {
-    /// Limit for one network step [default: 5s]
+    /// Wait this long for each network request or handshake [default: 5s]
     #[arg(long, value_name = "DURATION", value_parser = duration)]
     timeout: Option<Duration>,
-    /// Resolve the API's names with this server, not the system resolver
+    /// Resolve the API's names with this DNS server, instead of the system's resolver
     #[arg(long, value_name = "IP[:PORT]", env = "KOPSAN_DNS_SERVER", value_parser = name_server)]
     dns_server: Option<SocketAddr>,
-    /// Read this hosts file, not the system's
+    /// Read this hosts file instead of the system's
     #[arg(long, value_name = "FILE", env = "KOPSAN_HOSTS_FILE")]
     hosts_file: Option<PathBuf>,
 }

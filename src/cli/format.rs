@@ -4,14 +4,14 @@ use clap::{Args, ValueEnum};
 
 #[derive(Debug, Args)]
 pub(super) struct Output {
-    /// Results go to stdout, progress and prompts to stderr
+    /// Print the result in this format. The result goes to stdout, and progress and questions go to stderr
     #[arg(long, short, value_name = "FORMAT", default_value = "text")]
     pub(super) output: Format,
 }
 
 #[derive(Debug, Args)]
 pub(super) struct PlainOutput {
-    /// Results go to stdout, progress and prompts to stderr
+    /// Print the result in this format. The result goes to stdout, and progress and questions go to stderr
     #[arg(long, short, value_name = "FORMAT", default_value = "text", value_parser = ["text", "json"])]
     pub(super) output: String,
 }

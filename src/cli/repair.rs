@@ -48,7 +48,7 @@ pub(super) async fn fix(
     terminal: &Terminal,
 ) -> Result<u8> {
     if Input::is_one_piped(options.inputs().chain(&saved))? && !yes {
-        let cause = "feeds an input, so it cannot answer the question";
+        let cause = "it is used for an input, so kopsan cannot read your answer from it";
         return Err(Error::new("stdin", cause, "Add --yes."));
     }
     let saved = saved

@@ -70,8 +70,8 @@ fn clusters_here() -> Result<Vec<ClusterName>> {
     if found.clusters.is_empty() && terraform::looks_like_terraform(Path::new(".")) {
         return Err(Error::new(
             "this folder",
-            "holds Terraform that names no cluster",
-            "Name one.",
+            "it holds Terraform that names no cluster",
+            "Name the cluster: kopsan undo CLUSTER",
         ));
     }
     Ok(found.clusters.into_iter().map(|one| one.name).collect())

@@ -42,7 +42,7 @@ impl Inputs {
         if let Some(path) = &options.ssh_config
             && Input::file(path).is_stream()
         {
-            let cause = "is a pipe, and ssh reads its configuration for each connection";
+            let cause = "this is a pipe, and ssh reads its configuration again for each connection";
             return Err(Error::new("--ssh-config", cause, "Name a file."));
         }
         let given_cas = match (piped(&options.ca_cert), &options.ca_cert) {

@@ -70,7 +70,7 @@ impl SavedPlan {
             let remedy = "Choose another name for --out.";
             return Err(Error::new(
                 path.display(),
-                "exists and is not a kopsan plan",
+                "this file exists and is not a kopsan plan",
                 remedy,
             ));
         }
@@ -96,16 +96,16 @@ impl SavedPlan {
             .flat_map(|(old, new)| old.steps.iter().zip(&new.steps));
         let cause = match pairs.into_iter().find(|(old, new)| old != new) {
             _ if names(self) != names(fresh) => {
-                format!("is for {}, not {}", names(self), names(fresh))
+                format!("this plan is for {}, not {}", names(self), names(fresh))
             }
             Some((_, new)) => {
                 format!(
-                    "is stale or was edited: the {} step for {} differs",
+                    "this plan is stale or was edited: the {} step for {} differs",
                     new.kind, new.target
                 )
             }
             None => format!(
-                "is stale or was edited: it has {} steps, and now there are {}",
+                "this plan is stale or was edited: it has {} steps, and now there are {}",
                 steps(self),
                 steps(fresh)
             ),

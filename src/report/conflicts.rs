@@ -124,18 +124,18 @@ fn unissuable(why: &Unissuable) -> String {
     match why {
         Unissuable::Unfit(why) => why.clone(),
         Unissuable::CaUnknown => {
-            "the cluster's CA is not known; pass --state or --ca-cert".to_owned()
+            "the cluster's CA is not known. Pass --state or --ca-cert".to_owned()
         }
-        Unissuable::NoCaKey => "there is no CA key; pass --state or --ca-key".to_owned(),
+        Unissuable::NoCaKey => "kopsan has no CA key. Pass --state or --ca-key".to_owned(),
         Unissuable::SignerHasNoKey => {
-            "the CA that signed it has no key in the state store; pass --ca-key".to_owned()
+            "the CA that signed it has no key in the state store. Pass --ca-key".to_owned()
         }
-        Unissuable::BesideCaKey => "before kops 1.22 it lies beside the CA key, which a pod must not see; use --via ssh or --via ssm".to_owned(),
+        Unissuable::BesideCaKey => "before kops 1.22 it lies beside the CA key, which a pod must not see. Use --via ssh or --via ssm".to_owned(),
         Unissuable::NeedsRestart(version) => {
-            format!("Kubernetes {version} reads it only at start, which needs --allow-restart")
+            format!("Kubernetes {version} reads its certificate only when it starts, so this repair needs --allow-restart")
         }
         Unissuable::PeerUnhealthy(other) => {
-            format!("it must restart, and {other} is not known to be healthy")
+            format!("its API server must restart, and {other} is not known to be healthy")
         }
     }
 }
@@ -145,7 +145,7 @@ fn holds_secret(field: SecretField) -> String {
         SecretField::Server => "server holds a password or token",
         SecretField::TlsServerName => "tls-server-name holds a password or key",
     };
-    format!("its {what}, which the undo journal must not keep; take that out and run again")
+    format!("its {what}, which the undo journal must not keep. Take that out and run again")
 }
 
 fn unanswered(address: &Address) -> String {
@@ -161,10 +161,10 @@ fn unmovable(why: &Unmovable) -> String {
         Unmovable::HoldsSecret(field) => return holds_secret(*field),
         Unmovable::NoClusterCa => "it does not pin the cluster's CA, so only --endpoint moves it",
         Unmovable::NoLoadBalancer => {
-            "no load balancer is known; --endpoint names the API's address"
+            "no load balancer is known. Name the API's address with --endpoint"
         }
         Unmovable::CustomServer => {
-            "its server is your own choice, and the load balancer has not verified; --endpoint moves it"
+            "you chose its server yourself, and the load balancer's certificate was not verified. To move it, pass --endpoint"
         }
         Unmovable::AcmCertificate => {
             "the load balancer answers with an ACM certificate, which is for other names"

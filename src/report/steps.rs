@@ -132,7 +132,7 @@ fn node(cluster: &Cluster<'_>, NodeInstall { node, task }: &NodeInstall) -> Step
         }
     };
     let short = (reissue.renewal == Some(Renewal::ThirtyDays))
-        .then(|| "replace this node soon: its other certificates expire too".to_owned());
+        .then(|| "replace this node soon, because its other certificates expire too".to_owned());
     let lasts = if cluster.profile.stores_certificate {
         "The node keeps this certificate until it reboots and loads the one in the state store."
     } else {

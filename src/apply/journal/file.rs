@@ -31,7 +31,8 @@ impl JournalFile {
         let folder = folder()?;
         let unreadable = |error: io::Error| {
             let cause = format!("the undo journal cannot be listed: {error}");
-            let remedy = "Check its owner and mode: `sudo kopsan fix` leaves it to root.";
+            let remedy =
+                "Check the folder's owner and mode. After `sudo kopsan fix` it belongs to root.";
             Error::new(folder.display(), cause, remedy).with_kind(Error::io(&folder, &error).kind)
         };
         let entries = match fs::read_dir(&folder) {

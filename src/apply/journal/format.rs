@@ -31,7 +31,7 @@ pub(super) fn line(record: &Record) -> Result<String> {
         }
         _ => Err(Error::new(
             "the undo journal",
-            "cannot hold this change, so it was not made",
+            "it cannot record this change, so the change was not made",
             "Use paths that are valid UTF-8.",
         )),
     }
@@ -60,8 +60,8 @@ pub(super) fn parse(mut bytes: Vec<u8>, subject: impl Display) -> Result<Vec<Rec
     let (text, _) = Encoding::decode(bytes, &subject)?;
     // The parser's message would quote a value, and this may be any file at all.
     let damaged = || {
-        let remedy = "Move it away to reach earlier fixes.";
-        Error::new(&subject, "not a whole kopsan journal", remedy)
+        let remedy = "Move it to another folder, so that `kopsan undo` can reach earlier fixes.";
+        Error::new(&subject, "this file is not a whole kopsan journal", remedy)
     };
     let mut headers = Deserializer::from_str(&text).into_iter::<Header>();
     let header = match headers.next() {
@@ -91,7 +91,9 @@ pub(super) fn parse(mut bytes: Vec<u8>, subject: impl Display) -> Result<Vec<Rec
         }
         later => Err(Error::new(
             &subject,
-            format!("has format version {later}, and this kopsan reads versions 1 to 3"),
+            format!(
+                "this journal has format version {later}, and this kopsan reads versions 1 to 3"
+            ),
             "Use the kopsan that wrote it.",
         )),
     }

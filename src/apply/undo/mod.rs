@@ -95,7 +95,8 @@ impl Undo {
             if is_stopped || failed_targets.contains(&target) {
                 for step in &mut steps {
                     step.status = StepStatus::Skipped;
-                    step.detail = Some("an earlier step failed".to_owned());
+                    step.detail =
+                        Some("it was not touched, because an earlier step failed".to_owned());
                 }
                 kept.push(record);
                 report.extend(steps);
@@ -168,7 +169,7 @@ impl Undo {
     fn explain(&self, error: &Error) -> String {
         if error.kind == ErrorKind::NotFound || error.is_transient() {
             let journal = self.file.path.display();
-            return format!("{error} If it is gone for good, delete {journal}.");
+            return format!("{error} If what was changed is gone for good, delete {journal}.");
         }
         error.to_string()
     }
@@ -177,7 +178,7 @@ impl Undo {
 fn outcome(found: Restoration, kind: StepKind) -> (StepStatus, Option<String>) {
     let why = match found {
         Restoration::Restored => return (StepStatus::Done, None),
-        Restoration::Absent => "the fix's change is not there",
+        Restoration::Absent => "the fix's change is not there, so there is nothing to take back",
         Restoration::Deleted => "it no longer exists",
         Restoration::Replaced if kind == StepKind::InstallCertificate => {
             "its certificate has changed since the fix, as after a reboot, so it was left alone"

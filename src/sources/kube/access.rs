@@ -174,7 +174,7 @@ async fn client(mut config: Config, timeout: Duration) -> Result<Client> {
         let remedy = "Give that kubeconfig an https:// server and its CA.";
         return Err(Error::new(
             server,
-            "is not verified, so no credentials were sent to it",
+            "this server is not verified, so no credentials were sent to it",
             remedy,
         ));
     }
@@ -198,7 +198,7 @@ async fn client(mut config: Config, timeout: Duration) -> Result<Client> {
         .filter_map(|token| token.as_str())
         .any(|token| token.contains(char::is_control))
     {
-        let cause = "has a line break or another control character";
+        let cause = "it has a line break or another control character";
         return Err(Error::new(
             "the kubeconfig's token",
             cause,

@@ -42,7 +42,7 @@ pub(super) async fn log_in(user: &mut AuthInfo, timeout: Duration) -> Result<()>
     if let Some(provider) = &user.auth_provider
         && provider.config.contains_key("cmd-path")
     {
-        let cause = "names a command, which kubectl has not run since 1.26";
+        let cause = "it names a command, which kubectl has not run since 1.26";
         return Err(Error::new(
             "the kubeconfig's auth-provider",
             cause,
@@ -68,7 +68,10 @@ pub(super) async fn log_in(user: &mut AuthInfo, timeout: Duration) -> Result<()>
     let result = tokio::time::timeout(timeout, run(&program, &plugin))
         .await
         .unwrap_or_else(|_| {
-            let cause = format!("was stopped after {}", humantime::format_duration(timeout));
+            let cause = format!(
+                "it was stopped after {}",
+                humantime::format_duration(timeout)
+            );
             let remedy = "Log in with kubectl first, or allow more time with --timeout.";
             Err(Error::new(SUBJECT, cause, remedy).with_kind(ErrorKind::TimedOut))
         });
@@ -87,7 +90,7 @@ pub(super) async fn log_in(user: &mut AuthInfo, timeout: Duration) -> Result<()>
 async fn run(program: &Path, plugin: &ExecConfig) -> Result<Status> {
     let failed =
         |cause: String| Error::new(SUBJECT, cause, TRY_KUBECTL).with_kind(ErrorKind::Denied);
-    let unrunnable = |error: io::Error| failed(format!("cannot be run: {error}"));
+    let unrunnable = |error: io::Error| failed(format!("it cannot be run: {error}"));
     let is_interactive =
         plugin.interactive_mode != Some(ExecInteractiveMode::Never) && io::stdin().is_terminal();
     let (mut child, kill) = Cleanup::with(|| {
@@ -107,11 +110,11 @@ async fn run(program: &Path, plugin: &ExecConfig) -> Result<Status> {
     let status = child.wait().await.map_err(unrunnable)?;
     kill.cancel();
     if !status.success() {
-        return Err(failed(format!("ended with {status}")));
+        return Err(failed(format!("it ended with {status}")));
     }
     match serde_saphyr::from_slice(&output) {
         Ok(ExecCredential { status }) => Ok(status),
-        Err(_) => Err(failed("printed no ExecCredential".to_owned())),
+        Err(_) => Err(failed("it printed no ExecCredential".to_owned())),
     }
 }
 

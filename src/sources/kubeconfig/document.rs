@@ -144,7 +144,11 @@ impl Document {
         let (text, encoding) = Encoding::decode(bytes, &origin)?;
         let refuse = |cause| {
             let remedy = "Correct it, or write a new one with `kops export kubecfg`.";
-            Error::new(&origin, format!("not a usable kubeconfig: {cause}"), remedy)
+            Error::new(
+                &origin,
+                format!("this is not a usable kubeconfig: {cause}"),
+                remedy,
+            )
         };
         let document = Self::parse(origin.clone(), text, encoding).map_err(refuse)?;
         document.validate().map_err(refuse)?;

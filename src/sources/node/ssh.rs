@@ -87,7 +87,9 @@ impl<'a> Ssh<'a> {
             Some(child) => Stderr::of(child).last_lines_or(cause).await,
             None => cause,
         };
-        Err(self.failed(&format!("no TLS handshake with its port {port}: {cause}")))
+        Err(self.failed(&format!(
+            "there was no TLS handshake with its port {port}: {cause}"
+        )))
     }
 
     fn spawn(&self, options: &[&str], remote: &[&str]) -> io::Result<Child> {
