@@ -1,7 +1,7 @@
 //! Builds clients for the Kubernetes API. Credentials go only to a peer that is verified.
 
 use std::fmt::Display;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
@@ -178,8 +178,10 @@ async fn client(mut config: Config, timeout: Duration) -> Result<Client> {
             remedy,
         ));
     }
-    // kubectl trims what is in a token file, and the client would send its line break.
+    // kubectl trims what is in a token file, and the client would send its line break. A path
+    // that leads nowhere may be the token itself, so it must not reach the log of files read.
     if let Some(file) = &config.auth_info.token_file
+        && Path::new(file).is_file()
         && let Ok(token) = Input::File(file.into()).read_secret(Limit::SMALL)
     {
         config.auth_info.token = Some(String::from_utf8_lossy(&token).trim().into());
