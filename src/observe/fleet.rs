@@ -17,6 +17,15 @@ pub(crate) struct Fleet {
 }
 
 impl Observer {
+    /// The clusters in Terraform and the kubeconfig, which are known with no request.
+    pub(crate) fn clusters_in_files(&self) -> BTreeSet<ClusterName> {
+        let in_terraform = self.terraform_clusters().iter().map(|one| one.name.clone());
+        let kubeconfig = self.inputs.kubeconfig.read().into_iter();
+        in_terraform
+            .chain(kubeconfig.flat_map(|all| all.kops_clusters()))
+            .collect()
+    }
+
     pub(crate) async fn fleet(&self) -> Result<Fleet> {
         if let Some(failure) = self.inputs.failure() {
             return Err(failure.clone());
@@ -27,18 +36,7 @@ impl Observer {
             .region
             .clone()
             .or(first.and_then(|cluster| cluster.region.clone()));
-        let mut names: BTreeSet<_> = self
-            .terraform_clusters()
-            .iter()
-            .map(|one| one.name.clone())
-            .collect();
-        names.extend(
-            self.inputs
-                .kubeconfig
-                .read()
-                .iter()
-                .flat_map(|all| all.kops_clusters()),
-        );
+        let mut names = self.clusters_in_files();
         let is_known = |name: &str| {
             name.parse()
                 .is_ok_and(|name| names.contains::<ClusterName>(&name))

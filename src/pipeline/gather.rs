@@ -32,7 +32,18 @@ pub(super) async fn gather(
         previous.map(|observed| &observed.observer),
     )
     .await?;
+    let observer = Arc::new(observer);
+    let mut head_start = JoinSet::new();
     let (names, unlisted) = if options.all {
+        // The cores would be idle while AWS and the state store list their clusters.
+        for name in observer
+            .clusters_in_files()
+            .into_iter()
+            .take(clusters_at_once())
+        {
+            let observer = Arc::clone(&observer);
+            head_start.spawn(async move { probe_named_entries(&observer, &name).await });
+        }
         let fleet = observer.fleet().await?;
         (fleet.names, fleet.unlisted)
     } else if let Some(observed) = previous {
@@ -45,8 +56,8 @@ pub(super) async fn gather(
         [name] => format!("Looking at {name}"),
         _ => format!("Looking at {}", count(names.len(), "cluster")),
     });
-    let observer = Arc::new(observer);
     let mut clusters = observe_all(&observer, names).await;
+    head_start.join_all().await;
     clusters.sort_by(|a, b| a.name().cmp(b.name()));
     Ok(Observations {
         observer: Arc::into_inner(observer).expect("every task has ended"),
@@ -88,13 +99,17 @@ pub(super) async fn confirm(observed: &mut Observations) {
         .await;
 }
 
+/// Entries that go by the cluster's name can be probed before the load balancer is known. The
+/// prober keeps what it meets.
+async fn probe_named_entries(observer: &Observer, name: &ClusterName) {
+    let named = observer.entries(name, None).into_iter();
+    join_all(named.map(|entry| observer.client(entry, Vec::new()))).await;
+}
+
 async fn observe(observer: &Observer, name: ClusterName) -> Observation {
-    // Entries that go by the cluster's name can be probed before the load balancer is known.
-    let named = observer.entries(&name, None).into_iter();
-    let head_start = join_all(named.map(|entry| observer.client(entry, Vec::new())));
-    let (mut seen, _) = tokio::join!(
-        async { probe(observer, observer.records(name).await).await },
-        head_start
+    let (mut seen, ()) = tokio::join!(
+        async { probe(observer, observer.records(name.clone()).await).await },
+        probe_named_entries(observer, &name)
     );
     read_public_names(observer, &mut seen).await;
     read_keyset(observer, &mut seen).await;
