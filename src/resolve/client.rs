@@ -1,16 +1,23 @@
 //! Whether one kubeconfig entry works, and if not, why. Each part is judged apart, so that one
 //! run can report every fault.
 
-use std::net::IpAddr;
+mod destination;
+mod trust;
+
 use std::sync::Arc;
+
+pub(crate) use destination::Destination;
+use destination::destination;
+pub(crate) use trust::Pin;
+use trust::{accepts, pin};
 
 use super::credentials::needs_client_certificate;
 use super::sign_in::{SignIn, sign_in};
 use super::{Api, ApiEndpoint, Context, KnownCas, Obstacle};
-use crate::kops::{Profile, Selection};
-use crate::model::{Address, Host, San};
+use crate::kops::Profile;
+use crate::model::{Address, San};
 use crate::observe::{self, Trust};
-use crate::pki::{Certificate, Chain, Distrust, share_authority};
+use crate::pki::{Certificate, Chain, Distrust};
 use crate::sources::kubeconfig::Entry;
 use crate::sources::probe::{HostsLine, Probe, ProbeOutcome, Unreachable};
 
@@ -52,35 +59,6 @@ pub(crate) enum Route<'a> {
     Placeholder,
     Unreachable(Unreachable, &'a str),
     Answered,
-}
-
-/// What the entry's server stands for.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) enum Destination {
-    Api,
-    /// Another name for the same addresses.
-    AliasOfApi,
-    /// An AWS load balancer that is not the API's.
-    FormerLoadBalancer,
-    /// kops's DNS record, while a migration keeps it on the Classic load balancer.
-    RecordOnClassic,
-    /// A name that resolves to this superseded load balancer.
-    AliasOf(Host),
-    /// The API's public name, which DNS sends to something other than the cluster.
-    Elsewhere,
-    Other,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Pin {
-    /// The cluster's CA, as far as can be told.
-    Cluster,
-    /// It is meant for this cluster, and shares no CA with it.
-    AnotherCluster,
-    /// The CA of something in front of the API, which verifies.
-    Gateway,
-    /// It has no CA that can be read.
-    Nothing,
 }
 
 /// What the client makes of the certificates at its own address. It is kubectl's verdict.
@@ -363,102 +341,6 @@ fn route<'a>(seen: &'a observe::ProbedEntry, profile: &Profile) -> Route<'a> {
         Some(ProbeOutcome::Unreachable(how, why)) => Route::Unreachable(*how, why),
         Some(ProbeOutcome::Answered { .. }) => Route::Answered,
     }
-}
-
-fn destination(seen: &observe::ProbedEntry, context: &Context<'_, '_>) -> Destination {
-    let endpoint = context.endpoint;
-    let Some(Address { host, .. }) = seen.entry.address() else {
-        return Destination::Other;
-    };
-    let leads_to = |other: Option<&Host>| other.is_some_and(|other| host.leads_to(other));
-    if leads_to(endpoint.host()) || leads_to(endpoint.load_balancer_host.as_ref()) {
-        return Destination::Api;
-    }
-    if host.load_balancer_region().is_some() {
-        let is_former = match endpoint.selection() {
-            Some(Selection::Several(all)) if !endpoint.is_from_flag() => {
-                !all.iter().any(|one| host.leads_to(&one.host))
-            }
-            _ => endpoint.load_balancer_host.is_some(),
-        };
-        return if is_former {
-            Destination::FormerLoadBalancer
-        } else {
-            Destination::Other
-        };
-    }
-    let own_ips = seen.probe.iter().flat_map(|probe| &probe.ips);
-    let shares = |ips: &Vec<IpAddr>| own_ips.clone().any(|ip| ips.contains(ip));
-    if seen.at_api.iter().any(|probe| shares(&probe.ips)) {
-        return Destination::AliasOfApi;
-    }
-    let mut superseded = endpoint.superseded.iter();
-    let old = superseded.find(|old| context.seen.lookups.get(old).is_some_and(shares));
-    let is_kops_record =
-        context.profile.is_kops_name(host) && !context.profile.is_unpublished(host);
-    match old {
-        Some(old) if is_kops_record && endpoint.kept_classic.as_ref() == Some(old) => {
-            Destination::RecordOnClassic
-        }
-        Some(old) => Destination::AliasOf(old.clone()),
-        None if is_misdirected(seen, host, context) => Destination::Elsewhere,
-        None => Destination::Other,
-    }
-}
-
-/// `host` shares no address with the load balancer. A gateway that the entry verifies is no fault.
-fn is_misdirected(seen: &observe::ProbedEntry, host: &Host, context: &Context<'_, '_>) -> bool {
-    let Context {
-        profile, endpoint, ..
-    } = *context;
-    let is_public_name = [profile.public_name(), profile.cluster.public_name()].contains(host);
-    let has_resolved = |probe: &Arc<Probe>| !probe.ips.is_empty();
-    let is_meant = |chain: &Chain| {
-        chain
-            .leaf
-            .names_an_api_server(Some(&profile.internal_name()))
-            || (matches!(seen.trust, Trust::Roots(_)) && accepts(seen, chain, context))
-    };
-    let is_stranger = match (&endpoint.api, seen.chains()) {
-        (Api::At { address, .. }, chains) => {
-            endpoint.load_balancer_host.as_ref() == Some(&address.host)
-                && seen.at_api.iter().any(has_resolved)
-                && !chains.iter().any(is_meant)
-        }
-        (Api::NoneDeclared, chains) => !chains.is_empty() && !chains.iter().any(is_meant),
-        _ => false,
-    };
-    is_public_name && is_stranger && seen.probe.as_ref().is_some_and(has_resolved)
-}
-
-fn pin(seen: &observe::ProbedEntry, context: &Context<'_, '_>) -> Pin {
-    let (cas, known) = (&seen.entry.cas, context.cas);
-    let internal_name = context.profile.internal_name();
-    let is_a_gateways = |chain: &Chain| {
-        !chain.leaf.names_an_api_server(Some(&internal_name))
-            && chain.path_to(cas, context.now).is_ok()
-    };
-    if cas.is_empty() {
-        Pin::Nothing
-    } else if share_authority(cas, &known.trusted) || share_authority(cas, &known.distrusted) {
-        Pin::Cluster
-    } else if seen.chains().iter().any(is_a_gateways) {
-        Pin::Gateway
-    } else if known.origin.is_authoritative() {
-        Pin::AnotherCluster
-    } else {
-        Pin::Cluster
-    }
-}
-
-fn accepts(seen: &observe::ProbedEntry, chain: &Chain, context: &Context<'_, '_>) -> bool {
-    seen.entry
-        .verified_name()
-        .is_some_and(|name| match &seen.trust {
-            Trust::Roots(roots) => chain.verifies(roots, &name, context.now),
-            Trust::Unknown => chain.leaf.covers(&name) && chain.leaf.is_current(context.now),
-            Trust::Off => true,
-        })
 }
 
 fn why_rejected(seen: &observe::ProbedEntry, chain: &Chain, context: &Context<'_, '_>) -> Failure {
