@@ -192,5 +192,9 @@ fn look(term: &Term) -> Look {
 }
 
 fn unwritable(error: &dyn std::error::Error) -> Error {
-    Error::new("the output", error, "Check where it is redirected to.")
+    Error::new(
+        "the output",
+        error,
+        "Check where the output is redirected to.",
+    )
 }

@@ -24,7 +24,7 @@ pub(super) async fn watch(options: Options, interval: Duration, terminal: &Termi
     if let Some(input) = options.inputs().find(|input| is_streamed(input)) {
         return Err(Error::new(
             input,
-            "cannot be read again for each round",
+            "this input cannot be read again for each round",
             "Name a file.",
         ));
     }
@@ -72,7 +72,9 @@ impl Seen {
             .clusters
             .keys()
             .filter(|name| self.error.is_none() && !self.clusters.contains_key(*name));
-        let notes = vec!["It is no longer watched: no source names it any more.".to_owned()];
+        let notes = vec![
+            "This cluster is no longer watched, because no source names it any more.".to_owned(),
+        ];
         report.clusters.extend(gone.map(|name| Cluster {
             name: name.clone(),
             notes: notes.clone(),

@@ -82,8 +82,8 @@ impl Observer {
         }
         if names.is_empty() {
             let none = no_cluster(
-                "none is in the kubeconfig, Terraform, the state store or the region",
-                "Point --kubeconfig, --state or --region at them.",
+                "kopsan found none in the kubeconfig, Terraform, the state store or the region",
+                "Say where the clusters are with --kubeconfig, --state or --region.",
             );
             return Err(unlisted.into_iter().next().map_or(none, |(_, error)| error));
         }

@@ -21,10 +21,10 @@ impl Observer {
         if let (Some(kubeconfig), Some(context)) = (self.inputs.kubeconfig.read(), self.context())
             && !kubeconfig.has_context(context)
         {
-            let remedy = "`kubectl config get-contexts` lists those that there are.";
+            let remedy = "`kubectl config get-contexts` lists the contexts that exist.";
             let error = Error::new(
                 format!("context {context:?}"),
-                "is not in the kubeconfig",
+                "this context is not in the kubeconfig",
                 remedy,
             );
             return Err(error.with_kind(ErrorKind::NotFound));
@@ -67,7 +67,7 @@ impl Observer {
                     Error::new(
                         "several clusters",
                         format!("it could be {}", list(several)),
-                        "Name one, or pass --all.",
+                        "Name one of these clusters, or pass --all.",
                     )
                 }),
         }
@@ -84,7 +84,8 @@ impl Observer {
         };
         if let Some(input) = &self.options.terraform {
             return Err(
-                Error::new(input, "holds no kops cluster", remedy).with_kind(ErrorKind::NotFound)
+                Error::new(input, "this input holds no kops cluster", remedy)
+                    .with_kind(ErrorKind::NotFound),
             );
         }
         if let Some(name) = self.named_by_user() {
@@ -102,7 +103,7 @@ impl Observer {
             return Err(match &self.inputs.terraform {
                 Source::Unreadable(reason) => no_cluster(
                     &format!("the current folder's Terraform could not be read: {reason}"),
-                    "Or name the cluster.",
+                    "You can also name the cluster.",
                 ),
                 _ => no_cluster(cause, &remedy),
             });
@@ -164,7 +165,7 @@ impl Observer {
         }
     }
 
-    /// Terraform's view of one cluster, and any disagreement about which cluster is meant.
+    /// What Terraform has of one cluster, and any disagreement about which cluster is meant.
     pub(super) fn terraform_of(
         &self,
         name: &ClusterName,
@@ -191,7 +192,8 @@ impl Observer {
             let others = some_names(found);
             match &self.options.terraform {
                 Some(input) if !self.options.all && found.clusters.is_empty() => {
-                    let error = Error::new(input, "holds no kops cluster", "Check the path.");
+                    let error =
+                        Error::new(input, "this input holds no kops cluster", "Check the path.");
                     return Source::Failed(error.with_kind(ErrorKind::NotFound));
                 }
                 Some(_) if !self.options.all => {

@@ -57,7 +57,11 @@ impl Observer {
             Some(result) => Source::of(result, is_named),
             None => {
                 let remedy = "Name the store's top folder, which has a folder for each cluster.";
-                let absent = Error::new(location, format!("holds no cluster {name}"), remedy);
+                let absent = Error::new(
+                    location,
+                    format!("this state store holds no cluster {name}"),
+                    remedy,
+                );
                 let absent = absent.with_kind(ErrorKind::NotFound);
                 // The clusters of a fleet may be spread over several stores.
                 if self.options.all {

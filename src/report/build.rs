@@ -166,7 +166,9 @@ fn nothing_to_judge(cluster: &resolve::Cluster<'_>, diagnosis: &Diagnosis<'_>) -
     };
     Some(Error::new(
         cluster.name(),
-        format!("could not tell, with no load balancer{why} and no kubeconfig entry to judge"),
+        format!(
+            "kopsan could not tell, because it found no load balancer{why} and no kubeconfig entry to judge"
+        ),
         "Pass Terraform's state, --endpoint or --kubeconfig.",
     ))
 }
@@ -205,7 +207,7 @@ fn overview(cluster: &resolve::Cluster<'_>, diagnosis: &Diagnosis<'_>) -> Overvi
             _ => None,
         });
     let is_judged = !cluster.readings.lacks_input && (has_none || cluster.endpoint.class.is_some());
-    // An admin's certificate lasts hours by default, and would hide the cluster's own dates.
+    // An admin's certificate is valid for hours by default, and would hide the cluster's own dates.
     let of_cluster = cluster
         .certificates
         .iter()

@@ -25,7 +25,7 @@ pub(super) fn message(cluster: &Cluster<'_>, fault: &Fault<'_>) -> String {
             entry_name(client)
         ),
         Fault::NoCredentials(client) if client.sign_in == SignIn::OnlyPassword => format!(
-            "{} has only a password, and Kubernetes takes none from 1.19",
+            "{} has only a password, and Kubernetes 1.19 and later accept no passwords",
             entry_name(client)
         ),
         Fault::NoCredentials(client) => format!(
@@ -125,7 +125,7 @@ pub(super) fn message(cluster: &Cluster<'_>, fault: &Fault<'_>) -> String {
             )
         }
         Fault::NamesNotStored => format!(
-            "the stored certificate lacks {}, so a master loses it at its next boot",
+            "the stored certificate lacks {}, so a control plane node will lose that name when it restarts",
             list(&cluster.served.unstored)
         ),
         Fault::NamesNotServed(names) => format!(
@@ -227,7 +227,7 @@ fn no_load_balancer(cluster: &Cluster<'_>) -> String {
             let misses = misses
                 .iter()
                 .map(|(host, why)| format!("{host} ({})", near_miss(why)));
-            format!("; not the API's: {}", list(misses))
+            format!("; these load balancers are not the API's: {}", list(misses))
         }
         _ => String::new(),
     };

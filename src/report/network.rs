@@ -103,7 +103,7 @@ pub(super) fn stale_server(cluster: &Cluster<'_>, client: &Client<'_>, host: &Ho
         _ => "is not the API's load balancer".to_owned(),
     };
     let current = cluster.endpoint.load_balancer_host.as_ref();
-    let now = current.map(|api| format!("; the API's is now {api}"));
+    let now = current.map(|api| format!("; the API's load balancer is now {api}"));
     format!(
         "{} names {host}, which {what}{}",
         entry_name(client),

@@ -15,7 +15,7 @@ pub(super) fn by_hand(cluster: &Cluster<'_>, task: &Task) -> String {
         }
         Task::CheckClock => "Check this machine's clock",
         Task::ConfirmPlan => {
-            "Do not apply unless that is intended; if it is, pass --allow lb-will-change"
+            "Do not apply this plan unless you intend that change. If you do, pass --allow lb-will-change"
         }
         Task::KeepAttachment => {
             "Do not apply. Attach the load balancer in one place only: in the autoscaling group as \
@@ -38,7 +38,7 @@ pub(super) fn by_hand(cluster: &Cluster<'_>, task: &Task) -> String {
             "Let kopsan read Terraform's state or AWS, or name the API's address with --endpoint"
         }
         Task::RefreshState => {
-            "AWS is right: run terraform plan to see what Terraform would do about it"
+            "Terraform's state is out of date. Run terraform plan to see what Terraform would do about it"
         }
         Task::FindMissingTargets => {
             return format!(
@@ -109,13 +109,15 @@ pub(super) fn by_hand(cluster: &Cluster<'_>, task: &Task) -> String {
             "Check that the name has a DNS record, and that its zone is delegated"
         }
         Task::UpdateDnsRecord => {
-            "Point that DNS record at the API's load balancer, before the older one goes"
+            "Point that DNS record at the API's load balancer before the older load balancer is deleted"
         }
         Task::CreateAcmName => {
             "Point a DNS name that is on the ACM certificate at the load balancer, then give that \
              name to kopsan fix with --endpoint"
         }
-        Task::RenewFrontCertificate => "Renew it where it was issued, such as ACM",
+        Task::RenewFrontCertificate => {
+            "Renew that certificate with the service that issued it, such as ACM"
+        }
         Task::UseToken => {
             "Sign in with a token, or set spec.api.loadBalancer.class to Network: client \
              certificates need port 8443, which only an NLB has"
@@ -132,7 +134,9 @@ pub(super) fn by_hand(cluster: &Cluster<'_>, task: &Task) -> String {
         Task::RotateCa => {
             "Rotate the CA with kops, which replaces every node; kopsan cannot renew a CA"
         }
-        Task::RenewLater => "Run kopsan fix in the certificate's last 30 days, when it renews it",
+        Task::RenewLater => {
+            "Run kopsan fix in the certificate's last 30 days, since it renews no certificate earlier"
+        }
         Task::UpgradeKops => {
             "Upgrade to kops 1.36, the last that can migrate this cluster. Go one minor version at a \
              time, and for each one take the next steps up to the rolling updates. Finish any \
@@ -180,11 +184,11 @@ pub(super) fn by_hand(cluster: &Cluster<'_>, task: &Task) -> String {
              nothing uses that port any more, pass --allow lb-will-detach"
         }
         Task::UnblockPrepare => {
-            "Run kopsan prepare --check, and end what it names as the reason to refuse"
+            "Run kopsan prepare --check to see why it refuses this folder, and remove that cause"
         }
         Task::CoverGroups(groups) => {
             return format!(
-                "kopsan prepare cannot cover instance group {}: take the way round that kopsan prepare --check prints",
+                "kopsan prepare cannot cover instance group {}. Use the workaround that kopsan prepare --check prints",
                 list(groups)
             );
         }

@@ -12,9 +12,9 @@ pub(crate) struct KnownCas {
     /// The one that new certificates come from.
     pub(crate) signing: Option<Certificate>,
     pub(crate) distrusted: Vec<Certificate>,
-    /// Those that an API server trusts if it boots now. Empty where that is not known.
+    /// The CAs that a new API node would trust. Empty where that is not known.
     pub(crate) on_servers: Vec<Certificate>,
-    /// The one that signs for an API server that boots now.
+    /// The CA that would sign a new API node's certificate.
     pub(crate) signing_on_servers: Option<Certificate>,
 }
 

@@ -16,22 +16,22 @@ const MAX_ACM_NAMES: usize = 8;
 
 #[derive(Debug)]
 pub(crate) struct Served<'a> {
-    /// Those of the cluster's API servers. A stray among them is left out.
+    /// The chains of the cluster's API servers. A server with another CA is left out.
     pub(crate) chains: Vec<&'a Chain>,
-    /// The certificate that masters load at boot, up to kops 1.18.
+    /// The certificate that a control plane node loads when it starts, up to kops 1.18.
     pub(crate) stored: Option<&'a Certificate>,
     /// The API's own name, where the certificate has to carry it.
     pub(crate) api_name: Option<San>,
-    /// That, each `--san`, and the spec's `additionalSans`.
+    /// The API's name, each `--san`, and the spec's `additionalSans`.
     pub(crate) wanted: Vec<San>,
-    /// Those of `wanted` that a server lacks, and that the stored certificate lacks.
+    /// The wanted names that a server lacks, and those that the stored certificate lacks.
     pub(crate) unserved: Vec<San>,
     pub(crate) unstored: Vec<San>,
-    /// Those that kops drops unless the spec lists them, and it does not.
+    /// Wanted names that the spec lacks, so the next node will not have them.
     pub(crate) unlisted: Vec<San>,
     /// The names on the load balancer's ACM certificate, once the system's roots have verified it.
     pub(crate) acm_names: Vec<Host>,
-    /// The one that clients should use: it leads to the load balancer, or kops would publish it.
+    /// The ACM name that clients should use: it leads to the load balancer, or kops would publish it.
     pub(crate) acm_name: Option<Host>,
     /// `Some` if the API's address was probed and nothing answered.
     pub(crate) obstacle: Option<(&'a Probe, Obstacle)>,

@@ -91,7 +91,7 @@ impl Error {
     pub(crate) fn content_given(subject: impl Display) -> Self {
         Self::new(
             subject,
-            "looks like the content of a file, so it is not shown",
+            "this value looks like the content of a file, so it is not shown",
             "Give the file's path, not what is in it.",
         )
     }
@@ -100,7 +100,7 @@ impl Error {
     pub(crate) fn stale(subject: impl Display) -> Self {
         Self::new(
             subject,
-            "changed since the plan was made, so it was left alone",
+            "this changed since the plan was made, so it was left alone",
             "Run again for a fresh plan.",
         )
         .with_kind(ErrorKind::Conflict)
@@ -136,7 +136,7 @@ impl From<WriteError> for Error {
             WriteError::NotDone(error) => error,
             WriteError::Unknown(error) => Self {
                 remedy: format!(
-                    "The write may have happened; the next `kopsan fix` or `kopsan undo` will look first. {}",
+                    "The write may have happened. The next `kopsan fix` or `kopsan undo` will check that first. {}",
                     error.remedy
                 ),
                 ..error

@@ -64,7 +64,7 @@ fn a_fleet_is_repaired_with_one_write_and_one_failure_stops_no_other() {
     let ran = world
         .kopsan("fix --all --yes --state s3://kops-state")
         .exits(1)
-        .says("c010.k8s.local/config: not as kops writes it");
+        .says("c010.k8s.local/config: this file is not as kops writes it");
     ran.says("31 clusters: 30 without errors, 0 to repair, 1 failed.");
     assert_eq!(world.kubeconfig().matches("tls-server-name").count(), 3);
     let [(_, journal)] = Vec::from_iter(snapshot(world.path("home/.local")))

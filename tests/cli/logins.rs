@@ -359,7 +359,9 @@ fn a_ca_bundle_takes_the_place_of_the_systems_roots() {
     write(world.path("ca.pem"), Ca::other().pem);
     check().exits(1).says("invalid peer certificate");
     write(world.path("ca.pem"), broken);
-    check().exits(1).says("ca.pem: holds no certificate");
+    check()
+        .exits(1)
+        .says("ca.pem: this file holds no certificate");
     world.set("AWS_CA_BUNDLE", "absent.pem");
     check()
         .exits(1)

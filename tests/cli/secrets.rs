@@ -154,14 +154,14 @@ fn the_refusal_says_which_flag_and_why() {
         |arguments: &[&str]| Ran::of(world.command("fix --yes").args(arguments).output().unwrap());
     run(&[&format!("--ca-key={key}")])
         .exits(1)
-        .says("--ca-key: looks like the content of a file");
+        .says("--ca-key: this value looks like the content of a file");
     let unquoted: Vec<_> = ["--ca-key"]
         .into_iter()
         .chain(key.split_whitespace())
         .collect();
     run(&unquoted)
         .exits(1)
-        .says("--ca-key: looks like the content");
+        .says("--ca-key: this value looks like the content");
     let ran = run(&["-o", "json", "--kubeconfig", &world.kubeconfig()]).exits(1);
     assert!(
         ran.report()["error"]

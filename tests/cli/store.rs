@@ -283,7 +283,7 @@ fn a_damaged_store_file_is_named() {
     world
         .kopsan(&format!("check --state ~/store --endpoint {LB} --offline"))
         .exits(1)
-        .says("issued/master/keyset.yaml: not as kops writes it");
+        .says("issued/master/keyset.yaml: this file is not as kops writes it");
 }
 
 #[test]

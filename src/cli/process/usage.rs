@@ -45,8 +45,12 @@ fn refuse(subject: &str, value: &str) -> Result<()> {
     } else if is_content(value) {
         Err(Error::content_given(subject))
     } else if has_password(value) {
-        let cause = "holds a user name, password or token, so it is not shown";
-        Err(Error::new(subject, cause, "Give it without them."))
+        let cause = "this value holds a user name, password or token, so it is not shown";
+        Err(Error::new(
+            subject,
+            cause,
+            "Give the value without that part.",
+        ))
     } else {
         Ok(())
     }

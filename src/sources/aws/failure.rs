@@ -71,9 +71,10 @@ impl AwsFailure {
                 ErrorKind::NotFound,
                 "The bucket does not exist: check --state or KOPS_STATE_STORE.",
             ),
-            ("LoadBalancerNotFound" | "TargetGroupNotFound", _) => {
-                (ErrorKind::NotFound, "It has just been deleted: run again.")
-            }
+            ("LoadBalancerNotFound" | "TargetGroupNotFound", _) => (
+                ErrorKind::NotFound,
+                "The load balancer has just been deleted. Run kopsan again.",
+            ),
             ("RequestTimeTooSkewed" | "RequestExpired", _) => {
                 (ErrorKind::Invalid, "Correct this machine's clock.")
             }

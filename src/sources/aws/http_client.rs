@@ -80,7 +80,11 @@ fn read_roots(path: &Path) -> Result<TrustStore> {
         .map(|root| pem::encode(&pem::Pem::new("CERTIFICATE", root.to_vec())))
         .collect();
     if usable.is_empty() {
-        return Err(Error::new(file, "holds no certificate", CHECK_THE_BUNDLE));
+        return Err(Error::new(
+            file,
+            "this file holds no certificate",
+            CHECK_THE_BUNDLE,
+        ));
     }
     Ok(TrustStore::empty().with_pem_certificate(usable))
 }

@@ -51,7 +51,7 @@ impl Aws {
                     let remedy = "Set S3_ENDPOINT, S3_ACCESS_KEY_ID and S3_SECRET_ACCESS_KEY, as kops requires.";
                     return Err(Error::new(
                         &url,
-                        "needs S3_ENDPOINT, which is not set",
+                        "this state store needs S3_ENDPOINT, which is not set",
                         remedy,
                     ));
                 }
@@ -68,12 +68,12 @@ impl Aws {
             let remedy = "Set S3_ACCESS_KEY_ID and S3_SECRET_ACCESS_KEY, as kops requires.";
             return Err(Error::new(
                 "S3_ENDPOINT",
-                "is set without credentials",
+                "this variable is set without credentials",
                 remedy,
             ));
         };
         if has_password(endpoint) || is_content(endpoint) {
-            let cause = "holds a password or key, so it is not shown";
+            let cause = "this variable holds a password or key, so it is not shown";
             return Err(Error::new(
                 "S3_ENDPOINT",
                 cause,

@@ -129,7 +129,7 @@ async fn wait_for_end(
         "SSM command {id} timed out after {}",
         humantime::format_duration(limit)
     );
-    let remedy = format!("{CHECK_THE_AGENT} --timeout allows more time.");
+    let remedy = format!("{CHECK_THE_AGENT} You can allow more time with --timeout.");
     Err(Error::new(instance, cause, remedy).with_kind(ErrorKind::TimedOut))
 }
 
@@ -145,11 +145,11 @@ fn output(invocation: Invocation, id: &str, instance: &str) -> Result<String> {
     let (kind, remedy) = match details.replace(' ', "").as_str() {
         "Undeliverable" | "Terminated" | "DeliveryTimedOut" => (
             ErrorKind::Unavailable,
-            format!("It never ran. {CHECK_THE_AGENT}"),
+            format!("The command never ran. {CHECK_THE_AGENT}"),
         ),
         "ExecutionTimedOut" | "TimedOut" => (
             ErrorKind::TimedOut,
-            "--timeout allows more time.".to_owned(),
+            "Allow more time with --timeout.".to_owned(),
         ),
         "Cancelled" => (
             ErrorKind::Unavailable,

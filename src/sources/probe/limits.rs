@@ -61,7 +61,9 @@ pub(super) fn is_exhaustion(error: &io::Error) -> bool {
 pub(super) fn exhausted(subject: impl std::fmt::Display, error: &io::Error) -> Error {
     Error::new(
         subject,
-        format!("not checked, because kopsan reached a limit of this machine: {error}"),
+        format!(
+            "this address was not checked, because kopsan reached a limit of this machine: {error}"
+        ),
         "Raise the limit (see `ulimit -a`), or check fewer clusters at a time.",
     )
     .with_kind(ErrorKind::Unavailable)

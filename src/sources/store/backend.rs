@@ -36,7 +36,7 @@ impl Object {
         let remedy = "Restore it from a backup or from the bucket's version history.";
         Error::new(
             &self.location,
-            format!("not as kops writes it: {cause}"),
+            format!("this file is not as kops writes it: {cause}"),
             remedy,
         )
     }
@@ -56,7 +56,7 @@ impl Store {
             (Location::S3 { .. }, None) => {
                 return Err(Error::new(
                     location,
-                    "is on S3",
+                    "this state store is on S3",
                     "Run without --no-aws and --offline.",
                 ));
             }

@@ -85,10 +85,10 @@ impl Issued {
         self.certificates.into_values().rev().collect()
     }
 
-    /// Why the primary certificate may not be for the key that masters will load, if so.
+    /// Why the primary certificate may not be for the key that the control plane will load, if so.
     ///
-    /// kops picks the certificate and the key separately, and a mismatch stops every master at
-    /// boot. Only the names under `private/master` are listed: no server key is read.
+    /// kops picks the certificate and the key separately, and a mismatch keeps every API server
+    /// from starting. Only the names under `private/master` are listed: no server key is read.
     pub(crate) async fn unpaired(&self, keys: &Store) -> Result<Option<String>> {
         let Some(id) = ids(&keys.list("private/master").await?, ".key")
             .into_iter()

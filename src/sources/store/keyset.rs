@@ -179,7 +179,7 @@ pub(crate) async fn ca_key(keys: &Store, ca: &Certificate) -> Result<CaKey> {
         let remedy = "Pass the key of the CA that signed the certificate with --ca-key.";
         Error::new(keys.location.join("private"), cause, remedy)
     };
-    let mut cause = "holds no CA key".to_owned();
+    let mut cause = "this state store holds no CA key".to_owned();
     let mut try_key = |key: Result<CaKey, String>| match key {
         Ok(key) if key.belongs_to(ca) => Some(key),
         Ok(_) => {

@@ -18,7 +18,7 @@ pub(crate) struct StoreContents {
     pub(crate) keys: Store,
     /// The user's spec.
     pub(crate) spec: Option<Spec>,
-    /// What a node that boots now would read.
+    /// What a new node would read.
     pub(crate) render: Render,
     /// The CAs in public files: the node configurations, or up to kops 1.21 `pki/issued/ca`.
     pub(crate) cas: Vec<Certificate>,
@@ -26,7 +26,7 @@ pub(crate) struct StoreContents {
     pub(crate) keyset: Option<CaKeyset>,
     /// The primary API server certificate, up to kops 1.18.
     pub(crate) stored: Option<Certificate>,
-    /// Why `stored` is known not to be for the masters' key.
+    /// Why `stored` is known not to be for the API server's key.
     pub(crate) unpaired: Option<String>,
 }
 
@@ -43,7 +43,7 @@ pub(crate) struct CaKeyset {
 /// What to read beyond the spec, the CA and the API nodes' configurations.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Extras {
-    /// The names of the masters' keys. Being denied there is no error.
+    /// The names of the API server's keys. Being denied there is no error.
     pub(crate) key_names: bool,
     pub(crate) worker_configs: bool,
 }

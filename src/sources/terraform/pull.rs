@@ -53,7 +53,7 @@ impl Pull {
         let refusal = |cause, remedy| Err(Error::new(path.display(), cause, remedy));
         if !path.is_dir() || !layout::looks_like_terraform(path) {
             return refusal(
-                "is not a Terraform folder, which --pull-state needs",
+                "this is not a Terraform folder, which --pull-state needs",
                 "Run in the folder where you run `terraform apply`, or name it with --terraform.",
             );
         }
@@ -66,7 +66,7 @@ impl Pull {
                 && !folder::data_folder(&workdir).is_dir() =>
             {
                 return refusal(
-                    "is a Terragrunt unit, whose state only Terragrunt can find",
+                    "this folder is a Terragrunt unit, whose state only Terragrunt can find",
                     "Pass --pull-state=terragrunt.",
                 );
             }
@@ -133,17 +133,19 @@ impl Pull {
             (Ok(Some(state)), Some(_)) => state,
             (Ok(None), Some(_)) => {
                 let remedy = "Check the workspace and the backend. If nothing is applied yet, drop --pull-state.";
-                Err(
-                    Error::new(self, said("printed no state".to_owned()), remedy)
-                        .with_kind(ErrorKind::NotFound),
+                Err(Error::new(
+                    self,
+                    said("the program printed no state".to_owned()),
+                    remedy,
                 )
+                .with_kind(ErrorKind::NotFound))
             }
             _ => {
                 let cause = said(format!(
                     "timed out after {}",
                     humantime::format_duration(limit)
                 ));
-                Err(Error::new(self, cause, "--timeout allows more time.")
+                Err(Error::new(self, cause, "Allow more time with --timeout.")
                     .with_kind(ErrorKind::TimedOut))
             }
         }

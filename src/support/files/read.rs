@@ -33,8 +33,8 @@ impl Input {
             1 => Ok(true),
             _ => Err(Error::new(
                 "stdin",
-                "can feed only one input",
-                "Give the others as files.",
+                "it can feed only one input",
+                "Give the other inputs as files.",
             )),
         }
     }
@@ -202,7 +202,7 @@ impl Limit {
     pub(crate) fn would_be_exceeded_by(self, subject: impl fmt::Display) -> Error {
         let error = self.exceeded_by(subject);
         Error {
-            cause: format!("would be {}, so it was not written", error.cause),
+            cause: format!("this file would be {}, so it was not written", error.cause),
             remedy: "Make it smaller, or repair fewer clusters at a time.".to_owned(),
             ..error
         }

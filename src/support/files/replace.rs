@@ -130,7 +130,7 @@ fn resolve(path: &Path) -> io::Result<PathBuf> {
     match fs::metadata(path) {
         Ok(found) if found.is_file() => fs::canonicalize(path),
         Ok(_) => Err(io::Error::other(
-            "is not a regular file, so it cannot be replaced",
+            "this is not a regular file, so it cannot be replaced",
         )),
         Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(path.to_owned()),
         Err(error) => Err(error),

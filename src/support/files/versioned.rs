@@ -38,14 +38,20 @@ impl Versioned {
         } = self;
         let (text, _) = Encoding::decode(input.read(Limit::SMALL)?, input)?;
         // The parser's message would quote a value, and this may be any file at all.
-        let damaged = || Error::new(input, format!("not a whole kopsan {kind}"), remedy);
+        let damaged = || {
+            Error::new(
+                input,
+                format!("this file is not a whole kopsan {kind}"),
+                remedy,
+            )
+        };
         let found = serde_json::from_str::<Envelope<serde_json::Value>>(&text).ok();
         let found = found
             .filter(|found| found.format == self.format())
             .ok_or_else(damaged)?;
         if found.version != *version {
             let cause = format!(
-                "has format version {}, and this kopsan reads {version}",
+                "this file has format version {}, and this kopsan reads {version}",
                 found.version
             );
             return Err(Error::new(input, cause, "Use the kopsan that wrote it."));
