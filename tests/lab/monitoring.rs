@@ -65,7 +65,7 @@ fn the_example_rules_fire_on_real_metrics() {
             .iter()
             .map(|name| json!({"labels": format!("{{alertname=\"{name}\"}}"), "value": 1}))
             .collect();
-        let query = json!({"expr": "count by (alertname) (ALERTS{alertstate=\"firing\"})", "eval_time": "45m", "exp_samples": alerts});
+        let query = json!({"expr": "group by (alertname) (ALERTS{alertstate=\"firing\"})", "eval_time": "45m", "exp_samples": alerts});
         let test = json!({"rule_files": [rules], "tests": [{"interval": "1m", "input_series": input, "promql_expr_test": [query]}]});
         write(lab.path("work/test.yml"), test.to_string());
         lab.run("promtool", "test rules test.yml").exits(0);

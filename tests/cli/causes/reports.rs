@@ -215,24 +215,28 @@ fn a_current_context_without_an_entry_gets_the_export() {
 
 #[test]
 fn a_state_with_hosted_dns_needs_no_load_balancer() {
-    let check = |cluster: &str| {
+    for (cluster, findings) in [
+        ("demo.example.com", &[][..]),
+        ("demo.k8s.local", &["lb-not-found"]),
+    ] {
         let world = World::new(&format!(
-            "kops: 1.18.3, cluster: {cluster}, class: absent, aws: [], server: absent, \
-             resolves: [api.{cluster}]"
+            "kops: 1.18.3, cluster: {cluster}, class: absent, aws: [], server: absent"
         ));
         world.unset("KOPS_STATE_STORE");
         write(
             world.path("state.json"),
             read(world.path("work/terraform.tfstate")),
         );
-        ["--offline", ""].map(|flags| {
-            world
-                .json(&format!("check --terraform ~/state.json {flags}"))
-                .code
-        })
-    };
-    assert_eq!(check("demo.example.com"), [0, 0]);
-    assert_eq!(check("demo.k8s.local"), [2, 2]);
+        world
+            .json("check --terraform ~/state.json --offline")
+            .finds(findings);
+        // Online, a name that does not resolve is a fault of its own.
+        let online = world.json("check --terraform ~/state.json").findings();
+        assert_eq!(
+            online.contains(&"lb-not-found".to_owned()),
+            !findings.is_empty()
+        );
+    }
     hosted("")
         .json("check mistyped.example.com")
         .finds(&["lb-not-found"]);
