@@ -9,8 +9,8 @@ use crate::kops::{Groups, Kops, Profile};
 use crate::model::{
     Address, Class, Command, Endpoint, HTTPS_PORT, LoadBalancer, Options, Program, San, Via,
 };
-use crate::plan::RELOADS_FROM;
-use crate::resolve::{Cluster, Workspace};
+use crate::plan::{RELOADS_FROM, pod_is_refused};
+use crate::resolve::{Client, Cluster, SignIn, Workspace};
 use crate::sources::kubeconfig::Origin;
 use crate::support::files::Input;
 
@@ -65,7 +65,12 @@ impl<'a> Commands<'a> {
         } else {
             self.same_options()
         };
-        options.via = self.options.via.or(Some(Via::Ssh));
+        let usual = if can_use_pods(self.cluster) && !restarts {
+            Via::Pod
+        } else {
+            Via::Ssh
+        };
+        options.via = self.options.via.or(Some(usual));
         options.sans.extend_from_slice(names);
         options.allow_restart |= restarts;
         // Signing needs the CA key, which is in the store.
@@ -296,6 +301,16 @@ pub(crate) fn pull_state(cluster: &Cluster<'_>) -> Option<Command> {
         ..cluster.options.clone()
     };
     kopsan(cluster.name(), "check", &options)
+}
+
+/// A default kops node has no SSH key and no SSM permission, but whoever can sign in has the API.
+fn can_use_pods(cluster: &Cluster<'_>) -> bool {
+    let can_sign_in = |client: &Client<'_>| {
+        matches!(client.entry.origin, Some(Origin::File(_)))
+            && client.sign_in == SignIn::Plausible
+            && cluster.verified_server(client).is_some()
+    };
+    !pod_is_refused(cluster) && cluster.clients.iter().any(can_sign_in)
 }
 
 fn as_flag(address: &Address) -> Endpoint {

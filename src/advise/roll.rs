@@ -115,7 +115,6 @@ pub(super) fn rolls(needs: &Needs<'_>) -> Vec<NextStep> {
     let control_plane = control_plane.map(|roll| {
         let is_name = |cause: &Cause| matches!(cause, Cause::Name | Cause::NameOutsideUserData);
         let is_for_names = roll.causes.iter().all(is_name)
-            && workers.is_none()
             && !has_new_load_balancer
             && !cluster.migration.is_underway()
             && !installs(needs);

@@ -143,7 +143,7 @@ fn summary(cluster: &Cluster<'_>, action: &Action) -> String {
             (false, false) => "Apply this plan",
         },
         Action::Install { restarts: false } => {
-            "Put a new certificate on the running API nodes, with no restart (or use --via ssm)"
+            "Put a new certificate on the running API nodes, with no restart (--via takes pod, ssh or ssm)"
         }
         Action::Install { restarts: true } => {
             "Put a new certificate on the API nodes, and restart their API servers in turn"

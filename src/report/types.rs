@@ -129,9 +129,9 @@ pub struct NextStep {
     pub command: Option<String>,
     /// It replaces or restarts a node.
     pub disruptive: bool,
-    /// Another way to the same end.
-    #[serde(skip)]
-    pub(crate) alternative: Option<Box<Self>>,
+    /// Another way to the same end, which the user may take in its place.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub alternative: Option<Box<Self>>,
 }
 
 /// When a certificate ends.

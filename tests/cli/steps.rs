@@ -336,3 +336,28 @@ fn a_remedy_holds_no_roll_that_the_next_steps_have_dropped() {
         "{remedy}"
     );
 }
+
+#[test]
+fn pods_are_offered_where_a_name_is_missing_and_the_api_can_be_reached() {
+    let offer = |more: &str| {
+        let world = World::new(&format!(
+            "served: [{{lb: false}}], entry: ['tls-server-name: kubernetes'], {more}"
+        ));
+        world.json("check").cluster()["next_steps"].to_string()
+    };
+    for scenario in [
+        "kops: 1.25.4",
+        &format!("{NONE}, rendered: absent, applied: absent"),
+    ] {
+        assert!(
+            offer(scenario).contains("kopsan fix --via pod"),
+            "{scenario}"
+        );
+    }
+    for scenario in ["kops: 1.21.0", "kops: 1.25.4, user: absent"] {
+        assert!(
+            offer(scenario).contains("kopsan fix --via ssh"),
+            "{scenario}"
+        );
+    }
+}

@@ -131,6 +131,7 @@ impl World {
         // The lab installs on real nodes. Here `--via` is played, and the rest of the command runs.
         let own = line
             .replace(" --via ssh", "")
+            .replace(" --via pod", "")
             .replace("--wait 15m", "--wait 1ms");
         let run = |world: &mut World, _: &mut Model| {
             let ran = world.kopsan(&format!("{own} {yes}"));
@@ -143,7 +144,7 @@ impl World {
             self.take("wait", "")?;
         }
         self.change(run)?;
-        if line.contains("--via ssh") {
+        if line.contains("--via ") {
             let names = words.windows(2).filter(|pair| pair[0] == "--san");
             let names = Vec::from_iter(names.map(|pair| pair[1].clone()));
             self.change(|world, model| {
