@@ -26,6 +26,17 @@ pub(crate) enum Scalar<'a> {
     Text(&'a str),
 }
 
+impl Tree {
+    /// The top node, if the document has any content. `text` is what was parsed.
+    pub(crate) fn root<'a>(&'a self, text: &'a str) -> Option<Node<'a>> {
+        (!self.slots.is_empty()).then_some(Node {
+            tree: self,
+            text,
+            index: 0,
+        })
+    }
+}
+
 impl<'a> Scalar<'a> {
     pub(super) fn of_plain(text: &'a str) -> Self {
         match text {

@@ -2,8 +2,6 @@
 
 use granit_parser::{Event, Parser, ScalarStyle, StructureStyle};
 
-use super::Node;
-
 const MAX_DEPTH: u32 = 128;
 /// About 200,000 clusters, each with a context and a user.
 pub(super) const MAX_NODES: usize = 8_000_000;
@@ -94,15 +92,6 @@ impl Tree {
                 .map_err(|cause| format!("line {}: {cause}", span.start.line()))?;
         }
         Ok(builder.tree)
-    }
-
-    /// The top node, if the document has any content. `text` is what was parsed.
-    pub(crate) fn root<'a>(&'a self, text: &'a str) -> Option<Node<'a>> {
-        (!self.slots.is_empty()).then_some(Node {
-            tree: self,
-            text,
-            index: 0,
-        })
     }
 }
 
