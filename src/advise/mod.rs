@@ -15,6 +15,7 @@ mod kopsan;
 mod migration;
 mod needs;
 mod order;
+pub(crate) mod prepare;
 mod roll;
 mod step;
 

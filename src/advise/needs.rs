@@ -100,7 +100,7 @@ impl<'a> Needs<'a> {
             Coverage::Unprepared | Coverage::Unknown => {
                 !cluster.profile.stores_certificate && cluster.endpoint.class.is_some()
             }
-            Coverage::NotNeeded | Coverage::Impossible => false,
+            Coverage::NotNeeded | Coverage::Refused | Coverage::Impossible => false,
         };
         if prepares {
             self.add(Need::Prepare);

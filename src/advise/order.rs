@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use super::addresses::hold_apply;
 use super::commands::Commands;
 use super::export::export;
 use super::needs::{Need, Needs};
@@ -11,6 +12,7 @@ use crate::diagnose::Task;
 use crate::model::{Cloud, Command, San};
 
 pub(super) fn in_order(mut needs: Needs<'_>) -> Vec<NextStep> {
+    hold_apply(&mut needs);
     let cluster = needs.cluster;
     let is_roll = |need: &Need| matches!(need, Need::Roll(..));
     let rebuilds_on = cluster.profile.other_cloud.clone().filter(|cloud| {

@@ -7,6 +7,7 @@ mod issue;
 mod journal;
 mod kubeconfig;
 mod node;
+pub(crate) mod overrides;
 mod signer;
 mod store;
 mod undo;

@@ -11,6 +11,7 @@ mod node_state;
 mod nodes;
 mod observation;
 mod observer;
+pub(crate) mod prepare;
 mod records;
 mod source;
 mod store;

@@ -3,6 +3,7 @@
 
 mod gather;
 mod nodes;
+pub(crate) mod prepare;
 pub(crate) mod saved_plan;
 mod wait;
 

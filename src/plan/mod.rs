@@ -7,6 +7,7 @@ mod certificate;
 mod endpoint;
 mod entry;
 mod kubeconfig;
+pub(crate) mod overrides;
 mod step;
 
 pub(crate) use certificate::{RELOADS_FROM, Unissuable, store_write};

@@ -13,6 +13,7 @@ mod fleet;
 mod github;
 mod groups;
 mod junit;
+pub(crate) mod prepare;
 mod prometheus;
 mod sources;
 mod steps;

@@ -74,6 +74,7 @@ pub(super) fn notes(cluster: &Cluster<'_>, of_checks: &[Remark]) -> Vec<Note> {
     let mut notes = cluster.readings.notes.to_vec();
     let skipped = terraform.iter().flat_map(|read| read.skipped);
     notes.extend(skipped.map(|error| format!("Skipped {}: {}.", error.subject, error.cause)));
+    notes.extend(super::groups::refusal_note(cluster));
     if of_checks.contains(&Remark::PlanDeliversAddresses) {
         notes.push("This plan gives the nodes the addresses that they lack today.".to_owned());
     }

@@ -2,7 +2,6 @@
 
 use crate::diagnose::Task;
 use crate::resolve::{Api, Cluster};
-use crate::support::words::list;
 
 pub(super) fn by_hand(cluster: &Cluster<'_>, task: &Task) -> String {
     let text = match task {
@@ -84,15 +83,8 @@ pub(super) fn by_hand(cluster: &Cluster<'_>, task: &Task) -> String {
             "Upgrade to kops 1.36, the last that can migrate it, one minor version at a time: \
              render, apply and replace the control plane before the workers"
         }
-        Task::UnblockPrepare => {
-            "Run kopsan prepare --check, and end what it names as the reason to refuse"
-        }
-        Task::CoverGroups(groups) => {
-            return format!(
-                "kopsan prepare cannot cover instance group {}: take the way round that kopsan prepare --check prints",
-                list(groups)
-            );
-        }
+        Task::UnblockPrepare => return super::groups::refusal(cluster),
+        Task::CoverGroups(groups) => return super::groups::ways_round(cluster, groups),
         Task::EnterFolder => "Change to the folder that holds this cluster's kubernetes.tf",
         Task::EnterSource => {
             "kops's output here is a downloaded copy: change to the module's source, where kops wrote kubernetes.tf"

@@ -1,0 +1,323 @@
+//! What `prepare` can do for kops's output. It goes by that folder alone, so that `check` and
+//! `prepare` agree, and only a local state adds what is known of the running nodes.
+
+use std::sync::Arc;
+
+use crate::kops::addresses::Delivery;
+use crate::kops::{
+    Attribute, Basis, CONTROLLER_PORT, DnsMode, DnsType, Group, GroupOverrides, PrivateAddresses,
+    ResourceOverride, Role, SecondRender, Uncovered, has_secret_url, rules,
+};
+use crate::model::San;
+use crate::sources::terraform::{Applied, KopsOutput, Overrides, PreparedFiles, TerraformCluster};
+use crate::support::error::{Error, Result};
+
+#[derive(Debug)]
+pub(crate) struct Preparation {
+    pub(crate) files: PreparedFiles,
+    /// The minor version of kops whose rules apply.
+    pub(crate) minor: (u16, Basis),
+    pub(crate) overrides: Result<Overrides, NotNeeded>,
+    /// Those that kops would give addresses, the control plane first.
+    pub(crate) groups: Vec<PreparedGroup>,
+    /// Both files are right for this render.
+    pub(crate) is_current: bool,
+    /// A state shows the load balancer's name.
+    pub(crate) knows_name: bool,
+}
+
+/// Why kops would add nothing.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum NotNeeded {
+    NoLoadBalancer,
+    PublicDns,
+}
+
+#[derive(Debug)]
+pub(crate) struct PreparedGroup {
+    pub(crate) name: String,
+    pub(crate) role: Role,
+    pub(crate) uncovered: Option<Uncovered>,
+    /// The file whose `ignore_changes` keeps it from being covered.
+    pub(crate) ignored_in: Option<String>,
+    /// kops's own render gives it as many addresses as the load balancer has.
+    pub(crate) has_addresses: bool,
+    /// Without the files, the next apply would take the present addresses away from it.
+    pub(crate) depends_on_files: bool,
+    /// The apply gives its running nodes other addresses than they have. `None` if no state tells.
+    pub(crate) needs_roll: Option<bool>,
+}
+
+impl Preparation {
+    /// The error is the reason for which `prepare` refuses the folder.
+    pub(super) fn of(cluster: &TerraformCluster, output: &Arc<KopsOutput>) -> Result<Self> {
+        let subject = &output.main_file;
+        if let Some(cloud) = &cluster.other_cloud {
+            let cause = format!(
+                "is for {cloud}, and `prepare` knows only where kops puts addresses on AWS"
+            );
+            return Err(Error::new(
+                subject,
+                cause,
+                "Apply it, then run `kopsan check` for the steps that remain.",
+            ));
+        }
+        if output.is_hcl1 {
+            let cause = "is HCL1, for Terraform 0.11, which cannot express what `prepare` writes";
+            return Err(Error::new(
+                subject,
+                cause,
+                "Run `kopsan fix` after the apply, or render HCL2 with kops 1.18 or later.",
+            ));
+        }
+        let mut preparation = Self {
+            files: output.prepared.clone()?,
+            minor: cluster.rendered.minor(),
+            overrides: Err(NotNeeded::NoLoadBalancer),
+            groups: Vec::new(),
+            is_current: false,
+            knows_name: false,
+        };
+        let spec = cluster.rendered.spec.as_ref();
+        let (declared, not_understood) = (cluster.declared.as_ref(), output.not_understood.clone());
+        let declared = match (declared, spec.and_then(|spec| spec.class), not_understood) {
+            (None, None, _) => return Ok(preparation),
+            (.., Some(error)) => return Err(error),
+            (Some(declared), ..) if declared.has_twin => {
+                return Err(output.unknown_shape(
+                    "",
+                    format!("several load balancers are tagged api.{}", cluster.name),
+                ));
+            }
+            (Some(declared), class, _) if class.is_none_or(|class| class == declared.class) => {
+                declared
+            }
+            _ => {
+                let cause = format!(
+                    "the cluster spec has a load balancer, and none here is tagged api.{} and of its class",
+                    cluster.name
+                );
+                return Err(output.unknown_shape("", cause));
+            }
+        };
+        let (dns, zone) = dns_mode(cluster, output);
+        let rules = rules(preparation.minor.0, dns, Some(declared.class));
+        if !rules.certificate_has_name {
+            preparation.overrides = Err(NotNeeded::PublicDns);
+            return Ok(preparation);
+        }
+        output.check_overridable(&declared.address, &[])?;
+        let interfaces = rules
+            .workers_need_addresses
+            .then(|| output.interfaces(&declared.address))
+            .transpose()?;
+        let private = interfaces
+            .map(|(count, is_dual_stack)| PrivateAddresses::new(rules, count, is_dual_stack, spec));
+        let mut overrides = Overrides {
+            cluster: cluster.name.clone(),
+            output: Arc::clone(output),
+            load_balancer: declared.address.clone(),
+            second_render: SecondRender { rules, private },
+            zone,
+            store: None,
+            resources: Vec::new(),
+        };
+        if rules.delivery == Delivery::StateStore {
+            let store = cluster.store.clone().filter(|store| !has_secret_url(store));
+            let refusal =
+                || output.unknown_shape("", "no user data names the state store in ConfigBase");
+            overrides.store = Some(store.ok_or_else(refusal)?);
+            preparation.add_masters(&mut overrides)?;
+        } else {
+            preparation.add_groups(cluster, &mut overrides)?;
+        }
+        if preparation
+            .groups
+            .iter()
+            .all(|group| group.role != Role::ControlPlane)
+        {
+            return Err(output.unknown_shape("", "it has no control-plane instance group"));
+        }
+        if !overrides.resources.is_empty() {
+            preparation.files.hidden.clone().map_or(Ok(()), Err)?;
+            preparation.is_current = overrides.are_in(&preparation.files);
+            // Only a cache has kops's output, so in the source `prepare` would find none.
+            if let (Some(error), false, false) =
+                (&output.overwritten, cluster.is_copy, preparation.is_current)
+            {
+                return Err(error.clone());
+            }
+        }
+        preparation.overrides = Ok(overrides);
+        Ok(preparation)
+    }
+
+    /// `None` where the render calls for no files.
+    pub(crate) fn wanted(&self) -> Option<&Overrides> {
+        self.overrides
+            .as_ref()
+            .ok()
+            .filter(|one| !one.resources.is_empty())
+    }
+
+    pub(crate) fn group(&self, name: &str) -> Option<&PreparedGroup> {
+        self.groups.iter().find(|group| group.name == name)
+    }
+
+    /// Up to kops 1.18 the masters read their certificate from the state store when they start.
+    fn add_masters(&mut self, overrides: &mut Overrides) -> Result<()> {
+        for (name, resource) in Arc::clone(&overrides.output).masters() {
+            let wait = ResourceOverride::new(resource, Attribute::CapacityTimeout, Vec::new());
+            let own = if resource.starts_with("spotinst_") {
+                Err(Uncovered::Spotinst)
+            } else {
+                Ok(vec![wait])
+            };
+            self.groups.push(PreparedGroup::new(
+                name,
+                Role::ControlPlane,
+                own,
+                overrides,
+            )?);
+        }
+        Ok(())
+    }
+
+    fn add_groups(&mut self, cluster: &TerraformCluster, overrides: &mut Overrides) -> Result<()> {
+        let second = overrides.second_render.clone();
+        let mut groups: Vec<_> = cluster
+            .rendered
+            .groups
+            .iter()
+            .filter(|group| second.changes(group.role))
+            .collect();
+        groups.sort_by_key(|group| (group.role, &group.name));
+        let name = match &cluster.applied {
+            Applied::State { load_balancers, .. } => load_balancers
+                .iter()
+                .find(|one| one.id.ends_with(&overrides.load_balancer)),
+            _ => None,
+        };
+        let name = name.map(|balancer| San::from(&balancer.host));
+        self.knows_name = name.is_some();
+        let is_for_earlier = |group: &&Group| {
+            let lacks_name = name
+                .as_ref()
+                .is_some_and(|name| !second.addresses_of(group).contains(name));
+            group.role.serves_api() && second.is_complete(group) && lacks_name
+        };
+        let is_for_earlier = groups.iter().any(is_for_earlier);
+        for group in groups {
+            let own = second
+                .overrides(group)
+                .map_err(|one| overrides.output.unknown_shape(&one.resource, one.cause))?;
+            let mut prepared = PreparedGroup::new(
+                group.name.clone().unwrap_or_default(),
+                group.role,
+                own,
+                overrides,
+            )?;
+            prepared.has_addresses = second.is_complete(group);
+            if prepared.uncovered.is_none() {
+                prepared.depends_on_files = is_for_earlier || !prepared.has_addresses;
+                prepared.needs_roll = needs_roll(cluster, overrides, group, name.as_ref());
+            }
+            self.groups.push(prepared);
+        }
+        Ok(())
+    }
+}
+
+impl PreparedGroup {
+    /// Adds its `own` overrides to `all`, unless Terraform would ignore one of them.
+    fn new(name: String, role: Role, mut own: GroupOverrides, all: &mut Overrides) -> Result<Self> {
+        let mut ignored_in = None;
+        for one in own.iter().flatten() {
+            all.output
+                .check_overridable(&one.resource, one.attribute.keys())?;
+            if one.attribute != Attribute::CapacityTimeout {
+                ignored_in = ignored_in.or(all.output.ignoring(one).map(str::to_owned));
+            }
+        }
+        if ignored_in.is_some() {
+            own = Err(Uncovered::IgnoreChanges);
+        }
+        let uncovered = own.map(|own| all.resources.extend(own)).err();
+        Ok(Self {
+            name,
+            role,
+            uncovered,
+            ignored_in,
+            has_addresses: false,
+            depends_on_files: false,
+            needs_roll: Some(false),
+        })
+    }
+
+    /// Neither `prepare` nor kops gives it addresses.
+    pub(crate) fn is_left_out(&self) -> bool {
+        self.uncovered.is_some() && !self.has_addresses
+    }
+}
+
+/// By the render's cluster spec, or else by its resources. Where `Private` is only a guess, it also
+/// gives the hosted zone, which AWS can be asked about.
+pub(super) fn dns_mode(
+    cluster: &TerraformCluster,
+    output: &KopsOutput,
+) -> (DnsMode, Option<String>) {
+    let (name, (minor, _)) = (&cluster.name, cluster.rendered.minor());
+    if let Some(spec) = &cluster.rendered.spec {
+        return (DnsMode::of(name, spec.dns), None);
+    }
+    let mut listeners = cluster
+        .declared
+        .iter()
+        .flat_map(|declared| &declared.listeners);
+    // From 1.36 gossip has that listener too. Its rules ask more, so they cover nothing wrongly.
+    if listeners.any(|one| one.port == CONTROLLER_PORT) && !(name.is_gossip() && minor >= 36) {
+        return (DnsMode::None, None);
+    }
+    if name.is_gossip() || output.has("aws_route53_zone_association") {
+        return (DnsMode::of(name, DnsType::Private), None);
+    }
+    // kops associates a private zone with the VPC, unless that VPC exists and is associated already.
+    match output
+        .hosted_zone()
+        .filter(|_| !output.has("aws_vpc") && minor < 26)
+    {
+        Some(zone) => (DnsMode::Private, Some(zone)),
+        None => (DnsMode::Public, None),
+    }
+}
+
+fn needs_roll(
+    cluster: &TerraformCluster,
+    overrides: &Overrides,
+    group: &Group,
+    name: Option<&San>,
+) -> Option<bool> {
+    let (groups, second) = (&cluster.applied_render()?.groups, &overrides.second_render);
+    let Some(applied) = groups
+        .iter()
+        .find(|one| one.name == group.name && one.boot.is_some())
+    else {
+        // The state has only a hash of a launch configuration's user data.
+        return group
+            .boot
+            .as_ref()?
+            .resource
+            .starts_with("aws_launch_template")
+            .then_some(false);
+    };
+    // A worker's list has no name. It is current if the control plane's is, and contains it.
+    let control_plane = match group.role {
+        Role::Node => groups.iter().find(|one| one.role == Role::ControlPlane)?,
+        Role::ControlPlane | Role::ApiServer => applied,
+    };
+    let is_listed = |item| second.addresses_of(control_plane).contains(item);
+    let is_current = name.is_some_and(is_listed)
+        && second.is_complete(applied)
+        && second.addresses_of(applied).iter().all(is_listed);
+    overrides.zone.is_none().then_some(!is_current)
+}
