@@ -94,6 +94,13 @@ fn prepare_large(lab: &Lab) {
         "ms",
         Some(1.0),
     );
+    row(
+        "  beside a state of 200 MB, memory / 100 MB",
+        memory(lab, &lab.binary, prepare::beside_a_large_state(lab)),
+        100.0,
+        "MB",
+        Some(1.0),
+    );
 }
 
 fn many_clusters(_: &Lab) {
