@@ -27,7 +27,6 @@ mod observe;
 mod pipeline;
 mod pki;
 mod plan;
-mod prepare;
 mod resolve;
 mod sources;
 mod support;

@@ -1,8 +1,10 @@
-//! `prepare` on a large cluster.
+//! `prepare` on a large cluster, and beside a large state.
 
 #[path = "../../tests/cli/prepare/render.rs"]
 mod render;
 
+use std::fs::File;
+use std::io::{BufWriter, Write};
 use std::process::Command;
 
 use render::{Group, Render, Seen};
@@ -54,4 +56,22 @@ pub fn fifty_instance_groups(sandbox: &Sandbox) -> Command {
         write(folder.join(name), text);
     }
     sandbox.command("prepare --terraform ~/fifty")
+}
+
+/// Lays out a render beside a state of 200 MB, and returns the arguments whose memory to measure.
+/// The state is mostly files in S3, since their attribute is one that `prepare` reads.
+pub fn beside_a_large_state(sandbox: &Sandbox) -> &'static str {
+    Render::row("1.36-none").write(sandbox.path("large"), Seen::Nothing);
+    let file = File::create(sandbox.path("large/terraform.tfstate")).unwrap();
+    let mut file = BufWriter::new(file);
+    let resource = |kind: &str, name: &str, attributes| serde_json::json!({"mode": "managed", "type": kind, "name": name, "instances": [{"attributes": attributes}]});
+    write!(file, "{{\"version\": 4, \"resources\": [").unwrap();
+    for number in 0..200_000 {
+        let name = format!("page-{number}");
+        let attributes = serde_json::json!({"key": name, "content": "x".repeat(900)});
+        writeln!(file, "{},", resource("aws_s3_object", &name, attributes)).unwrap();
+    }
+    let vpc = serde_json::json!({"tags": {"KubernetesCluster": "demo.k8s.local"}});
+    write!(file, "{}]}}", resource("aws_vpc", "demo", vpc)).unwrap();
+    "prepare --terraform ~/large"
 }

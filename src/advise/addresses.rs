@@ -83,15 +83,16 @@ pub(super) fn supply_addresses(needs: &mut Needs<'_>, group: Option<&NodeGroup>)
         groups,
         profile,
         endpoint,
+        next_rules,
         ..
     } = needs.cluster;
-    let is_uncovered = group.is_some_and(|group| group.is_uncovered);
+    let is_uncovered = group.is_some_and(|group| group.uncovered.is_some());
     if !is_uncovered && !matches!(groups.coverage, Coverage::Impossible | Coverage::NotNeeded) {
         return needs.add(Need::Prepare);
     }
-    // kops finds an NLB's addresses only in a VPC that it did not make.
     let render_works = group.is_none_or(|group| group.role.serves_api())
         || profile.other_cloud.is_some()
+        || next_rules.finds_addresses_in_any_vpc
         || profile.spec.as_ref().is_some_and(|spec| spec.vpc.is_some());
     match (render_works, group.and_then(|group| group.name.clone())) {
         (true, _) if endpoint.api == Api::NotApplied => needs.add(Task::CheckAgain),
@@ -101,6 +102,33 @@ pub(super) fn supply_addresses(needs: &mut Needs<'_>, group: Option<&NodeGroup>)
             needs.add(Task::UnblockPrepare);
             needs.add(Need::Prepare);
         }
+    }
+}
+
+/// No apply is advised while `prepare` refuses a folder that depends on it, or while the apply
+/// would take addresses away from a group. What ends that comes first.
+pub(super) fn hold_apply(needs: &mut Needs<'_>) {
+    let groups = &needs.cluster.groups;
+    let at_risk: Vec<_> = needs.cluster.groups_at_risk().cloned().collect();
+    let depends_on_it = groups.has_prepared_files || needs.has(&Need::Prepare);
+    let task = match (groups.coverage, depends_on_it, at_risk.is_empty()) {
+        (Coverage::Refused, true, _) => Task::UnblockPrepare,
+        (.., false) => Task::CoverGroups(at_risk),
+        (.., true) => return,
+    };
+    if let Some(findings) = needs.behind(|need| matches!(need, Need::Prepare | Need::Apply)) {
+        needs.add_for(&findings, task);
+    }
+    if needs.has(&Need::Apply) {
+        needs.remove(|need| {
+            matches!(
+                need,
+                Need::Apply
+                    | Need::NewLoadBalancer
+                    | Need::Roll(..)
+                    | Need::ByHand(Task::CheckAgain)
+            )
+        });
     }
 }
 

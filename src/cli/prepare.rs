@@ -8,7 +8,9 @@ use console::Style;
 use super::format::{Format, PlainOutput};
 use super::terminal::Terminal;
 use crate::model::ClusterName;
-use crate::prepare::{self, Action, Outcome};
+use crate::pipeline::prepare;
+use crate::plan::overrides::PrepareMode;
+use crate::report::prepare::PrepareReport;
 use crate::report::writer::TextWriter;
 use crate::support::error::Result;
 
@@ -40,15 +42,15 @@ pub(super) struct Prepare {
 }
 
 pub(super) fn prepare(arguments: &Prepare, terminal: &Terminal) -> Result<u8> {
-    let action = if arguments.remove {
-        Action::Remove
+    let mode = if arguments.remove {
+        PrepareMode::Remove
     } else if arguments.check {
-        Action::Check
+        PrepareMode::Check
     } else {
-        Action::Write
+        PrepareMode::Write
     };
     let result = prepare::run(
-        action,
+        mode,
         arguments.terraform.as_deref(),
         arguments.cluster.as_ref(),
     );
@@ -56,16 +58,16 @@ pub(super) fn prepare(arguments: &Prepare, terminal: &Terminal) -> Result<u8> {
         (Ok(outcome), Format::Json) => terminal.json(outcome)?,
         (Ok(outcome), _) => {
             let mut out = TextWriter::new(terminal.look());
-            for line in outcome.text().lines() {
-                if line.starts_with("Next: ") {
-                    out.verbatim("", line, Style::new());
-                } else {
-                    out.line("", line, Style::new());
-                }
+            let (lines, next) = outcome.text();
+            for line in lines {
+                out.line("", &line, Style::new());
+            }
+            if let Some(next) = next {
+                out.verbatim("", &format!("Next: {next}"), Style::new());
             }
             terminal.print(&out.finish())?;
         }
-        (Err(error), Format::Json) => terminal.json(&Outcome::refused(error))?,
+        (Err(error), Format::Json) => terminal.json(&PrepareReport::refused(error))?,
         (Err(_), _) => {}
     }
     Ok(result?.exit_code())

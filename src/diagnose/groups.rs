@@ -58,7 +58,8 @@ pub(super) fn addresses<'a>(cluster: &'a Cluster<'a>, diagnosis: &mut Diagnosis<
 }
 
 pub(super) fn prepared_files<'a>(cluster: &'a Cluster<'a>, diagnosis: &mut Diagnosis<'a>) {
-    if cluster.groups.coverage == Coverage::Stale {
+    let groups = &cluster.groups;
+    if groups.has_prepared_files && matches!(groups.coverage, Coverage::Stale | Coverage::Refused) {
         diagnosis
             .error(PrepareStale, Fault::Groups(GroupFault::StalePrepare))
             .ends_with(Goal::Prepare);

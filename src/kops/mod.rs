@@ -4,6 +4,8 @@ pub(crate) mod addresses;
 mod commands;
 mod profile;
 mod render;
+mod replacement;
+mod second_render;
 mod selection;
 mod spec;
 pub(crate) mod user_data;
@@ -11,9 +13,13 @@ mod version;
 
 pub(crate) use addresses::{DnsMode, Rules, rules};
 pub(crate) use commands::{Groups, Kops};
-pub(crate) use profile::{PASSTHROUGH_PORT, Profile, default_names};
-pub(crate) use render::{Group, Render, Role, StoreFile};
+pub(crate) use profile::{CONTROLLER_PORT, PASSTHROUGH_PORT, Profile, default_names};
+pub(crate) use render::{Basis, Group, Render, Role, StoreFile};
+pub(crate) use replacement::{Computed, Replacement};
+pub(crate) use second_render::{
+    ADDITIONAL_IPS, API_SERVER_IPS, Attribute, GroupOverrides, PrivateAddresses, ResourceOverride,
+    SecondRender, Uncovered, has_secret_url,
+};
 pub(crate) use selection::{NearMiss, Selection, api_cluster_of, cluster_of, mentions, select};
 pub(crate) use spec::{DnsType, Spec};
-pub(crate) use user_data::boot_text;
 pub(crate) use version::Version;

@@ -8,6 +8,8 @@ use crate::pki::Renewal;
 
 /// The TCP listener that kops adds to an NLB whose port 443 has an ACM certificate.
 pub(crate) const PASSTHROUGH_PORT: u16 = 8443;
+/// The port of kops-controller, which the NLB serves only where workers join through it.
+pub(crate) const CONTROLLER_PORT: u16 = 3988;
 
 #[derive(Clone, Debug)]
 pub(crate) struct Profile {
@@ -19,6 +21,8 @@ pub(crate) struct Profile {
     /// The kops and the completed spec of what is applied. In an upgrade they are older.
     pub(crate) applied_version: Option<Version>,
     pub(crate) applied_spec: Option<Spec>,
+    /// What the resources in kops's output show, which counts where there is no spec.
+    pub(crate) declared: Option<(DnsMode, Class)>,
     /// `None` for AWS.
     pub(crate) other_cloud: Option<Cloud>,
     /// Up to kops 1.18 the certificate is kept in the state store. Later, each node makes its own.
@@ -46,8 +50,8 @@ impl Profile {
             (Some(kops), _) => return kops.minor,
             (None, _) => {}
         }
-        match (kubernetes, spec.map(|spec| spec.dns)) {
-            (_, Some(DnsType::None)) => kubernetes.map_or(26, |version| version.minor.max(26)),
+        match (kubernetes, self.dns_of(spec)) {
+            (_, DnsMode::None) => kubernetes.map_or(26, |version| version.minor.max(26)),
             (Some(version), _) if self.stores_certificate => version.minor.clamp(9, 18),
             (Some(version), _) => version.minor.max(6),
             (None, _) if self.stores_certificate => 9,
@@ -65,7 +69,10 @@ impl Profile {
     }
 
     fn dns_of(&self, spec: Option<&Spec>) -> DnsMode {
-        DnsMode::of(&self.cluster, spec.map_or(DnsType::Public, |spec| spec.dns))
+        match (spec, self.declared) {
+            (None, Some((dns, _))) => dns,
+            _ => DnsMode::of(&self.cluster, spec.map_or(DnsType::Public, |spec| spec.dns)),
+        }
     }
 
     pub(crate) fn applied_rules(&self) -> Rules {
@@ -75,15 +82,20 @@ impl Profile {
     /// The rules of the kops and the spec that made `render`.
     pub(crate) fn rules_of(&self, render: &Render) -> Rules {
         let spec = render.spec.as_ref().or(self.spec.as_ref());
-        let version = render.version.as_ref().or(self.version.as_ref());
-        self.rules(self.minor_of(version, spec), spec)
+        let minor = match render.stated {
+            Some(_) => render.minor().0,
+            None => self
+                .minor_of(self.version.as_ref(), spec)
+                .max(render.oldest_minor),
+        };
+        self.rules(minor, spec)
     }
 
     /// They hold where there is a load balancer. Without a spec, only its name is taken to matter.
     fn rules(&self, minor: u16, spec: Option<&Spec>) -> Rules {
         let dns = self.dns_of(spec);
         let Some(cloud) = &self.other_cloud else {
-            let class = spec.and_then(|spec| spec.class);
+            let class = spec.map_or(self.declared.map(|(_, class)| class), |spec| spec.class);
             return rules(minor, dns, class.or(Some(Class::Classic)));
         };
         let like_an_nlb = rules(minor, dns, Some(Class::Network));

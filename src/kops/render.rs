@@ -9,14 +9,20 @@ use aws_lc_rs::digest::{SHA256, digest};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::Deserialize;
 
-use super::spec::{ApiSpec, from_yaml, sans};
-use super::{Spec, Version, boot_text};
+use super::addresses::NEWEST_MINOR;
+use super::spec::{ApiSpec, Spec, from_yaml, sans};
+use super::user_data::Boot;
+use super::version::Version;
 use crate::model::{ClusterName, San};
 use crate::pki::Certificate;
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Render {
     pub(crate) version: Option<Version>,
+    /// The version as it is written.
+    pub(crate) stated: Option<String>,
+    /// The oldest minor version that writes everything that is here.
+    pub(crate) oldest_minor: u16,
     /// The completed spec.
     pub(crate) spec: Option<Spec>,
     pub(crate) groups: Vec<Group>,
@@ -28,6 +34,23 @@ pub(crate) struct Render {
     signing_id: Option<String>,
     /// `<state store>/<cluster>`.
     pub(crate) config_base: Option<String>,
+    pub(crate) not_understood: Vec<NotUnderstood>,
+}
+
+/// A file that kops would not have written this way.
+#[derive(Clone, Debug)]
+pub(crate) struct NotUnderstood {
+    pub(crate) resource: String,
+    pub(crate) cause: String,
+}
+
+/// How a render's minor version was told.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Basis {
+    Stated,
+    /// It names no version, or one too old for what it holds, as a development build does.
+    Shape,
+    NewerThanTable,
 }
 
 #[derive(Clone, Debug)]
@@ -38,10 +61,13 @@ pub(crate) struct Group {
     pub(crate) boot: Option<BootConfig>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, serde::Serialize)]
+#[serde(rename_all = "kebab-case")]
 pub(crate) enum Role {
     ControlPlane,
+    #[serde(rename = "apiserver")]
     ApiServer,
+    /// Any role that runs no API server.
     Node,
 }
 
@@ -50,21 +76,29 @@ pub(crate) enum Role {
 pub(crate) struct NodeConfig {
     /// What an API node adds to kops's default names.
     names: Vec<San>,
-    pub(crate) hash: [u8; 32],
-    /// The address of the Terraform resource that holds it.
-    pub(crate) resource: Option<String>,
+    /// Those of them that kops found at the load balancer.
+    pub(super) additional: Vec<San>,
+    pub(crate) text: String,
+    /// As user data holds it.
+    pub(crate) hash: String,
+    /// The address of the Terraform resource that holds it. Empty in the state store.
+    pub(crate) resource: String,
 }
 
 /// `kube_env.yaml`, in user data.
 #[derive(Clone, Debug)]
 pub(crate) struct BootConfig {
     /// As in [`NodeConfig`], for kops 1.19 to 1.21.
-    names: Vec<San>,
-    pub(crate) has_api_addresses: bool,
+    pub(super) names: Vec<San>,
+    pub(crate) api_addresses: Vec<San>,
     /// A node refuses a configuration with any other hash.
-    pub(crate) config_hash: Option<[u8; 32]>,
+    pub(crate) config_hash: Option<String>,
     /// It is in `nodeupscript.sh`, and Karpenter starts the nodes.
     pub(crate) is_karpenter: bool,
+    pub(crate) resource: String,
+    /// Bytes that are not UTF-8 are U+FFFD here.
+    pub(super) script: String,
+    pub(super) form: Boot,
 }
 
 /// A file under a cluster's folder in the state store that says something about the render.
@@ -82,13 +116,30 @@ impl Role {
         match role.to_ascii_lowercase().as_str() {
             "master" | "control-plane" | "controlplane" => Some(Self::ControlPlane),
             "apiserver" => Some(Self::ApiServer),
-            "node" => Some(Self::Node),
-            _ => None,
+            "bastion" => None,
+            _ => Some(Self::Node),
         }
     }
 
     pub(crate) fn serves_api(self) -> bool {
         self != Self::Node
+    }
+}
+
+impl NotUnderstood {
+    pub(super) fn new(resource: &str, cause: impl Into<String>) -> Self {
+        Self {
+            resource: resource.to_owned(),
+            cause: cause.into(),
+        }
+    }
+}
+
+impl BootConfig {
+    /// The user's own parts of a MIME archive may have any.
+    pub(crate) fn has_windows_line_ends(&self) -> bool {
+        (self.script.contains("#!/bin/bash\r\n") && !self.script.contains("#!/bin/bash\n"))
+            || self.form.text(&self.script).contains('\r')
     }
 }
 
@@ -119,39 +170,67 @@ impl Render {
         text: &str,
         resource: Option<&str>,
     ) -> Result<(), String> {
+        let resource = resource.unwrap_or_default();
         match file {
-            StoreFile::Version => self.version = Version::parse(text),
+            StoreFile::Version => {
+                let stated = text.trim().trim_start_matches('v');
+                if minor_of(stated).is_none() {
+                    self.not_understood
+                        .push(NotUnderstood::new(resource, "it does not hold a version"));
+                }
+                (self.version, self.stated) = (Version::parse(stated), Some(stated.to_owned()));
+            }
             StoreFile::CompletedSpec => {
                 self.spec = Some(Spec::parse(text)?);
                 self.has_node_configs = true;
             }
             StoreFile::NodeConfig { role, group } => {
-                let names = match role {
-                    Role::Node => Vec::new(),
+                let (additional, names) = match role {
+                    Role::Node => Default::default(),
                     Role::ControlPlane | Role::ApiServer => self.add_api_config(from_yaml(text)?),
                 };
-                let mut hash = [0; 32];
-                hash.copy_from_slice(digest(&SHA256, text.as_bytes()).as_ref());
+
                 self.group(Some(group), role).config = Some(NodeConfig {
                     names,
-                    hash,
-                    resource: resource.map(str::to_owned),
+                    additional,
+                    text: text.to_owned(),
+                    hash: BASE64_STANDARD.encode(digest(&SHA256, text.as_bytes())),
+                    resource: resource.to_owned(),
                 });
                 self.has_node_configs = true;
             }
-            StoreFile::NodeupScript => self.add_script(text, true),
+            StoreFile::NodeupScript => self.add_user_data(text, resource, true),
         }
         Ok(())
     }
 
-    /// Takes in a launch template's user data, unless it is not kops's.
-    pub(crate) fn add_user_data(&mut self, script: &str) {
-        self.add_script(script, false);
+    /// The minor version of kops whose rules apply: by what the render says, and what its shape proves.
+    pub(crate) fn minor(&self) -> (u16, Basis) {
+        let groups = self
+            .groups
+            .iter()
+            .filter(|one| one.role == Role::ControlPlane);
+        let mut configs = groups.flat_map(|group| &group.config);
+        let oldest = match self.oldest_minor {
+            36 if configs.any(|config| !config.text.contains("/protokube")) => 37,
+            other => other,
+        };
+        // No release of kops supports a Kubernetes newer than itself.
+        let kubernetes = self.spec.as_ref().and_then(|spec| spec.kubernetes.as_ref());
+        let least = oldest.max(kubernetes.map_or(0, |version| version.minor));
+        let is_prerelease = self.version.as_ref().is_some_and(Version::is_prerelease);
+        match self.stated.as_deref().and_then(minor_of) {
+            Some(minor) if minor > NEWEST_MINOR => (NEWEST_MINOR, Basis::NewerThanTable),
+            Some(minor) if oldest < 22 || minor >= least || (minor >= oldest && !is_prerelease) => {
+                (minor, Basis::Stated)
+            }
+            _ => (least.clamp(18, NEWEST_MINOR), Basis::Shape),
+        }
     }
 
     /// The cluster that a launch template's user data was rendered for.
     pub(crate) fn cluster_of_user_data(script: &str) -> Option<ClusterName> {
-        let boot = RawBootConfig::within(script)?;
+        let (boot, _) = RawBootConfig::within(script)?;
         let base = boot.config_base.unwrap_or_default();
         let name = boot.cluster.as_deref();
         name.or_else(|| base.trim_end_matches('/').rsplit('/').next())?
@@ -180,7 +259,7 @@ impl Render {
         })
     }
 
-    fn add_api_config(&mut self, config: RawNodeConfig) -> Vec<San> {
+    fn add_api_config(&mut self, config: RawNodeConfig) -> (Vec<San>, Vec<San>) {
         let of_the_cluster_ca = |by_keyset: Option<BTreeMap<String, String>>| {
             let mut by_keyset = by_keyset?;
             by_keyset.remove("kubernetes-ca").or(by_keyset.remove("ca"))
@@ -195,42 +274,61 @@ impl Render {
         let api = config.api_server.and_then(|server| server.api);
         let api = api.unwrap_or_default();
         let public = api.public_name.map(|name| vec![name]);
-        [config.additional, api.additional_sans, public]
-            .map(sans)
-            .concat()
+        let lists = [config.additional, api.additional_sans, public].map(sans);
+        (lists[0].clone(), lists.concat())
     }
 
-    fn add_script(&mut self, script: &str, is_karpenter: bool) {
-        let Some(boot) = RawBootConfig::within(script) else {
+    /// Takes in a launch template's user data, or the script from which Karpenter starts nodes.
+    pub(crate) fn add_user_data(&mut self, script: &str, resource: &str, is_karpenter: bool) {
+        let causes = &mut self.not_understood;
+        let mut refuse = |cause| causes.push(NotUnderstood::new(resource, cause));
+        let Some((boot, form)) = RawBootConfig::within(script) else {
+            // Older kops leaves a bastion's launch configuration untagged.
+            if !script.starts_with("Content-Type: multipart/") || script.contains("\"nodeup.sh\"") {
+                refuse("it writes no kube_env.yaml that can be read");
+            }
             return;
         };
-        let is_master = boot
-            .tags
-            .iter()
-            .flatten()
-            .any(|tag| tag == "_kubernetes_master");
-        let role = match &boot.role {
-            Some(role) => Role::parse(role),
-            None if is_master => Some(Role::ControlPlane),
-            None => None,
+        let is_same = |group: &Group| group.name == boot.group && group.boot.is_some();
+        // An Ocean and its default launch specification share one group.
+        let is_second = self.groups.iter().any(is_same) && !resource.starts_with("spotinst_");
+        match (&boot.role, &boot.group, &boot.hash) {
+            (None, _, Some(_)) => refuse("kube_env.yaml has no InstanceGroupRole"),
+            (Some(_), None, _) => refuse("kube_env.yaml has no InstanceGroupName"),
+            (Some(_), Some(_), _) if is_second => refuse("its instance group has other user data"),
+            _ => {}
+        }
+        let oldest = match (boot.role.as_deref(), &boot.hash) {
+            (Some("ControlPlane"), _) => 26,
+            (_, Some(_)) => 22,
+            (Some(_), None) => 19,
+            (None, None) => 0,
         };
+        self.oldest_minor = self.oldest_minor.max(oldest);
+        let is_master = (boot.tags.iter().flatten()).any(|tag| tag == "_kubernetes_master");
+        let role = boot.role.as_deref().or(is_master.then_some("master"));
         self.has_node_configs |= boot.hash.is_some();
         self.config_base = self.config_base.take().or(boot.config_base);
-        if let Some(role) = role {
-            let hash = boot.hash.and_then(|hash| BASE64_STANDARD.decode(hash).ok());
+        if let Some(role) = role.and_then(Role::parse) {
             self.group(boot.group.as_deref(), role).boot = Some(BootConfig {
                 names: sans(boot.additional),
-                has_api_addresses: boot.api_addresses.is_some_and(|ips| !ips.is_empty()),
-                config_hash: hash.and_then(|hash| hash.try_into().ok()),
+                api_addresses: sans(boot.api_addresses),
+                config_hash: boot.hash,
                 is_karpenter,
+                resource: resource.to_owned(),
+                script: script.to_owned(),
+                form,
             });
         }
-        // Download addresses carry the version: .../kops/1.20.3/..., .../kops/releases/download/v1.20.3/...
-        let mut versions = script
-            .split("/kops/")
-            .skip(1)
-            .filter_map(|rest| Version::parse(rest.trim_start_matches("releases/download/")));
-        self.version = self.version.take().or_else(|| versions.next());
+        if self.stated.is_none() {
+            // Download addresses carry the version: .../kops/1.20.3/..., .../download/v1.20.3/...
+            let nodeup = script.lines().filter(|line| line.starts_with("NODEUP_URL"));
+            let others = script.split("/kops/").skip(1);
+            let others = others.map(|rest| rest.trim_start_matches("releases/download/"));
+            let mut parts = nodeup.flat_map(|line| line.split('/')).chain(others);
+            self.version = parts.find_map(Version::parse);
+            self.stated = self.version.as_ref().map(Version::to_string);
+        }
     }
 
     /// Files that do not name their group each get one of their own.
@@ -246,6 +344,15 @@ impl Render {
             self.groups.len() - 1
         });
         &mut self.groups[index]
+    }
+}
+
+fn minor_of(stated: &str) -> Option<u16> {
+    match stated.split_once('.')?.0.parse::<u16>().ok()? {
+        2.. => Some(u16::MAX),
+        // It was cut before the changes of 1.37. Later builds that bear its name have their shape.
+        _ if stated == "1.37.0-alpha.1" => Some(36),
+        _ => Version::parse(stated).map(|version| version.minor),
     }
 }
 
@@ -289,7 +396,8 @@ struct RawBootConfig {
 }
 
 impl RawBootConfig {
-    fn within(script: &str) -> Option<Self> {
-        from_yaml(&boot_text(script)?).ok()
+    fn within(script: &str) -> Option<(Self, Boot)> {
+        let form = Boot::find(script)?;
+        Some((from_yaml(form.text(script)).ok()?, form))
     }
 }

@@ -1,6 +1,5 @@
 //! Finds `kube_env.yaml`, the boot configuration, in the user data that kops renders.
 
-use std::borrow::Cow;
 use std::io::Read;
 use std::ops::Range;
 
@@ -22,15 +21,15 @@ pub(crate) enum Boot {
     Compressed(String),
 }
 
-/// The text of `kube_env.yaml`. `None` if the script has none, as on a bastion.
-pub(crate) fn boot_text(script: &str) -> Option<Cow<'_, str>> {
-    Some(match Boot::find(script)? {
-        Boot::Plain(body) => script[body].into(),
-        Boot::Compressed(text) => text.into(),
-    })
-}
-
 impl Boot {
+    pub(super) fn text<'a>(&'a self, script: &'a str) -> &'a str {
+        match self {
+            Self::Plain(body) => &script[body.clone()],
+            Self::Compressed(text) => text,
+        }
+    }
+
+    /// `None` if the script has none, as on a bastion.
     pub(crate) fn find(script: &str) -> Option<Self> {
         let part = nodeup_part(script)?;
         let mut end = part.start;
@@ -132,7 +131,12 @@ mod tests {
             (compressed(&"a".repeat(2 << 20)), None),
             (String::new(), None),
         ] {
-            assert_eq!(boot_text(&script).as_deref(), expected, "{script:.300}");
+            let boot = Boot::find(&script);
+            assert_eq!(
+                boot.as_ref().map(|boot| boot.text(&script)),
+                expected,
+                "{script:.300}"
+            );
         }
     }
 }

@@ -26,6 +26,10 @@ impl Version {
             suffix: suffix.into(),
         })
     }
+
+    pub(super) fn is_prerelease(&self) -> bool {
+        !self.suffix.is_empty()
+    }
 }
 
 impl fmt::Display for Version {

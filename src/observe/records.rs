@@ -5,7 +5,6 @@ use super::{Observer, Source};
 use crate::kops::Render;
 use crate::model::ClusterName;
 use crate::pki::Certificate;
-use crate::prepare::{self, Inspection};
 use crate::sources::store::StoreContents;
 use crate::sources::terraform;
 
@@ -13,8 +12,6 @@ use crate::sources::terraform;
 pub(crate) struct Records {
     pub(crate) name: ClusterName,
     pub(crate) terraform: Source<terraform::TerraformCluster>,
-    /// `None` where no folder of kops's output was read.
-    pub(crate) prepare: Option<Inspection>,
     pub(crate) store: Source<StoreContents>,
     pub(crate) aws: Source<Listing>,
     /// `--ca-cert`.
@@ -83,7 +80,6 @@ impl Observer {
         let spec = spec.or(known.and_then(|known| known.rendered.spec.as_ref()));
         let aws = self.aws_records(&name, known, spec, region, account).await;
         Records {
-            prepare: known.and_then(inspect_prepare),
             given_cas: self.inputs.given_cas.clone(),
             name,
             terraform,
@@ -92,12 +88,4 @@ impl Observer {
             other_name,
         }
     }
-}
-
-fn inspect_prepare(cluster: &terraform::TerraformCluster) -> Option<Inspection> {
-    let is_kops_file = |file: &String| file.contains("kubernetes.tf");
-    if cluster.other_cloud.is_some() || !cluster.files.iter().any(is_kops_file) {
-        return None;
-    }
-    Some(prepare::inspect(cluster.folder.as_ref()?, &cluster.name))
 }

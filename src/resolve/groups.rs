@@ -1,12 +1,13 @@
 //! What each instance group was rendered and applied with. Each stage is judged by the kops
 //! version and the spec that made it, since in an upgrade they differ.
 
+use super::preparation::Preparation;
 use super::{Api, Client, Context, Served};
 use crate::kops::addresses::Delivery;
-use crate::kops::{Group, Render, Role};
+use crate::kops::{Group, Render, Role, Uncovered};
 use crate::model::{Host, San};
-use crate::prepare::Inspection;
 use crate::sources::terraform::PlannedChange;
+use crate::support::error::Result;
 
 #[derive(Debug)]
 pub(crate) struct NodeGroups {
@@ -15,6 +16,10 @@ pub(crate) struct NodeGroups {
     pub(crate) rendered_names: Option<Vec<San>>,
     pub(crate) applied_names: Option<Vec<San>>,
     pub(crate) coverage: Coverage,
+    /// `None` where no folder of kops's output was read. An error is why `prepare` refuses it.
+    pub(crate) preparation: Option<Result<Preparation>>,
+    /// That folder has a file that `prepare` wrote.
+    pub(crate) has_prepared_files: bool,
     /// The input is a plan, so "rendered" is what that plan will apply.
     pub(crate) is_planned: bool,
     /// Workers need the API's addresses, and nothing that was read shows whether they got them.
@@ -30,8 +35,8 @@ pub(crate) struct NodeGroup {
     /// What the next apply will give it, with what `prepare` supplies.
     pub(crate) rendered: Addresses,
     pub(crate) applied: Addresses,
-    /// `prepare` cannot supply its addresses.
-    pub(crate) is_uncovered: bool,
+    /// Why `prepare` cannot supply its addresses.
+    pub(crate) uncovered: Option<Uncovered>,
     pub(crate) config: ConfigHash,
 }
 
@@ -69,7 +74,9 @@ pub(crate) enum Coverage {
     /// No folder was read, so it may work.
     Unknown,
     NotNeeded,
-    /// It refuses this folder, or this cloud.
+    /// It refuses this folder, for a reason that the user can end.
+    Refused,
+    /// It cannot work with this cloud, with HCL1, or with terraform-provider-kops.
     Impossible,
 }
 
@@ -94,7 +101,23 @@ impl NodeGroups {
         let records = &seen.records;
         let terraform = records.terraform.read();
         let plan = terraform.and_then(|terraform| terraform.plan.as_ref());
-        let (coverage, uncovered) = coverage(context);
+        let output = terraform.and_then(|terraform| terraform.output.as_ref());
+        let preparation = terraform.and_then(|one| Some(Preparation::of(one, output?)));
+        let is_impossible = profile.other_cloud.is_some()
+            || terraform.is_some_and(|terraform| terraform.is_kops_provider)
+            || output.is_some_and(|output| output.is_hcl1);
+        let coverage = match &preparation {
+            _ if is_impossible => Coverage::Impossible,
+            None => Coverage::Unknown,
+            Some(Err(_)) => Coverage::Refused,
+            Some(Ok(one)) => match (one.is_current, one.files.are_absent(), &one.overrides) {
+                (true, ..) => Coverage::Prepared,
+                (_, false, _) => Coverage::Stale,
+                (.., Ok(_)) => Coverage::Unprepared,
+                (.., Err(_)) => Coverage::NotNeeded,
+            },
+        };
+        let files = output.and_then(|output| output.prepared.as_ref().ok());
         let is_supplied = matches!(coverage, Coverage::Prepared | Coverage::Stale);
         let judge = Judge { context, served };
         // What a plan renders for a load balancer that it replaces is `lb-will-change`'s matter.
@@ -115,23 +138,24 @@ impl NodeGroups {
         };
 
         let mut all: Vec<NodeGroup> = Vec::new();
-        for group in rendered
-            .iter()
-            .chain(&applied)
-            .flat_map(|render| &render.groups)
-        {
-            if all
-                .iter()
-                .any(|known| known.name == group.name && known.role == group.role)
-            {
+        let renders = rendered.iter().chain(&applied);
+        for group in renders.flat_map(|render| &render.groups) {
+            let is_same = |known: &NodeGroup| known.name == group.name && known.role == group.role;
+            if all.iter().any(is_same) {
                 continue;
             }
-            let is_uncovered = group.boot.as_ref().is_some_and(|boot| boot.is_karpenter)
-                || group
-                    .name
-                    .as_ref()
-                    .is_some_and(|name| uncovered.contains(name));
-            let as_rendered = judge.across(rendered.as_slice(), group);
+            let mut prepared = preparation.iter().flatten();
+            let is_karpenter = group.boot.as_ref().is_some_and(|boot| boot.is_karpenter);
+            let uncovered = prepared.find_map(|one| one.group(group.name.as_ref()?)?.uncovered);
+            let uncovered = uncovered.or(is_karpenter.then_some(Uncovered::Karpenter));
+            let mut resources = group.boot.iter().map(|boot| &boot.resource);
+            let is_replaced =
+                output.is_some_and(|one| resources.any(|resource| one.is_replaced(resource)));
+            let as_rendered = match group.role {
+                // The user's own script may give them the addresses.
+                Role::Node if is_replaced => Addresses::Unknown,
+                _ => judge.across(rendered.as_slice(), group),
+            };
             let mut as_applied = judge.across(&applied, group);
             if as_applied == Addresses::Unknown && group.role == Role::Node {
                 as_applied = judge.workers_by_control_plane(&applied, as_rendered.is_stale());
@@ -140,12 +164,14 @@ impl NodeGroups {
                 name: group.name.clone(),
                 role: group.role,
                 rendered: match as_rendered {
-                    stale if stale.is_stale() && is_supplied && !is_uncovered => Addresses::Present,
+                    stale if stale.is_stale() && is_supplied && uncovered.is_none() => {
+                        Addresses::Present
+                    }
                     Addresses::Unknown if plan.is_some() => Addresses::Present,
                     other => other,
                 },
                 applied: as_applied,
-                is_uncovered,
+                uncovered,
                 config: config_hash(context, group),
             });
         }
@@ -156,7 +182,7 @@ impl NodeGroups {
             role,
             rendered,
             applied,
-            is_uncovered: false,
+            uncovered: None,
             config: ConfigHash::Unknown,
         };
         if workers_need_addresses && all.iter().all(|group| group.role.serves_api()) {
@@ -188,6 +214,8 @@ impl NodeGroups {
             rendered_names,
             applied_names: applied_names.reduce(common),
             coverage,
+            preparation,
+            has_prepared_files: files.is_some_and(|files| !files.are_absent()),
             is_planned: plan.is_some(),
             workers_are_unchecked: workers_need_addresses
                 && all
@@ -197,6 +225,10 @@ impl NodeGroups {
             workers_may_serve: workers_may_serve(context, clients, served, &all),
             all,
         }
+    }
+
+    pub(crate) fn prepared(&self) -> Option<&Preparation> {
+        self.preparation.as_ref()?.as_ref().ok()
     }
 
     pub(crate) fn api_nodes(&self) -> impl Iterator<Item = &NodeGroup> + Clone {
@@ -213,24 +245,6 @@ impl NodeGroups {
             Some(stored) => Some(name.is_among(&stored.names)),
             None => Some(name.is_among(self.applied_names.as_ref()?)),
         }
-    }
-}
-
-/// With the names of the groups that it cannot cover.
-fn coverage<'a>(context: &Context<'a, '_>) -> (Coverage, &'a [String]) {
-    let records = &context.seen.records;
-    let is_direct = records
-        .terraform
-        .read()
-        .is_some_and(|one| one.is_kops_provider);
-    match &records.prepare {
-        _ if context.profile.other_cloud.is_some() || is_direct => (Coverage::Impossible, &[]),
-        None => (Coverage::Unknown, &[]),
-        Some(Inspection::Prepared(groups)) => (Coverage::Prepared, &groups.uncovered),
-        Some(Inspection::Unprepared(groups)) => (Coverage::Unprepared, &groups.uncovered),
-        Some(Inspection::Stale(groups)) => (Coverage::Stale, &groups.uncovered),
-        Some(Inspection::NotNeeded) => (Coverage::NotNeeded, &[]),
-        Some(Inspection::Refused(_)) => (Coverage::Impossible, &[]),
     }
 }
 
@@ -294,7 +308,7 @@ impl Judge<'_, '_, '_> {
                 Addresses::NotNeeded
             }
             None => Addresses::Unknown,
-            Some(boot) if !boot.has_api_addresses => Addresses::Missing,
+            Some(boot) if boot.api_addresses.is_empty() => Addresses::Missing,
             // Workers hold only IP addresses, but the control plane of the same render has the name.
             Some(_) => self
                 .earlier_load_balancer(render)
@@ -393,8 +407,8 @@ fn config_hash(context: &Context<'_, '_>, like: &Group) -> ConfigHash {
             .find(|group| group.name.is_some() && group.name == like.name)
             .cloned()
     };
-    let demanded = |group: &Option<Group>| group.as_ref()?.boot.as_ref()?.config_hash;
-    let hash = |group: &Option<Group>| Some(group.as_ref()?.config.as_ref()?.hash);
+    let demanded = |group: &Option<Group>| group.as_ref()?.boot.as_ref()?.config_hash.clone();
+    let hash = |group: &Option<Group>| Some(group.as_ref()?.config.as_ref()?.hash.clone());
     let (rendered, in_state) = (find(records.rendered()), find(records.in_state()));
     let stored = hash(&find(records.in_store())).or(hash(&in_state));
     let (Some(stored), Some(wanted)) = (stored, demanded(&in_state)) else {
@@ -406,9 +420,7 @@ fn config_hash(context: &Context<'_, '_>, like: &Group) -> ConfigHash {
     match in_state.and_then(|group| group.config) {
         _ if stored == wanted => ConfigHash::Matches,
         _ if is_damaged => ConfigHash::RenderDamaged,
-        Some(config) if config.hash == wanted => config
-            .resource
-            .map_or(ConfigHash::HalfApplied, ConfigHash::Edited),
+        Some(config) if config.hash == wanted => ConfigHash::Edited(config.resource),
         _ => ConfigHash::HalfApplied,
     }
 }

@@ -19,6 +19,7 @@ mod endpoint;
 mod groups;
 mod known_cas;
 mod obstacle;
+mod preparation;
 mod profile;
 mod readings;
 mod served;
@@ -37,6 +38,7 @@ pub(crate) use endpoint::{Api, ApiEndpoint};
 pub(crate) use groups::{Addresses, ConfigHash, Coverage, NodeGroup, NodeGroups};
 pub(crate) use known_cas::{CaOrigin, KnownCas};
 pub(crate) use obstacle::Obstacle;
+pub(crate) use preparation::{NotNeeded, Preparation};
 pub(crate) use profile::profile;
 pub(crate) use readings::{Place, Readings};
 pub(crate) use served::Served;
@@ -44,7 +46,7 @@ pub(crate) use sign_in::SignIn;
 use time::OffsetDateTime;
 pub(crate) use workspace::{State, Workspace};
 
-use crate::kops::{Profile, Rules};
+use crate::kops::{Profile, Rules, Uncovered};
 use crate::model::{ClusterName, Location, Options, San};
 use crate::observe::{NodeState, Observation, Source};
 use crate::pki::Certificate;
@@ -143,6 +145,21 @@ impl<'a> Cluster<'a> {
     /// `None` unless the input is a Terraform plan.
     pub(crate) fn terraform_plan(&self) -> Option<&'a TerraformPlan> {
         self.workspace.read()?.plan
+    }
+
+    /// The groups that `prepare` cannot cover, and that the next apply may leave worse off.
+    pub(crate) fn groups_at_risk(&self) -> impl Iterator<Item = &String> {
+        let is_at_risk = |group: &&NodeGroup| match (group.uncovered, &group.applied) {
+            (None, _) => false,
+            (Some(Uncovered::IgnoreChanges), _) | (_, Addresses::Present) => true,
+            (_, applied) => *applied == Addresses::Unknown && self.endpoint.api != Api::NotApplied,
+        };
+        let stale = self
+            .groups
+            .all
+            .iter()
+            .filter(|group| group.rendered.is_stale());
+        stale.filter(is_at_risk).flat_map(|group| &group.name)
     }
 
     /// Whether every entry connects with verification on.

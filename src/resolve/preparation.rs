@@ -6,10 +6,10 @@ use std::sync::Arc;
 use crate::kops::addresses::Delivery;
 use crate::kops::{
     Attribute, Basis, CONTROLLER_PORT, DnsMode, DnsType, Group, GroupOverrides, PrivateAddresses,
-    ResourceOverride, Role, SecondRender, Uncovered, has_secret_url, rules,
+    Role, SecondRender, Uncovered, has_secret_url, rules,
 };
 use crate::model::San;
-use crate::sources::terraform::{Applied, KopsOutput, Overrides, PreparedFiles, TerraformCluster};
+use crate::sources::terraform::{KopsOutput, Overrides, PreparedFiles, TerraformCluster};
 use crate::support::error::{Error, Result};
 
 #[derive(Debug)]
@@ -51,24 +51,17 @@ pub(crate) struct PreparedGroup {
 impl Preparation {
     /// The error is the reason for which `prepare` refuses the folder.
     pub(super) fn of(cluster: &TerraformCluster, output: &Arc<KopsOutput>) -> Result<Self> {
-        let subject = &output.main_file;
+        let file = &output.main_file;
         if let Some(cloud) = &cluster.other_cloud {
-            let cause = format!(
-                "is for {cloud}, and `prepare` knows only where kops puts addresses on AWS"
-            );
-            return Err(Error::new(
-                subject,
-                cause,
-                "Apply it, then run `kopsan check` for the steps that remain.",
-            ));
+            let cause = "and `prepare` knows only where kops puts addresses on AWS";
+            let remedy = "Apply it, then run `kopsan check` for the steps that remain.";
+            return Err(Error::new(file, format!("is for {cloud}, {cause}"), remedy));
         }
         if output.is_hcl1 {
             let cause = "is HCL1, for Terraform 0.11, which cannot express what `prepare` writes";
-            return Err(Error::new(
-                subject,
-                cause,
-                "Run `kopsan fix` after the apply, or render HCL2 with kops 1.18 or later.",
-            ));
+            let remedy =
+                "Run `kopsan fix` after the apply, or render HCL2 with kops 1.18 or later.";
+            return Err(Error::new(file, cause, remedy));
         }
         let mut preparation = Self {
             files: output.prepared.clone()?,
@@ -79,27 +72,17 @@ impl Preparation {
             knows_name: false,
         };
         let spec = cluster.rendered.spec.as_ref();
-        let (declared, not_understood) = (cluster.declared.as_ref(), output.not_understood.clone());
-        let declared = match (declared, spec.and_then(|spec| spec.class), not_understood) {
+        let class = spec.and_then(|spec| spec.class);
+        let refuse = |cause: &str| output.unknown_shape("", cause);
+        let declared = match (&cluster.declared, class, &output.not_understood) {
             (None, None, _) => return Ok(preparation),
-            (.., Some(error)) => return Err(error),
-            (Some(declared), ..) if declared.has_twin => {
-                return Err(output.unknown_shape(
-                    "",
-                    format!("several load balancers are tagged api.{}", cluster.name),
-                ));
-            }
-            (Some(declared), class, _) if class.is_none_or(|class| class == declared.class) => {
-                declared
-            }
-            _ => {
-                let cause = format!(
-                    "the cluster spec has a load balancer, and none here is tagged api.{} and of its class",
-                    cluster.name
-                );
-                return Err(output.unknown_shape("", cause));
-            }
-        };
+            (.., Some(error)) => Err(error.clone()),
+            (Some(one), ..) if one.has_twin => Err(refuse("it has several API load balancers")),
+            (Some(one), ..) if class.is_none_or(|class| class == one.class) => Ok(one),
+            _ => Err(refuse(
+                "the spec has a load balancer, and none here is tagged as that one",
+            )),
+        }?;
         let (dns, zone) = dns_mode(cluster, output);
         let rules = rules(preparation.minor.0, dns, Some(declared.class));
         if !rules.certificate_has_name {
@@ -107,12 +90,11 @@ impl Preparation {
             return Ok(preparation);
         }
         output.check_overridable(&declared.address, &[])?;
-        let interfaces = rules
-            .workers_need_addresses
-            .then(|| output.interfaces(&declared.address))
-            .transpose()?;
-        let private = interfaces
-            .map(|(count, is_dual_stack)| PrivateAddresses::new(rules, count, is_dual_stack, spec));
+        let mut private = None;
+        if rules.workers_need_addresses {
+            let (count, is_dual_stack) = output.interfaces(&declared.address)?;
+            private = Some(PrivateAddresses::new(rules, count, is_dual_stack, spec));
+        }
         let mut overrides = Overrides {
             cluster: cluster.name.clone(),
             output: Arc::clone(output),
@@ -124,29 +106,21 @@ impl Preparation {
         };
         if rules.delivery == Delivery::StateStore {
             let store = cluster.store.clone().filter(|store| !has_secret_url(store));
-            let refusal =
-                || output.unknown_shape("", "no user data names the state store in ConfigBase");
-            overrides.store = Some(store.ok_or_else(refusal)?);
+            overrides.store = Some(store.ok_or(refuse("no user data names the state store"))?);
             preparation.add_masters(&mut overrides)?;
         } else {
             preparation.add_groups(cluster, &mut overrides)?;
         }
-        if preparation
-            .groups
-            .iter()
-            .all(|group| group.role != Role::ControlPlane)
-        {
-            return Err(output.unknown_shape("", "it has no control-plane instance group"));
+        if preparation.groups.first().map(|group| group.role) != Some(Role::ControlPlane) {
+            return Err(refuse("it has no control-plane instance group"));
         }
         if !overrides.resources.is_empty() {
-            preparation.files.hidden.clone().map_or(Ok(()), Err)?;
-            preparation.is_current = overrides.are_in(&preparation.files);
+            let files = &preparation.files;
+            preparation.is_current = overrides.are_in(files);
             // Only a cache has kops's output, so in the source `prepare` would find none.
-            if let (Some(error), false, false) =
-                (&output.overwritten, cluster.is_copy, preparation.is_current)
-            {
-                return Err(error.clone());
-            }
+            let lacks_source = !cluster.is_copy && !preparation.is_current;
+            let lost = files.lost.clone().filter(|_| lacks_source);
+            files.hidden.clone().or(lost).map_or(Ok(()), Err)?;
         }
         preparation.overrides = Ok(overrides);
         Ok(preparation)
@@ -154,10 +128,7 @@ impl Preparation {
 
     /// `None` where the render calls for no files.
     pub(crate) fn wanted(&self) -> Option<&Overrides> {
-        self.overrides
-            .as_ref()
-            .ok()
-            .filter(|one| !one.resources.is_empty())
+        self.overrides.iter().find(|one| !one.resources.is_empty())
     }
 
     pub(crate) fn group(&self, name: &str) -> Option<&PreparedGroup> {
@@ -167,60 +138,40 @@ impl Preparation {
     /// Up to kops 1.18 the masters read their certificate from the state store when they start.
     fn add_masters(&mut self, overrides: &mut Overrides) -> Result<()> {
         for (name, resource) in Arc::clone(&overrides.output).masters() {
-            let wait = ResourceOverride::new(resource, Attribute::CapacityTimeout, Vec::new());
-            let own = if resource.starts_with("spotinst_") {
-                Err(Uncovered::Spotinst)
-            } else {
-                Ok(vec![wait])
-            };
-            self.groups.push(PreparedGroup::new(
-                name,
-                Role::ControlPlane,
-                own,
-                overrides,
-            )?);
+            let wait = Attribute::CapacityTimeout.of(resource, Vec::new());
+            let mut own = Ok(vec![wait]);
+            if resource.starts_with("spotinst_") {
+                own = Err(Uncovered::Spotinst);
+            }
+            let group = PreparedGroup::new(name, Role::ControlPlane, own, overrides)?;
+            self.groups.push(group);
         }
         Ok(())
     }
 
     fn add_groups(&mut self, cluster: &TerraformCluster, overrides: &mut Overrides) -> Result<()> {
-        let second = overrides.second_render.clone();
-        let mut groups: Vec<_> = cluster
-            .rendered
-            .groups
-            .iter()
-            .filter(|group| second.changes(group.role))
-            .collect();
+        let (second, output) = (overrides.second_render.clone(), overrides.output.clone());
+        let mut groups = Vec::from_iter(&cluster.rendered.groups);
+        groups.retain(|group| second.changes(group.role));
         groups.sort_by_key(|group| (group.role, &group.name));
-        let name = match &cluster.applied {
-            Applied::State { load_balancers, .. } => load_balancers
-                .iter()
-                .find(|one| one.id.ends_with(&overrides.load_balancer)),
-            _ => None,
-        };
-        let name = name.map(|balancer| San::from(&balancer.host));
-        self.knows_name = name.is_some();
-        let is_for_earlier = |group: &&Group| {
-            let lacks_name = name
-                .as_ref()
-                .is_some_and(|name| !second.addresses_of(group).contains(name));
-            group.role.serves_api() && second.is_complete(group) && lacks_name
-        };
-        let is_for_earlier = groups.iter().any(is_for_earlier);
+        let mut balancers = cluster.applied_load_balancers().iter();
+        let balancer = balancers.find(|one| one.id.ends_with(&overrides.load_balancer));
+        let host = balancer.map(|balancer| San::from(&balancer.host));
+        self.knows_name = host.is_some();
+        let is_for_earlier = groups.iter().any(|group| {
+            let is_lacking = |host| !second.addresses_of(group).contains(host);
+            group.role.serves_api() && second.is_complete(group) && host.iter().any(is_lacking)
+        });
         for group in groups {
-            let own = second
-                .overrides(group)
-                .map_err(|one| overrides.output.unknown_shape(&one.resource, one.cause))?;
-            let mut prepared = PreparedGroup::new(
-                group.name.clone().unwrap_or_default(),
-                group.role,
-                own,
-                overrides,
-            )?;
+            let own = second.overrides(group);
+            let own = own.map_err(|one| output.unknown_shape(&one.resource, one.cause))?;
+            let name = group.name.clone().unwrap_or_default();
+            let mut prepared = PreparedGroup::new(name, group.role, own, overrides)?;
             prepared.has_addresses = second.is_complete(group);
             if prepared.uncovered.is_none() {
                 prepared.depends_on_files = is_for_earlier || !prepared.has_addresses;
-                prepared.needs_roll = needs_roll(cluster, overrides, group, name.as_ref());
+                let needs_roll = needs_roll(cluster, &second, group, host.as_ref());
+                prepared.needs_roll = needs_roll.filter(|_| overrides.zone.is_none());
             }
             self.groups.push(prepared);
         }
@@ -231,13 +182,10 @@ impl Preparation {
 impl PreparedGroup {
     /// Adds its `own` overrides to `all`, unless Terraform would ignore one of them.
     fn new(name: String, role: Role, mut own: GroupOverrides, all: &mut Overrides) -> Result<Self> {
-        let mut ignored_in = None;
+        let (output, mut ignored_in) = (&all.output, None);
         for one in own.iter().flatten() {
-            all.output
-                .check_overridable(&one.resource, one.attribute.keys())?;
-            if one.attribute != Attribute::CapacityTimeout {
-                ignored_in = ignored_in.or(all.output.ignoring(one).map(str::to_owned));
-            }
+            output.check_overridable(&one.resource, one.attribute.keys())?;
+            ignored_in = ignored_in.or(output.ignoring(one).map(str::to_owned));
         }
         if ignored_in.is_some() {
             own = Err(Uncovered::IgnoreChanges);
@@ -253,11 +201,6 @@ impl PreparedGroup {
             needs_roll: Some(false),
         })
     }
-
-    /// Neither `prepare` nor kops gives it addresses.
-    pub(crate) fn is_left_out(&self) -> bool {
-        self.uncovered.is_some() && !self.has_addresses
-    }
 }
 
 /// By the render's cluster spec, or else by its resources. Where `Private` is only a guess, it also
@@ -270,10 +213,7 @@ pub(super) fn dns_mode(
     if let Some(spec) = &cluster.rendered.spec {
         return (DnsMode::of(name, spec.dns), None);
     }
-    let mut listeners = cluster
-        .declared
-        .iter()
-        .flat_map(|declared| &declared.listeners);
+    let mut listeners = cluster.declared.iter().flat_map(|one| &one.listeners);
     // From 1.36 gossip has that listener too. Its rules ask more, so they cover nothing wrongly.
     if listeners.any(|one| one.port == CONTROLLER_PORT) && !(name.is_gossip() && minor >= 36) {
         return (DnsMode::None, None);
@@ -282,10 +222,8 @@ pub(super) fn dns_mode(
         return (DnsMode::of(name, DnsType::Private), None);
     }
     // kops associates a private zone with the VPC, unless that VPC exists and is associated already.
-    match output
-        .hosted_zone()
-        .filter(|_| !output.has("aws_vpc") && minor < 26)
-    {
+    let is_hidden = !output.has("aws_vpc") && minor < 26;
+    match output.hosted_zone().filter(|_| is_hidden) {
         Some(zone) => (DnsMode::Private, Some(zone)),
         None => (DnsMode::Public, None),
     }
@@ -293,22 +231,16 @@ pub(super) fn dns_mode(
 
 fn needs_roll(
     cluster: &TerraformCluster,
-    overrides: &Overrides,
+    second: &SecondRender,
     group: &Group,
     name: Option<&San>,
 ) -> Option<bool> {
-    let (groups, second) = (&cluster.applied_render()?.groups, &overrides.second_render);
-    let Some(applied) = groups
-        .iter()
-        .find(|one| one.name == group.name && one.boot.is_some())
-    else {
+    let groups = &cluster.applied_render()?.groups;
+    let is_same = |one: &&Group| one.name == group.name && one.boot.is_some();
+    let Some(applied) = groups.iter().find(is_same) else {
         // The state has only a hash of a launch configuration's user data.
-        return group
-            .boot
-            .as_ref()?
-            .resource
-            .starts_with("aws_launch_template")
-            .then_some(false);
+        let resource = &group.boot.as_ref()?.resource;
+        return resource.starts_with("aws_launch_template").then_some(false);
     };
     // A worker's list has no name. It is current if the control plane's is, and contains it.
     let control_plane = match group.role {
@@ -316,8 +248,6 @@ fn needs_roll(
         Role::ControlPlane | Role::ApiServer => applied,
     };
     let is_listed = |item| second.addresses_of(control_plane).contains(item);
-    let is_current = name.is_some_and(is_listed)
-        && second.is_complete(applied)
-        && second.addresses_of(applied).iter().all(is_listed);
-    overrides.zone.is_none().then_some(!is_current)
+    let mut wanted = second.addresses_of(applied).iter().chain(name);
+    Some(!(name.is_some() && second.is_complete(applied) && wanted.all(is_listed)))
 }

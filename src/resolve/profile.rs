@@ -1,5 +1,6 @@
 //! Which kops and which spec a cluster has, where its sources differ in age.
 
+use super::preparation::dns_mode;
 use crate::kops::{Profile, Render};
 use crate::model::Cloud;
 use crate::observe::Records;
@@ -29,7 +30,14 @@ pub(crate) fn profile(records: &Records) -> Profile {
         .terraform
         .read()
         .and_then(|one| one.other_cloud.clone());
+    let declared = records.terraform.read().and_then(|terraform| {
+        let (dns, guessed_zone) = dns_mode(terraform, terraform.output.as_ref()?);
+        guessed_zone
+            .is_none()
+            .then_some((dns, terraform.declared.as_ref()?.class))
+    });
     Profile {
+        declared,
         cluster: records.name.clone(),
         stores_certificate: is_old && store.map_or(version.is_some(), |view| view.stored.is_some()),
         other_cloud: in_terraform.or(in_spec.map(Cloud::from_name)),

@@ -8,7 +8,8 @@ use time::OffsetDateTime;
 
 use super::{Cluster, resolve};
 use crate::model::{Address, Class, HTTPS_PORT, Listener, LoadBalancer};
-use crate::observe::{Listing, Observation, ProbedEntry, Records, Source, Trust};
+use crate::observe::prepare::of_terraform;
+use crate::observe::{Listing, Observation, ProbedEntry, Source, Trust};
 use crate::pki::Certificate;
 use crate::sources::kubeconfig::{Entry, Origin, User};
 use crate::sources::probe::{Probe, ProbeOutcome, Target};
@@ -54,30 +55,8 @@ impl Ca {
 
 /// Nothing was read.
 pub(super) fn observation() -> Observation {
-    fn skipped<T>() -> Source<T> {
-        Source::Skipped(String::new())
-    }
-    Observation {
-        options: Arc::default(),
-        records: Records {
-            name: NAME.parse().unwrap(),
-            terraform: skipped(),
-            prepare: None,
-            store: skipped(),
-            aws: skipped(),
-            given_cas: Vec::new(),
-            other_name: None,
-        },
-        kubeconfig: skipped(),
-        clients: Vec::new(),
-        api_probes: Vec::new(),
-        lookups: Default::default(),
-        targets: None,
-        system_roots: Vec::new(),
-        why_not_probed: None,
-        nodes: None,
-        notes: Vec::new(),
-    }
+    let terraform = Source::Skipped(String::new());
+    of_terraform(Default::default(), NAME.parse().unwrap(), terraform)
 }
 
 /// In 2030.

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use crate::model::Program;
 use crate::observe::{Records, Source};
-use crate::sources::terraform::{Applied, CloudAddress, TerraformPlan};
+use crate::sources::terraform::{Applied, CloudAddress, KopsOutput, TerraformPlan};
 use crate::support::error::Error;
 
 pub(crate) struct Workspace<'a> {
@@ -13,6 +13,9 @@ pub(crate) struct Workspace<'a> {
     pub(crate) workdir: Option<&'a Path>,
     /// The folder of kops's output, if that was read.
     pub(crate) folder: Option<&'a Path>,
+    pub(crate) output: Option<&'a KopsOutput>,
+    /// The version of kops that it names.
+    pub(crate) stated_kops: Option<&'a str>,
     /// That folder is a download, which Terragrunt or `terraform init` overwrites.
     pub(crate) is_copy: bool,
     /// It is a `kops_cluster` resource of terraform-provider-kops, so kops renders nothing.
@@ -47,6 +50,8 @@ impl<'a> Workspace<'a> {
                 program: &read.program,
                 workdir: read.workdir.as_deref(),
                 folder: read.folder.as_deref(),
+                output: read.output.as_deref(),
+                stated_kops: read.rendered.stated.as_deref(),
                 is_copy: read.is_copy,
                 is_kops_provider: read.is_kops_provider,
                 declared: read.declared.as_ref().map(|one| one.address.as_str()),

@@ -1,5 +1,6 @@
 //! `prepare`: what it writes and says. What the files do in Terraform is tested in the lab.
 
+mod agreement;
 mod folders;
 mod refusals;
 mod render;
@@ -16,6 +17,20 @@ const FILES: [&str; 2] = ["work/kopsan.tf", "work/kopsan_override.tf"];
 fn rendered(render: &Render) -> Sandbox {
     let sandbox = Sandbox::new();
     render.write(sandbox.path("work"), Seen::Nothing);
+    sandbox
+}
+
+/// A sandbox whose working folder holds one of `fixtures/formats`.
+fn copy_of(fixture: &str) -> Sandbox {
+    let (sandbox, fixture) = (Sandbox::new(), repository("fixtures/formats").join(fixture));
+    for (path, bytes) in snapshot(&fixture) {
+        write(
+            sandbox
+                .path("work")
+                .join(path.strip_prefix(&fixture).unwrap()),
+            bytes,
+        );
+    }
     sandbox
 }
 
@@ -337,15 +352,38 @@ fn an_edited_or_missing_file_is_stale() {
 #[test]
 fn files_of_format_1_are_recognised_checked_replaced_and_removed() {
     let fixture = repository("fixtures/formats/prepare-v1");
-    let copy = || {
-        let sandbox = Sandbox::new();
-        for (path, bytes) in snapshot(&fixture) {
-            let name = path.strip_prefix(&fixture).unwrap();
-            write(sandbox.path("work").join(name), bytes);
-        }
-        sandbox
-    };
-    assert_eq!(outcome(&copy(), "prepare --check", 0)["status"], "current");
+    let copy = || copy_of("prepare-v1");
+    let sandbox = copy();
+    let before = snapshot(sandbox.path("work"));
+    for words in ["prepare --check", "prepare"] {
+        assert_eq!(outcome(&sandbox, words, 0)["status"], "current");
+    }
+    assert_eq!(snapshot(sandbox.path("work")), before);
+    sandbox
+        .json("check --offline")
+        .exits(0)
+        .never_says("prepare-stale");
+
+    // That format guarded any file with such a label. It is right for as long as the file stays.
+    let own = "resource \"aws_lb\" \"api-gateway\" {}\n";
+    write(sandbox.path("work/gateway.tf"), own);
+    let sums = [own.to_owned(), own.replace('\n', "\r\n")].map(|text| {
+        let sum = aws_lc_rs::digest::digest(&aws_lc_rs::digest::SHA256, text.as_bytes());
+        sum.as_ref()
+            .iter()
+            .map(|byte| format!("{byte:02x}"))
+            .collect::<String>()
+    });
+    let line = format!("contains({sums:?}, filesha256(\"${{path.module}}/gateway.tf\")),\n");
+    edit(
+        &sandbox,
+        "kopsan_override.tf",
+        "contains(",
+        &(line + "contains("),
+    );
+    assert_eq!(outcome(&sandbox, "prepare --check", 0)["status"], "current");
+    edit(&sandbox, "gateway.tf", "{}", "{ }");
+    assert_eq!(outcome(&sandbox, "prepare --check", 2)["status"], "stale");
 
     let sandbox = copy();
     edit(&sandbox, "kubernetes.tf", "t3.medium", "t3.large");
@@ -409,12 +447,11 @@ fn the_users_other_overrides_are_taken_into_account() {
         }
         resource "aws_launch_template" "nodes-demo-k8s-local" {
           instance_type = "t3.large"
-          lifecycle { ignore_changes = [image_id, user_data] }
+          lifecycle { ignore_changes = [image_id] }
         }"#,
     );
     write(sandbox.path("work/unrelated.tf"), "this does not { parse");
-    let ran = sandbox.kopsan("prepare").exits(0);
-    ran.says("override.tf ignores changes to aws_launch_template.nodes-demo-k8s-local.user_data");
+    sandbox.kopsan("prepare").exits(0);
     assert!(read(sandbox.path(FILES[0])).contains("count = 2"));
     assert!(read(sandbox.path(FILES[1])).contains("/override.tf"));
 }

@@ -2,7 +2,6 @@ use serde_json::{Value, json};
 
 use super::*;
 use crate::observe::Source;
-use crate::prepare;
 use crate::resolve::testing::*;
 
 /// The output of that kops for gossip and an NLB, with a name and with or without addresses.
@@ -45,20 +44,17 @@ fn each_stage_is_judged_by_the_kops_that_made_it() {
     let outdated = output("1.36.2", Some(OLD_LB), true);
     // The control plane's and then the workers' addresses, each as rendered and as applied.
     let table = [
-        (&right, &right, false, [Present, Present, Present, Present]),
-        (&first, &first, false, [Missing, Missing, Missing, Missing]),
-        (&first, &first, true, [Present, Missing, Present, Missing]),
-        (&first, &right, true, [Present, Present, Present, Present]),
-        (&right, &old, false, [Present, Present, Present, NotNeeded]),
-        (&old, &old, false, [Present, Present, NotNeeded, NotNeeded]),
+        (&right, &right, [Present, Present, Present, Present]),
+        (&first, &first, [Missing, Missing, Missing, Missing]),
+        (&right, &old, [Present, Present, Present, NotNeeded]),
+        (&old, &old, [Present, Present, NotNeeded, NotNeeded]),
         (
             &outdated,
             &outdated,
-            false,
             [earlier(), earlier(), earlier(), earlier()],
         ),
     ];
-    for (row, (rendered, applied, is_prepared, expected)) in table.into_iter().enumerate() {
+    for (row, (rendered, applied, expected)) in table.into_iter().enumerate() {
         let mut seen = observation();
         let rendered = in_state(None, rendered)
             .read()
@@ -69,8 +65,6 @@ fn each_stage_is_judged_by_the_kops_that_made_it() {
         let mut terraform = in_state(Some(LB), applied).read().unwrap().clone();
         terraform.rendered = rendered;
         seen.records.terraform = Source::Read(terraform);
-        seen.records.prepare =
-            is_prepared.then(|| Inspection::Prepared(prepare::Coverage::default()));
         let groups = resolved(&seen).groups;
         let found = groups.api_nodes().chain(groups.workers());
         let found: Vec<_> = found

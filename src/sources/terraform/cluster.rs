@@ -2,14 +2,16 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use super::cloud::{self, CloudAddress};
 use super::contents::{Backend, Contents, Module};
 use super::layout::overwritten_by;
 use super::listeners::Listeners;
 use super::membership::{
-    PROVIDER_CLUSTER, by_cluster, is_made_by_kops, named_cluster, other_cloud,
+    PROVIDER_CLUSTER, by_cluster, cluster_of, is_made_by_kops, named_cluster, other_cloud,
 };
+use super::output::KopsOutput;
 use super::plan::{self, TerraformPlan};
 use super::render::render;
 use super::resource::{Resource, class};
@@ -48,6 +50,8 @@ pub(crate) struct TerraformCluster {
     pub(crate) declared: Option<Declared>,
     /// What the files under `data/` would hand to nodes.
     pub(crate) rendered: Render,
+    /// `None` unless a folder of kops's output was read.
+    pub(crate) output: Option<Arc<KopsOutput>>,
     pub(crate) applied: Applied,
     /// `None` unless the input is a plan.
     pub(crate) plan: Option<TerraformPlan>,
@@ -58,6 +62,8 @@ pub(crate) struct Declared {
     pub(crate) address: String,
     pub(crate) class: Class,
     pub(crate) listeners: Vec<Listener>,
+    /// Another resource is as likely to be the API's.
+    pub(crate) has_twin: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -132,12 +138,15 @@ impl Clusters<'_> {
         // A module may leave its providers to the root.
         let root = self.contents.modules.first().unwrap_or(module);
         let listeners = Listeners::among(&module.resources);
+        let of_no_cluster = |one: &&Resource| cluster_of(&one.kind, &one.attributes).is_none();
+        let untagged: Vec<_> = module.resources.iter().filter(of_no_cluster).collect();
+        let mut with_data = groups.clone();
+        with_data.retain(|_, all| all.iter().any(|one| one.has_kops_data()));
+        let contents = self.contents;
         for (name, resources) in groups {
-            let output = module
-                .cluster_name
-                .as_ref()
-                .filter(|(own, _)| *own == name)
-                .map(|(_, file)| file);
+            let other = with_data.keys().find(|other| **other != name);
+            let output = module.cluster_name.as_ref().filter(|(own, _)| *own == name);
+            let output = output.map(|(_, file)| file);
             let made_by_kops = resources.iter().find(|one| is_made_by_kops(one));
             let is_output = output.is_some() || made_by_kops.is_some();
             if self.rendered.contains(&name) && !is_output {
@@ -147,36 +156,58 @@ impl Clusters<'_> {
                 self.rendered.insert(name.clone());
             }
             let cluster = self.get(name);
-            let files = resources.iter().flat_map(|one| &one.files).chain(output);
+            let bodies = resources.iter().flat_map(|one| &one.bodies);
+            let files = bodies.map(|(file, _)| file).chain(output);
             let names: BTreeSet<_> = files.map(|file| file.name.clone()).collect();
             cluster.files.splice(..0, names);
             cluster.other_cloud = other_cloud(&resources, module.other_cloud.as_ref());
             if cluster.other_cloud.is_none() {
                 cluster.region = module.region.clone().or(root.region.clone());
             }
-            cluster.rendered = render(&resources, &mut cluster.store)?;
+            // kops's files are those that read its data, whatever they are named.
+            let all = || resources.iter().chain(&untagged).copied();
+            let file_of = |one: &Resource| one.file().map(Arc::as_ptr);
+            let mut of_kops = Vec::from_iter(all().filter(|one| one.has_kops_data()).map(file_of));
+            let mut members = untagged.clone();
+            members.retain(|one| of_kops.contains(&file_of(one)));
+            members.extend(&resources);
+            cluster.rendered = render(&members, &mut cluster.store)?;
             cluster.learn_store(&resources, cluster.rendered.config_base.clone());
             if cluster.is_kops_provider {
-                cluster.store = cluster
-                    .store
-                    .take()
-                    .or(module.store.clone())
-                    .or(root.store.clone());
+                let of_provider = module.store.clone().or(root.store.clone());
+                cluster.store = cluster.store.take().or(of_provider);
                 continue;
             }
-            let first = made_by_kops
-                .or(resources.first())
-                .and_then(|one| one.files.first());
-            cluster.folder = output.or(first).map(|file| file.folder.clone());
-            cluster.is_copy = cluster.folder.as_deref().and_then(overwritten_by).is_some();
-            cluster.declared = resources.iter().find_map(|resource| {
-                kops::api_cluster_of(&resource.attributes.tags())?;
-                Some(Declared {
-                    address: resource.address.clone(),
-                    class: class(&resource.kind, &resource.attributes)?,
-                    listeners: listeners.of(resource),
-                })
+            // Between load balancers, the spec's class decides, and then kops's own file.
+            let in_spec = cluster.rendered.spec.as_ref().and_then(|spec| spec.class);
+            let mut balancers: Vec<_> = (resources.iter().copied())
+                .filter(|one| kops::api_cluster_of(&one.attributes.tags()).is_some())
+                .filter_map(|one| Some((one, class(&one.kind, &one.attributes)?)))
+                .collect();
+            let rank = |(one, class): &(&Resource, Class)| {
+                (Some(*class) != in_spec, !of_kops.contains(&file_of(one)))
+            };
+            balancers.sort_by_key(rank);
+            cluster.declared = balancers.first().map(|first| Declared {
+                address: first.0.address.clone(),
+                class: first.1,
+                listeners: listeners.of(first.0),
+                has_twin: balancers.get(1).map(rank) == Some(rank(first)),
             });
+            let balancer = balancers.first().map(|(one, _)| *one);
+            of_kops.extend(balancer.map(file_of));
+            let first = balancer.or(made_by_kops.or(resources.first()).copied());
+            let Some(main) = output.or(first.and_then(Resource::file)) else {
+                continue;
+            };
+            let folder = contents.source_of(&main.folder);
+            (cluster.is_copy, cluster.folder) = (overwritten_by(&folder).is_some(), Some(folder));
+            if is_output && !module.files.is_empty() {
+                let own = all().filter(|one| of_kops.contains(&file_of(one)));
+                let own = own.cloned().collect();
+                let output = KopsOutput::read(module, main, own, &cluster.rendered, other);
+                cluster.output = Some(Arc::new(output));
+            }
         }
         Ok(())
     }
@@ -252,6 +283,7 @@ impl TerraformCluster {
             skipped: contents.skipped.clone(),
             declared: None,
             rendered: Render::default(),
+            output: None,
             applied: match (&contents.state, &contents.state_error, &contents.backend) {
                 (Some(_), ..) => Applied::Nothing,
                 (_, Some(error), _) => Applied::Unreadable(error.clone()),
@@ -260,6 +292,13 @@ impl TerraformCluster {
                 (.., Backend::Remote(kind)) => Applied::Remote(kind.clone()),
             },
             plan: None,
+        }
+    }
+
+    pub(crate) fn applied_load_balancers(&self) -> &[LoadBalancer] {
+        match &self.applied {
+            Applied::State { load_balancers, .. } => load_balancers,
+            _ => &[],
         }
     }
 

@@ -9,49 +9,53 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::{Map, Value};
 
-use super::cloud;
 use super::contents::{Backend, Module};
-use super::membership::is_relevant;
 use super::resource::{Attributes, Resource, SourceFile};
 use super::syntax::{is_named_as_by_kops, is_override, labelled, literal, objects, parse};
+use super::{cloud, data_file};
+use crate::support::digest::Digest;
 use crate::support::error::{Error, Result};
 use crate::support::files::{Encoding, Input, Limit};
 
-const MODULE_PATH: &str = "${path.module}/";
-/// The AWS resource types whose `data/` files are read.
-const DATA_TYPES: [&str; 4] = [
-    "aws_s3_object",
-    "aws_s3_bucket_object",
-    "aws_launch_template",
-    "aws_launch_configuration",
+/// What is read in configuration, beyond what is read of a resource in a state.
+const ARGUMENTS: [&str; 14] = [
+    "region",
+    "state_store",
+    "value",
+    "source",
+    "count",
+    "for_each",
+    "lifecycle",
+    "subnet_mapping",
+    "subnets",
+    "ip_address_type",
+    "zone_id",
+    "user_data_base64",
+    "content_base64",
+    "wait_for_capacity_timeout",
 ];
-/// What is read of providers, outputs and modules.
-const SETTINGS: [&str; 4] = ["region", "state_store", "value", "source"];
+/// Lines that kops writes only for Terraform 0.11.
+const HCL1_LINES: [&str; 4] = ["terraform = {", "listener = {", "tag = {", "lifecycle = {"];
 
-/// The blocks of one module, with its override files merged in.
+/// The blocks of one module.
 #[derive(Default)]
 pub(super) struct Blocks {
     all: Vec<Block>,
     /// Positions in `all`.
-    index: HashMap<(BlockType, String), usize>,
+    index: HashMap<(&'static str, String), usize>,
     pub(super) backend: Option<Backend>,
+    /// As in [`Module`].
+    pub(super) files: Vec<Arc<SourceFile>>,
+    pub(super) unreadable: Option<Error>,
 }
 
 struct Block {
-    of: BlockType,
+    /// `resource`, `provider`, `output` or `module`.
+    of: &'static str,
     /// For a resource, `<type>.<name>`.
     label: String,
-    body: Map<String, Value>,
-    /// The file that declares it, then those that override it.
-    files: Vec<Arc<SourceFile>>,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-enum BlockType {
-    Resource,
-    Provider,
-    Output,
-    Module,
+    /// Its declaration, then each override of it.
+    bodies: Vec<(Arc<SourceFile>, Map<String, Value>)>,
 }
 
 pub(super) fn text(path: &Path) -> Result<String> {
@@ -74,114 +78,108 @@ pub(super) fn recognises(text: &str) -> bool {
 
 impl Blocks {
     /// Override files must come after the others.
-    pub(super) fn add(&mut self, input: &Input, text: &str, folder: &Path) -> Result<()> {
+    pub(super) fn add(
+        &mut self,
+        input: &Input,
+        bytes: Vec<u8>,
+        folder: &Path,
+    ) -> Result<Arc<SourceFile>> {
         let started = Instant::now();
-        let parsed = parse(text);
+        let own_checksum = Digest::of(&bytes);
+        let (text, _) = Encoding::decode(bytes, input)?;
+        let parsed = parse(&text);
         let result = parsed.as_ref().map_or_else(String::as_str, |_| "ok");
         tracing::info!(elapsed = ?started.elapsed(), "parse {input}: {result}");
         let remedy = "Check it with `terraform validate`, or render it again with kops.";
         let top = parsed.map_err(|cause| Error::new(input, cause, remedy))?;
 
+        // Its line ends mean nothing to Terraform, and git may change them on the way to a runner.
+        let unix = text.replace("\r\n", "\n");
+        let mut checksums = vec![Digest::of(&unix), Digest::of(unix.replace('\n', "\r\n"))];
+        checksums.extend(Some(own_checksum).filter(|own| !checksums.contains(own)));
+        let path = match input {
+            Input::File(path) => path,
+            Input::Stdin => Path::new(""),
+        };
+        let name = path.file_name().unwrap_or_default().display().to_string();
         let file = Arc::new(SourceFile {
             name: input.to_string(),
             folder: folder.to_owned(),
+            is_hcl1: text.lines().any(|line| HCL1_LINES.contains(&line.trim())),
+            checksums: (name, checksums),
         });
-        let overrides = matches!(input, Input::File(path) if is_override(path));
+        let mut blocks = Vec::new();
         for (kind, named) in labelled(&top, "resource") {
             for (name, bodies) in named {
-                for body in objects(Some(bodies)) {
-                    let mut kept = only(body, |key| Attributes::is_wanted(key) || key == "source");
-                    // A dynamic block replaces the blocks of its name with ones that are computed.
-                    for (name, _) in labelled(body, "dynamic") {
-                        kept.entry(name).or_insert(Value::Null);
-                    }
-                    self.insert(
-                        BlockType::Resource,
-                        format!("{kind}.{name}"),
-                        kept,
-                        &file,
-                        overrides,
-                    );
-                }
+                let bodies = objects(Some(bodies));
+                blocks.extend(bodies.map(|body| ("resource", format!("{kind}.{name}"), body)));
             }
         }
-        for (of, word) in [
-            (BlockType::Provider, "provider"),
-            (BlockType::Output, "output"),
-            (BlockType::Module, "module"),
-        ] {
-            for (label, body) in labelled(&top, word) {
-                // The provider with an alias is for the state store, which may be in another region.
-                if of != BlockType::Provider || !body.contains_key("alias") {
-                    self.insert(
-                        of,
-                        label.to_owned(),
-                        only(body, |key| SETTINGS.contains(&key)),
-                        &file,
-                        overrides,
-                    );
+        for of in ["provider", "output", "module"] {
+            // The provider with an alias is for the state store, which may be in another region.
+            let own = labelled(&top, of).filter(|(_, body)| !body.contains_key("alias"));
+            blocks.extend(own.map(|(label, body)| (of, label.to_owned(), body)));
+        }
+        for (of, label, body) in blocks {
+            let mut kept = only(body, |key| {
+                Attributes::is_wanted(key) || ARGUMENTS.contains(&key)
+            });
+            // A dynamic block replaces the blocks of its name with ones that are computed.
+            for (name, _) in labelled(body, "dynamic") {
+                if name == "subnet_mapping" || !kept.contains_key(name) {
+                    kept.insert(name.to_owned(), Value::Null);
                 }
+            }
+            let (key, bodies) = ((of, label.clone()), vec![(Arc::clone(&file), kept)]);
+            if let Some(&position) = self.index.get(&key).filter(|_| is_override(path)) {
+                self.all[position].bodies.extend(bodies);
+            } else {
+                self.index.insert(key, self.all.len());
+                self.all.push(Block { of, label, bodies });
             }
         }
         self.backend = backend(&top).or(self.backend.take());
-        Ok(())
-    }
-
-    fn insert(
-        &mut self,
-        of: BlockType,
-        label: String,
-        body: Map<String, Value>,
-        file: &Arc<SourceFile>,
-        overrides: bool,
-    ) {
-        let key = (of, label.clone());
-        if overrides && let Some(&position) = self.index.get(&key) {
-            // An attribute is replaced whole, and a nested block replaces all of its name.
-            self.all[position].body.extend(body);
-            self.all[position].files.push(Arc::clone(file));
-        } else {
-            self.index.insert(key, self.all.len());
-            self.all.push(Block {
-                of,
-                label,
-                body,
-                files: vec![Arc::clone(file)],
-            });
-        }
+        Ok(file)
     }
 
     /// A `data/` file that cannot be read is added to `skipped`.
     pub(super) fn into_module(self, skipped: &mut Vec<Error>) -> Module {
-        let mut module = Module::default();
+        let mut module = Module {
+            files: self.files,
+            unreadable: self.unreadable,
+            ..Module::default()
+        };
         let mut region_output = None;
         for block in self.all {
-            let setting = |key| literal(&block.body, key);
-            let file = Arc::clone(&block.files[0]);
+            let (file, mut body) = block.bodies[0].clone();
+            // An attribute is replaced whole, and a nested block replaces all of its name. What
+            // kops rendered for nodes stays, and `KopsOutput` tells that it is overridden.
+            for (_, more) in &block.bodies[1..] {
+                body.extend(only(more, |key| !["user_data", "content"].contains(&key)));
+            }
+            let setting = |key| literal(&body, key);
             match (block.of, block.label.as_str()) {
-                (BlockType::Resource, _) => module.resources.extend(resource(block, skipped)),
-                (BlockType::Provider, "aws") => module.region = setting("region"),
-                (BlockType::Provider, "kops") => module.store = setting("state_store"),
-                (BlockType::Provider, name) => {
+                ("resource", _) => module.resources.push(resource(block, body, skipped)),
+                ("provider", "aws") => module.region = setting("region"),
+                ("provider", "kops") => module.store = setting("state_store"),
+                ("provider", name) => {
                     module.other_cloud = module.other_cloud.or(cloud::of_provider(name))
                 }
-                (BlockType::Output, "region") => region_output = setting("value"),
+                ("output", "region") => region_output = setting("value"),
                 // Many configurations have this output. Only kops's own file is believed.
-                (BlockType::Output, "cluster_name")
+                ("output", "cluster_name")
                     if is_named_as_by_kops(&file.name) || file.name == "stdin" =>
                 {
                     let name = setting("value").and_then(|name| cloud::dotted_name(&name));
                     module.cluster_name = name.map(|name| (name, file));
                 }
-                (BlockType::Module, _) => {
-                    if let Some(source) = setting("source").filter(|source| source.starts_with('.'))
-                    {
-                        module
-                            .local_modules
-                            .push(file.folder.join(source).components().collect());
-                    }
+                ("module", _) => {
+                    let local = setting("source").filter(|source| source.starts_with('.'));
+                    let folder =
+                        local.map(|source| file.folder.join(source).components().collect());
+                    module.local_modules.extend(folder);
                 }
-                (BlockType::Output, _) => {}
+                _ => {}
             }
         }
         module.region = module.region.or(region_output);
@@ -196,35 +194,19 @@ fn only(body: &Map<String, Value>, is_wanted: impl Fn(&str) -> bool) -> Map<Stri
         .collect()
 }
 
-/// `None` if it cannot belong to a kops cluster.
-fn resource(block: Block, skipped: &mut Vec<Error>) -> Option<Resource> {
-    let kind = block.label.split('.').next()?.to_owned();
-    let mut attributes = Attributes(block.body);
+fn resource(block: Block, body: Map<String, Value>, skipped: &mut Vec<Error>) -> Resource {
+    let kind = block.label.split('.').next().unwrap_or_default().to_owned();
+    let mut attributes = Attributes(body);
     cloud::rename_as_on_aws(&kind, &mut attributes);
-    let has_data = DATA_TYPES.contains(&kind.as_str()) || cloud::of_type(&kind).is_some();
-    let has_user_data = has_data && attributes.text("user_data").is_some();
-    if !(is_relevant(&attributes) || has_user_data || kind == "kops_cluster") {
-        return None;
-    }
-    for key in ["content", "user_data"] {
-        if has_data
-            && let Some(path) = attributes
-                .text(key)
-                .and_then(|text| data_file(text, &block.files[0].folder))
-        {
-            let data = read_data(&path).unwrap_or_else(|error| {
-                skipped.push(error);
-                Value::Null
-            });
-            attributes.0.insert(key.to_owned(), data);
-        }
-    }
-    Some(Resource {
+    let mut resource = Resource {
         kind,
         address: block.label,
         attributes,
-        files: block.files,
-    })
+        bodies: block.bodies,
+        data: None,
+    };
+    data_file::read(&mut resource, skipped);
+    resource
 }
 
 fn backend(top: &Map<String, Value>) -> Option<Backend> {
@@ -235,20 +217,4 @@ fn backend(top: &Map<String, Value>) -> Option<Backend> {
             .contains_key("cloud")
             .then(|| Backend::Remote("cloud".to_owned())),
     })
-}
-
-/// The file in `file("${path.module}/data/...")`, however that call is wrapped.
-fn data_file(expression: &str, folder: &Path) -> Option<PathBuf> {
-    let call = expression.find("file")?;
-    let (_, rest) = expression[call..].split_once(MODULE_PATH)?;
-    Some(folder.join(rest.split(['"', '\\']).next()?))
-}
-
-/// Null where `data/` was not kept, as when only `kubernetes.tf` is checked in.
-fn read_data(path: &Path) -> Result<Value> {
-    if !path.is_file() {
-        return Ok(Value::Null);
-    }
-    let bytes = Input::file(path).read(Limit::SMALL)?;
-    Ok(Encoding::decode(bytes, path.display()).map_or(Value::Null, |(text, _)| text.into()))
 }

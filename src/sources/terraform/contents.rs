@@ -1,6 +1,6 @@
 //! All that was read from one Terraform input, before it is sorted by cluster.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::membership;
@@ -27,12 +27,23 @@ pub(super) struct Contents {
     /// `None` for the default one.
     pub(super) workspace: Option<String>,
     pub(super) workdir: Option<PathBuf>,
+    /// The copy in Terragrunt's cache that was read, and its local source.
+    pub(super) copied: Option<(PathBuf, PathBuf)>,
     pub(super) program: Program,
     /// The files and modules that could not be read.
     pub(super) skipped: Vec<Error>,
 }
 
 impl Contents {
+    /// Where kops must render, since what is written in a cache is lost.
+    pub(super) fn source_of(&self, folder: &Path) -> PathBuf {
+        let in_source = self.copied.as_ref().and_then(|(copy, source)| {
+            let inner = folder.strip_prefix(copy).ok()?;
+            (!inner.starts_with(".terraform")).then(|| source.join(inner).components().collect())
+        });
+        in_source.unwrap_or(folder.to_owned())
+    }
+
     /// Whether kops, or its provider, made any of this. A VPC that is only tagged does not count.
     pub(super) fn has_kops_output(&self) -> bool {
         let configured = self.modules.iter().flat_map(|module| &module.resources);
@@ -58,6 +69,10 @@ pub(super) enum Backend {
 #[derive(Debug, Default)]
 pub(super) struct Module {
     pub(super) resources: Vec<Resource>,
+    /// Empty unless the whole folder was read.
+    pub(super) files: Vec<Arc<SourceFile>>,
+    /// An override, or a part of kops's output, that could not be read.
+    pub(super) unreadable: Option<Error>,
     /// The `cluster_name` output, if kops wrote it.
     pub(super) cluster_name: Option<(ClusterName, Arc<SourceFile>)>,
     pub(super) region: Option<String>,

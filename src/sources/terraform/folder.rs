@@ -9,12 +9,12 @@ use serde_json::Value;
 use super::config::{self, Blocks};
 use super::contents::{Backend, Contents};
 use super::json;
-use super::syntax::{self, is_configuration, is_named_as_by_kops, is_override};
+use super::syntax::{
+    self, PREPARED_NAMES, is_configuration, is_named_as_by_kops, is_override, tidy,
+};
 use crate::support::error::{Error, Result};
-use crate::support::files::{Input, folder_of};
+use crate::support::files::{Input, Limit, folder_of};
 
-/// What `kopsan prepare` writes. Without them, the configuration is what kops rendered.
-const OWN_FILES: [&str; 2] = ["kopsan.tf", "kopsan_override.tf"];
 pub(super) const STATE_FILE: &str = "terraform.tfstate";
 pub(super) const WORKSPACES: &str = "terraform.tfstate.d";
 
@@ -121,44 +121,51 @@ pub(super) fn has_configuration(folder: &Path) -> bool {
     entries(folder).is_ok_and(|paths| paths.iter().any(|path| is_configuration(path)))
 }
 
-/// Without a leading `./`, for the report.
-pub(super) fn tidy(path: &Path) -> &Path {
-    path.strip_prefix(".").unwrap_or(path)
-}
-
 fn read_module(folders: &[&Path], skipped: &mut Vec<Error>) -> Result<Blocks> {
     let mut files = BTreeMap::new();
     for folder in folders {
         for path in entries(folder)? {
             if is_configuration(&path) && path.is_file() {
-                files.insert(
-                    path.file_name()
-                        .unwrap_or_default()
-                        .to_string_lossy()
-                        .into_owned(),
-                    path,
-                );
+                let name = path.file_name().unwrap_or_default().display().to_string();
+                files.insert(name, path);
             }
         }
     }
     // OpenTofu reads `x.tofu` in place of `x.tf`, and `x.tofu.json` in place of `x.tf.json`.
-    let is_shadowed = |name: &str| {
-        let (stem, rest) = name.rsplit_once(".tf").unwrap_or((name, ""));
-        matches!(rest, "" | ".json") && files.contains_key(&format!("{stem}.tofu{rest}"))
+    let hiding = |name: &str| {
+        let (stem, rest) = name.rsplit_once(".tf")?;
+        files.get(&format!("{stem}.tofu{rest}"))
     };
-    let mut paths: Vec<_> = files
-        .iter()
-        .filter(|(name, _)| !is_shadowed(name) && !OWN_FILES.contains(&name.as_str()))
-        .map(|(_, path)| path)
-        .collect();
-    paths.sort_by_key(|path| is_override(path));
+    let mut paths = Vec::from_iter(&files);
+    paths.retain(|(name, _)| !PREPARED_NAMES.contains(&name.as_str()));
+    paths.sort_by_key(|(_, path)| is_override(path));
 
     let mut blocks = Blocks::default();
-    for path in paths {
-        let text = config::text(tidy(path));
-        let added =
-            text.and_then(|text| blocks.add(&Input::file(tidy(path)), &text, folder_of(path)));
-        skipped.extend(added.err());
+    for (name, path) in paths {
+        let (input, hiding) = (Input::file(tidy(path)), hiding(name));
+        let is_from_kops = || {
+            is_named_as_by_kops(name)
+                || config::text(path).is_ok_and(|text| text.contains("/data/aws_"))
+        };
+        let added = match hiding {
+            None => (input.read(Limit::TERRAFORM_SOURCE))
+                .and_then(|bytes| blocks.add(&input, bytes, folder_of(path))),
+            Some(hiding) if is_from_kops() => {
+                let cause = format!("hides {name} from OpenTofu, and not from Terraform");
+                let remedy = "Keep only one of the two.";
+                Err(Error::new(tidy(hiding).display(), cause, remedy))
+            }
+            Some(_) => continue,
+        };
+        match added {
+            Ok(file) => blocks.files.push(file),
+            Err(error) => {
+                if is_override(path) || is_from_kops() {
+                    blocks.unreadable.get_or_insert(error.clone());
+                }
+                skipped.push(error);
+            }
+        }
     }
     Ok(blocks)
 }

@@ -62,13 +62,34 @@ pub(crate) fn read(input: &Input) -> Result<TerraformInput> {
             layout::read(folder_of(path), StateFrom::Disk)?
         }
         Input::File(path) if syntax::is_configuration(path) => {
-            let mut contents = one_file(input, &config::text(path)?, folder_of(path))?;
-            contents.program = Program::of_folder(folder_of(path));
-            contents
+            return one_file_of_folder(input, folder_of(path));
         }
         _ => by_content(input)?,
     };
     TerraformInput::of(input, contents)
+}
+
+pub(crate) fn read_without_state(folder: &Path) -> Result<TerraformInput> {
+    TerraformInput::of(
+        &Input::file(folder),
+        layout::read(folder, StateFrom::Program)?,
+    )
+}
+
+/// What `prepare` can do for a file depends on its whole folder.
+fn one_file_of_folder(input: &Input, folder: &Path) -> Result<TerraformInput> {
+    let mut contents = one_file(input, input.read(Limit::TERRAFORM_SOURCE)?, folder)?;
+    contents.program = Program::of_folder(folder);
+    let (mut read, whole) = (
+        TerraformInput::of(input, contents)?,
+        read_without_state(folder),
+    );
+    for cluster in &mut read.clusters {
+        cluster.output = whole
+            .iter()
+            .find_map(|whole| whole.cluster(&cluster.name)?.output.clone());
+    }
+    Ok(read)
 }
 
 /// stdin, or a file whose name does not say what it is.
@@ -84,16 +105,16 @@ fn by_content(input: &Input) -> Result<Contents> {
         && let Ok((text, _)) = Encoding::decode(head.clone(), input)
         && config::recognises(&text)
     {
-        return one_file(input, &text, Path::new("."));
+        return one_file(input, head, Path::new("."));
     }
     let mut contents = Contents::default();
     json::stream(input, &head, rest, &mut contents)?;
     Ok(contents)
 }
 
-fn one_file(input: &Input, text: &str, folder: &Path) -> Result<Contents> {
+fn one_file(input: &Input, bytes: Vec<u8>, folder: &Path) -> Result<Contents> {
     let mut blocks = config::Blocks::default();
-    blocks.add(input, text, folder)?;
+    blocks.add(input, bytes, folder)?;
     let mut contents = Contents {
         workdir: Some(folder.to_owned()),
         backend: blocks.backend.clone().unwrap_or_default(),

@@ -3,12 +3,14 @@
 use std::path::Path;
 
 use super::contents::{Contents, StateFrom};
+use super::syntax::tidy;
 use super::{folder, terragrunt};
 use crate::model::Program;
-use crate::support::error::Result;
+use crate::support::error::{Error, Result};
 
 /// Where `kops update cluster --target=terraform` writes without `--out`.
 const DEFAULT_OUTPUT: &str = "out/terraform";
+const TERRAGRUNT: &str = "Terragrunt";
 
 /// Whether someone who runs kopsan here means the cluster of this folder.
 pub(crate) fn looks_like_terraform(path: &Path) -> bool {
@@ -20,21 +22,30 @@ pub(crate) fn looks_like_terraform(path: &Path) -> bool {
 }
 
 /// The program that makes `folder` afresh from a module's source, if it is such a copy.
-pub(crate) fn overwritten_by(folder: &Path) -> Option<&'static str> {
+pub(super) fn overwritten_by(folder: &Path) -> Option<&'static str> {
     let real = folder.canonicalize().ok()?;
     let parts: Vec<_> = real.iter().collect();
-    if parts.iter().any(|part| *part == terragrunt::CACHE) {
-        Some("Terragrunt")
-    } else if parts.windows(2).any(|two| two == [".terraform", "modules"]) {
-        Some("`terraform init`")
-    } else {
-        None
+    if parts.windows(2).any(|two| two == [".terraform", "modules"]) {
+        return Some("`terraform init`");
     }
+    parts
+        .iter()
+        .any(|part| *part == terragrunt::CACHE)
+        .then_some(TERRAGRUNT)
+}
+
+/// Why a new file in this folder would be lost before it is applied.
+pub(super) fn why_lost(folder: &Path) -> Option<Error> {
+    let is_lost = |owner: &&str| *owner != TERRAGRUNT || !terragrunt::is_in_hook();
+    let owner = overwritten_by(folder).filter(is_lost)?;
+    let cause = format!("is a copy that {owner} will overwrite");
+    let remedy = "Render and run `kopsan prepare` in the module's source, and commit there.";
+    Some(Error::new(folder.display(), cause, remedy))
 }
 
 pub(super) fn read(path: &Path, state: StateFrom) -> Result<Contents> {
     let contents = read_workdir(path, state)?;
-    let output = folder::tidy(&path.join(DEFAULT_OUTPUT)).to_owned();
+    let output = tidy(&path.join(DEFAULT_OUTPUT)).to_owned();
     if !contents.has_kops_output() && folder::has_configuration(&output) {
         return read_workdir(&output, state);
     }

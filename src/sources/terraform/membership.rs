@@ -86,9 +86,6 @@ pub(super) fn other_cloud(resources: &[&Resource], by_provider: Option<&Cloud>) 
 /// State holds it in base64; `data/` holds it plain, or in base64 for the oldest launch templates.
 pub(super) fn user_data(attributes: &Attributes) -> Option<String> {
     let text = attributes.text("user_data")?;
-    let decoded = BASE64_STANDARD
-        .decode(text.trim())
-        .ok()
-        .and_then(|bytes| String::from_utf8(bytes).ok());
-    Some(decoded.unwrap_or_else(|| text.to_owned()))
+    let decoded = BASE64_STANDARD.decode(text.trim());
+    Some(String::from_utf8_lossy(decoded.as_deref().unwrap_or(text.as_bytes())).into_owned())
 }

@@ -197,8 +197,8 @@ impl Parts<'_> {
         let planned = |change: &&ResourceChange| Resource {
             kind: change.kind.clone(),
             address: change.address.clone(),
-            attributes: Attributes(change.after.0.clone()),
-            files: Vec::new(),
+            attributes: change.after.clone(),
+            ..Resource::default()
         };
         let planned: Vec<_> = self.changes.iter().map(planned).collect();
         let untouched = self

@@ -10,26 +10,21 @@ pub(super) fn render(
 ) -> Result<Render, String> {
     let mut render = Render::default();
     let mut base = None;
-    for Resource {
-        attributes,
-        address,
-        ..
-    } in resources.iter().copied()
-    {
-        if let Some((folder, file)) = attributes.text("key").and_then(StoreFile::of_key) {
-            base = attributes
-                .text("bucket")
-                .map(|bucket| format!("s3://{bucket}/{folder}"));
-            if let Some(content) = attributes
-                .text("content")
-                .filter(|text| !text.starts_with("${"))
-            {
-                render
-                    .add(file, content, Some(address))
-                    .map_err(|cause| format!("the content of {address}: {cause}"))?;
+    for resource in resources {
+        let (attributes, address) = (&resource.attributes, &resource.address);
+        let key = attributes.text("key").unwrap_or_default();
+        if let Some((folder, file)) = StoreFile::of_key(key) {
+            let bucket = attributes.text("bucket");
+            base = bucket.map(|bucket| format!("s3://{bucket}/{folder}"));
+            let content = attributes.text("content");
+            if let Some(content) = content.filter(|text| !text.starts_with("${")) {
+                let added = render.add(file, content, Some(address));
+                added.map_err(|cause| format!("the content of {address}: {cause}"))?;
             }
         } else if let Some(script) = user_data(attributes) {
-            render.add_user_data(&script);
+            render.add_user_data(&script, address, false);
+        } else if key.ends_with("/manifests/channels/kops-channels.yaml") {
+            render.oldest_minor = 36;
         }
     }
     let base = base

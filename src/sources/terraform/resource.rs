@@ -11,6 +11,10 @@ use serde_json::{Map, Value};
 use super::syntax::objects;
 use crate::kops::{self, StoreFile};
 use crate::model::{Class, ClusterName, Listener, Tags};
+use crate::support::digest::Digest;
+use crate::support::error::Error;
+
+pub(super) const RENDER_AGAIN: &str = "Render it again with `kops update cluster --target=terraform`, and do not edit what kops writes.";
 
 /// A file of configuration.
 #[derive(Debug)]
@@ -18,16 +22,60 @@ pub(super) struct SourceFile {
     /// As the report shows it.
     pub(super) name: String,
     pub(super) folder: PathBuf,
+    pub(super) is_hcl1: bool,
+    /// Its name in the folder, and the checksums that it may have there.
+    pub(super) checksums: (String, Vec<Digest>),
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug, Default)]
 pub(super) struct Resource {
     /// `aws_elb`, for one.
     pub(super) kind: String,
     pub(super) address: String,
     pub(super) attributes: Attributes,
-    /// The file that declares it, then those that override it. Empty in a state.
-    pub(super) files: Vec<Arc<SourceFile>>,
+    /// Its declaration, then each override of it. Empty in a state.
+    pub(super) bodies: Vec<(Arc<SourceFile>, Map<String, Value>)>,
+    pub(super) data: Option<DataFile>,
+}
+
+/// The file that a resource's declaration takes its user data or its content from.
+#[derive(Clone, Debug)]
+pub(super) struct DataFile {
+    /// From the module's folder.
+    pub(super) name: String,
+    pub(super) path: PathBuf,
+    pub(super) form: Form,
+    pub(super) checksum: Result<Digest, Error>,
+}
+
+/// How a file's bytes become the attribute's value.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Form {
+    /// The file is plain, and the value is its base64.
+    Encoded,
+    Plain,
+    /// Both are base64, as in kops's JSON output.
+    Base64File,
+}
+
+impl Resource {
+    /// The file that declares it.
+    pub(super) fn file(&self) -> Option<&Arc<SourceFile>> {
+        Some(&self.bodies.first()?.0)
+    }
+
+    /// Whether it reads a file that is named as kops names them.
+    pub(super) fn has_kops_data(&self) -> bool {
+        (self.data.iter()).any(|data| data.name.starts_with(&format!("data/{}_", self.kind)))
+    }
+}
+
+pub(super) fn unknown_shape(file: &str, cause: impl fmt::Display) -> Error {
+    Error::new(
+        file,
+        format!("is not of a shape that kopsan knows: {cause}"),
+        RENDER_AGAIN,
+    )
 }
 
 /// What a plan does to one resource.
@@ -43,7 +91,7 @@ pub(super) struct ResourceChange {
 }
 
 /// The attributes that kopsan reads. The rest, secrets among them, are skipped while parsing.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub(super) struct Attributes(pub(super) Map<String, Value>);
 
 impl Attributes {
@@ -119,11 +167,7 @@ impl Attributes {
 
     /// `<prefix>/<cluster>`, if this is one of the state store's files that kopsan reads.
     pub(super) fn store_folder(&self) -> Option<&str> {
-        let key = self.text("key")?;
-        match key.strip_suffix("/nodeupscript.sh") {
-            Some(group) => Some(group.rsplit_once("/igconfig/")?.0),
-            None => Some(StoreFile::of_key(key)?.0),
-        }
+        Some(StoreFile::of_key(self.text("key")?)?.0)
     }
 
     /// Version 3 state and HCL1 spell it as text.

@@ -235,7 +235,7 @@ fn in_state(kind: String, address: String, mut attributes: Attributes) -> Resour
         kind,
         address,
         attributes,
-        files: Vec::new(),
+        ..Resource::default()
     }
 }
 

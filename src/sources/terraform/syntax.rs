@@ -8,9 +8,12 @@ use serde_json::{Map, Value};
 
 use super::hcl::{self, Budget};
 
+/// The files of `prepare`, in the order of writing. The guard is in the second, so a run that
+/// stops between the two leaves a folder that refuses to plan.
+pub(super) const PREPARED_NAMES: [&str; 2] = ["kopsan.tf", "kopsan_override.tf"];
 const ENDINGS: [&str; 4] = [".tf", ".tf.json", ".tofu", ".tofu.json"];
 
-pub(super) fn is_configuration(path: &Path) -> bool {
+pub(crate) fn is_configuration(path: &Path) -> bool {
     stem(path).is_some()
 }
 
@@ -24,12 +27,17 @@ pub(super) fn is_override(path: &Path) -> bool {
     stem(path).is_some_and(|stem| stem == "override" || stem.ends_with("_override"))
 }
 
+/// Without a leading `./`, for the report.
+pub(super) fn tidy(path: &Path) -> &Path {
+    path.strip_prefix(".").unwrap_or(path)
+}
+
 pub(super) fn is_named_as_by_kops(name: &str) -> bool {
     stem(Path::new(name)) == Some("kubernetes")
 }
 
 /// The top level of one file of configuration.
-pub(crate) fn parse(text: &str) -> Result<Map<String, Value>, String> {
+pub(super) fn parse(text: &str) -> Result<Map<String, Value>, String> {
     if text.trim_start().starts_with('{') {
         parse_json(text)
     } else {
@@ -38,7 +46,7 @@ pub(crate) fn parse(text: &str) -> Result<Map<String, Value>, String> {
 }
 
 /// An object, or each object of a list: Terraform's JSON allows either for a block.
-pub(crate) fn objects(value: Option<&Value>) -> impl Iterator<Item = &Map<String, Value>> {
+pub(super) fn objects(value: Option<&Value>) -> impl Iterator<Item = &Map<String, Value>> {
     let items = match value {
         Some(Value::Array(items)) => items.as_slice(),
         Some(one) => std::slice::from_ref(one),
@@ -48,7 +56,7 @@ pub(crate) fn objects(value: Option<&Value>) -> impl Iterator<Item = &Map<String
 }
 
 /// The bodies of the blocks of one type, each with its first label.
-pub(crate) fn labelled<'a>(
+pub(super) fn labelled<'a>(
     body: &'a Map<String, Value>,
     kind: &str,
 ) -> impl Iterator<Item = (&'a str, &'a Map<String, Value>)> + use<'a> {
@@ -56,7 +64,7 @@ pub(crate) fn labelled<'a>(
     labels.flat_map(|(label, body)| objects(Some(body)).map(move |body| (label.as_str(), body)))
 }
 
-pub(crate) fn literal(body: &Map<String, Value>, key: &str) -> Option<String> {
+pub(super) fn literal(body: &Map<String, Value>, key: &str) -> Option<String> {
     body.get(key)?
         .as_str()
         .filter(|text| !text.contains("${"))

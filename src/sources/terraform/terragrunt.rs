@@ -2,15 +2,13 @@
 //! `.terragrunt-cache/<hash>/<hash>/`, where a local state lands too.
 
 use std::collections::VecDeque;
-use std::fs;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::{env, fs};
 
 use serde_json::{Map, Value};
 
 use super::contents::{Backend, Contents, StateFrom};
-use super::resource::SourceFile;
-use super::syntax::{literal, objects, parse};
+use super::syntax::{literal, objects, parse, tidy};
 use super::{config, folder};
 use crate::model::Program;
 use crate::support::error::{Error, Result};
@@ -47,6 +45,12 @@ pub(super) fn is_in(folder: &Path) -> bool {
         .any(|name| folder.join(name).is_file())
 }
 
+/// Whether Terragrunt has started kopsan in the copy that it is about to apply.
+pub(super) fn is_in_hook() -> bool {
+    env::var_os("TG_CTX_HOOK_NAME").is_some_and(|name| !name.is_empty())
+        && env::current_dir().is_ok_and(|folder| folder.iter().any(|part| part == CACHE))
+}
+
 impl Unit {
     /// The unit that `path` is, or in whose cache it lies.
     pub(super) fn of(path: &Path) -> Option<Self> {
@@ -78,12 +82,10 @@ impl Unit {
 
         let copy = self.copy(contents.has_kops_output(), state)?;
         if let Some(copy) = &copy
-            && !contents.has_kops_output()
+            && (!contents.has_kops_output() || (self.named_copy.is_some() && is_in_hook()))
         {
             contents = folder::read_configuration(&[copy])?;
-            if let Some(source) = &source {
-                point_at_source(&mut contents, copy, source);
-            }
+            contents.copied = source.map(|source| (copy.clone(), source));
         }
         let remote_state = objects(settings.get("remote_state")).next();
         if let Some(kind) = remote_state.and_then(|body| literal(body, "backend"))
@@ -126,7 +128,7 @@ impl Unit {
         else {
             return Ok(Map::new());
         };
-        let path = folder::tidy(&path);
+        let path = tidy(&path);
         parse(&config::text(path)?).map_err(|cause| {
             Error::new(
                 path.display(),
@@ -158,7 +160,7 @@ impl Unit {
             return None;
         };
         let path: PathBuf = base.join(rest).components().collect();
-        match folder::tidy(&path) {
+        match tidy(&path) {
             _ if rest.contains("${") => None,
             tidy if tidy.as_os_str().is_empty() => Some(path),
             tidy => Some(tidy.to_owned()),
@@ -170,7 +172,7 @@ impl Unit {
         if self.named_copy.is_some() {
             return Ok(self.named_copy.clone());
         }
-        let cache = folder::tidy(&self.folder.join(CACHE)).to_owned();
+        let cache = tidy(&self.folder.join(CACHE)).to_owned();
         let hashes = subfolders(&cache)
             .into_iter()
             .flat_map(|unit| subfolders(&unit));
@@ -219,28 +221,4 @@ fn subfolders(path: &Path) -> Vec<PathBuf> {
     let mut entries = folder::entries(path).unwrap_or_default();
     entries.retain(|entry| entry.is_dir() && !entry.is_symlink());
     entries
-}
-
-/// kops must render into the source, since what is written in the cache is lost.
-fn point_at_source(contents: &mut Contents, copy: &Path, source: &Path) {
-    let moved = |file: &mut Arc<SourceFile>| {
-        if let Ok(inner) = file.folder.strip_prefix(copy)
-            && !inner.starts_with(".terraform")
-        {
-            let folder = source.join(inner).components().collect();
-            *file = Arc::new(SourceFile {
-                name: file.name.clone(),
-                folder,
-            });
-        }
-    };
-    for module in &mut contents.modules {
-        let of_resources = module
-            .resources
-            .iter_mut()
-            .flat_map(|resource| &mut resource.files);
-        of_resources
-            .chain(module.cluster_name.as_mut().map(|(_, file)| file))
-            .for_each(moved);
-    }
 }

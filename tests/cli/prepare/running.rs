@@ -7,7 +7,13 @@ use super::{outcome, rendered};
 use crate::support::{Ran, Sandbox, World, base64, read, write};
 
 /// The state after applying what kops renders when it has `seen` that much.
-fn apply(sandbox: &Sandbox, render: &Render, seen: Seen, balancer: &str, dns_name: &str) {
+pub(super) fn apply(
+    sandbox: &Sandbox,
+    render: &Render,
+    seen: Seen,
+    balancer: &str,
+    dns_name: &str,
+) {
     let resource = |kind: &str, name: &str, attributes: Value| json!({"mode": "managed", "type": kind, "name": name, "instances": [{"attributes": attributes}]});
     let tags =
         json!({"KubernetesCluster": render.cluster, "Name": format!("api.{}", render.cluster)});
@@ -17,6 +23,7 @@ fn apply(sandbox: &Sandbox, render: &Render, seen: Seen, balancer: &str, dns_nam
         &name,
         json!({"dns_name": dns_name, "tags": tags}),
     )];
+    let source = &render.files(seen)["kubernetes.tf"];
     for (file, text) in render.files(seen) {
         let label = |kind: &str, attribute: &str| {
             file.strip_prefix(&format!("data/{kind}_"))?
@@ -26,10 +33,16 @@ fn apply(sandbox: &Sandbox, render: &Render, seen: Seen, balancer: &str, dns_nam
             resources.push(resource(
                 "aws_launch_template",
                 name,
-                json!({"user_data": base64(text)}),
+                json!({"user_data": base64(text), "tags": {"KubernetesCluster": render.cluster}}),
             ));
         } else if let Some(name) = label("aws_s3_object", "_content") {
-            resources.push(resource("aws_s3_object", name, json!({"content": text})));
+            let block = source.split_once(&format!("/{file}\")")).unwrap().1;
+            let key = block.split('"').nth(1).unwrap();
+            resources.push(resource(
+                "aws_s3_object",
+                name,
+                json!({"key": key, "content": text}),
+            ));
         }
     }
     let state = json!({"version": 4, "resources": resources});

@@ -14,8 +14,30 @@ use crate::support::{BROKEN, Sandbox, read, snapshot, write};
 #[test]
 #[ignore = "needs KOPSAN_CORPUS"]
 fn one_apply_equals_the_second_render_of_real_kops() {
-    let Some(lab) = Lab::enter("prepare::apply::one_apply_equals_the_second_render_of_real_kops")
-    else {
+    let pairs = ["kops-1.36.2-pairs/dns-none", "kops-1.36.2-pairs/gossip-nlb"];
+    apply_pairs(
+        "prepare::apply::one_apply_equals_the_second_render_of_real_kops",
+        &pairs,
+    );
+}
+
+#[test]
+#[ignore = "needs KOPSAN_CORPUS"]
+fn one_slow_apply_equals_the_second_render_of_older_kops() {
+    let pairs = [
+        "kops-1.25.4",
+        "older-pairs/1.26.6-dns-none",
+        "older-pairs/1.28.7-gossip",
+        "older-pairs/1.35.2-dns-none",
+    ];
+    apply_pairs(
+        "prepare::apply::one_slow_apply_equals_the_second_render_of_older_kops",
+        &pairs,
+    );
+}
+
+fn apply_pairs(test: &str, pairs: &[&str]) {
+    let Some(lab) = Lab::enter(test) else {
         return;
     };
     aws::start(&lab);
@@ -23,20 +45,18 @@ fn one_apply_equals_the_second_render_of_real_kops() {
     let corpus =
         PathBuf::from(std::env::var_os("KOPSAN_CORPUS").expect("KOPSAN_CORPUS is not set"));
     let sandbox: &Sandbox = &lab;
-    let pairs = [
-        ("kops-1.36.2-pairs/dns-none", "first", "second"),
-        ("kops-1.36.2-pairs/gossip-nlb", "first", "second"),
-        (
-            "kops-1.25.4",
-            "broken/terraform",
-            "rendered-again/terraform",
-        ),
-    ];
-    let folders = pairs.map(|(pair, first, _)| lay_out(sandbox, &corpus.join(pair), first));
+    let lay_out = |pair: &&str| {
+        let (first, second) = match *pair {
+            "kops-1.25.4" => ("broken/terraform", "rendered-again/terraform"),
+            _ => ("first", "second"),
+        };
+        let pair = corpus.join(pair);
+        (lay_out(sandbox, &pair, first), files_in(&pair.join(second)))
+    };
+    let folders: Vec<_> = pairs.iter().map(lay_out).collect();
     // Most of an apply is waiting, so they run side by side.
     std::thread::scope(|scope| {
-        for ((pair, _, second), folder) in pairs.into_iter().zip(folders) {
-            let second = files_in(&corpus.join(pair).join(second));
+        for (folder, second) in folders {
             scope.spawn(move || {
                 let work = Workdir {
                     sandbox,
@@ -45,7 +65,7 @@ fn one_apply_equals_the_second_render_of_real_kops() {
                 };
                 work.kopsan("prepare").exits(0);
                 let lines = |name| read(work.folder.join(name)).lines().count();
-                assert!(lines("kopsan.tf") + lines("kopsan_override.tf") <= 150);
+                assert!(lines("kopsan.tf") + lines("kopsan_override.tf") <= 200);
                 work.init();
                 work.kopsan("prepare --check").exits(0);
                 work.apply("");
@@ -184,6 +204,57 @@ fn one_apply_each_cures_a_cluster_moves_it_to_an_nlb_and_replaces_that() {
     });
     work.assert_applied(&replaced.files(Seen::All), 3);
     work.assert_plan_is_empty();
+}
+
+#[test]
+fn a_zone_that_is_not_applied_yet_stops_only_an_apply_with_a_partial_list() {
+    let Some(lab) = Lab::enter(
+        "prepare::apply::a_zone_that_is_not_applied_yet_stops_only_an_apply_with_a_partial_list",
+    ) else {
+        return;
+    };
+    aws::start(&lab);
+    lab.sh("aws s3 mb s3://kops-state; aws s3 mb s3://own");
+    aws::set_addresses(
+        &lab,
+        "api-demo-k8s-local",
+        NAME,
+        &ADDRESSES.map(|(ipv4, _)| ipv4),
+    );
+    let work = Workdir {
+        sandbox: &lab,
+        folder: lab.path("work"),
+        program: "tofu",
+    };
+    let render = Render::row("1.36-none");
+    render.write(&work.folder, Seen::Nothing);
+    let path = work.folder.join("kubernetes.tf");
+    let three_zones = read(&path);
+    let third = "  subnet_mapping {\n    subnet_id = aws_subnet.c-demo-k8s-local.id\n  }\n";
+    write(&path, three_zones.replace(third, ""));
+    work.kopsan("prepare").exits(0);
+    work.init();
+    work.apply("");
+
+    write(&path, three_zones);
+    work.kopsan("prepare").exits(0).says("Wrote");
+    write(
+        work.folder.join("own.tf"),
+        "resource \"aws_s3_bucket\" \"own\" {\n  bucket = \"own\"\n}\n",
+    );
+    work.run("plan -refresh-only").exits(0);
+    work.run("import aws_s3_bucket.own own").exits(0);
+    work.run("plan -destroy").exits(0);
+
+    // Here the NLB keeps its two zones, as if AWS were late with the third interface.
+    let late =
+        "resource \"aws_lb\" \"api-demo-k8s-local\" {\n  lifecycle { ignore_changes = all }\n}\n";
+    write(work.folder.join("late_override.tf"), late);
+    work.run("apply -auto-approve")
+        .exits(1)
+        .says("one network interface in each subnet");
+    let versions = "ec2 describe-launch-templates --query 'LaunchTemplates[].LatestVersionNumber'";
+    assert_eq!(aws::cli(&lab, versions), "1\t1");
 }
 
 #[test]

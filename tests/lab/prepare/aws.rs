@@ -140,6 +140,10 @@ impl Workdir<'_> {
             assert_eq!(found, expected[&file], "{file}");
             compared += 1;
         }
-        assert_eq!(compared, 4, "two groups have two values each");
+        let groups = source.matches("\nresource \"aws_launch_template\"").count();
+        assert!(
+            groups >= 2 && compared == 2 * groups,
+            "each group has two values"
+        );
     }
 }

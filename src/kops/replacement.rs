@@ -5,9 +5,6 @@
 
 use std::ops::Range;
 
-use super::configuration::Address;
-use super::keys;
-
 /// Stands in the text for a value that only Terraform knows. No anchor may span it.
 const UNKNOWN: &str = "\0\n";
 /// Each step adds a line or its end, and searches the whole text again.
@@ -15,37 +12,37 @@ const MAX_GROWTH: usize = 200;
 
 /// Lines of YAML that Terraform works out during the apply.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(super) enum Lines {
+pub(crate) enum Computed {
     AdditionalIps,
     ApiServerIps,
     ConfigServers,
     /// `NodeupConfigHash` for the new content of this object.
-    HashOf(Address),
+    HashOf(String),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(super) enum Edit {
+pub(crate) enum Replacement {
     /// `before + old + after` becomes `before + new + after`.
-    Replace {
+    Lines {
         before: String,
         old: String,
         after: String,
-        new: Lines,
+        new: Computed,
     },
     /// Drops protokube's line from each architecture's `Assets`.
     DropProtokube,
 }
 
-/// A text, one YAML document in it, and the edits made to that so far. Errors are clauses.
-pub(super) struct Editor {
+/// A text, one YAML document in it, and the replacements made to that so far. Errors are clauses.
+pub(super) struct Replacer {
     text: String,
     document: Range<usize>,
     /// Anchors begin here at the earliest. The script above may hold credentials.
     first_anchor: usize,
-    pub(super) edits: Vec<Edit>,
+    pub(super) made: Vec<Replacement>,
 }
 
-impl Editor {
+impl Replacer {
     pub(super) fn of_document(text: &str) -> Self {
         Self::of_here_document(text, 0..text.len())
     }
@@ -56,7 +53,7 @@ impl Editor {
             text: script.to_owned(),
             first_anchor: line_before(script, body.start),
             document: body,
-            edits: Vec::new(),
+            made: Vec::new(),
         }
     }
 
@@ -66,12 +63,12 @@ impl Editor {
 
     /// Replaces a top-level list, or adds it where sorting puts it. `next` is the key that follows
     /// it in every known render, without which this is some other document.
-    pub(super) fn set_list(&mut self, key: &str, next: &str, new: Lines) -> Result<(), String> {
+    pub(super) fn set_list(&mut self, key: &str, next: &str, new: Computed) -> Result<(), String> {
         let document = self.document();
-        let next = keys::only(document, 0, next)?;
-        let entries = keys::entries(document, 0);
+        let next = only(document, 0, next)?;
+        let entries = entries(document, 0);
         let old = if entries.iter().any(|(name, _)| *name == key) {
-            keys::only(document, 0, key)?
+            only(document, 0, key)?
         } else {
             let later = entries.into_iter().find(|(name, _)| *name > key);
             let start = later.map_or(next.start, |(_, lines)| lines.start);
@@ -80,17 +77,17 @@ impl Editor {
         self.replace(old, new)
     }
 
-    pub(super) fn set_hash(&mut self, config: &Address) -> Result<(), String> {
-        let old = keys::only(self.document(), 0, "NodeupConfigHash")?;
-        self.replace(old, Lines::HashOf(config.clone()))
+    pub(super) fn set_hash(&mut self, config: &str) -> Result<(), String> {
+        let old = only(self.document(), 0, "NodeupConfigHash")?;
+        self.replace(old, Computed::HashOf(config.to_owned()))
     }
 
     /// Replaces `servers` under `ConfigServer`, and the `tlsServerName` that follows it.
     pub(super) fn set_config_servers(&mut self) -> Result<(), String> {
-        let outer = keys::only(self.document(), 0, "ConfigServer")?;
+        let outer = only(self.document(), 0, "ConfigServer")?;
         let inner = &self.document()[outer.clone()];
-        let mut old = keys::only(inner, 2, "servers")?;
-        if let Ok(name) = keys::only(inner, 2, "tlsServerName") {
+        let mut old = only(inner, 2, "servers")?;
+        if let Ok(name) = only(inner, 2, "tlsServerName") {
             if name.start != old.end {
                 return Err("`tlsServerName` does not follow `servers`".to_owned());
             }
@@ -98,7 +95,7 @@ impl Editor {
         }
         self.replace(
             outer.start + old.start..outer.start + old.end,
-            Lines::ConfigServers,
+            Computed::ConfigServers,
         )
     }
 
@@ -112,25 +109,25 @@ impl Editor {
             };
             text.lines().filter(is_protokube).count()
         };
-        let assets = &self.document()[keys::only(self.document(), 0, "Assets")?];
+        let assets = &self.document()[only(self.document(), 0, "Assets")?];
         let mentions = assets.lines().filter(|line| line.contains("/protokube"));
         let found = matches(assets);
         if found != mentions.count() || found != matches(&self.text) {
             return Err("protokube is not listed as kops lists it".to_owned());
         }
         if found > 0 {
-            self.edits.push(Edit::DropProtokube);
+            self.made.push(Replacement::DropProtokube);
         }
         Ok(())
     }
 
     /// `old` is whole lines of the document, or the empty place before one.
-    fn replace(&mut self, old: Range<usize>, new: Lines) -> Result<(), String> {
+    fn replace(&mut self, old: Range<usize>, new: Computed) -> Result<(), String> {
         let old = self.document.start + old.start..self.document.start + old.end;
         let anchor = self
             .anchor(old.clone())
             .ok_or("the lines to change occur more than once")?;
-        self.edits.push(Edit::Replace {
+        self.made.push(Replacement::Lines {
             before: self.text[anchor.start..old.start].to_owned(),
             old: self.text[old.clone()].to_owned(),
             after: self.text[old.end..anchor.end].to_owned(),
@@ -166,6 +163,41 @@ impl Editor {
             }
         }
         None
+    }
+}
+
+/// Each key at this indent, with the place of its lines and those of its value. kops writes
+/// block style with sorted keys, and lists that are not indented below their key.
+fn entries(text: &str, indent: usize) -> Vec<(&str, Range<usize>)> {
+    let mut entries: Vec<(&str, Range<usize>)> = Vec::new();
+    let mut end = 0;
+    for line in text.split_inclusive('\n') {
+        let start = end;
+        end += line.len();
+        let content = line.trim_start_matches(' ');
+        let depth = line.len() - content.len();
+        if content.trim().is_empty() || depth < indent {
+            continue;
+        }
+        match (content.split_once(':'), entries.last_mut()) {
+            (Some((key, _)), _) if depth == indent && !key.starts_with('-') => {
+                entries.push((key, start..end));
+            }
+            (_, Some((_, lines))) => lines.end = end,
+            _ => {}
+        }
+    }
+    entries
+}
+
+/// The lines of a key that occurs exactly once at this indent.
+fn only(text: &str, indent: usize, key: &str) -> Result<Range<usize>, String> {
+    let mut found = entries(text, indent);
+    found.retain(|(name, _)| *name == key);
+    match found.as_slice() {
+        [(_, lines)] => Ok(lines.clone()),
+        [] => Err(format!("it has no `{key}`")),
+        _ => Err(format!("it has `{key}` more than once")),
     }
 }
 
@@ -206,14 +238,14 @@ pub(super) fn survives_terraform(text: &str) -> bool {
 mod tests {
     use super::*;
 
-    fn anchors(editor: &Editor) -> Vec<String> {
-        let anchor = |edit: &Edit| match edit {
-            Edit::Replace {
+    fn anchors(replacer: &Replacer) -> Vec<String> {
+        let anchor = |edit: &Replacement| match edit {
+            Replacement::Lines {
                 before, old, after, ..
             } => format!("{before}[{old}]{after}"),
-            Edit::DropProtokube => "protokube".to_owned(),
+            Replacement::DropProtokube => "protokube".to_owned(),
         };
-        editor.edits.iter().map(anchor).collect()
+        replacer.made.iter().map(anchor).collect()
     }
 
     #[test]
@@ -225,9 +257,11 @@ mod tests {
             ("A: 1\nB:\n- 1\n- 2\nC: 3\n", "[B:\n- 1\n- 2\n]"),
             ("A: 1\nBa: 2\nC: 3\n", "[]Ba: 2\n"),
         ] {
-            let mut editor = Editor::of_document(text);
-            editor.set_list("B", "C", Lines::AdditionalIps).unwrap();
-            assert_eq!(anchors(&editor), [anchor], "{text}");
+            let mut replacer = Replacer::of_document(text);
+            replacer
+                .set_list("B", "C", Computed::AdditionalIps)
+                .unwrap();
+            assert_eq!(anchors(&replacer), [anchor], "{text}");
         }
     }
 
@@ -235,11 +269,11 @@ mod tests {
     fn an_anchor_never_leaves_the_here_document() {
         let once = "SECRET=1\ncat <<EOF\nC: 3\nEOF\n";
         let body = 19..24;
-        let mut editor = Editor::of_here_document(&format!("{once}\nC: 3\n"), body.clone());
-        editor.set_list("B", "C", Lines::ApiServerIps).unwrap();
-        assert_eq!(anchors(&editor), ["cat <<EOF\n[]C: 3\n"]);
+        let mut replacer = Replacer::of_here_document(&format!("{once}\nC: 3\n"), body.clone());
+        replacer.set_list("B", "C", Computed::ApiServerIps).unwrap();
+        assert_eq!(anchors(&replacer), ["cat <<EOF\n[]C: 3\n"]);
 
-        let mut editor = Editor::of_here_document(&format!("{once}cat <<EOF\nC: 3\n"), body);
-        assert!(editor.set_list("B", "C", Lines::ApiServerIps).is_err());
+        let mut replacer = Replacer::of_here_document(&format!("{once}cat <<EOF\nC: 3\n"), body);
+        assert!(replacer.set_list("B", "C", Computed::ApiServerIps).is_err());
     }
 }

@@ -1,19 +1,20 @@
 //! Writes the text of the two files, as `terraform fmt` would leave it.
 //!
-//! `--check` compares bytes, so any change to this text makes every user's files stale. Text from
-//! the render goes only into quoted strings: never a comment, nor a here-document, whose value
-//! would change with the file's line ends.
+//! `--check` compares lines, so a change to this text needs a new format, and the old text must
+//! stay to be compared with. Text from the render goes only into quoted strings: never a comment,
+//! nor a here-document, whose value would change with the file's line ends.
 
 use std::fmt::Write;
+use std::sync::Arc;
 
-use super::changes::{ADDITIONAL_IPS, API_SERVER_IPS, Change, PrivateAddresses, UserDataChange};
-use super::configuration::Address;
-use super::edit::{Edit, Lines};
-use super::generated::{FORMAT, MARK};
-use super::load_balancer::KOPS_CONTROLLER_PORT;
-use super::preparation::Preparation;
-use super::render::Form;
+use super::output::{Checksums, KopsOutput};
+use super::prepared_files::{FORMAT, MARK, PreparedFiles};
+use super::resource::Form;
 use crate::kops::user_data::GUNZIP;
+use crate::kops::{
+    ADDITIONAL_IPS, API_SERVER_IPS, Attribute, CONTROLLER_PORT, Computed, PrivateAddresses,
+    Replacement, ResourceOverride, SecondRender,
+};
 use crate::model::ClusterName;
 use crate::support::words::list;
 
@@ -26,33 +27,70 @@ const HEADER: &str = r#"# kopsan.tf and kopsan_override.tf give nodes the API lo
 /// What `fix` finds in the middle of an apply, although it has done its part.
 const EXPECTED_FINDINGS: &str = "endpoint-unreachable,cert-not-served,san-missing";
 
-/// `kopsan.tf` and `kopsan_override.tf`. `None` if no instance group can be covered.
-pub(super) fn files(cluster: &ClusterName, preparation: &Preparation) -> Option<[String; 2]> {
-    preparation.changes().next()?;
-    let file =
-        |blocks: Vec<String>| format!("{MARK}{FORMAT}.\n{HEADER}\n{}\n", blocks.join("\n\n"));
-    Some([
-        file(main_blocks(cluster, preparation)),
-        file(override_blocks(preparation)),
-    ])
+/// All that the two files say.
+#[derive(Clone, Debug)]
+pub(crate) struct Overrides {
+    pub(crate) cluster: ClusterName,
+    pub(crate) output: Arc<KopsOutput>,
+    pub(crate) load_balancer: String,
+    pub(crate) second_render: SecondRender,
+    /// The hosted zone, where only AWS can say whether it is private and so whether kops adds the
+    /// name at all.
+    pub(crate) zone: Option<String>,
+    /// The state store, where the certificate is kept there.
+    pub(crate) store: Option<String>,
+    pub(crate) resources: Vec<ResourceOverride>,
 }
 
-fn main_blocks(cluster: &ClusterName, preparation: &Preparation) -> Vec<String> {
-    let balancer = &preparation.load_balancer;
+impl Overrides {
+    /// `kopsan.tf` and `kopsan_override.tf`.
+    pub(crate) fn text(&self) -> [String; 2] {
+        self.in_format(FORMAT, &self.output.guarded)
+    }
+
+    /// Whether the files say this, in the format that they have.
+    pub(crate) fn are_in(&self, files: &PreparedFiles) -> bool {
+        // Format 1 guarded some of the user's own files too.
+        let mut checksums = self.output.unguarded.clone();
+        checksums.retain(|name, _| files.contain(&path(name)));
+        checksums.extend(self.output.guarded.clone());
+        (files.format()).is_some_and(|format| files.equal(&self.in_format(format, &checksums)))
+    }
+
+    fn in_format(&self, format: u32, checksums: &Checksums) -> [String; 2] {
+        [main_blocks(self, format), override_blocks(self, checksums)]
+            .map(|blocks| format!("{MARK}{format}.\n{HEADER}\n{}\n", blocks.join("\n\n")))
+    }
+
+    /// The call that reads a resource's file, and how that becomes its attribute.
+    fn source(&self, resource: &str) -> (String, Form) {
+        let data = self.output.data_of(resource);
+        let (name, form) = data.map_or(("", Form::Plain), |data| (&data.name, data.form));
+        (format!("file({})", path(name)), form)
+    }
+}
+
+fn main_blocks(overrides: &Overrides, format: u32) -> Vec<String> {
+    let balancer = &overrides.load_balancer;
     // Conditions came with 1.2, and terraform_data with 1.4.
-    let oldest = if preparation.store.is_some() { 4 } else { 2 };
+    let oldest = if overrides.store.is_some() { 4 } else { 2 };
     let mut blocks = vec![format!(
         "terraform {{\n  required_version = \">= 1.{oldest}\"\n}}"
     )];
-    if let Some(zone) = &preparation.zone {
+    if let Some(zone) = &overrides.zone {
         blocks.push(format!(
             "# This kops adds the name only if the zone is private.\n\
             data \"aws_route53_zone\" \"kopsan\" {{\n  zone_id = {}\n}}",
             string(zone)
         ));
     }
-    if let Some(private) = &preparation.wanted.private {
+    if let Some(private) = &overrides.second_render.private {
         let count = private.interfaces;
+        // A plan that changes nothing, such as that of `import`, only warns of the postcondition.
+        let id = match format {
+            ..=1 => "sort(data.aws_network_interfaces.kopsan.ids)[count.index]",
+            _ => "element(sort(data.aws_network_interfaces.kopsan.ids), count.index)",
+        };
         blocks.push(format!(
             r#"data "aws_network_interfaces" "kopsan" {{
   filter {{
@@ -69,26 +107,24 @@ fn main_blocks(cluster: &ClusterName, preparation: &Preparation) -> Vec<String> 
 
 data "aws_network_interface" "kopsan" {{
   count = {count}
-  id    = sort(data.aws_network_interfaces.kopsan.ids)[count.index]
+  id    = {id}
 }}"#
         ));
     }
-    let mut locals = match &preparation.store {
+    let mut locals = match &overrides.store {
         Some(store) => {
-            blocks.push(certificate_step(cluster, preparation, store));
+            blocks.push(certificate_step(overrides, store));
             Vec::new()
         }
-        None => address_locals(cluster, preparation),
+        None => address_locals(overrides),
     };
-    for change in preparation.changes() {
-        if let Change::Override {
-            config: Some(config),
-            ..
-        } = change
-        {
-            let value = edited(file(&config.file), &config.edits);
-            locals.push(format!("{} = {value}", content_local(&config.resource)));
-        }
+    for one in overrides
+        .resources
+        .iter()
+        .filter(|one| one.attribute == Attribute::Content)
+    {
+        let value = edited(overrides.source(&one.resource).0, &one.replacements);
+        locals.push(format!("{} = {value}", content_local(&one.resource)));
     }
     locals.push("# kopsan_override.tf replaces this.\nkopsan_is_current = false".to_owned());
     blocks.push(block("locals", &locals.join("\n\n")));
@@ -107,14 +143,17 @@ data "aws_network_interface" "kopsan" {{
 }
 
 /// The lists that kops makes from the addresses, as lines of YAML.
-fn address_locals(cluster: &ClusterName, preparation: &Preparation) -> Vec<String> {
-    let name = format!("{}.dns_name", preparation.load_balancer);
+fn address_locals(overrides: &Overrides) -> Vec<String> {
+    let (cluster, name) = (
+        &overrides.cluster,
+        format!("{}.dns_name", overrides.load_balancer),
+    );
     let yaml = |key: &str, items: &str| {
         format!(r#"join("", concat(["{key}:\n"], formatlist("- %s\n", {items})))"#)
     };
-    let Some(private) = &preparation.wanted.private else {
+    let Some(private) = &overrides.second_render.private else {
         let mut value = format!(r#""{ADDITIONAL_IPS}:\n- ${{{name}}}\n""#);
-        if preparation.zone.is_some() {
+        if overrides.zone.is_some() {
             value = format!(r#"data.aws_route53_zone.kopsan.private_zone ? {value} : """#);
         }
         return vec![format!("kopsan_additional_ips = {value}")];
@@ -129,14 +168,14 @@ fn address_locals(cluster: &ClusterName, preparation: &Preparation) -> Vec<Strin
     } else {
         "local.kopsan_node_ips"
     };
-    let server_name = if preparation.wanted.rules.workers_have_server_name {
+    let server_name = if overrides.second_render.rules.workers_have_server_name {
         format!(r#", ["  tlsServerName: kops-controller.internal.{cluster}\n"]"#)
     } else {
         String::new()
     };
     let names = format!("sort(concat([{name}], local.kopsan_ips))");
     let servers = format!(
-        r#"join("", concat(["  servers:\n"], formatlist("  - https://%s:{KOPS_CONTROLLER_PORT}/\n", {host}){server_name}))"#
+        r#"join("", concat(["  servers:\n"], formatlist("  - https://%s:{CONTROLLER_PORT}/\n", {host}){server_name}))"#
     );
     vec![
         format!(
@@ -170,9 +209,12 @@ fn node_ips(private: &PrivateAddresses) -> String {
 }
 
 /// Up to kops 1.18. No shell reads the arguments.
-fn certificate_step(cluster: &ClusterName, preparation: &Preparation, store: &str) -> String {
-    let name = format!("{}.dns_name", preparation.load_balancer);
-    let count = if preparation.zone.is_some() {
+fn certificate_step(overrides: &Overrides, store: &str) -> String {
+    let (cluster, name) = (
+        &overrides.cluster,
+        format!("{}.dns_name", overrides.load_balancer),
+    );
+    let count = if overrides.zone.is_some() {
         "  count = data.aws_route53_zone.kopsan.private_zone ? 1 : 0\n\n"
     } else {
         ""
@@ -198,36 +240,28 @@ resource "terraform_data" "kopsan" {{
     )
 }
 
-fn override_blocks(preparation: &Preparation) -> Vec<String> {
-    let resource = |address: &Address, body: &str| {
-        let Address { kind, label } = address;
-        block(&format!("resource \"{kind}\" \"{label}\""), body)
-    };
+fn override_blocks(overrides: &Overrides, checksums: &Checksums) -> Vec<String> {
     let mut blocks = Vec::new();
-    for change in preparation.changes() {
-        match change {
-            Change::Wait(group) => blocks.push(resource(
-                group,
+    for one in &overrides.resources {
+        let (kind, label) = one.resource.split_once('.').unwrap_or_default();
+        let mut body = match one.attribute {
+            Attribute::CapacityTimeout => {
                 "# The default value. An override cannot have depends_on.\n\
-                wait_for_capacity_timeout = [\"10m\", terraform_data.kopsan][0]",
-            )),
-            Change::Override { config, user_data } => {
-                if let Some(config) = config {
-                    let body = format!("content = local.{}", content_local(&config.resource));
-                    blocks.push(resource(&config.resource, &body));
-                }
-                let mut body = format!("user_data = {}", user_data_value(user_data));
-                // kops's `true` would spread to the load balancer, whose name cannot exist twice.
-                // A launch configuration needs it: one that is in use cannot be deleted.
-                if user_data.is_launch_template {
-                    body += "\nlifecycle { create_before_destroy = false }";
-                }
-                blocks.push(resource(&user_data.resource, &body));
+                wait_for_capacity_timeout = [\"10m\", terraform_data.kopsan][0]"
+                    .to_owned()
             }
+            Attribute::Content => format!("content = local.{}", content_local(&one.resource)),
+            Attribute::UserData => format!("user_data = {}", user_data_value(overrides, one)),
+        };
+        // kops's `true` would spread to the load balancer, whose name cannot exist twice.
+        // A launch configuration needs it: one that is in use cannot be deleted.
+        if kind == "aws_launch_template" {
+            body += "\nlifecycle { create_before_destroy = false }";
         }
+        blocks.push(block(&format!("resource \"{kind}\" \"{label}\""), &body));
     }
     let mut tests = String::new();
-    for (name, sums) in &preparation.checksums {
+    for (name, sums) in checksums {
         let sum = format!("filesha256({})", path(name));
         let quoted = list(sums.iter().map(|sum| format!("\"{sum}\"")));
         let _ = match sums.len() {
@@ -242,19 +276,19 @@ fn override_blocks(preparation: &Preparation) -> Vec<String> {
     blocks
 }
 
-fn user_data_value(change: &UserDataChange) -> String {
-    let script = match change.form {
-        Form::Base64File => format!("base64decode({})", file(&change.file)),
-        Form::Encoded | Form::Plain => file(&change.file),
-    };
+fn user_data_value(overrides: &Overrides, change: &ResourceOverride) -> String {
+    let (mut script, form) = overrides.source(&change.resource);
+    if form == Form::Base64File {
+        script = format!("base64decode({script})");
+    }
     let script = match &change.unzipped {
-        None => edited(script, &change.edits),
+        None => edited(script, &change.replacements),
         Some(text) => {
             let line = format!(
                 "/echo \"[^\"]*{}/",
                 GUNZIP.replace('|', "[|]").replace('.', "[.]")
             );
-            let boot = edited(string(text), &change.edits);
+            let boot = edited(string(text), &change.replacements);
             let new = string(&format!("echo \"%s{GUNZIP}"));
             replace(
                 &script,
@@ -263,30 +297,30 @@ fn user_data_value(change: &UserDataChange) -> String {
             )
         }
     };
-    match change.form {
+    match form {
         Form::Plain => script,
         Form::Encoded | Form::Base64File => format!("base64encode({script})"),
     }
 }
 
-fn edited(source: String, edits: &[Edit]) -> String {
+fn edited(source: String, edits: &[Replacement]) -> String {
     edits.iter().fold(source, |text, edit| match edit {
-        Edit::DropProtokube => replace(
+        Replacement::DropProtokube => replace(
             &text,
             &string(r"/(?m)^  - [^,\n]*/protokube(,.*)?\n/"),
             "\"\"",
         ),
-        Edit::Replace {
+        Replacement::Lines {
             before,
             old,
             after,
             new,
         } => {
             let lines = match new {
-                Lines::AdditionalIps => "${local.kopsan_additional_ips}".to_owned(),
-                Lines::ApiServerIps => "${local.kopsan_api_server_ips}".to_owned(),
-                Lines::ConfigServers => "${local.kopsan_config_servers}".to_owned(),
-                Lines::HashOf(config) => format!(
+                Computed::AdditionalIps => "${local.kopsan_additional_ips}".to_owned(),
+                Computed::ApiServerIps => "${local.kopsan_api_server_ips}".to_owned(),
+                Computed::ConfigServers => "${local.kopsan_config_servers}".to_owned(),
+                Computed::HashOf(config) => format!(
                     r"NodeupConfigHash: ${{base64sha256(local.{})}}\n",
                     content_local(config)
                 ),
@@ -309,12 +343,11 @@ fn replace(text: &str, anchor: &str, new: &str) -> String {
     )
 }
 
-fn content_local(object: &Address) -> String {
-    format!("kopsan_content_{}", object.label)
-}
-
-fn file(name: &str) -> String {
-    format!("file({})", path(name))
+fn content_local(object: &str) -> String {
+    format!(
+        "kopsan_content_{}",
+        object.split_once('.').unwrap_or_default().1
+    )
 }
 
 fn path(name: &str) -> String {

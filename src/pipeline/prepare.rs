@@ -1,0 +1,37 @@
+//! `prepare`: the same stages as a repair, over one folder and offline.
+
+use std::path::Path;
+
+use time::OffsetDateTime;
+
+use crate::apply::overrides::apply;
+use crate::model::ClusterName;
+use crate::observe;
+use crate::plan::overrides::{self, PrepareMode};
+use crate::report::prepare::PrepareReport;
+use crate::resolve::resolve;
+use crate::sources::terraform::PreparedFiles;
+use crate::support::error::{ErrorKind, Result};
+
+/// `terraform` is the value of `--terraform`.
+pub(crate) fn run(
+    mode: PrepareMode,
+    terraform: Option<&Path>,
+    name: Option<&ClusterName>,
+) -> Result<PrepareReport> {
+    let root = observe::prepare::root(terraform)?;
+    let seen = observe::prepare::read(root, name);
+    let now = OffsetDateTime::now_utc();
+    let cluster = seen.iter().map(|seen| resolve(seen, now)).next();
+    let output = cluster.iter().find_map(|one| one.workspace.read()?.output);
+    let files = PreparedFiles::read(output.map_or(root, |output| &output.folder))?;
+    // Output that is gone or cannot be read must not keep the files from going.
+    if let Err(error) = &seen
+        && (mode != PrepareMode::Remove || files.are_absent() || error.kind == ErrorKind::NotFound)
+    {
+        return Err(error.clone());
+    }
+    let plan = overrides::plan(&files, cluster.as_ref(), mode)?;
+    apply(&plan)?;
+    Ok(PrepareReport::new(&plan, cluster.as_ref()))
+}

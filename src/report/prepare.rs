@@ -1,0 +1,215 @@
+//! What `prepare` says, as JSON and as text.
+
+use serde::Serialize;
+
+use super::groups::{git_ignore_warning, way_round};
+use crate::advise;
+use crate::kops::{Basis, Role, Uncovered};
+use crate::plan::overrides::{OverridesPlan, PrepareStatus as Status};
+use crate::resolve::{Cluster, NotNeeded, Preparation};
+use crate::sources::terraform::{FORMAT, PreparedFiles};
+use crate::support::error::Error;
+use crate::support::words::{inert, list};
+
+const NO_LOAD_BALANCER: &str =
+    "The cluster has no API load balancer, so kops would add no address.";
+const PUBLIC_DNS: &str = "Before 1.26, kops adds no address for a cluster with public DNS.";
+const STORES_CERTIFICATE: &str = "This kops keeps the certificate in the state store. The apply runs `kopsan fix --only cert` \
+    before it creates the masters, so it needs kopsan on its PATH and access to the store. \
+    Masters that already run keep their certificate until they are replaced.";
+const LOOKS_UP_ZONE: &str = "The render does not show whether the DNS zone is private. Terraform looks that up, \
+    and like kops adds nothing if it is public.";
+const EARLIER_FORMAT: &str = "An earlier kopsan wrote these files, and they are still right. For the newest format, \
+    run `kopsan prepare --remove` and then `kopsan prepare`.";
+
+/// The result of one run. Its fields are the JSON output.
+#[derive(Debug, Default, Serialize)]
+pub(crate) struct PrepareReport {
+    /// The version of this format.
+    version: u32,
+    status: Status,
+    cluster: Option<String>,
+    folder: Option<String>,
+    kops_version: Option<String>,
+    files: Vec<String>,
+    groups: Vec<GroupReport>,
+    notes: Vec<String>,
+    warnings: Vec<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    error: Option<String>,
+    #[serde(skip)]
+    next: Option<String>,
+}
+
+#[derive(Debug, Serialize)]
+struct GroupReport {
+    name: String,
+    role: Role,
+    covered: bool,
+    /// kops's own render has a whole list of addresses for it.
+    has_addresses: bool,
+    /// Whether the apply marks it for a rolling update. Null unless a local state can tell.
+    needs_rolling_update: Option<bool>,
+    reason: Option<Uncovered>,
+    remedy: Option<String>,
+}
+
+impl PrepareReport {
+    pub(crate) fn refused(error: &Error) -> Self {
+        Self {
+            version: 1,
+            error: Some(error.to_string()),
+            ..Self::default()
+        }
+    }
+
+    pub(crate) fn new(plan: &OverridesPlan<'_>, cluster: Option<&Cluster<'_>>) -> Self {
+        let PreparedFiles { folder, files, .. } = plan.files;
+        let are_wanted = plan.preparation.and_then(Preparation::wanted).is_some();
+        let files = files.iter().filter(|one| are_wanted || one.found.is_some());
+        let stated = cluster.and_then(|cluster| cluster.workspace.read()?.stated_kops);
+        let tidy = folder.strip_prefix(".").ok().filter(|rest| *rest != "");
+        let mut report = Self {
+            version: 1,
+            status: plan.status,
+            cluster: cluster.map(|cluster| cluster.name().to_string()),
+            folder: Some(tidy.unwrap_or(folder).display().to_string()),
+            kops_version: stated.map(str::to_owned),
+            files: files.map(|file| file.path.display().to_string()).collect(),
+            ..Self::default()
+        };
+        if let Some((cluster, preparation)) = cluster.zip(plan.preparation) {
+            report.describe(cluster, preparation);
+        } else if plan.status == Status::Removed {
+            report.describe_removal(cluster.and_then(|cluster| cluster.groups.prepared()));
+        }
+        report
+    }
+
+    fn describe(&mut self, cluster: &Cluster<'_>, preparation: &Preparation) {
+        let (groups, files) = (&preparation.groups, &preparation.files);
+        self.groups.extend(groups.iter().map(|group| GroupReport {
+            name: group.name.clone(),
+            role: group.role,
+            covered: group.uncovered.is_none(),
+            has_addresses: group.has_addresses,
+            needs_rolling_update: group.needs_roll,
+            reason: group.uncovered,
+            remedy: way_round(cluster, &group.name),
+        }));
+        self.notes.extend(self.version_note(preparation));
+        let mut note = |text: &str| self.notes.push(text.to_owned());
+        match &preparation.overrides {
+            Err(NotNeeded::NoLoadBalancer) => note(NO_LOAD_BALANCER),
+            Err(NotNeeded::PublicDns) => note(PUBLIC_DNS),
+            Ok(_) => {}
+        }
+        if let Some(wanted) = preparation.wanted() {
+            wanted.store.iter().for_each(|_| note(STORES_CERTIFICATE));
+            wanted.zone.iter().for_each(|_| note(LOOKS_UP_ZONE));
+            if preparation.is_current && files.format() < Some(FORMAT) {
+                note(EARLIER_FORMAT);
+            }
+            self.warnings.extend(git_ignore_warning(files));
+        }
+        let at_risk = list(cluster.groups_at_risk());
+        if !at_risk.is_empty() {
+            self.warnings.push(format!("Do not apply until every group is covered: new nodes of {at_risk} would lack the API's address."));
+        }
+        let rolls = groups.iter().any(|group| group.needs_roll == Some(true));
+        let then = ", then kopsan check for the rolling update";
+        let command = advise::prepare::next_command(cluster, self.status);
+        self.next = command.and_then(|command| match (self.status, rolls) {
+            (Status::Written | Status::Current, true) => Some(format!("{command}{then}")),
+            (Status::Current, false) => None,
+            _ => Some(command.to_string()),
+        });
+    }
+
+    fn version_note(&self, preparation: &Preparation) -> Option<String> {
+        let (minor, basis) = preparation.minor;
+        let why = match (basis, &self.kops_version) {
+            (Basis::Stated, _) => return None,
+            (Basis::NewerThanTable, _) => "This kops is newer than this kopsan knows".to_owned(),
+            (Basis::Shape, Some(stated)) => {
+                format!("The render names kops {stated} but has the shape of a later one")
+            }
+            (Basis::Shape, None) => "The render names no kops version".into(),
+        };
+        let matters = !matches!(preparation.overrides, Err(NotNeeded::NoLoadBalancer));
+        matters.then(|| format!("{why}, so the rules of kops 1.{minor} are used."))
+    }
+
+    fn describe_removal(&mut self, preparation: Option<&Preparation>) {
+        let again = "To keep them, run `kopsan prepare` again before it.";
+        let Some(preparation) = preparation else {
+            return self.warnings.push(format!(
+                "kops's output could not be read. The next apply may take the load balancer's addresses away from the nodes. {again}"
+            ));
+        };
+        let groups = || preparation.groups.iter();
+        let losing = groups().filter(|group| group.depends_on_files);
+        let losing = list(losing.map(|group| &group.name));
+        if !losing.is_empty() {
+            self.warnings.push(format!(
+                "kops's own output lacks the load balancer's addresses, so the next apply takes them away from {losing}. {again}"
+            ));
+        } else if !preparation.knows_name && groups().any(|group| group.has_addresses) {
+            let note = "kops's own output has addresses. They are right unless the load balancer was replaced after kops ran.";
+            self.notes.push(note.to_owned());
+        }
+    }
+
+    pub(crate) fn exit_code(&self) -> u8 {
+        let is_left_out = |group: &GroupReport| !group.covered && !group.has_addresses;
+        match self.status {
+            Status::Refused => 1,
+            Status::Missing | Status::Stale => 2,
+            _ => 2 * u8::from(self.groups.iter().any(is_left_out)),
+        }
+    }
+
+    /// Its lines, and the next command.
+    pub(crate) fn text(&self) -> (Vec<String>, Option<String>) {
+        let files = self.files.join(" and ");
+        let mut lines = Vec::from_iter(self.cluster.clone());
+        if let ([name], Some(version)) = (&mut lines[..], &self.kops_version) {
+            *name += &format!(" (kops {version})");
+        }
+        lines.push(match self.status {
+            Status::Written => format!("Wrote {files}."),
+            Status::Current => format!("{files} are up to date."),
+            Status::Missing => format!("{files} are missing."),
+            Status::Stale => format!("Out of date: {files}."),
+            Status::NotNeeded => "Nothing to prepare.".to_owned(),
+            Status::NothingCovered | Status::Refused => "Nothing was written.".to_owned(),
+            Status::Removed => format!("Removed {files}."),
+            Status::NothingToRemove => "Nothing to remove.".to_owned(),
+        });
+        let is_in_place = matches!(self.status, Status::Written | Status::Current);
+        let names = |test: fn(&GroupReport) -> bool| {
+            let groups = self.groups.iter().filter(|one| is_in_place && test(one));
+            Some(list(groups.map(|group| &group.name))).filter(|names| !names.is_empty())
+        };
+        let covered = names(|group| group.covered);
+        let rolled = names(|group| group.needs_rolling_update == Some(true));
+        let unknown = names(|group| group.needs_rolling_update.is_none());
+        let which = unknown.clone().filter(|_| unknown != covered);
+        lines.extend(covered.map(|names| format!("Instance groups covered: {names}")));
+        lines.extend(rolled.map(|names| format!("The apply marks for a rolling update: {names}")));
+        if unknown.is_some() {
+            let which = which.as_deref().unwrap_or("these");
+            lines.push(format!(
+                "On a running cluster, the apply marks {which} for a rolling update unless they have the addresses already."
+            ));
+        }
+        for GroupReport { name, remedy, .. } in &self.groups {
+            let line = |remedy| format!("Not covered: {name}. {remedy}");
+            lines.extend(remedy.iter().map(line));
+        }
+        lines.extend(self.notes.iter().cloned());
+        lines.extend(self.warnings.iter().map(|text| format!("Warning: {text}")));
+        let lines = lines.iter().map(|line| inert(line));
+        (lines.collect(), self.next.as_deref().map(inert))
+    }
+}
