@@ -270,7 +270,7 @@ fn replace_nodes(needs: &mut Needs<'_>, workers_move: bool) {
         let lacks_them = cluster
             .groups
             .workers()
-            .any(|group| group.is_uncovered && group.applied != Addresses::Present);
+            .any(|group| group.uncovered.is_some() && group.applied != Addresses::Present);
         if lacks_them {
             needs.add(Need::CheckAgain);
         }

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use super::addresses::hold_apply;
 use super::commands::Commands;
 use super::export::export;
 use super::needs::{Cause, Need, Needs, Nodes};
@@ -12,6 +13,7 @@ use crate::model::{Cloud, Command, San};
 use crate::resolve::{Api, Witness};
 
 pub(super) fn in_order(mut needs: Needs<'_>) -> Vec<NextStep> {
+    hold_apply(&mut needs);
     let cluster = needs.cluster;
     let is_roll = |need: &Need| matches!(need, Need::Roll(..));
     let mut later = std::mem::take(&mut needs.later);

@@ -8,6 +8,7 @@ mod issue;
 mod journal;
 mod kubeconfig;
 mod node;
+pub(crate) mod overrides;
 mod pods;
 mod signer;
 mod store;

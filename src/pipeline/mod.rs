@@ -4,6 +4,7 @@
 mod cores;
 mod gather;
 mod nodes;
+pub(crate) mod prepare;
 mod read_back;
 pub(crate) mod saved_plan;
 mod wait;

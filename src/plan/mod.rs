@@ -7,6 +7,7 @@ mod certificate;
 mod endpoint;
 mod entry;
 mod kubeconfig;
+pub(crate) mod overrides;
 mod repairs;
 mod requirements;
 mod step;

@@ -15,6 +15,7 @@ mod groups;
 mod junit;
 mod migration;
 mod network;
+pub(crate) mod prepare;
 mod prometheus;
 mod sources;
 mod steps;

@@ -183,15 +183,8 @@ pub(super) fn by_hand(cluster: &Cluster<'_>, task: &Task) -> String {
             "Do not apply. Bring the listener back into the configuration, as kops renders it; if \
              nothing uses that port any more, pass --allow lb-will-detach"
         }
-        Task::UnblockPrepare => {
-            "Run kopsan prepare --check to see why it refuses this folder, and remove that cause"
-        }
-        Task::CoverGroups(groups) => {
-            return format!(
-                "kopsan prepare cannot cover instance group {}. Use the workaround that kopsan prepare --check prints",
-                list(groups)
-            );
-        }
+        Task::UnblockPrepare => return super::groups::refusal(cluster),
+        Task::CoverGroups(groups) => return super::groups::ways_round(cluster, groups),
         Task::EnterFolder => "Change to the folder that holds this cluster's kubernetes.tf",
         Task::EnterSource => {
             "kops's output here is a downloaded copy: change to the module's source, where kops wrote kubernetes.tf"
