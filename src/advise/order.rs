@@ -16,7 +16,7 @@ pub(super) fn in_order(mut needs: Needs<'_>) -> Vec<NextStep> {
     hold_apply(&mut needs);
     let cluster = needs.cluster;
     let is_roll = |need: &Need| matches!(need, Need::Roll(..));
-    let mut later = std::mem::take(&mut needs.later);
+    let later = std::mem::take(&mut needs.later);
     // A new serving certificate would hide that the node's other certificates are about to expire.
     let is_for_age = |need: &Need| matches!(need, Need::Roll(_, Cause::Age | Cause::Expired));
     let wants_install = cluster.options.via.is_some() || cluster.options.no_tls_server_name;
@@ -28,7 +28,6 @@ pub(super) fn in_order(mut needs: Needs<'_>) -> Vec<NextStep> {
         needs.add_for(&findings, Need::Roll(Nodes::ControlPlane, Cause::Name));
     }
     if needs.has(&Need::CheckAgain) {
-        later.clear();
         let replaces =
             |need: &Need| is_roll(need) || *need == Need::ByHand(Task::ReplaceKarpenterNodes);
         let findings = needs.remove(replaces).unwrap_or_default();
@@ -103,11 +102,24 @@ pub(super) fn in_order(mut needs: Needs<'_>) -> Vec<NextStep> {
     list.by_hand(Task::follows_commands);
     list.one(&Need::CheckAgain, Action::Check, list.commands.check());
     let mut steps = list.steps;
-    for step in later.into_iter().flat_map(in_order) {
-        let is_in_folder = |known: &NextStep| known.action == Action::ByHand(Task::EnterFolder);
-        if !(is_in_folder(&step) && steps.iter().any(is_in_folder)) {
-            steps.push(step);
+    // What follows a step that has to be settled first could do harm without it.
+    let stops = |step: &NextStep| {
+        matches!(
+            step.action,
+            Action::Check | Action::ByHand(Task::UnblockPrepare | Task::CoverGroups(_))
+        )
+    };
+    let enters = |step: &NextStep| step.action == Action::ByHand(Task::EnterFolder);
+    for round in later {
+        if steps.iter().any(stops) {
+            break;
         }
+        let is_in_folder = steps.iter().any(enters);
+        steps.extend(
+            in_order(round)
+                .into_iter()
+                .filter(|step| !(is_in_folder && enters(step))),
+        );
     }
     steps
 }
