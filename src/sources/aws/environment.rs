@@ -10,7 +10,7 @@ use aws_credential_types::Credentials;
 use crate::support::words::is_content;
 
 /// Where the credentials come from.
-pub(super) enum Identity {
+pub(super) enum CredentialSource {
     Keys(Credentials),
     /// `AWS_WEB_IDENTITY_TOKEN_FILE` and `AWS_ROLE_ARN`.
     WebIdentity,
@@ -19,7 +19,7 @@ pub(super) enum Identity {
     Default,
 }
 
-impl Identity {
+impl CredentialSource {
     /// `flag` is `--profile`, which wins over every variable, as it does in the AWS CLI.
     pub(super) fn chosen(flag: Option<&str>) -> Self {
         let web_identity = || variable("AWS_WEB_IDENTITY_TOKEN_FILE").map(|_| Self::WebIdentity);
@@ -33,9 +33,11 @@ impl Identity {
 
 /// The profile that supplies the credentials, if `flag` or a variable names one.
 pub(crate) fn profile_in_effect(flag: Option<&str>) -> Option<String> {
-    match Identity::chosen(flag) {
-        Identity::Profile(name) => Some(name).filter(|name| !is_content(name)),
-        Identity::Keys(_) | Identity::WebIdentity | Identity::Default => None,
+    match CredentialSource::chosen(flag) {
+        CredentialSource::Profile(name) => Some(name).filter(|name| !is_content(name)),
+        CredentialSource::Keys(_) | CredentialSource::WebIdentity | CredentialSource::Default => {
+            None
+        }
     }
 }
 

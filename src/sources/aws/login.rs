@@ -14,7 +14,7 @@ use aws_credential_types::provider::error::CredentialsError;
 use aws_credential_types::provider::{self, ProvideCredentials, future};
 use tokio::sync::Mutex;
 
-use super::environment::{Identity, settings_profile};
+use super::environment::{CredentialSource, settings_profile};
 use super::failure::CHECK_THE_NETWORK;
 use super::http_client::LimitedClient;
 use super::profile::{AwsProfile, Method, ca_bundle};
@@ -67,7 +67,7 @@ impl Login {
             Some(loaded) => loaded.region.clone(),
             None => region.cloned().unwrap_or(FALLBACK_REGION),
         };
-        let profile = AwsProfile::of(&self.identity()).await;
+        let profile = AwsProfile::of(&self.source()).await;
         let fresh = match profile.method {
             Method::Process(_) => self.load_from_process(profile, region).await,
             _ => {
@@ -127,12 +127,12 @@ impl Login {
         }
     }
 
-    fn identity(&self) -> Identity {
-        Identity::chosen(self.profile.as_deref())
+    fn source(&self) -> CredentialSource {
+        CredentialSource::chosen(self.profile.as_deref())
     }
 
     async fn ask_the_sdk(&self, region: &Region) -> provider::Result {
-        if let Identity::Keys(keys) = self.identity() {
+        if let CredentialSource::Keys(keys) = self.source() {
             return Ok(keys);
         }
         let name = settings_profile(self.profile.as_deref());
@@ -140,7 +140,7 @@ impl Login {
             .with_http_client(LimitedClient::new(ca_bundle(&name).await.as_deref()))
             .with_behavior_version(Some(BehaviorVersion::latest()))
             .with_region(Some(region.clone()));
-        if let Identity::WebIdentity = self.identity() {
+        if let CredentialSource::WebIdentity = self.source() {
             let provider = WebIdentityTokenCredentialsProvider::builder().configure(&config);
             return provider.build().provide_credentials().await;
         }

@@ -7,7 +7,7 @@ use aws_credential_types::Credentials;
 use aws_credential_types::provider::error::CredentialsError;
 use aws_smithy_runtime_api::client::result::ConnectorError;
 
-use super::environment::{Identity, variable};
+use super::environment::{CredentialSource, variable};
 use super::failure::{cause_of_type, expired_keys, unreached_remedy};
 use crate::support::error::{Error, ErrorKind, causes};
 use crate::support::words::quoted;
@@ -42,12 +42,12 @@ pub(super) enum Method {
 }
 
 impl AwsProfile {
-    /// The profile that `identity` logs in with. It is blank where the environment logs in.
-    pub(super) async fn of(identity: &Identity) -> Self {
-        let name = match identity {
-            Identity::Keys(_) | Identity::WebIdentity => return Self::default(),
-            Identity::Profile(name) => name,
-            Identity::Default => "default",
+    /// The profile that `chosen` logs in with. It is blank where the environment logs in.
+    pub(super) async fn of(chosen: &CredentialSource) -> Self {
+        let name = match chosen {
+            CredentialSource::Keys(_) | CredentialSource::WebIdentity => return Self::default(),
+            CredentialSource::Profile(name) => name,
+            CredentialSource::Default => "default",
         };
         let Some(all) = read_profiles(name).await else {
             return Self::default();
@@ -59,7 +59,7 @@ impl AwsProfile {
         };
         for _ in 0..MAX_ROLES {
             let Some(section) = all.get_profile(&profile.source) else {
-                if matches!(identity, Identity::Profile(_)) || profile.has_role {
+                if matches!(chosen, CredentialSource::Profile(_)) || profile.has_role {
                     profile.method = Method::Undefined;
                 }
                 break;
