@@ -209,7 +209,7 @@ fn quote_a_broken_kubeconfig() {
     world
         .kopsan("check")
         .exits(1)
-        .says(".kube/config: not a usable kubeconfig: line")
+        .says(".kube/config: this is not a usable kubeconfig: line")
         .never_says(TOKEN);
 }
 

@@ -113,7 +113,7 @@ fn a_plugin_that_hangs_is_stopped_by_the_timeout() {
     eventually("kopsan to give up", || check.try_wait().unwrap().is_some());
     Ran::of(check.wait_with_output().unwrap())
         .exits(1)
-        .says("exec plugin: was stopped after 2s");
+        .says("exec plugin: it was stopped after 2s");
     assert_programs_end(&world);
 }
 
