@@ -11,7 +11,7 @@ use crate::diagnose::Task;
 use crate::kops::{DnsMode, Spec, Version};
 use crate::model::{Class, ClassicStage};
 use crate::resolve::{
-    Addresses, Classic, Cluster, Coverage, Gossip, LAST_TO_MIGRATE, Templates, Witness,
+    Addresses, Classic, Cluster, Coverage, Gossip, LAST_TO_MIGRATE, Migration, Templates, Witness,
 };
 
 /// The first kops that can make an NLB for the API.
@@ -336,8 +336,13 @@ pub(super) fn detach(needs: &mut Needs<'_>) {
 
 pub(super) fn replace_old_workers(needs: &mut Needs<'_>) {
     let cluster = needs.cluster;
-    let is_server_older = cluster.migration.has_older_server;
-    let cause = if is_server_older {
+    // While gossip runs, old workers reach the API by it, so kops's own order works.
+    let Migration {
+        has_older_server,
+        gossip,
+        ..
+    } = cluster.migration;
+    let cause = if has_older_server && gossip != Gossip::InUse {
         Cause::NewConfiguration
     } else {
         Cause::Pending
