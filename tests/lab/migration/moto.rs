@@ -85,12 +85,16 @@ pub fn cloud() -> Cloud {
 
 /// Tells moto which targets of each load balancer are healthy.
 pub fn report_health(healthy: &BTreeMap<String, Vec<String>>) -> Cloud {
-    let answer = post("/lab/cloud", "", &serde_json::to_string(healthy).unwrap());
+    let answer = send(
+        "POST /lab/cloud",
+        "",
+        &serde_json::to_string(healthy).unwrap(),
+    );
     serde_json::from_str(&answer.unwrap()).unwrap()
 }
 
 pub fn store() -> Files {
-    serde_json::from_str(&post("/lab/store", "", "").unwrap()).unwrap()
+    serde_json::from_str(&send("POST /lab/store", "", "").unwrap()).unwrap()
 }
 
 /// The group starts another at once.
@@ -105,24 +109,33 @@ pub fn terminate(id: &str) {
     .unwrap();
 }
 
-/// moto reads the service from the signature, and does not verify it.
+/// With no key, it makes the bucket.
+pub fn put(key: &str, text: &str) {
+    send(&format!("PUT /kops-state/{key}"), &signature("s3"), text).unwrap();
+}
+
 fn call(service: &str, version: &str, action: &str, form: &str) -> Result<String, String> {
-    let headers = format!(
-        "Authorization: AWS4-HMAC-SHA256 Credential=test/20260101/us-east-1/{service}/aws4_request, \
-         SignedHeaders=host, Signature=0\r\nContent-Type: application/x-www-form-urlencoded\r\n"
-    );
-    post(
-        "/",
+    let headers = signature(service) + "Content-Type: application/x-www-form-urlencoded\r\n";
+    send(
+        "POST /",
         &headers,
         &format!("Action={action}&Version={version}&{form}"),
     )
 }
 
-fn post(path: &str, headers: &str, body: &str) -> Result<String, String> {
+/// moto reads the service from it, and does not verify it.
+fn signature(service: &str) -> String {
+    format!(
+        "Authorization: AWS4-HMAC-SHA256 Credential=test/20260101/us-east-1/{service}/aws4_request, \
+         SignedHeaders=host, Signature=0\r\n"
+    )
+}
+
+fn send(method_and_path: &str, headers: &str, body: &str) -> Result<String, String> {
     let (address, length) = ("127.0.0.1:5000", body.len());
     let mut stream = TcpStream::connect(address).unwrap();
     let request = format!(
-        "POST {path} HTTP/1.0\r\nHost: {address}\r\nContent-Length: {length}\r\n{headers}\r\n{body}"
+        "{method_and_path} HTTP/1.0\r\nHost: {address}\r\nContent-Length: {length}\r\n{headers}\r\n{body}"
     );
     stream.write_all(request.as_bytes()).unwrap();
     let mut answer = String::new();

@@ -33,9 +33,8 @@ impl<'a> Site<'a> {
         cluster.lb = format!("{name}-1234.us-east-1.elb.amazonaws.com");
         aws::start(lab);
         let flags = lab.etcd(&cluster);
-        lab.sh(&format!(
-            "ip address add {NLB_INSIDE}/32 dev lo; aws s3 mb s3://kops-state"
-        ));
+        lab.sh(&format!("ip address add {NLB_INSIDE}/32 dev lo"));
+        moto::put("", "");
         lab.set("KOPS_STATE_STORE", "s3://kops-state");
         lab.set("TF_CLI_ARGS_apply", "-auto-approve");
         if cluster.scenario.has_hosted_dns() {
@@ -132,10 +131,8 @@ impl<'a> Site<'a> {
 
     fn upload_spec(&self) {
         for (path, text) in kops::own_files(&self.cluster) {
-            write(self.lab.path("store").join(path), text);
+            moto::put(&path, &text);
         }
-        self.lab
-            .sh("aws s3 cp --quiet --recursive ../store s3://kops-state");
     }
 
     fn compare_with_model(&mut self, words: &[String]) {
