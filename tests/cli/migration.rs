@@ -81,10 +81,10 @@ fn by_a_check_after_each_step() {
     migrate(0..8, Way::CheckAfterEachStep);
 }
 
-/// Each of these once showed a wrong step.
+/// Each needs a step, or an order of steps, that none of the first 30 does.
 #[test]
-fn seeds_that_have_failed() {
-    migrate([39, 56, 69, 87, 148], Way::WholeList);
+fn rare_clusters_by_the_whole_list() {
+    migrate([38, 39, 56, 63, 69, 87, 144, 148], Way::WholeList);
 }
 
 #[test]

@@ -121,6 +121,9 @@ impl World {
             } else if summary.contains("kops delete instancegroup") {
                 world.cluster.scenario.api_server_group = false;
             }
+            if summary.starts_with("Wait") || summary.contains("minutes to expire") {
+                model.let_time_pass(&world.cluster);
+            }
             Ok(())
         })
     }

@@ -12,6 +12,8 @@ pub struct Cloud {
     pub groups: Vec<Group>,
     /// The load balancer's host that each DNS name leads to. `None` stands for the API nodes.
     pub records: BTreeMap<String, Option<String>>,
+    /// Where a record led before it moved. Resolvers keep an alias's answer for a minute.
+    pub cached_records: BTreeMap<String, String>,
     /// kops's state store.
     pub store: Files,
     /// Terraform's state.

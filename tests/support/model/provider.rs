@@ -88,7 +88,9 @@ impl Cloud {
         }
         self.apply_groups(&planned);
         for record in of_kind(&self.state, "aws_route53_record") {
-            self.records.remove(&text(&record["name"]));
+            let (name, host) = (text(&record["name"]), text(&record["alias"][0]["name"]));
+            self.records.remove(&name);
+            self.cached_records.entry(name).or_insert(host);
         }
         for record in of_kind(&planned, "aws_route53_record") {
             let host = text(&record["alias"][0]["name"]);

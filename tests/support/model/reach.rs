@@ -41,6 +41,15 @@ impl Client {
             Some(Some(alias)) => alias,
             None => &self.host,
         };
+        let mut hosts = cloud
+            .cached_records
+            .get(&self.host)
+            .into_iter()
+            .chain([host]);
+        hosts.try_for_each(|host| self.reaches_through(cluster, cloud, host))
+    }
+
+    fn reaches_through(&self, cluster: &Cluster, cloud: &Cloud, host: &str) -> Result<(), String> {
         let balancer = cloud
             .balancer(host)
             .ok_or(format!("{host} does not resolve"))?;

@@ -125,8 +125,9 @@ impl Model {
         result
     }
 
-    /// Some minutes go by, in which new targets pass their health checks.
+    /// Some minutes go by, in which new targets pass their health checks and DNS answers expire.
     pub fn let_time_pass(&mut self, cluster: &Cluster) {
+        self.cloud.cached_records.clear();
         (self.cloud.balancers.iter_mut()).for_each(|balancer| balancer.is_ready = true);
         self.watch(cluster);
     }
