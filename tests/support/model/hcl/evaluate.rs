@@ -201,6 +201,7 @@ impl Module<'_> {
         for (name, expression) in &block.attributes {
             match name.as_str() {
                 "count" | "for_each" | "provider" => {}
+                "depends_on" => drop(self.expression(expression, scope)?),
                 // HCL1 writes these blocks as attributes.
                 "listener" | "tag" | "launch_template" | "alias" => {
                     push(name, self.expression(expression, scope)?);

@@ -52,6 +52,10 @@ pub fn call(name: &str, arguments: &[Value]) -> Result<Value, String> {
             json!(lists?.concat())
         }
         "contains" => json!(list(0)?.contains(&arguments[1])),
+        "element" => {
+            let index = (number(1)? as usize).checked_rem(list(0)?.len());
+            list(0)?[index.ok_or("element() got an empty list")?].clone()
+        }
         "flatten" => json!(flatten(&arguments[0])),
         "format" => json!(format(&text(0)?, &arguments[1..])?),
         "formatlist" => {
