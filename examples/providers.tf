@@ -1,27 +1,30 @@
-# Gives the kubernetes and helm providers an address, a TLS server name and a CA that work, whether
-# or not the certificate has the load balancer's name yet.
+# Gives the kubernetes and helm providers an address, a TLS server name and a CA that work, with no
+# kopsan on the runner. ./cluster holds kops's output, and `kopsan prepare` has added these outputs.
+#
+# In a move to an NLB they stay on the Classic load balancer until `--classic switch`, so the host is
+# known in every plan. To replace a load balancer in one go, apply with -target=module.cluster first.
 
 variable "token" {
   type      = string
   sensitive = true
 }
 
-data "external" "api" {
-  program = ["kopsan", "endpoint", "demo.k8s.local", "--output", "json", "--state", "s3://kops-state"]
+module "cluster" {
+  source = "./cluster"
 }
 
 provider "kubernetes" {
-  host                   = data.external.api.result.host
-  tls_server_name        = data.external.api.result.tls_server_name
-  cluster_ca_certificate = data.external.api.result.cluster_ca_certificate
+  host                   = module.cluster.kopsan_api_server
+  tls_server_name        = module.cluster.kopsan_tls_server_name
+  cluster_ca_certificate = module.cluster.kopsan_cluster_ca_certificate
   token                  = var.token
 }
 
 provider "helm" {
   kubernetes = {
-    host                   = data.external.api.result.host
-    tls_server_name        = data.external.api.result.tls_server_name
-    cluster_ca_certificate = data.external.api.result.cluster_ca_certificate
+    host                   = module.cluster.kopsan_api_server
+    tls_server_name        = module.cluster.kopsan_tls_server_name
+    cluster_ca_certificate = module.cluster.kopsan_cluster_ca_certificate
     token                  = var.token
   }
 }

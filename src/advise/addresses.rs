@@ -120,6 +120,7 @@ pub(super) fn hold_apply(needs: &mut Needs<'_>) {
         needs.add_for(&findings, task);
     }
     if needs.has(&Need::Apply) {
+        needs.later.clear();
         needs.remove(|need| {
             matches!(
                 need,

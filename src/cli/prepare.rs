@@ -7,7 +7,7 @@ use console::Style;
 
 use super::format::{Format, PlainOutput};
 use super::terminal::Terminal;
-use crate::model::ClusterName;
+use crate::model::{ClassicStage, ClusterName};
 use crate::pipeline::prepare;
 use crate::plan::overrides::PrepareMode;
 use crate::report::prepare::PrepareReport;
@@ -18,7 +18,8 @@ use crate::support::error::Result;
 #[command(after_help = "\
 Examples:
   kops update cluster --target=terraform --out=. && kopsan prepare && terraform apply
-  kopsan prepare --check     In CI: are kopsan.tf and kopsan_override.tf up to date?
+  kopsan prepare --check            In CI: are kopsan.tf and kopsan_override.tf up to date?
+  kopsan prepare --classic keep     Make the NLB beside the Classic load balancer
   kopsan prepare --remove
 
 Exit codes:
@@ -31,6 +32,13 @@ pub(super) struct Prepare {
     /// The folder of kops's output, or of a module or Terragrunt unit that uses it [default: .]
     #[arg(long, value_name = "DIR")]
     pub(super) terraform: Option<PathBuf>,
+    /// The stage of a move from a Classic load balancer to an NLB: keep, switch, detach or delete
+    ///
+    /// Apply after each one. keep: both serve, and DNS stays on the Classic one. switch: DNS moves
+    /// to the NLB. detach: no group lists the Classic one. delete: it is gone.
+    /// [default: the stage that the files record]
+    #[arg(long, value_name = "STAGE", conflicts_with = "remove")]
+    pub(super) classic: Option<ClassicStage>,
     /// Write nothing, and exit 2 if the files are missing or out of date
     #[arg(long)]
     pub(super) check: bool,
@@ -53,6 +61,7 @@ pub(super) fn prepare(arguments: &Prepare, terminal: &Terminal) -> Result<u8> {
         mode,
         arguments.terraform.as_deref(),
         arguments.cluster.as_ref(),
+        arguments.classic,
     );
     match (&result, terminal.format) {
         (Ok(outcome), Format::Json) => terminal.json(outcome)?,

@@ -1,6 +1,7 @@
 //! The stages in which a cluster leaves its Classic load balancer, one apply each.
 
 use std::fmt;
+use std::str::FromStr;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum ClassicStage {
@@ -11,6 +12,16 @@ pub(crate) enum ClassicStage {
     /// The Classic load balancer exists, and no autoscaling group lists it.
     Detach,
     Delete,
+}
+
+impl FromStr for ClassicStage {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let mut all = [Self::Keep, Self::Switch, Self::Detach, Self::Delete].into_iter();
+        let found = all.find(|stage| stage.to_string() == text);
+        found.ok_or("the stages are keep, switch, detach and delete")
+    }
 }
 
 /// As `prepare --classic` takes it.

@@ -5,24 +5,28 @@ use std::path::Path;
 use time::OffsetDateTime;
 
 use crate::apply::overrides::apply;
-use crate::model::ClusterName;
+use crate::model::{ClassicStage, ClusterName};
 use crate::observe;
 use crate::plan::overrides::{self, PrepareMode};
 use crate::report::prepare::PrepareReport;
-use crate::resolve::resolve;
+use crate::resolve::resolve_at_stage;
 use crate::sources::terraform::PreparedFiles;
 use crate::support::error::{ErrorKind, Result};
 
-/// `terraform` is the value of `--terraform`.
+/// `terraform` and `stage` are the values of `--terraform` and `--classic`.
 pub(crate) fn run(
     mode: PrepareMode,
     terraform: Option<&Path>,
     name: Option<&ClusterName>,
+    stage: Option<ClassicStage>,
 ) -> Result<PrepareReport> {
     let root = observe::prepare::root(terraform)?;
     let seen = observe::prepare::read(root, name);
     let now = OffsetDateTime::now_utc();
-    let cluster = seen.iter().map(|seen| resolve(seen, now)).next();
+    let cluster = seen
+        .iter()
+        .map(|seen| resolve_at_stage(seen, now, stage))
+        .next();
     let output = cluster.iter().find_map(|one| one.workspace.read()?.output);
     let files = PreparedFiles::read(output.map_or(root, |output| &output.folder))?;
     // Output that is gone or cannot be read must not keep the files from going.
@@ -33,5 +37,5 @@ pub(crate) fn run(
     }
     let plan = overrides::plan(&files, cluster.as_ref(), mode)?;
     apply(&plan)?;
-    Ok(PrepareReport::new(&plan, cluster.as_ref()))
+    Ok(PrepareReport::new(&plan, cluster.as_ref(), stage))
 }

@@ -48,11 +48,11 @@ pub(crate) fn plan<'a>(
     let preparation = preparation.filter(|_| mode != PrepareMode::Remove);
     let preparation = preparation.map(Result::as_ref).transpose();
     let preparation = preparation.map_err(Clone::clone)?;
-    let wanted = preparation.and_then(Preparation::wanted);
+    let wanted = preparation.and_then(|one| one.wanted.as_ref());
     let status = match (mode, files.are_absent(), preparation, wanted) {
         (_, true, None, _) => PrepareStatus::NothingToRemove,
         (.., Some(one), _) if one.is_current => PrepareStatus::Current,
-        (_, true, Some(one), None) if one.overrides.is_err() => PrepareStatus::NotNeeded,
+        (_, true, Some(one), None) if one.not_needed.is_some() => PrepareStatus::NotNeeded,
         (_, true, _, None) => PrepareStatus::NothingCovered,
         (PrepareMode::Check, true, ..) => PrepareStatus::Missing,
         (PrepareMode::Check, false, ..) => PrepareStatus::Stale,

@@ -5,6 +5,7 @@ use serde::Serialize;
 use super::groups::{git_ignore_warning, way_round};
 use crate::advise;
 use crate::kops::{Basis, Role, Uncovered};
+use crate::model::ClassicStage;
 use crate::plan::overrides::{OverridesPlan, PrepareStatus as Status};
 use crate::resolve::{Cluster, NotNeeded, Preparation};
 use crate::sources::terraform::{FORMAT, PreparedFiles};
@@ -19,7 +20,9 @@ const STORES_CERTIFICATE: &str = "This kops keeps the certificate in the state s
     Masters that already run keep their certificate until they are replaced.";
 const LOOKS_UP_ZONE: &str = "The render does not show whether the DNS zone is private. Terraform looks that up, \
     and like kops adds nothing if it is public.";
-const EARLIER_FORMAT: &str = "An earlier kopsan wrote these files, and they are still right. For the newest format, \
+const CHOSE_KEEP: &str = "kops no longer renders the Classic load balancer that this cluster had, so kopsan keeps it. \
+    If it was never applied, run `kopsan prepare --remove` and then `kopsan prepare`.";
+const EARLIER_FORMAT: &str = "An earlier kopsan wrote these files, and they are still right. For the outputs and the guard of the newest format, \
     run `kopsan prepare --remove` and then `kopsan prepare`.";
 
 /// The result of one run. Its fields are the JSON output.
@@ -32,6 +35,9 @@ pub(crate) struct PrepareReport {
     folder: Option<String>,
     kops_version: Option<String>,
     files: Vec<String>,
+    /// The stage of `--classic`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    classic: Option<String>,
     groups: Vec<GroupReport>,
     notes: Vec<String>,
     warnings: Vec<String>,
@@ -63,12 +69,17 @@ impl PrepareReport {
         }
     }
 
-    pub(crate) fn new(plan: &OverridesPlan<'_>, cluster: Option<&Cluster<'_>>) -> Self {
+    pub(crate) fn new(
+        plan: &OverridesPlan<'_>,
+        cluster: Option<&Cluster<'_>>,
+        asked: Option<ClassicStage>,
+    ) -> Self {
         let PreparedFiles { folder, files, .. } = plan.files;
-        let are_wanted = plan.preparation.and_then(Preparation::wanted).is_some();
+        let are_wanted = plan.preparation.is_some_and(|one| one.wanted.is_some());
         let files = files.iter().filter(|one| are_wanted || one.found.is_some());
         let stated = cluster.and_then(|cluster| cluster.workspace.read()?.stated_kops);
         let tidy = folder.strip_prefix(".").ok().filter(|rest| *rest != "");
+        let recorded = plan.files.classic_stage().map(|(stage, _)| stage);
         let mut report = Self {
             version: 1,
             status: plan.status,
@@ -79,8 +90,14 @@ impl PrepareReport {
             ..Self::default()
         };
         if let Some((cluster, preparation)) = cluster.zip(plan.preparation) {
+            report.describe_stage(preparation, asked.or(recorded).is_none());
             report.describe(cluster, preparation);
         } else if plan.status == Status::Removed {
+            if let Some(stage) = recorded.filter(|stage| *stage < ClassicStage::Delete) {
+                report.warnings.push(format!(
+                    "Nothing keeps the Classic load balancer now, so the next apply deletes it. To keep it, run `kopsan prepare --classic {stage}` first."
+                ));
+            }
             report.describe_removal(cluster.and_then(|cluster| cluster.groups.prepared()));
         }
         report
@@ -99,12 +116,12 @@ impl PrepareReport {
         }));
         self.notes.extend(self.version_note(preparation));
         let mut note = |text: &str| self.notes.push(text.to_owned());
-        match &preparation.overrides {
-            Err(NotNeeded::NoLoadBalancer) => note(NO_LOAD_BALANCER),
-            Err(NotNeeded::PublicDns) => note(PUBLIC_DNS),
-            Ok(_) => {}
+        match preparation.not_needed {
+            Some(NotNeeded::NoLoadBalancer) => note(NO_LOAD_BALANCER),
+            Some(NotNeeded::PublicDns) => note(PUBLIC_DNS),
+            None => {}
         }
-        if let Some(wanted) = preparation.wanted() {
+        if let Some(wanted) = &preparation.wanted {
             wanted.store.iter().for_each(|_| note(STORES_CERTIFICATE));
             wanted.zone.iter().for_each(|_| note(LOOKS_UP_ZONE));
             if preparation.is_current && files.format() < Some(FORMAT) {
@@ -126,6 +143,33 @@ impl PrepareReport {
         });
     }
 
+    fn describe_stage(&mut self, preparation: &Preparation, is_chosen: bool) {
+        let Some(stage) = preparation
+            .wanted
+            .as_ref()
+            .and_then(|wanted| wanted.stage())
+        else {
+            return;
+        };
+        let effect = match stage {
+            ClassicStage::Keep => {
+                "both load balancers serve, and DNS records and outputs stay on the Classic one"
+            }
+            ClassicStage::Switch => {
+                "both load balancers serve, and DNS records and outputs are on the NLB"
+            }
+            ClassicStage::Detach => {
+                "the Classic load balancer exists, but no longer reaches the API"
+            }
+            ClassicStage::Delete => "the Classic load balancer is gone",
+        };
+        self.classic = Some(stage.to_string());
+        self.notes.extend(is_chosen.then(|| CHOSE_KEEP.to_owned()));
+        self.notes.push(format!(
+            "The stage is --classic {stage}: after its apply {effect}."
+        ));
+    }
+
     fn version_note(&self, preparation: &Preparation) -> Option<String> {
         let (minor, basis) = preparation.minor;
         let why = match (basis, &self.kops_version) {
@@ -136,7 +180,7 @@ impl PrepareReport {
             }
             (Basis::Shape, None) => "The render names no kops version".into(),
         };
-        let matters = !matches!(preparation.overrides, Err(NotNeeded::NoLoadBalancer));
+        let matters = preparation.not_needed != Some(NotNeeded::NoLoadBalancer);
         matters.then(|| format!("{why}, so the rules of kops 1.{minor} are used."))
     }
 

@@ -4,8 +4,8 @@
 use super::preparation::Preparation;
 use super::{Api, Client, Context, Served};
 use crate::kops::addresses::Delivery;
-use crate::kops::{Group, Render, Role, Uncovered};
-use crate::model::{ClassicStage, Host, San};
+use crate::kops::{Group, Render, Role, Uncovered, select};
+use crate::model::{Class, ClassicStage, Host, San};
 use crate::sources::terraform::PlannedChange;
 use crate::support::error::Result;
 
@@ -93,6 +93,7 @@ impl NodeGroups {
         context: &Context<'_, '_>,
         clients: &[Client<'_>],
         served: &Served<'_>,
+        stage: Option<ClassicStage>,
     ) -> Self {
         let Context {
             seen,
@@ -104,7 +105,7 @@ impl NodeGroups {
         let terraform = records.terraform.read();
         let plan = terraform.and_then(|terraform| terraform.plan.as_ref());
         let output = terraform.and_then(|terraform| terraform.output.as_ref());
-        let preparation = terraform.and_then(|one| Some(Preparation::of(one, output?)));
+        let preparation = terraform.and_then(|one| Some(Preparation::of(one, output?, stage)));
         let is_impossible = profile.other_cloud.is_some()
             || terraform.is_some_and(|terraform| terraform.is_kops_provider)
             || output.is_some_and(|output| output.is_hcl1);
@@ -112,14 +113,19 @@ impl NodeGroups {
             _ if is_impossible => Coverage::Impossible,
             None => Coverage::Unknown,
             Some(Err(_)) => Coverage::Refused,
-            Some(Ok(one)) => match (one.is_current, one.files.are_absent(), &one.overrides) {
+            Some(Ok(one)) => match (
+                one.is_current,
+                one.files.are_absent(),
+                one.not_needed.filter(|_| one.wanted.is_none()),
+            ) {
                 (true, ..) => Coverage::Prepared,
                 (_, false, _) => Coverage::Stale,
-                (.., Ok(_)) => Coverage::Unprepared,
-                (.., Err(_)) => Coverage::NotNeeded,
+                (.., None) => Coverage::Unprepared,
+                (.., Some(_)) => Coverage::NotNeeded,
             },
         };
         let files = output.and_then(|output| output.prepared.as_ref().ok());
+        let classic_stage = files.and_then(|files| Some(files.classic_stage()?.0));
         let is_supplied = matches!(coverage, Coverage::Prepared | Coverage::Stale);
         let judge = Judge { context, served };
         // What a plan renders for a load balancer that it replaces is `lb-will-change`'s matter.
@@ -206,6 +212,19 @@ impl NodeGroups {
         let mut rendered_names = rendered.and_then(|render| judge.shared_names(render));
         if is_supplied && let Some(names) = &mut rendered_names {
             names.extend(endpoint.load_balancer_host.as_ref().map(San::from));
+            if classic_stage.is_some_and(|stage| stage < ClassicStage::Delete) {
+                let live = records
+                    .aws
+                    .read()
+                    .map(|listing| &listing.load_balancers[..]);
+                let known = live.or(terraform.map(|one| one.applied_load_balancers()));
+                let classic = known.map(|all| select(all, &profile.cluster, Some(Class::Classic)));
+                names.extend(
+                    classic
+                        .iter()
+                        .flat_map(|one| Some(San::from(&one.one()?.host))),
+                );
+            }
         }
         let applied_names = applied
             .iter()
@@ -216,7 +235,7 @@ impl NodeGroups {
             rendered_names,
             applied_names: applied_names.reduce(common),
             coverage,
-            classic_stage: None,
+            classic_stage,
             preparation,
             has_prepared_files: files.is_some_and(|files| !files.are_absent()),
             is_planned: plan.is_some(),

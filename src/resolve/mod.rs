@@ -53,7 +53,7 @@ pub(crate) use worker_names::{Record, names_to_look_up};
 pub(crate) use workspace::{State, Workspace};
 
 use crate::kops::{Profile, Rules, Uncovered};
-use crate::model::{ClusterName, Location, Options, San};
+use crate::model::{ClassicStage, ClusterName, Location, Options, San};
 use crate::observe::{NodeState, Observation, Source};
 use crate::pki::Certificate;
 use crate::sources::kube::Verified;
@@ -95,6 +95,15 @@ pub(crate) struct KeyStore<'a> {
 }
 
 pub(crate) fn resolve(seen: &Observation, now: OffsetDateTime) -> Cluster<'_> {
+    resolve_at_stage(seen, now, None)
+}
+
+/// `stage` is the one that `prepare --classic` asks for, in place of the one that the files record.
+pub(crate) fn resolve_at_stage(
+    seen: &Observation,
+    now: OffsetDateTime,
+    stage: Option<ClassicStage>,
+) -> Cluster<'_> {
     let profile = profile(&seen.records);
     let endpoint = ApiEndpoint::of(&seen.records, &profile, seen.options.endpoint.as_ref());
     let cas = KnownCas::of(&seen.records);
@@ -113,7 +122,7 @@ pub(crate) fn resolve(seen: &Observation, now: OffsetDateTime) -> Cluster<'_> {
     let chains = chains::chains(&context);
     let ca = ClusterCa::of(&context, &clients, &chains);
     let served = Served::of(&context, &clients, &ca, chains);
-    let groups = NodeGroups::of(&context, &clients, &served);
+    let groups = NodeGroups::of(&context, &clients, &served, stage);
     let instances = Instances::of(&context);
     let migration = Migration::of(&context, &served, &instances);
     let certificates = certificates::of(&context, &clients, &ca, &served);

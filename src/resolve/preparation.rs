@@ -1,15 +1,20 @@
 //! What `prepare` can do for kops's output. It goes by that folder alone, so that `check` and
 //! `prepare` agree, and only a local state adds what is known of the running nodes.
 
+mod classic_stage;
+
 use std::sync::Arc;
 
 use crate::kops::addresses::Delivery;
 use crate::kops::{
-    Attribute, Basis, CONTROLLER_PORT, DnsMode, DnsType, Group, GroupOverrides, PrivateAddresses,
-    Role, SecondRender, Uncovered, has_secret_url, rules,
+    Attribute, Basis, CONTROLLER_PORT, DnsMode, DnsType, Group, GroupOverrides, PASSTHROUGH_PORT,
+    PrivateAddresses, Role, SecondRender, Uncovered, has_secret_url, rules,
 };
-use crate::model::San;
-use crate::sources::terraform::{KopsOutput, Overrides, PreparedFiles, TerraformCluster};
+use crate::model::{ClassicStage, HTTPS_PORT, Listener, San};
+use crate::pki::pem_of;
+use crate::sources::terraform::{
+    ApiOutputs, KopsOutput, Overrides, PreparedFiles, TerraformCluster,
+};
 use crate::support::error::{Error, Result};
 
 #[derive(Debug)]
@@ -17,7 +22,9 @@ pub(crate) struct Preparation {
     pub(crate) files: PreparedFiles,
     /// The minor version of kops whose rules apply.
     pub(crate) minor: (u16, Basis),
-    pub(crate) overrides: Result<Overrides, NotNeeded>,
+    pub(crate) not_needed: Option<NotNeeded>,
+    /// `None` where the render calls for no files.
+    pub(crate) wanted: Option<Overrides>,
     /// Those that kops would give addresses, the control plane first.
     pub(crate) groups: Vec<PreparedGroup>,
     /// Both files are right for this render.
@@ -50,7 +57,11 @@ pub(crate) struct PreparedGroup {
 
 impl Preparation {
     /// The error is the reason for which `prepare` refuses the folder.
-    pub(super) fn of(cluster: &TerraformCluster, output: &Arc<KopsOutput>) -> Result<Self> {
+    pub(super) fn of(
+        cluster: &TerraformCluster,
+        output: &Arc<KopsOutput>,
+        stage: Option<ClassicStage>,
+    ) -> Result<Self> {
         let file = &output.main_file;
         if let Some(cloud) = &cluster.other_cloud {
             let cause = "and `prepare` knows only where kops puts addresses on AWS";
@@ -66,16 +77,18 @@ impl Preparation {
         let mut preparation = Self {
             files: output.prepared.clone()?,
             minor: cluster.rendered.minor(),
-            overrides: Err(NotNeeded::NoLoadBalancer),
+            not_needed: Some(NotNeeded::NoLoadBalancer),
+            wanted: None,
             groups: Vec::new(),
             is_current: false,
             knows_name: false,
         };
         let spec = cluster.rendered.spec.as_ref();
         let class = spec.and_then(|spec| spec.class);
+        let classic = |files: &_| classic_stage::overrides(cluster, output, files, stage);
         let refuse = |cause: &str| output.unknown_shape("", cause);
         let declared = match (&cluster.declared, class, &output.not_understood) {
-            (None, None, _) => return Ok(preparation),
+            (None, None, _) => return classic(&preparation.files).map(|_| preparation),
             (.., Some(error)) => Err(error.clone()),
             (Some(one), ..) if one.has_twin => Err(refuse("it has several API load balancers")),
             (Some(one), ..) if class.is_none_or(|class| class == one.class) => Ok(one),
@@ -85,8 +98,10 @@ impl Preparation {
         }?;
         let (dns, zone) = dns_mode(cluster, output);
         let rules = rules(preparation.minor.0, dns, Some(declared.class));
-        if !rules.certificate_has_name {
-            preparation.overrides = Err(NotNeeded::PublicDns);
+        let classic = classic(&preparation.files)?;
+        let has_stage = classic.as_ref().is_some_and(|one| one.stage.is_some());
+        preparation.not_needed = (!rules.certificate_has_name).then_some(NotNeeded::PublicDns);
+        if !rules.certificate_has_name && !has_stage {
             return Ok(preparation);
         }
         output.check_overridable(&declared.address, &[])?;
@@ -103,32 +118,30 @@ impl Preparation {
             zone,
             store: None,
             resources: Vec::new(),
+            classic,
+            api: api_outputs(cluster, &declared.listeners),
         };
         if rules.delivery == Delivery::StateStore {
             let store = cluster.store.clone().filter(|store| !has_secret_url(store));
             overrides.store = Some(store.ok_or(refuse("no user data names the state store"))?);
             preparation.add_masters(&mut overrides)?;
-        } else {
+        } else if rules.certificate_has_name {
             preparation.add_groups(cluster, &mut overrides)?;
         }
-        if preparation.groups.first().map(|group| group.role) != Some(Role::ControlPlane) {
+        let first = preparation.groups.first().map(|group| group.role);
+        if rules.certificate_has_name && first != Some(Role::ControlPlane) {
             return Err(refuse("it has no control-plane instance group"));
         }
-        if !overrides.resources.is_empty() {
+        if !overrides.resources.is_empty() || has_stage {
             let files = &preparation.files;
             preparation.is_current = overrides.are_in(files);
             // Only a cache has kops's output, so in the source `prepare` would find none.
             let lacks_source = !cluster.is_copy && !preparation.is_current;
             let lost = files.lost.clone().filter(|_| lacks_source);
             files.hidden.clone().or(lost).map_or(Ok(()), Err)?;
+            preparation.wanted = Some(overrides);
         }
-        preparation.overrides = Ok(overrides);
         Ok(preparation)
-    }
-
-    /// `None` where the render calls for no files.
-    pub(crate) fn wanted(&self) -> Option<&Overrides> {
-        self.overrides.iter().find(|one| !one.resources.is_empty())
     }
 
     pub(crate) fn group(&self, name: &str) -> Option<&PreparedGroup> {
@@ -170,7 +183,7 @@ impl Preparation {
             prepared.has_addresses = second.is_complete(group);
             if prepared.uncovered.is_none() {
                 prepared.depends_on_files = is_for_earlier || !prepared.has_addresses;
-                let needs_roll = needs_roll(cluster, &second, group, host.as_ref());
+                let needs_roll = needs_roll(cluster, overrides, group, host.as_ref());
                 prepared.needs_roll = needs_roll.filter(|_| overrides.zone.is_none());
             }
             self.groups.push(prepared);
@@ -229,13 +242,39 @@ pub(super) fn dns_mode(
     }
 }
 
+fn api_outputs(cluster: &TerraformCluster, listeners: &[Listener]) -> ApiOutputs {
+    let (name, render) = (&cluster.name, &cluster.rendered);
+    let ends_tls = |port| {
+        listeners
+            .iter()
+            .find(|one| one.port == port)
+            .map(|one| one.terminates_tls)
+    };
+    let spec = render.spec.as_ref();
+    let public = spec.and_then(|spec| spec.public_name.clone());
+    // From 1.26 kops no longer reads `masterInternalName`.
+    let internal = spec
+        .and_then(|spec| spec.internal_name.clone())
+        .filter(|_| render.minor().0 < 26);
+    let has_acm = ends_tls(HTTPS_PORT) == Some(true);
+    ApiOutputs {
+        port: match has_acm {
+            true => ends_tls(PASSTHROUGH_PORT).map(|_| PASSTHROUGH_PORT),
+            false => Some(HTTPS_PORT),
+        },
+        acm_name: has_acm.then(|| public.unwrap_or(name.public_name()).to_string()),
+        server_name: internal.unwrap_or(name.internal_name()).to_string(),
+        cas: pem_of(&render.cas),
+    }
+}
+
 fn needs_roll(
     cluster: &TerraformCluster,
-    second: &SecondRender,
+    overrides: &Overrides,
     group: &Group,
     name: Option<&San>,
 ) -> Option<bool> {
-    let groups = &cluster.applied_render()?.groups;
+    let (groups, second) = (&cluster.applied_render()?.groups, &overrides.second_render);
     let is_same = |one: &&Group| one.name == group.name && one.boot.is_some();
     let Some(applied) = groups.iter().find(is_same) else {
         // The state has only a hash of a launch configuration's user data.
@@ -248,6 +287,14 @@ fn needs_roll(
         Role::ControlPlane | Role::ApiServer => applied,
     };
     let is_listed = |item| second.addresses_of(control_plane).contains(item);
+    let names = second
+        .addresses_of(applied)
+        .iter()
+        .filter(|one| matches!(one, San::Dns(_)));
+    let keeps_classic = overrides.classic.as_ref().is_some_and(|one| one.exists());
+    if group.role.serves_api() && names.count() != 1 + usize::from(keeps_classic) {
+        return Some(true);
+    }
     let mut wanted = second.addresses_of(applied).iter().chain(name);
     Some(!(name.is_some() && second.is_complete(applied) && wanted.all(is_listed)))
 }

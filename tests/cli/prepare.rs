@@ -1,6 +1,7 @@
 //! `prepare`: what it writes and says. What the files do in Terraform is tested in the lab.
 
 mod agreement;
+mod classic;
 mod folders;
 mod refusals;
 mod render;
@@ -152,7 +153,7 @@ fn every_row_is_short_repeatable_and_free_of_secrets() {
                 FILES.map(|name| read(sandbox.path(name))).concat()
             });
             assert_eq!(first, second, "{row}");
-            assert!(first.lines().count() <= 150, "{row}\n{first}");
+            assert!(first.lines().count() <= 200, "{row}\n{first}");
             assert!(!first.contains("secret-in"), "{row}\n{first}");
         }
     }

@@ -2,6 +2,7 @@
 
 mod apply;
 pub mod aws;
+mod classic;
 mod constants;
 #[path = "../cli/prepare/render.rs"]
 pub mod render;

@@ -51,10 +51,11 @@ fn the_module_repairs_during_an_apply_and_a_renaming_plan_is_stopped() {
         .exits(0)
         .never_says("lb-will-change");
 
-    // What the example's data source hands to Terraform's providers is enough for a client.
-    let example = read(repository("examples/providers.tf"));
-    let source = &example[example.find("data \"external\"").unwrap()
-        ..example.find("provider \"kubernetes\"").unwrap()];
+    // What `kopsan endpoint` hands to Terraform's `external` data source is enough for a client.
+    let source = r#"data "external" "api" {
+          program = ["kopsan", "endpoint", "demo.k8s.local", "--output", "json", "--state", "s3://kops-state"]
+        }
+        "#;
     write(
         lab.path("client/main.tf"),
         format!("{source}output \"api\" {{\n  value = data.external.api.result\n}}\n"),

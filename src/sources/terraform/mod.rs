@@ -3,6 +3,7 @@
 //! Each form is reduced to a list of [`resource::Resource`]s, and `cluster` reads them all alike.
 
 mod attachments;
+mod classic;
 mod cloud;
 mod cluster;
 mod config;
@@ -13,6 +14,7 @@ mod folder;
 mod git_ignore;
 mod guard;
 mod hcl;
+mod hcl_text;
 mod input;
 mod json;
 mod layout;
@@ -31,12 +33,13 @@ mod schema;
 mod syntax;
 mod terragrunt;
 
+pub(crate) use classic::ClassicOverrides;
 pub(crate) use cloud::CloudAddress;
 pub(crate) use cluster::{Applied, TerraformCluster};
 pub(crate) use input::{TerraformInput, read, read_without_state};
 pub(crate) use layout::looks_like_terraform;
 pub(crate) use output::KopsOutput;
-pub(crate) use overrides::Overrides;
+pub(crate) use overrides::{ApiOutputs, Overrides};
 pub(crate) use plan::{PlannedChange, TerraformPlan};
 pub(crate) use prepared_files::{FORMAT, PreparedFiles};
 pub(crate) use pull::Pull;

@@ -37,6 +37,8 @@ pub(crate) struct KopsOutput {
     /// The files that `prepare`'s own are made from.
     pub(super) guarded: Checksums,
     pub(super) unguarded: Checksums,
+    /// The address of each Classic load balancer in the folder, whoever declares it.
+    pub(super) classic_resources: Vec<String>,
     /// Those that kops's files declare.
     resources: Vec<Resource>,
 }
@@ -63,6 +65,7 @@ impl KopsOutput {
             }
         }
         let all = module.files.iter().map(|file| file.checksums.clone());
+        let classic = module.resources.iter().filter(|one| one.kind == "aws_elb");
         let mut output = Self {
             folder: main.folder.clone(),
 
@@ -72,6 +75,7 @@ impl KopsOutput {
             prepared: PreparedFiles::read(&main.folder),
             guarded,
             unguarded: all.collect(),
+            classic_resources: classic.map(|one| one.address.clone()).collect(),
             resources,
         };
         let error = output.check(render, other).err();
@@ -201,11 +205,11 @@ impl KopsOutput {
         self.resource(address)?.data.as_ref()
     }
 
-    fn resource(&self, address: &str) -> Option<&Resource> {
+    pub(super) fn resource(&self, address: &str) -> Option<&Resource> {
         self.resources.iter().find(|one| one.address == address)
     }
 
-    fn of_kind(&self, kind: &str) -> impl Iterator<Item = &Resource> {
+    pub(super) fn of_kind(&self, kind: &str) -> impl Iterator<Item = &Resource> {
         self.resources.iter().filter(move |one| one.kind == kind)
     }
 

@@ -7,6 +7,8 @@
 use std::fmt::Write;
 use std::sync::Arc;
 
+use super::classic::ClassicOverrides;
+use super::hcl_text::{block, escaped, indented, resource_block, string};
 use super::output::{Checksums, KopsOutput};
 use super::prepared_files::{FORMAT, MARK, PreparedFiles};
 use super::resource::Form;
@@ -15,7 +17,7 @@ use crate::kops::{
     ADDITIONAL_IPS, API_SERVER_IPS, Attribute, CONTROLLER_PORT, Computed, PrivateAddresses,
     Replacement, ResourceOverride, SecondRender,
 };
-use crate::model::ClusterName;
+use crate::model::{ClassicStage, ClusterName, HTTPS_PORT};
 use crate::support::words::list;
 
 const HEADER: &str = r#"# kopsan.tf and kopsan_override.tf give nodes the API load balancer's addresses during the apply,
@@ -40,6 +42,22 @@ pub(crate) struct Overrides {
     /// The state store, where the certificate is kept there.
     pub(crate) store: Option<String>,
     pub(crate) resources: Vec<ResourceOverride>,
+    /// `None` unless the render has an NLB.
+    pub(crate) classic: Option<ClassicOverrides>,
+    pub(crate) api: ApiOutputs,
+}
+
+/// What Terraform's providers need to reach the API, beyond the load balancer's name.
+#[derive(Clone, Debug)]
+pub(crate) struct ApiOutputs {
+    /// The listener that passes TLS through to the API servers, if there is one.
+    pub(crate) port: Option<u16>,
+    /// Port 443 of the load balancer has an ACM certificate for this name.
+    pub(crate) acm_name: Option<String>,
+    /// A name that every API server's certificate has.
+    pub(crate) server_name: String,
+    /// Empty where the render has no node configuration.
+    pub(crate) cas: String,
 }
 
 impl Overrides {
@@ -54,12 +72,28 @@ impl Overrides {
         let mut checksums = self.output.unguarded.clone();
         checksums.retain(|name, _| files.contain(&path(name)));
         checksums.extend(self.output.guarded.clone());
-        (files.format()).is_some_and(|format| files.equal(&self.in_format(format, &checksums)))
+        let format = files
+            .format()
+            .filter(|format| *format > 1 || self.stage().is_none());
+        format.is_some_and(|format| files.equal(&self.in_format(format, &checksums)))
+    }
+
+    pub(crate) fn stage(&self) -> Option<ClassicStage> {
+        self.classic.as_ref()?.stage
     }
 
     fn in_format(&self, format: u32, checksums: &Checksums) -> [String; 2] {
-        [main_blocks(self, format), override_blocks(self, checksums)]
-            .map(|blocks| format!("{MARK}{format}.\n{HEADER}\n{}\n", blocks.join("\n\n")))
+        let record = self
+            .classic
+            .as_ref()
+            .and_then(ClassicOverrides::record)
+            .unwrap_or_default();
+        [main_blocks(self, format), override_blocks(self, checksums)].map(|blocks| {
+            format!(
+                "{MARK}{format}.\n{HEADER}{record}\n{}\n",
+                blocks.join("\n\n")
+            )
+        })
     }
 
     /// The call that reads a resource's file, and how that becomes its attribute.
@@ -116,8 +150,17 @@ data "aws_network_interface" "kopsan" {{
             blocks.push(certificate_step(overrides, store));
             Vec::new()
         }
+        None if overrides.resources.is_empty() => Vec::new(),
         None => address_locals(overrides),
     };
+    if format > 1 {
+        blocks.extend(
+            overrides
+                .classic
+                .iter()
+                .flat_map(|one| one.blocks(balancer)),
+        );
+    }
     for one in overrides
         .resources
         .iter()
@@ -139,20 +182,65 @@ data "aws_network_interface" "kopsan" {{
 }"#
         .to_owned(),
     );
+    if format > 1 {
+        blocks.extend(outputs(overrides));
+    }
     blocks
+}
+
+/// They stay on a Classic load balancer while DNS does, and so are known in the plan that makes the NLB.
+fn outputs(overrides: &Overrides) -> Vec<String> {
+    let api = &overrides.api;
+    let classic = overrides
+        .classic
+        .as_ref()
+        .filter(|one| one.stage == Some(ClassicStage::Keep));
+    let (host, port) = match classic.and_then(ClassicOverrides::dns_name) {
+        Some(host) => (host, api.port.filter(|port| *port == HTTPS_PORT)),
+        None => (format!("{}.dns_name", overrides.load_balancer), api.port),
+    };
+    let suffix = port
+        .filter(|port| *port != HTTPS_PORT)
+        .map(|port| format!(":{port}"));
+    let server = format!("\"https://${{{host}}}{}\"", suffix.unwrap_or_default());
+    // Where the load balancer answers with its own certificate, the system's CAs verify that.
+    let (name, cas) = match (port, &api.acm_name) {
+        (None, Some(name)) => (name, "null".to_owned()),
+        _ => (&api.server_name, string(&api.cas)),
+    };
+    // The kubernetes provider takes a host that is not known yet only if the rest is unknown too.
+    let with_host = |value: String| format!("{host} == \"\" ? null : {value}");
+    let mut all = vec![
+        ("api_server", server),
+        ("tls_server_name", with_host(string(name))),
+    ];
+    all.extend((!api.cas.is_empty()).then_some(("cluster_ca_certificate", with_host(cas))));
+    let output = |(name, value)| {
+        block(
+            &format!("output \"kopsan_{name}\""),
+            &format!("value = {value}"),
+        )
+    };
+    all.into_iter().map(output).collect()
 }
 
 /// The lists that kops makes from the addresses, as lines of YAML.
 fn address_locals(overrides: &Overrides) -> Vec<String> {
-    let (cluster, name) = (
-        &overrides.cluster,
-        format!("{}.dns_name", overrides.load_balancer),
-    );
+    let cluster = &overrides.cluster;
+    let name = format!("{}.dns_name", overrides.load_balancer);
+    let classic = overrides
+        .classic
+        .as_ref()
+        .and_then(ClassicOverrides::dns_name);
+    let hosts = list([&name].into_iter().chain(&classic));
     let yaml = |key: &str, items: &str| {
         format!(r#"join("", concat(["{key}:\n"], formatlist("- %s\n", {items})))"#)
     };
     let Some(private) = &overrides.second_render.private else {
-        let mut value = format!(r#""{ADDITIONAL_IPS}:\n- ${{{name}}}\n""#);
+        let mut value = match classic {
+            Some(_) => yaml(ADDITIONAL_IPS, &format!("sort([{hosts}])")),
+            None => format!(r#""{ADDITIONAL_IPS}:\n- ${{{name}}}\n""#),
+        };
         if overrides.zone.is_some() {
             value = format!(r#"data.aws_route53_zone.kopsan.private_zone ? {value} : """#);
         }
@@ -173,7 +261,7 @@ fn address_locals(overrides: &Overrides) -> Vec<String> {
     } else {
         String::new()
     };
-    let names = format!("sort(concat([{name}], local.kopsan_ips))");
+    let names = format!("sort(concat([{hosts}], local.kopsan_ips))");
     let servers = format!(
         r#"join("", concat(["  servers:\n"], formatlist("  - https://%s:{CONTROLLER_PORT}/\n", {host}){server_name}))"#
     );
@@ -210,10 +298,8 @@ fn node_ips(private: &PrivateAddresses) -> String {
 
 /// Up to kops 1.18. No shell reads the arguments.
 fn certificate_step(overrides: &Overrides, store: &str) -> String {
-    let (cluster, name) = (
-        &overrides.cluster,
-        format!("{}.dns_name", overrides.load_balancer),
-    );
+    let cluster = &overrides.cluster;
+    let name = format!("{}.dns_name", overrides.load_balancer);
     let count = if overrides.zone.is_some() {
         "  count = data.aws_route53_zone.kopsan.private_zone ? 1 : 0\n\n"
     } else {
@@ -243,7 +329,6 @@ resource "terraform_data" "kopsan" {{
 fn override_blocks(overrides: &Overrides, checksums: &Checksums) -> Vec<String> {
     let mut blocks = Vec::new();
     for one in &overrides.resources {
-        let (kind, label) = one.resource.split_once('.').unwrap_or_default();
         let mut body = match one.attribute {
             Attribute::CapacityTimeout => {
                 "# The default value. An override cannot have depends_on.\n\
@@ -255,11 +340,16 @@ fn override_blocks(overrides: &Overrides, checksums: &Checksums) -> Vec<String> 
         };
         // kops's `true` would spread to the load balancer, whose name cannot exist twice.
         // A launch configuration needs it: one that is in use cannot be deleted.
-        if kind == "aws_launch_template" {
+        if one.resource.starts_with("aws_launch_template.") {
             body += "\nlifecycle { create_before_destroy = false }";
         }
-        blocks.push(block(&format!("resource \"{kind}\" \"{label}\""), &body));
+        blocks.push(resource_block(&one.resource, &body));
     }
+    let classic = overrides
+        .classic
+        .iter()
+        .flat_map(ClassicOverrides::overrides);
+    blocks.extend(classic.map(|(resource, _, body)| resource_block(resource, &body)));
     let mut tests = String::new();
     for (name, sums) in checksums {
         let sum = format!("filesha256({})", path(name));
@@ -352,37 +442,4 @@ fn content_local(object: &str) -> String {
 
 fn path(name: &str) -> String {
     format!("\"${{path.module}}/{}\"", escaped(name))
-}
-
-fn block(head: &str, body: &str) -> String {
-    format!("{head} {{\n{}\n}}", indented(body))
-}
-
-fn indented(text: &str) -> String {
-    let indent = |line: &str| match line {
-        "" => String::new(),
-        _ => format!("  {line}"),
-    };
-    text.lines().map(indent).collect::<Vec<_>>().join("\n")
-}
-
-fn string(text: &str) -> String {
-    format!("\"{}\"", escaped(text))
-}
-
-/// The inside of a quoted string whose value is exactly `text`, in ASCII.
-fn escaped(text: &str) -> String {
-    let mut result = String::with_capacity(text.len());
-    let mut characters = text.chars().peekable();
-    while let Some(c) = characters.next() {
-        let opens_template = "$%".contains(c) && characters.peek() == Some(&'{');
-        let _ = match c {
-            '"' | '\\' => write!(result, "\\{c}"),
-            '\n' => write!(result, "\\n"),
-            ' '..='~' if !opens_template => write!(result, "{c}"),
-            ..='\u{ffff}' => write!(result, "\\u{:04x}", u32::from(c)),
-            _ => write!(result, "\\U{:08x}", u32::from(c)),
-        };
-    }
-    result
 }

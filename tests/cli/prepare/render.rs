@@ -166,7 +166,14 @@ impl Render {
         }
         if !is_gossip && self.dns != "None" {
             let zone = "zone_id = \"/hostedzone/Z1\"";
-            source += &format!("\nresource \"aws_route53_record\" \"api\" {{\n  {zone}\n}}\n");
+            let kind = if self.class == "Classic" {
+                "aws_elb"
+            } else {
+                "aws_lb"
+            };
+            let alias = format!("alias {{\n    name = {kind}.api-@LABEL@.dns_name\n  }}");
+            source +=
+                &format!("\nresource \"aws_route53_record\" \"api\" {{\n  {alias}\n  {zone}\n}}\n");
             if self.dns == "Private" && !self.shares_vpc {
                 source += &format!(
                     "\nresource \"aws_route53_zone_association\" \"z\" {{\n  {zone}\n}}\n"

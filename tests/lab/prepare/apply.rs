@@ -214,7 +214,7 @@ fn a_zone_that_is_not_applied_yet_stops_only_an_apply_with_a_partial_list() {
         return;
     };
     aws::start(&lab);
-    lab.sh("aws s3 mb s3://kops-state; aws s3 mb s3://own");
+    lab.sh("aws s3 mb s3://kops-state; aws logs create-log-group --log-group-name own");
     aws::set_addresses(
         &lab,
         "api-demo-k8s-local",
@@ -240,10 +240,10 @@ fn a_zone_that_is_not_applied_yet_stops_only_an_apply_with_a_partial_list() {
     work.kopsan("prepare").exits(0).says("Wrote");
     write(
         work.folder.join("own.tf"),
-        "resource \"aws_s3_bucket\" \"own\" {\n  bucket = \"own\"\n}\n",
+        "resource \"aws_cloudwatch_log_group\" \"own\" {\n  name = \"own\"\n}\n",
     );
     work.run("plan -refresh-only").exits(0);
-    work.run("import aws_s3_bucket.own own").exits(0);
+    work.run("import aws_cloudwatch_log_group.own own").exits(0);
     work.run("plan -destroy").exits(0);
 
     // Here the NLB keeps its two zones, as if AWS were late with the third interface.

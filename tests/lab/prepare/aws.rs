@@ -75,8 +75,13 @@ impl Workdir<'_> {
         self.here(self.sandbox.program(self.program, words))
     }
 
-    /// Adds an override file of the user's own, which ours must get along with.
     pub fn init(&self) {
+        self.write_moto_overrides();
+        self.run("init -plugin-dir=~/mirror").exits(0);
+    }
+
+    /// Adds an override file of the user's own, which ours must get along with.
+    pub fn write_moto_overrides(&self) {
         let source = read(self.folder.join("kubernetes.tf"));
         let mut overrides = "provider \"aws\" {\ns3_use_path_style = true\n}\n".to_owned();
         if source.contains("\"files\"") {
@@ -90,7 +95,6 @@ impl Workdir<'_> {
             }
         }
         write(self.folder.join("moto_override.tf"), overrides);
-        self.run("init -plugin-dir=~/mirror").exits(0);
     }
 
     pub fn apply(&self, flags: &str) -> Ran {

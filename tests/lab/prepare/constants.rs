@@ -273,7 +273,7 @@ fn with_constants(from: &Path, to: &Path) {
     };
     let (main, overrides) = (load("kopsan.tf"), load("kopsan_override.tf"));
     let (resources, guard) = overrides.split_at(overrides.find("# The guard").unwrap());
-    let main = substitute(&main, r"(?ms)^data .*?^}", "");
+    let main = substitute(&main, r"(?ms)^(data|resource) .*?^}", "");
     let main = substitute(&main, r"aws_(e?lb)\.[\w-]+\.dns_name", "local.name")
         .replace("data.aws_network_interface.kopsan", "local.interfaces")
         .replace("data.aws_route53_zone.kopsan", "local.zone");

@@ -1,0 +1,168 @@
+//! Leaving a Classic load balancer: the guard, the stages and the outputs, with OpenTofu and moto.
+
+use std::path::Path;
+
+use serde_json::json;
+
+use super::aws::{self, Workdir};
+use super::render::{ADDRESSES, Render, Seen};
+use crate::lab::{Lab, MOTO_LB};
+use crate::support::{BROKEN, TOKEN, read, repository, write};
+
+const BALANCER: &str = "api-demo-k8s-local";
+const NLB: &str = "api-demo-k8s-local-1.elb.us-east-1.amazonaws.com";
+const FILES: [&str; 2] = ["kopsan.tf", "kopsan_override.tf"];
+const STOPPED: &str = "still lists the API's Classic load balancer";
+
+/// Writes a render whose control plane lists `attached`, as kops would.
+fn render(folder: &Path, row: &str, ca: &str, attached: &str) {
+    let render = Render::row(row).with(|render| {
+        render.group("control-plane-a").config +=
+            &format!("CAs:\n  kubernetes-ca: {}\n", json!(ca));
+    });
+    render.write(folder, Seen::Nothing);
+    let name = "  name     = \"control-plane-a.demo.k8s.local\"\n";
+    let source = read(folder.join("kubernetes.tf")).replace(name, &format!("{name}  {attached}\n"));
+    write(folder.join("kubernetes.tf"), source);
+}
+
+fn start(lab: &Lab) {
+    aws::start(lab);
+    lab.sh("aws s3 mb s3://kops-state; aws elb create-load-balancer --load-balancer-name own \
+        --availability-zones us-east-1a --listeners Protocol=TCP,LoadBalancerPort=80,InstancePort=80");
+    aws::set_addresses(lab, BALANCER, MOTO_LB, &[]);
+}
+
+fn render_classic(folder: &Path, ca: &str) {
+    let attached = "load_balancers = [aws_elb.api-demo-k8s-local.id, \"own\"]";
+    render(folder, "1.36-gossip-classic", ca, attached);
+}
+
+fn render_nlb(folder: &Path, ca: &str) {
+    render(folder, "1.36-gossip", ca, "load_balancers = [\"own\"]");
+}
+
+#[test]
+fn no_plan_deletes_a_classic_load_balancer_that_a_group_lists() {
+    let Some(lab) =
+        Lab::enter("prepare::classic::no_plan_deletes_a_classic_load_balancer_that_a_group_lists")
+    else {
+        return;
+    };
+    start(&lab);
+    let work = Workdir {
+        sandbox: &lab,
+        folder: lab.path("work"),
+        program: "tofu",
+    };
+    render_classic(&work.folder, "");
+    work.init();
+    work.apply("");
+    render_nlb(&work.folder, "");
+    work.run("plan")
+        .exits(0)
+        .says("aws_elb.api-demo-k8s-local will be destroyed");
+
+    // As in CI, where the files are made anew and the state is remote.
+    let prepare_afresh = |flags: &str| {
+        render_nlb(&lab.path("fresh"), "");
+        lab.kopsan(&format!("prepare --terraform ../fresh {flags}"))
+            .exits(0);
+        for name in FILES {
+            std::fs::rename(lab.path("fresh").join(name), work.folder.join(name)).unwrap();
+        }
+    };
+    prepare_afresh("");
+    work.run("plan")
+        .exits(1)
+        .says(STOPPED)
+        .says("--classic keep");
+    prepare_afresh("--classic delete");
+    work.run("plan").exits(1).says(STOPPED);
+    work.run("plan -target=aws_elb.api-demo-k8s-local")
+        .exits(1)
+        .says(STOPPED);
+    work.run("plan -destroy").exits(0);
+
+    aws::cli(
+        &lab,
+        "autoscaling detach-load-balancers --auto-scaling-group-name control-plane-a.demo.k8s.local \
+        --load-balancer-names api-demo-k8s-local",
+    );
+    work.apply("-target=aws_elb.api-demo-k8s-local")
+        .says("1 destroyed");
+    prepare_afresh("--classic keep");
+    work.run("plan")
+        .exits(1)
+        .says("data.aws_elb.kopsan_classic");
+}
+
+#[test]
+fn a_parent_modules_provider_works_through_every_slow_stage() {
+    let Some(lab) =
+        Lab::enter("prepare::classic::a_parent_modules_provider_works_through_every_slow_stage")
+    else {
+        return;
+    };
+    start(&lab);
+    let cluster = lab.cluster(BROKEN);
+    lab.api_server(&cluster, &cluster.certificate(&cluster.scenario.stored));
+    let workdir = |folder| Workdir {
+        sandbox: &lab,
+        folder: lab.path(folder),
+        program: "tofu",
+    };
+    let (work, module) = (workdir("work"), workdir("work/cluster"));
+    let example = read(repository("examples/providers.tf"));
+    let namespace = "resource \"kubernetes_namespace_v1\" \"own\" {\n  metadata {\n    name = \"own\"\n  }\n}\n";
+    let (example, _) = example.split_once("provider \"helm\"").unwrap();
+    write(work.folder.join("main.tf"), format!("{example}{namespace}"));
+    lab.set("TF_VAR_token", TOKEN);
+    render_classic(&module.folder, &cluster.ca.pem);
+    work.kopsan("prepare").exits(0);
+    module.write_moto_overrides();
+    work.run("init -plugin-dir=~/mirror").exits(0);
+    work.apply("");
+    lab.admin("127.0.0.1", "get namespace own").exits(0);
+
+    aws::set_addresses(&lab, BALANCER, NLB, &ADDRESSES.map(|(ipv4, _)| ipv4));
+    render_nlb(&module.folder, &cluster.ca.pem);
+    for (stage, host, is_listed, has_both_names) in [
+        ("keep", MOTO_LB, true, true),
+        ("switch", NLB, true, true),
+        ("detach", NLB, false, true),
+        ("delete", NLB, false, false),
+    ] {
+        // Only the name that the providers should use at this stage leads to the API server.
+        for name in [MOTO_LB, NLB] {
+            lab.dns
+                .set(name, if name == host { &["127.0.0.1"] } else { &[] });
+        }
+        work.kopsan(&format!("prepare --classic {stage}")).exits(0);
+        module
+            .run("fmt -check kopsan.tf kopsan_override.tf")
+            .exits(0);
+        work.apply("")
+            .says("kubernetes_namespace_v1.own: Refreshing state");
+
+        let groups = "autoscaling describe-auto-scaling-groups --query 'sort(AutoScalingGroups[].LoadBalancerNames[])'";
+        let expected = if is_listed {
+            "api-demo-k8s-local\town"
+        } else {
+            "own"
+        };
+        assert_eq!(aws::cli(&lab, groups), expected, "{stage}");
+        let classic = aws::cli(
+            &lab,
+            "elb describe-load-balancers --query LoadBalancerDescriptions[].DNSName",
+        );
+        let key = "s3://kops-state/demo.k8s.local/igconfig/control-plane/control-plane-a/nodeupconfig.yaml";
+        let config = lab.run("aws", &format!("s3 cp {key} -")).says(NLB).stdout;
+        assert_eq!(
+            [classic, config].map(|text| text.contains(MOTO_LB)),
+            [has_both_names; 2],
+            "{stage}"
+        );
+    }
+    work.assert_plan_is_empty();
+}
