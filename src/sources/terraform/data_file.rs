@@ -41,6 +41,10 @@ pub(super) fn read(resource: &mut Resource, skipped: &mut Vec<Error>) {
     let text = bytes.as_ref().ok().map(text);
     let is_base64 = || (text.iter()).any(|text| BASE64_STANDARD.decode(text.trim()).is_ok());
     let (form, checksum) = match (form(expression, &name), bytes.map(Digest::of)) {
+        (Some(form), _) if text.as_deref() == Some("") => (
+            form,
+            Err(unknown_shape(&path.display().to_string(), "it is empty")),
+        ),
         (Some(Form::Plain), checksum) if is_base64() => (Form::Base64File, checksum),
         (Some(form), checksum) => (form, checksum),
         (None, _) => {

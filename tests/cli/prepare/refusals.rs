@@ -247,6 +247,12 @@ fn a_render_that_is_incomplete_or_does_not_parse() {
         |sandbox| edit(sandbox, "kubernetes.tf", "lifecycle {", "lifecycle {{"),
         &["kubernetes.tf", "line "],
     );
+    for name in [CONFIG, WORKER] {
+        refuses(
+            |sandbox| write(sandbox.path("work").join(name), ""),
+            &[name, "is empty"],
+        );
+    }
     assert_refused(&Sandbox::new(), &["prepare"], &["no kops output"]);
 }
 
