@@ -27,7 +27,12 @@ pub(super) fn read(options: &Options) -> Source<Arc<TerraformInput>> {
         Some(error) if is_named || found.clusters.is_empty() => Err(error.clone()),
         _ => Ok(Arc::new(found)),
     });
-    Source::of(usable, is_named)
+    match usable {
+        Err(error) if !is_named && !terraform::looks_like_terraform(Path::new(".")) => {
+            Source::Skipped(error.to_string())
+        }
+        usable => Source::of(usable, is_named),
+    }
 }
 
 /// What `--pull-state` will run, if it was given.

@@ -46,7 +46,7 @@ pub(super) fn sources(readings: &Readings<'_>) -> Vec<Source> {
         let mut source = source(key(name), read);
         if let Some((_, error)) = readings.unread().find(|(unread, _)| *unread == name) {
             source.error = Some(inert(&error.to_string()));
-            if readings.must_be_whole {
+            if readings.must_be_whole || name == SourceName::Terraform {
                 source.status = SourceStatus::Failed;
             }
         }

@@ -53,9 +53,7 @@ impl<'a> Readings<'a> {
         probes.dedup_by_key(|probe| probe.target.address.clone());
         Self {
             terraform: records.terraform.and_then(|read| match &read.applied {
-                Applied::Unreadable(error) => {
-                    Source::Skipped(format!("read {} only: {error}", list(&read.files)))
-                }
+                Applied::Unreadable(error) => Source::Unreadable(error.clone()),
                 _ => Source::Read(list(&read.files)),
             }),
             aws: records.aws.and_then(|listing| {
@@ -95,7 +93,11 @@ impl<'a> Readings<'a> {
     /// Why kopsan could not tell. Unlike `failure`, it need not stand in the way of a repair.
     pub(crate) fn why_not_told(&self) -> Option<&Error> {
         let unread = self.unread().next().filter(|_| self.must_be_whole);
-        self.failure.or(unread.map(|(_, error)| error))
+        // A file that exists and cannot be read is never passed over.
+        let of_a_file = self.terraform.error();
+        self.failure
+            .or(of_a_file)
+            .or(unread.map(|(_, error)| error))
     }
 }
 

@@ -194,10 +194,10 @@ fn an_unreadable_state_fails_if_named_and_is_skipped_if_not() {
     assert_eq!(
         world
             .json("check")
-            .exits(0)
+            .exits(1)
             .says("is cut short")
             .source("terraform"),
-        "skipped"
+        "failed"
     );
 }
 

@@ -33,7 +33,12 @@ const SOURCES: [(&str, &str, Break); 7] = [
         service(world, way, "S3")
     }),
     ("terraform", "Terraform", |world, way| {
-        file(&world.path("work/terraform.tfstate"), way) + "--terraform terraform.tfstate"
+        file(&world.path("work/terraform.tfstate"), way)
+            + if way == Way::Empty {
+                "--terraform terraform.tfstate"
+            } else {
+                ""
+            }
     }),
     ("terraform", "Terraform", pulled_state),
     ("kubeconfig", "kubeconfig", |world, way| {
