@@ -95,7 +95,14 @@ pub(super) fn supply_addresses(needs: &mut Needs<'_>, group: Option<&NodeGroup>)
         || next_rules.finds_addresses_in_any_vpc
         || profile.spec.as_ref().is_some_and(|spec| spec.vpc.is_some());
     match (render_works, group.and_then(|group| group.name.clone())) {
-        (true, _) if endpoint.api == Api::NotApplied => needs.add(Task::CheckAgain),
+        (true, _) if endpoint.api == Api::NotApplied => match needs.cluster.workspace.read() {
+            // A second apply would make every server anew.
+            Some(read) if !read.address_resources.is_empty() => {
+                needs.add(Need::ApplyToLoadBalancer);
+                needs.render_and_apply();
+            }
+            _ => needs.add(Task::CheckAgain),
+        },
         (true, _) => needs.render_and_apply(),
         (false, Some(name)) if is_uncovered => needs.add(Task::CoverGroups(vec![name])),
         (false, _) => {

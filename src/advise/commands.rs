@@ -150,6 +150,11 @@ impl<'a> Commands<'a> {
         (!resources.is_empty()).then(|| self.apply("-target", &resources))
     }
 
+    pub(super) fn apply_to_load_balancer(&self) -> Option<Command> {
+        let resources = self.terraform?.address_resources.iter().map(String::as_str);
+        Some(self.apply("-target", &resources.collect()))
+    }
+
     pub(super) fn refresh(&self) -> Command {
         self.apply("-target", &BTreeSet::new()).arg("-refresh-only")
     }

@@ -21,6 +21,8 @@ pub(super) enum Need {
     /// With the names that it takes `--san` for.
     Install(Vec<San>),
     Edit(SpecEdit),
+    /// Make the load balancer alone, so that the render finds its addresses.
+    ApplyToLoadBalancer,
     Render,
     Prepare,
     Apply,

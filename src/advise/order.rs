@@ -86,6 +86,12 @@ pub(super) fn in_order(mut needs: Needs<'_>) -> Vec<NextStep> {
     if !exports_last {
         list.repairs();
     }
+    let targeted = list.commands.apply_to_load_balancer();
+    list.one(
+        &Need::ApplyToLoadBalancer,
+        Action::ApplyToLoadBalancer,
+        targeted,
+    );
     list.render_and_prepare();
     if control_plane_first.is_some()
         && let Some(command) = list.commands.apply_to_control_plane()

@@ -39,6 +39,7 @@ pub(crate) enum Action {
         is_upgraded: bool,
     },
     Prepare(Option<ClassicStage>),
+    ApplyToLoadBalancer,
     ApplyToControlPlane,
     /// Workers lose the record by which they find the API.
     ApplyWithoutInternalName,
@@ -135,6 +136,7 @@ impl NextStep {
             | Action::EditSpec(_)
             | Action::Render { .. }
             | Action::Prepare(_)
+            | Action::ApplyToLoadBalancer
             | Action::ApplyToControlPlane
             | Action::ApplyWithoutInternalName
             | Action::Apply { .. }

@@ -103,6 +103,9 @@ fn summary(cluster: &Cluster<'_>, action: &Action) -> String {
         Action::Prepare(Some(ClassicStage::Delete)) => {
             "Have Terraform delete the Classic load balancer"
         }
+        Action::ApplyToLoadBalancer => {
+            "Make the load balancer alone first, so that no server has to be made twice"
+        }
         Action::ApplyToControlPlane => {
             "Apply to the control plane alone, since no kubelet may be newer than an API server"
         }

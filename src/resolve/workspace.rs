@@ -30,6 +30,8 @@ pub(crate) struct Workspace<'a> {
     pub(crate) plan: Option<&'a TerraformPlan>,
     /// The resources that make a control plane node, by their addresses in the state.
     pub(crate) control_plane: &'a BTreeSet<String>,
+    /// On Hetzner, the resources that give the load balancer its addresses without making a server.
+    pub(crate) address_resources: &'a [String],
     /// The ports that the plan closes on the API's load balancer.
     pub(crate) closed_ports: &'a [u16],
     /// The files and modules that could not be read.
@@ -70,6 +72,7 @@ impl<'a> Workspace<'a> {
                 },
                 plan: records.plan(),
                 control_plane: &read.attachments.control_plane,
+                address_resources: &read.address_resources,
                 closed_ports: &read.attachments.closed_ports,
                 skipped: &read.skipped,
             })

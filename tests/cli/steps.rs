@@ -361,3 +361,34 @@ fn pods_are_offered_where_a_name_is_missing_and_the_api_can_be_reached() {
         );
     }
 }
+
+#[test]
+fn on_hetzner_the_load_balancer_is_made_before_any_server() {
+    let world = World::new(
+        "kops: 1.36.2, class: Network, rendered: absent, applied: absent, state: absent, aws: [], served: [], server: absent",
+    );
+    let tf = r#"
+        output "cluster_name" { value = "demo.k8s.local" }
+        provider "hcloud" {}
+        resource "hcloud_load_balancer" "api" {
+          labels = { "kops.k8s.io/cluster" = "demo.k8s.local" }
+          name   = "api.demo.k8s.local"
+        }
+        resource "hcloud_load_balancer_network" "api" { load_balancer_id = hcloud_load_balancer.api.id }
+        resource "hcloud_network_subnet" "all" { ip_range = "10.0.0.0/16" }
+        resource "hcloud_server" "nodes" {
+          labels    = { "kops.k8s.io/cluster" = "demo.k8s.local" }
+          user_data = filebase64("${path.module}/data/hcloud_server_nodes_user_data")
+        }
+    "#;
+    write(world.path("work/kubernetes.tf"), tf);
+    let script = read(world.path("work/data/aws_launch_template_nodes-demo-k8s-local_user_data"));
+    write(
+        world.path("work/data/hcloud_server_nodes_user_data"),
+        script,
+    );
+    let targeted = "terraform apply -target=hcloud_load_balancer_network.api -target=hcloud_network_subnet.all";
+    world
+        .json("check --offline")
+        .advises(&[targeted, "kops update", "terraform apply"]);
+}

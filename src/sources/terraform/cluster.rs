@@ -49,6 +49,8 @@ pub(crate) struct TerraformCluster {
     pub(crate) skipped: Vec<Error>,
     /// The API load balancer in the configuration, which never holds its DNS name.
     pub(crate) declared: Option<Declared>,
+    /// On Hetzner, the resources that give the load balancer its addresses without making a server.
+    pub(crate) address_resources: Vec<String>,
     /// What the files under `data/` would hand to nodes.
     pub(crate) rendered: Render,
     /// `None` unless a folder of kops's output was read.
@@ -185,6 +187,13 @@ impl Clusters<'_> {
                 cluster.store = cluster.store.take().or(of_provider);
                 continue;
             }
+            if std::ptr::eq(module, root) {
+                let kinds = ["hcloud_load_balancer_network", "hcloud_network_subnet"];
+                let own = members
+                    .iter()
+                    .filter(|one| kinds.contains(&one.kind.as_str()));
+                cluster.address_resources = own.map(|one| one.address.clone()).collect();
+            }
             // Between load balancers, the spec's class decides, and then kops's own file.
             let in_spec = cluster.rendered.spec.as_ref().and_then(|spec| spec.class);
             let mut balancers: Vec<_> = (resources.iter().copied())
@@ -289,6 +298,7 @@ impl TerraformCluster {
             is_kops_provider: false,
             skipped: contents.skipped.clone(),
             declared: None,
+            address_resources: Vec::new(),
             rendered: Render::default(),
             output: None,
             applied: match (&contents.state, &contents.state_error, &contents.backend) {
