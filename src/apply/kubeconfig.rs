@@ -116,7 +116,7 @@ async fn write(
     let mut editor = match origin {
         Origin::File(path) => Editor::file(path, Some(planned)).await?,
         Origin::Secret(wanted) => {
-            let secret = secrets.iter().find(|secret| secret.origin == *wanted);
+            let secret = secrets.iter().find(|secret| secret.origin == **wanted);
             Editor::secret(secret.ok_or_else(|| Error::stale(origin))?.clone(), timeout)?
         }
         Origin::Stdin => Editor::memory(planned),

@@ -67,7 +67,7 @@ impl KubeconfigSecret {
     }
 
     pub(crate) fn document(&self) -> Result<Document> {
-        let origin = Origin::Secret(self.origin.clone());
+        let origin = Origin::Secret(Box::new(self.origin.clone()));
         match &self.origin.form {
             SecretForm::Kubeconfig(key) => Document::from_bytes(origin, self.value(key)),
             SecretForm::ArgoCd => self.argo_cluster()?.document(origin),

@@ -13,7 +13,7 @@ pub(crate) enum Origin {
     /// The path as given, made absolute. kubectl locks that name, not a symlink's target.
     File(PathBuf),
     Stdin,
-    Secret(SecretOrigin),
+    Secret(Box<SecretOrigin>),
 }
 
 impl fmt::Display for Origin {
