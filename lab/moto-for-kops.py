@@ -23,6 +23,7 @@ from moto.autoscaling import models as autoscaling
 from moto.core import DEFAULT_ACCOUNT_ID
 from moto.core.types import Base64EncodedString
 from moto.ec2.models.launch_templates import LaunchTemplateVersion
+from moto.elb.exceptions import LoadBalancerNotFoundError
 from moto.elb.models import ELBBackend, elb_backends
 from moto.elbv2 import models as elbv2
 from moto.moto_server.werkzeug_app import DomainDispatcherApplication
@@ -65,6 +66,8 @@ def arn_of_nlb(original, **named):
 def create_classic(original, backend, *args, **named):
     balancer = original(backend, *args, **named)
     balancer.dns_name = addresses_of(balancer).get("dns_name", balancer.dns_name)
+    # An alias record needs it.
+    balancer.canonical_hosted_zone_name_id = "Z35SXDOTRQ7X7K"
     return balancer
 
 
@@ -140,6 +143,8 @@ def deregister_any_instance(
     original: Original, backend: Any, name: str, ids: Iterable[str], **_: Any
 ) -> Any:
     """kops deregisters an instance that its group registered."""
+    if backend.get_load_balancer(name) is None:
+        raise LoadBalancerNotFoundError(name)
     original(backend, name, ids, from_autoscaling=True)
     return original(backend, name, ids)
 
