@@ -40,6 +40,11 @@ impl<'a> Site<'a> {
         if cluster.scenario.has_hosted_dns() {
             let create = "route53 create-hosted-zone --name example.com --caller-reference 1 --query HostedZone.Id";
             cluster.hosted_zone = aws::cli(lab, create).replace("/hostedzone/", "");
+            // dns-controller publishes these. Nothing here connects by them.
+            for service in ["api", "kops-controller"] {
+                let name = format!("{service}.internal.{}", cluster.name());
+                lab.dns.set(&name, &["127.0.1.1"]);
+            }
         }
         write(lab.path("home/.kube/config"), cluster.kubeconfig());
 
