@@ -240,7 +240,9 @@ impl PrepareReport {
         let unknown = names(|group| group.needs_rolling_update.is_none());
         let which = unknown.clone().filter(|_| unknown != covered);
         lines.extend(covered.map(|names| format!("Instance groups covered: {names}")));
-        lines.extend(rolled.map(|names| format!("The apply marks for a rolling update: {names}")));
+        lines.extend(
+            rolled.map(|names| format!("The apply marks these for a rolling update: {names}")),
+        );
         if unknown.is_some() {
             let which = which.as_deref().unwrap_or("these");
             lines.push(format!(

@@ -63,14 +63,15 @@ pub(super) fn describe_undone(undone: &Undone) -> Step {
 }
 
 fn kubeconfig(edit: &KubeconfigEdit) -> Step {
-    let mut lasts = match edit.origin {
-        Origin::Secret(_) => "This change stays until whatever made the Secret writes it again.",
-        Origin::File(_) | Origin::Stdin => "This change stays until kops exports the entry again.",
-    }
-    .to_owned();
-    if !edit.change.after.tls_server_name.is_empty() {
-        lasts += " It helps only clients that honour tls-server-name.";
-    }
+    let until = match edit.origin {
+        Origin::Secret(_) => "the Secret is written again",
+        Origin::File(_) | Origin::Stdin => "the next export",
+    };
+    let for_whom = match edit.change.after.tls_server_name.as_str() {
+        "" => "",
+        _ => ", for clients that honour tls-server-name",
+    };
+    let lasts = format!("This stays until {until}{for_whom}.");
     let when = if edit.gate.is_some() {
         ", once the name is served"
     } else {

@@ -218,7 +218,7 @@ fn an_ssm_command_is_followed_to_its_end_or_cancelled() {
     for (last, message, cancelled) in [
         (
             Ok("Undeliverable"),
-            "ended as Undeliverable. It never ran",
+            "ended as Undeliverable. The command never ran",
             0,
         ),
         (Ok("Delivery Timed Out"), "SSM agent is online", 0),

@@ -68,10 +68,8 @@ fn values() -> Vec<(String, String)> {
     for (position, argument) in env::args_os().enumerate().skip(1) {
         let argument = argument.to_string_lossy().into_owned();
         values.push(match argument.split_once('=') {
-            Some((flag, value)) if is_flag(flag) => {
-                (format!("the value of {flag}"), value.to_owned())
-            }
-            _ if is_flag(&previous) => (format!("the value after {previous}"), argument.clone()),
+            Some((flag, value)) if is_flag(flag) => (flag.to_owned(), value.to_owned()),
+            _ if is_flag(&previous) => (previous.clone(), argument.clone()),
             _ => (format!("argument {position}"), argument.clone()),
         });
         previous = argument;

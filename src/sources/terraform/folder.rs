@@ -95,7 +95,11 @@ pub(super) fn read_local_state(root: &Path, contents: &mut Contents) {
         (_, None) => root.join(STATE_FILE),
     };
     // Terraform leaves an empty file when an apply stops before its first write.
-    if fs::metadata(&path).is_ok_and(|found| found.len() > 0) {
+    let has_content = match fs::metadata(&path) {
+        Ok(found) => found.len() > 0,
+        Err(error) => error.kind() != std::io::ErrorKind::NotFound,
+    };
+    if has_content {
         contents.state_error = json::read(&Input::file(tidy(&path)), contents).err();
     }
 }

@@ -1,4 +1,4 @@
-//! With a local state, `prepare` can say which instance groups the apply marks for a roll.
+//! With a local state, `prepare` can say which instance groups the apply marks these for a roll.
 
 use serde_json::{Value, json};
 
