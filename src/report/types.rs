@@ -129,9 +129,14 @@ pub struct NextStep {
     pub command: Option<String>,
     /// It replaces or restarts a node.
     pub disruptive: bool,
-    /// Another way to the same end, which the user may take in its place.
-    #[serde(skip_serializing_if = "Option::is_none")]
+    /// Another way to the same end. A disruptive one is left out of the JSON, where the finding's
+    /// remedy has it with its conditions.
+    #[serde(skip_serializing_if = "is_absent_or_disruptive")]
     pub alternative: Option<Box<Self>>,
+}
+
+fn is_absent_or_disruptive(step: &Option<Box<NextStep>>) -> bool {
+    step.as_ref().is_none_or(|step| step.disruptive)
 }
 
 /// When a certificate ends.

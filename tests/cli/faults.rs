@@ -165,7 +165,8 @@ fn a_journal_folder_that_cannot_be_listed_is_an_error() {
         at: 1,
         only: Some(("opendir", "home/.local")),
     };
-    fault
+    // The first listing only looks for pods that a killed run has left.
+    DiskFault { at: 2, ..fault }
         .run(&world, "fix --yes")
         .0
         .exits(1)

@@ -75,7 +75,11 @@ fn later_kops_gets_the_kubeconfig_and_is_told_what_is_owed() {
             .finds(&["render-stale?", "san-missing?"])
             .exits(0)
             .says("kops rolling-update")
-            .says("--via ssh");
+            .says(if kops == "1.25.4" {
+                "--via pod"
+            } else {
+                "--via ssh"
+            });
         assert_eq!(world.store(), store);
     }
 }
