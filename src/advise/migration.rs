@@ -180,7 +180,13 @@ pub(super) fn finish(needs: &mut Needs<'_>) {
     let may_leave_gossip = migration.gossip == Gossip::InUse && cluster.profile.spec.is_none();
     let are_files_right =
         groups.coverage == Coverage::Prepared && groups.classic_stage == needs.stage;
-    if is_classic_edited || migration.gossip == Gossip::Edited {
+    if migration.gossip == Gossip::Edited && cluster.profile.minor() < LAST_TO_MIGRATE {
+        needs.add(SpecEdit::KeepGossip);
+        needs.add(Need::Render);
+        needs.add(Need::CheckAgain);
+        // Whatever else was found in the render goes away with it.
+        needs.remove(|need| matches!(need, Need::Prepare | Need::Apply));
+    } else if is_classic_edited || migration.gossip == Gossip::Edited {
         let has_acm = cluster
             .profile
             .spec
@@ -200,7 +206,7 @@ pub(super) fn finish(needs: &mut Needs<'_>) {
         if !migration.is_rendered || needs.iter().any(|need| matches!(need, Need::Edit(_))) {
             render_and_apply(needs);
         }
-        if !are_files_right && cluster.profile.other_cloud.is_none() {
+        if !are_files_right && is_prepared_by_kopsan(cluster) {
             needs.add(Need::Prepare);
         }
         needs.add(Need::Apply);
@@ -233,6 +239,9 @@ pub(super) fn finish(needs: &mut Needs<'_>) {
 /// The stages after `done`, each a round of its own.
 fn later_stages(needs: &mut Needs<'_>, done: ClassicStage) {
     let cluster = needs.cluster;
+    if !is_prepared_by_kopsan(cluster) {
+        return;
+    }
     let has_record = matches!(cluster.profile.dns(), DnsMode::Public | DnsMode::Private);
     let mut stages = vec![
         (ClassicStage::Switch, None),
@@ -281,14 +290,18 @@ fn replace_nodes(needs: &mut Needs<'_>, workers_move: bool) {
 fn render_and_apply(needs: &mut Needs<'_>) {
     needs.add(Need::Render);
     needs.add(Need::Apply);
-    let is_direct = needs
-        .cluster
+    if is_prepared_by_kopsan(needs.cluster) {
+        needs.add(Need::Prepare);
+    }
+}
+
+/// With terraform-provider-kops there is no render, and kops itself keeps the Classic load balancer.
+pub(super) fn is_prepared_by_kopsan(cluster: &Cluster<'_>) -> bool {
+    let is_direct = cluster
         .workspace
         .read()
         .is_some_and(|read| read.is_kops_provider);
-    if needs.profile.other_cloud.is_none() && !is_direct {
-        needs.add(Need::Prepare);
-    }
+    cluster.profile.other_cloud.is_none() && !is_direct
 }
 
 pub(super) fn delete_leftovers(needs: &mut Needs<'_>) {

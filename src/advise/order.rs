@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use super::addresses::hold_apply;
 use super::commands::Commands;
 use super::export::export;
+use super::migration::is_prepared_by_kopsan;
 use super::needs::{Cause, Need, Needs, Nodes};
 use super::roll::{raises_kubernetes, rolls};
 use super::step::{Action, NextStep, SpecEdit};
@@ -36,6 +37,7 @@ pub(super) fn in_order(mut needs: Needs<'_>) -> Vec<NextStep> {
     // Files that are a stage ahead would take that stage before its time.
     if needs.is_first_round
         && needs.stage.is_some()
+        && is_prepared_by_kopsan(cluster)
         && needs.stage != cluster.groups.classic_stage
         && let Some(findings) = needs.behind(|need| *need == Need::Apply)
     {

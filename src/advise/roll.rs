@@ -8,7 +8,7 @@ use super::step::{Action, CloudOnly, Findings, NextStep, Roll, RollPurpose, Spec
 use crate::diagnose::Task;
 use crate::kops::{Groups, Role};
 use crate::model::{Cloud, San};
-use crate::resolve::{Client, Cluster, Servers, SignIn, Templates};
+use crate::resolve::{Classic, Client, Cluster, Gossip, Servers, SignIn, Templates};
 
 /// All the rolls that are needed of one role, as one.
 struct Merged {
@@ -35,11 +35,18 @@ pub(super) fn rolls(needs: &Needs<'_>) -> Vec<NextStep> {
     };
 
     let leaves_gossip = has_cause(&workers, Cause::GossipEnds);
-    let workers_are_out = if leaves_gossip || only(&workers, &[Cause::Age, Cause::Upgrade]) {
-        CloudOnly::No
-    } else {
-        workers_are_out(needs)
-    };
+    // Once the Classic load balancer is gone, nothing tells old gossip workers from ones that
+    // never joined.
+    let may_be_out = matches!(
+        (cluster.migration.gossip, &cluster.migration.classic),
+        (Gossip::Ending, Classic::Absent)
+    );
+    let workers_are_out =
+        if (leaves_gossip && !may_be_out) || only(&workers, &[Cause::Age, Cause::Upgrade]) {
+            CloudOnly::No
+        } else {
+            workers_are_out(needs)
+        };
     // Workers that cannot join go first, so that the control plane can be drained and validated.
     // But up to kops 1.35 they cannot join before the control plane has the addresses too, and no
     // kubelet may be newer than an API server.

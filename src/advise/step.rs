@@ -66,6 +66,7 @@ pub(crate) enum SpecEdit {
     UseNoDns,
     RemoveAcmCertificate,
     RemoveInternalApi,
+    KeepGossip,
     KeepKubernetes(Version),
 }
 

@@ -193,6 +193,8 @@ fn spec_edit(cluster: &Cluster<'_>, edit: &SpecEdit) -> String {
         SpecEdit::KeepKubernetes(version) => format!(
             "set spec.kubernetesVersion back to {version} until the migration is done, since no kubelet may be newer than an API server"
         ),
+        SpecEdit::KeepGossip => "set spec.topology.dns.type back to Public until kops is 1.36, since before that \
+             workers cannot join by address until the control plane has left gossip".to_owned(),
         SpecEdit::UseNlb => "set spec.api.loadBalancer.class to Network".to_owned(),
         SpecEdit::UseNoDns => {
             "set spec.topology.dns.type to None (the cluster keeps its name)".to_owned()

@@ -141,7 +141,7 @@ impl<'a> Migration<'a> {
             && leaves().all(|leaf| balancers(&leaf.names) > 1)
             && !has_older_server;
         let may_gossip = profile.cluster.is_gossip()
-            && profile.applied_minor() <= LAST_TO_MIGRATE
+            && profile.applied_minor() == LAST_TO_MIGRATE
             && match (instances.control_plane, &classic) {
                 (Templates::Current, _) => false,
                 (_, Classic::Kept(..)) => true,

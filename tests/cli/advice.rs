@@ -1,5 +1,7 @@
 //! kopsan's advice is followed: its own commands run, and those of kops and Terraform are played.
 
+use std::collections::VecDeque;
+
 use proptest::prelude::*;
 use proptest::sample::select;
 use proptest::test_runner::{Config, TestRunner};
@@ -11,13 +13,19 @@ use crate::support::{Case, Scenario, Step, World, play, write};
 pub fn follow(case: Case) {
     let mut world = World::of(case.raises.clone().whole());
     let before = world.json(&format!("check {}", world.flags()));
-    let steps = Step::next(&before.cluster());
+    let mut steps = VecDeque::from(Step::next(&before.cluster()));
     assert_eq!(steps.is_empty(), case.with.is_empty(), "{before}");
     println!("{}", json!(case.raises));
-    for step in &steps {
+    let mut rounds = 0..3;
+    while let Some(step) = steps.pop_front() {
         println!("{step}");
+        if step.summary.starts_with("Run kopsan check again") {
+            assert!(rounds.next().is_some(), "the steps go round in circles");
+            steps = Step::next(&world.json("check").cluster()).into();
+            continue;
+        }
         let Some(command) = &step.command else {
-            if case.raises.after.is_empty() {
+            if case.raises.after.is_empty() && !step.summary.starts_with("Move every other") {
                 by_hand(&mut world, case.by_hand.as_ref().unwrap_or(&case.clean));
             } else {
                 play(&mut world, "", &step.summary);
@@ -79,8 +87,9 @@ pub fn parse_commands(case: Case) {
     for command in commands {
         // With no terminal and no --yes, `fix` changes nothing.
         let ran = world.json(&command.replace("--wait 15m", "--wait 1ms"));
-        // In the remedy of `upgrade-blocked`, a newer kops renders first.
-        if ran.stdout.contains("is HCL1") {
+        // These steps of a migration follow a new render, or the stage before.
+        let refusals = ["is HCL1", "has no NLB for the API", "would skip the stage"];
+        if refusals.iter().any(|refusal| ran.stdout.contains(refusal)) {
             continue;
         }
         assert!(

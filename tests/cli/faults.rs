@@ -162,11 +162,11 @@ fn a_journal_folder_that_cannot_be_listed_is_an_error() {
     let files = world.files();
     let fault = DiskFault {
         how: "before",
-        at: 1,
+        // The first listing only looks for pods that a killed run has left.
+        at: 2,
         only: Some(("opendir", "home/.local")),
     };
-    // The first listing only looks for pods that a killed run has left.
-    DiskFault { at: 2, ..fault }
+    fault
         .run(&world, "fix --yes")
         .0
         .exits(1)

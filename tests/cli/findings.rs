@@ -100,7 +100,7 @@ findings! {
     endpoint_unreachable ca_mismatch san_missing cert_expired cert_expiring cert_not_served nodes_disagree render_stale
     worker_bootstrap_missing tls_terminated lb_not_found lb_ambiguous lb_drift lb_will_change upgrade_blocked
     prepare_stale credentials_missing client_cert_untrusted dns_placeholder rotation_incomplete node_config_mismatch
-    lb_will_detach lb_unhealthy
+    lb_will_detach lb_unhealthy lb_still_attached migration_unfinished
 }
 
 #[test]

@@ -392,3 +392,14 @@ fn on_hetzner_the_load_balancer_is_made_before_any_server() {
         .json("check --offline")
         .advises(&[targeted, "kops update", "terraform apply"]);
 }
+
+#[test]
+fn gossip_is_not_left_before_kops_1_36() {
+    let edited = r#"after: ["kops edit cluster # dns.type to None", "kops update cluster"]"#;
+    let ran = World::new(&format!(
+        "kops: 1.35.0, class: Network, control_plane: 3, {edited}"
+    ))
+    .json("check");
+    ran.says("dns.type back to Public")
+        .advises(&["kops edit", "kops update", "kopsan check"]);
+}

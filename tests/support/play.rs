@@ -75,6 +75,16 @@ impl World {
                 model.cloud.fill_groups(&world.cluster);
                 Ok(())
             }),
+            ["aws", "elbv2", "delete-load-balancer"] => {
+                let mut aws = self.aws.state();
+                let found = aws
+                    .balancers
+                    .iter()
+                    .position(|one| words.contains(&one.name));
+                aws.balancers
+                    .remove(found.ok_or("there is no such load balancer")?);
+                Ok(())
+            }
             ["kubectl", ..] if words.iter().any(|word| word == "uncordon") => {
                 self.change(|_, model| {
                     if !model.is_working(KUBECTL) {
