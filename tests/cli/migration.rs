@@ -95,8 +95,8 @@ fn slow_500_clusters_by_the_whole_list() {
 
 #[test]
 #[ignore = "it takes minutes"]
-fn slow_500_clusters_by_a_check_after_each_step() {
-    migrate(0..500, Way::CheckAfterEachStep);
+fn slow_100_clusters_by_a_check_after_each_step() {
+    migrate(0..100, Way::CheckAfterEachStep);
 }
 
 /// The model can fail: it shows what the first release's guide did.

@@ -69,7 +69,7 @@ fn apply_pairs(test: &str, pairs: &[&str]) {
                 work.init();
                 work.kopsan("prepare --check").exits(0);
                 work.apply("");
-                work.assert_applied(&second, 1);
+                work.assert_applied(&second, [1, 1]);
                 work.assert_plan_is_empty();
             });
         }
@@ -137,9 +137,9 @@ fn lay_out(sandbox: &Sandbox, pair: &Path, first: &str) -> PathBuf {
 
 /// With HashiCorp's Terraform, where the other tests have OpenTofu.
 #[test]
-fn one_apply_each_cures_a_cluster_moves_it_to_an_nlb_and_replaces_that() {
+fn slow_applies_cure_a_cluster_move_it_to_an_nlb_and_replace_that() {
     let Some(lab) = Lab::enter(
-        "prepare::apply::one_apply_each_cures_a_cluster_moves_it_to_an_nlb_and_replaces_that",
+        "prepare::apply::slow_applies_cure_a_cluster_move_it_to_an_nlb_and_replace_that",
     ) else {
         return;
     };
@@ -167,7 +167,7 @@ fn one_apply_each_cures_a_cluster_moves_it_to_an_nlb_and_replaces_that() {
     work.init();
     work.apply("");
     assert_eq!(rolls("prepare"), [false]);
-    work.assert_plan_is_empty();
+    work.apply("").says("0 added, 0 changed, 0 destroyed");
 
     // kops renders an NLB, which it cannot see yet. The guard holds until `prepare` has run.
     let network = Render::row("1.36-gossip");
@@ -178,8 +178,13 @@ fn one_apply_each_cures_a_cluster_moves_it_to_an_nlb_and_replaces_that() {
     stopped.says("kops's output has changed. Run kopsan prepare again.");
     work.kopsan("prepare --check").exits(2);
     assert_eq!(rolls("prepare"), [true, true]);
-    work.apply("");
-    work.assert_applied(&network.files(Seen::All), 2);
+    work.apply("").says(", 0 destroyed");
+    for stage in ["detach", "delete"] {
+        work.kopsan(&format!("prepare --classic {stage}")).exits(0);
+        work.apply("");
+    }
+    // The control plane had both names in between.
+    work.assert_applied(&network.files(Seen::All), [3, 2]);
     assert_eq!(rolls("prepare --check"), [false, false]);
 
     // kops renders again and finds only the name, as it does in a VPC that it made.
@@ -202,14 +207,14 @@ fn one_apply_each_cures_a_cluster_moves_it_to_an_nlb_and_replaces_that() {
             }
         }
     });
-    work.assert_applied(&replaced.files(Seen::All), 3);
+    work.assert_applied(&replaced.files(Seen::All), [4, 3]);
     work.assert_plan_is_empty();
 }
 
 #[test]
-fn a_zone_that_is_not_applied_yet_stops_only_an_apply_with_a_partial_list() {
+fn slow_a_zone_that_is_not_applied_yet_stops_only_an_apply_with_a_partial_list() {
     let Some(lab) = Lab::enter(
-        "prepare::apply::a_zone_that_is_not_applied_yet_stops_only_an_apply_with_a_partial_list",
+        "prepare::apply::slow_a_zone_that_is_not_applied_yet_stops_only_an_apply_with_a_partial_list",
     ) else {
         return;
     };
@@ -258,9 +263,9 @@ fn a_zone_that_is_not_applied_yet_stops_only_an_apply_with_a_partial_list() {
 }
 
 #[test]
-fn for_kops_1_18_the_certificate_is_stored_before_the_masters_exist() {
+fn slow_for_kops_1_18_the_certificate_is_stored_before_the_masters_exist() {
     let Some(lab) = Lab::enter(
-        "prepare::apply::for_kops_1_18_the_certificate_is_stored_before_the_masters_exist",
+        "prepare::apply::slow_for_kops_1_18_the_certificate_is_stored_before_the_masters_exist",
     ) else {
         return;
     };

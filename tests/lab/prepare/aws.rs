@@ -107,9 +107,10 @@ impl Workdir<'_> {
     }
 
     /// Asks AWS, not the state, for each launch template and node configuration, and compares it
-    /// with the file in `expected` that `kubernetes.tf` reads it from.
+    /// with the file in `expected` that `kubernetes.tf` reads it from. `versions` are those of
+    /// the control plane's launch templates and of the workers'.
     #[track_caller]
-    pub fn assert_applied(&self, expected: &BTreeMap<String, String>, version: u32) {
+    pub fn assert_applied(&self, expected: &BTreeMap<String, String>, versions: [u32; 2]) {
         let source = read(self.folder.join("kubernetes.tf"));
         let mut compared = 0;
         for block in source.split("\nresource ") {
@@ -127,6 +128,8 @@ impl Workdir<'_> {
                     ),
                 );
                 let (latest, user_data) = answer.split_once('\t').unwrap();
+                let is_worker = field("name").unwrap().starts_with("nodes");
+                let version = versions[usize::from(is_worker)];
                 assert_eq!(latest, version.to_string(), "{:?}", field("name"));
                 let script = BASE64_STANDARD.decode(user_data).unwrap();
                 (field("user_data"), String::from_utf8(script).unwrap())

@@ -43,10 +43,10 @@ fn render_nlb(folder: &Path, ca: &str) {
 }
 
 #[test]
-fn no_plan_deletes_a_classic_load_balancer_that_a_group_lists() {
-    let Some(lab) =
-        Lab::enter("prepare::classic::no_plan_deletes_a_classic_load_balancer_that_a_group_lists")
-    else {
+fn slow_no_plan_deletes_a_classic_load_balancer_that_a_group_lists() {
+    let Some(lab) = Lab::enter(
+        "prepare::classic::slow_no_plan_deletes_a_classic_load_balancer_that_a_group_lists",
+    ) else {
         return;
     };
     start(&lab);

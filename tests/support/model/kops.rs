@@ -12,7 +12,7 @@ pub const LAST_TO_MIGRATE: &str = "1.36.2";
 /// `kops edit cluster`, with the changes that a step's summary names. kops saves no spec that it refuses.
 pub fn edit(cluster: &mut Cluster, summary: &str) -> Result<(), String> {
     let mut spec = cluster.scenario.clone();
-    let between = |start: &str, end: &str| Some(summary.split_once(start)?.1.split(end).next()?);
+    let between = |start: &str, end: &str| summary.split_once(start)?.1.split(end).next();
     if summary.contains("class to Network") || summary.contains("{class: Network") {
         spec.class = "Network".into();
     }
