@@ -228,7 +228,10 @@ pub(super) fn dns_mode(
     }
     let mut listeners = cluster.declared.iter().flat_map(|one| &one.listeners);
     // From 1.36 gossip has that listener too. Its rules ask more, so they cover nothing wrongly.
-    if listeners.any(|one| one.port == CONTROLLER_PORT) && !(name.is_gossip() && minor >= 36) {
+    if minor >= 26
+        && listeners.any(|one| one.port == CONTROLLER_PORT)
+        && !(name.is_gossip() && minor >= 36)
+    {
         return (DnsMode::None, None);
     }
     if name.is_gossip() || output.has("aws_route53_zone_association") {

@@ -109,6 +109,10 @@ impl Seeded {
         }
         scenario.kubernetes = Some(format!("1.{}.0", minor - 1));
 
+        // A Classic load balancer that ends TLS hides the API's certificate, and so the nodes' age.
+        if scenario.acm && class == "Classic" && scenario.has_hosted_dns() {
+            scenario.served[0].days = scenario.served[0].days.max(300);
+        }
         let is_young = scenario.served[0].days > 0;
         let edit_is_accepted = !scenario.api_server_group && !scenario.internal_api;
         let had_old_guide = minor == 36 && class == "Classic" && edit_is_accepted && is_young;
