@@ -96,7 +96,10 @@ fn before_the_edit(needs: &mut Needs<'_>, classic: bool, gossip: bool) {
             round.add(SpecEdit::RemoveAcmCertificate);
         }
         round.render_and_apply();
-        export(needs.next_round());
+        let round = needs.next_round();
+        export(round);
+        // By then the load balancer passes client certificates through.
+        round.remove(|need| *need == Need::ByHand(Task::UseToken));
     }
     let is_old = |version: &Option<Version>| {
         version

@@ -128,6 +128,13 @@ fn what_kops_would_refuse_is_changed_first() {
             "class to Network",
         ],
     );
+    let acm = migration(
+        "kops: 1.25.4, acm: true, server: 'https://k8s.example.com:@ACM_PORT@', ca: absent, resolves: [k8s.example.com]",
+    );
+    assert!(
+        acm.contains("kops export") && !acm.contains("with a token"),
+        "{acm}"
+    );
     let public = migration("kops: 1.36.2, internal_api: true");
     assert!(!public.contains("useForInternalApi"), "{public}");
 }

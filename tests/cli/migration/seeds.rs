@@ -110,7 +110,7 @@ impl Seeded {
         scenario.kubernetes = Some(format!("1.{}.0", minor - 1));
 
         // A Classic load balancer that ends TLS hides the API's certificate, and so the nodes' age.
-        if scenario.acm && class == "Classic" && scenario.has_hosted_dns() {
+        if scenario.acm && class == "Classic" {
             scenario.served[0].days = scenario.served[0].days.max(300);
         }
         let is_young = scenario.served[0].days > 0;
