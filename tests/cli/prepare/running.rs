@@ -104,7 +104,7 @@ fn the_text_names_them_and_a_leftover_state_is_not_believed() {
     let sandbox = rendered(&render);
     apply(&sandbox, &render, Seen::Nothing, "aws_lb", NAME);
     let ran = sandbox.kopsan("prepare").exits(0);
-    ran.says("The apply marks for a rolling update: control-plane-a, nodes\n");
+    ran.says("The apply marks these for a rolling update: control-plane-a, nodes\n");
 
     write(
         sandbox.path("work/backend.tf"),
