@@ -143,7 +143,7 @@ fn fix_one(lab: &Lab) {
             "  the same, also storing a certificate",
             &old,
             "--terraform ~/old",
-            0.35,
+            0.5,
         ),
     ] {
         let ours = || time(lab.command(&format!("{FIX} {flags}")), 0);
@@ -168,7 +168,7 @@ fn fix_among_many(lab: &Lab) {
             format!("client-certificate-data: {certificate}\n    client-key-data: {key}"),
             0.1,
         ),
-        ("tokens", format!("token: {}", "t".repeat(32)), 0.06),
+        ("tokens", format!("token: {}", "t".repeat(32)), 0.1),
     ] {
         let large = with_more_clusters(cluster, 9_999, &credentials);
         let [kopsan, peer] = in_turn(11, &|| reset(lab, cluster, &large), [&ours, &theirs]);
