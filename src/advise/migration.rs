@@ -71,15 +71,12 @@ fn before_the_edit(needs: &mut Needs<'_>, classic: bool, gossip: bool) {
     } = needs.cluster;
     let in_spec = |test: fn(&Spec) -> bool| profile.spec.as_ref().is_some_and(test);
     let is_applied = |test: fn(&Spec) -> bool| profile.applied_spec.as_ref().is_some_and(test);
-    let has_hosted_dns = matches!(profile.dns(), DnsMode::Public | DnsMode::Private);
+    let has_hosted_dns = profile.dns().is_hosted();
     let has_acm: fn(&Spec) -> bool = |spec| spec.has_acm_certificate;
     let hairpins: fn(&Spec) -> bool = |spec| spec.is_internal && spec.balances_internal_api;
 
     // The workers go first in the migration, so the control plane must not be behind them by then.
-    if matches!(
-        instances.control_plane,
-        Templates::Outdated | Templates::Denied
-    ) {
+    if instances.control_plane.may_be_outdated() {
         if has_hosted_dns && is_applied(|spec| spec.is_internal && !spec.balances_internal_api) {
             publish_internal_name(needs.next_round());
         }
@@ -245,7 +242,7 @@ fn later_stages(needs: &mut Needs<'_>, done: ClassicStage) {
     if !is_prepared_by_kopsan(cluster) {
         return;
     }
-    let has_record = matches!(cluster.profile.dns(), DnsMode::Public | DnsMode::Private);
+    let has_record = cluster.profile.dns().is_hosted();
     let mut stages = vec![
         (ClassicStage::Switch, None),
         (ClassicStage::Detach, Some(Task::MoveOtherClients)),
@@ -365,10 +362,7 @@ pub(super) fn replace_old_workers(needs: &mut Needs<'_>) {
     };
     needs.add(Need::Roll(Nodes::Workers, cause));
     // The same apply may have raised `kubernetesVersion`.
-    if matches!(
-        cluster.instances.control_plane,
-        Templates::Outdated | Templates::Denied
-    ) {
+    if cluster.instances.control_plane.may_be_outdated() {
         needs.add(Need::Roll(Nodes::ControlPlane, cause));
     }
 }

@@ -64,7 +64,7 @@ pub(super) fn old_workers<'a>(cluster: &'a Cluster<'a>, diagnosis: &mut Diagnosi
     if instances.failure.is_some() && (hold_addresses || cluster.migration.is_underway()) {
         diagnosis.notes.push(Remark::GroupsUnread);
     }
-    if hold_addresses && matches!(instances.workers, Templates::Outdated | Templates::Denied) {
+    if hold_addresses && instances.workers.may_be_outdated() {
         diagnosis.goals.push(Goal::ReplaceOldWorkers);
     }
     if hold_addresses && instances.workers == Templates::Outdated {

@@ -28,6 +28,11 @@ impl DnsMode {
             DnsType::Public => Self::Public,
         }
     }
+
+    /// Whether the API's names are records in a hosted zone.
+    pub(crate) fn is_hosted(self) -> bool {
+        matches!(self, Self::Public | Self::Private)
+    }
 }
 
 /// What carries the load balancer's name to an API server's certificate.

@@ -26,6 +26,14 @@ pub(crate) struct LoadBalancer {
     pub(crate) instances: Vec<String>,
 }
 
+impl LoadBalancer {
+    /// Whether AWS knows it by this name. Its DNS name begins with that, after any `internal-`.
+    pub(crate) fn is_named(&self, name: &str) -> bool {
+        let host = self.host.name().unwrap_or_default();
+        self.id == name || host.trim_start_matches("internal-").starts_with(name)
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Class {
     Classic,

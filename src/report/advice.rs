@@ -3,7 +3,7 @@
 use super::NextStep;
 use super::tasks::by_hand;
 use crate::advise::{self, Action, CloudOnly, Roll, RollPurpose, SpecEdit};
-use crate::kops::{DnsMode, Role};
+use crate::kops::Role;
 use crate::model::{ClassicStage, Cloud};
 use crate::resolve::{Cluster, Coverage, Gossip, Templates};
 use crate::support::words::{inert, list};
@@ -184,9 +184,10 @@ fn spec_edit(cluster: &Cluster<'_>, edit: &SpecEdit) -> String {
              trust that certificate or use port 8443 are cut off until they have a new kubeconfig".to_owned()
         }
         SpecEdit::RemoveInternalApi => {
-            let effect = match cluster.profile.applied_dns() {
-                DnsMode::Public | DnsMode::Private => "; workers are cut off from the API for some minutes after the next apply",
-                DnsMode::Gossip | DnsMode::None => "",
+            let effect = if cluster.profile.applied_dns().is_hosted() {
+                "; workers are cut off from the API for some minutes after the next apply"
+            } else {
+                ""
             };
             format!("remove spec.api.loadBalancer.useForInternalApi, which kops refuses with an internal NLB{effect}")
         }

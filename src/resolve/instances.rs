@@ -27,6 +27,13 @@ pub(crate) enum Templates {
     Unknown,
 }
 
+impl Templates {
+    /// Whether to advise a rolling update. One that was not needed replaces no node.
+    pub(crate) fn may_be_outdated(self) -> bool {
+        matches!(self, Self::Outdated | Self::Denied)
+    }
+}
+
 /// AWS starts no instance in a group that lists a deleted load balancer.
 #[derive(Debug)]
 pub(crate) struct Dangling<'a> {

@@ -145,8 +145,7 @@ impl<'a> Migration<'a> {
             && match (instances.control_plane, &classic) {
                 (Templates::Current, _) => false,
                 (_, Classic::Kept(..)) => true,
-                (Templates::Outdated | Templates::Denied, _) => !is_replaced,
-                (Templates::Unknown, _) => false,
+                (templates, _) => templates.may_be_outdated() && !is_replaced,
             };
         let gossip = match (profile.applied_dns(), profile.dns()) {
             (DnsMode::Gossip, DnsMode::Gossip) => Gossip::InUse,
@@ -240,11 +239,7 @@ fn applied_stage(context: &Context<'_, '_>, classic: &LoadBalancer) -> ClassicSt
         .flatten()
         .filter(|group| group.serves_api())
         .peekable();
-    // Its DNS name begins with its name, after `internal-` if it is internal.
-    let host = classic.host.to_string();
-    let is_it = |name: &String| {
-        *name == classic.id || host.trim_start_matches("internal-").starts_with(name)
-    };
+    let is_it = |name: &String| classic.is_named(name);
     if api_groups.peek().is_some()
         && !api_groups.any(|group| group.load_balancers.iter().any(is_it))
     {

@@ -44,8 +44,7 @@ pub(super) fn records(context: &Context<'_, '_>) -> Vec<(Host, Record)> {
 }
 
 fn names(profile: &Profile, endpoint: &ApiEndpoint) -> Vec<Host> {
-    let is_hosted = matches!(profile.applied_dns(), DnsMode::Public | DnsMode::Private);
-    if !is_hosted || endpoint.api == Api::NotApplied {
+    if !profile.applied_dns().is_hosted() || endpoint.api == Api::NotApplied {
         return Vec::new();
     }
     // Workers get their certificates from kops-controller: on AWS from 1.19, elsewhere by 1.27.

@@ -53,10 +53,9 @@ fn at_stage(
         .or(recorded)
         .or(is_dropped.then_some(ClassicStage::Keep));
 
-    // The oldest clusters have a name without the hash. A DNS name begins with the name.
-    let host = in_state.map(|one| one.host.to_string()).unwrap_or_default();
+    // The oldest clusters have a name without the hash.
     let mut names = cluster.attachments.classic_names.iter().map(String::as_str);
-    let applied_name = names.find(|name| host.trim_start_matches("internal-").starts_with(name));
+    let applied_name = names.find(|name| in_state.is_some_and(|one| one.is_named(name)));
     let is_plain = |name: &&str| name.chars().all(|c| c.is_ascii_alphanumeric() || c == '-');
     let name = [applied_name, recorded_name, Some(&classic.name)]
         .into_iter()
