@@ -27,10 +27,13 @@ pub(crate) struct LoadBalancer {
 }
 
 impl LoadBalancer {
-    /// Whether AWS knows it by this name. Its DNS name begins with that, after any `internal-`.
+    /// Whether AWS knows it by this name. A Classic one's DNS name begins `[internal-]NAME-NUMBER.`
     pub(crate) fn is_named(&self, name: &str) -> bool {
         let host = self.host.name().unwrap_or_default();
-        self.id == name || host.trim_start_matches("internal-").starts_with(name)
+        let rest = host.trim_start_matches("internal-").strip_prefix(name);
+        let number = rest.and_then(|rest| rest.split('.').next());
+        let is_number = |text: &str| text.chars().all(|c| c == '-' || c.is_ascii_digit());
+        self.id == name || number.is_some_and(is_number)
     }
 }
 

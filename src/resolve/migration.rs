@@ -110,7 +110,7 @@ impl<'a> Migration<'a> {
             managed.into_iter().find(|one| one.class == Class::Classic),
             applied_class,
         ) {
-            (Some(kept), _) => Classic::Kept(kept, applied_stage(context, kept)),
+            (Some(kept), _) => Classic::Kept(kept, applied_stage(context, served, kept)),
             (None, Some(Class::Classic)) if asks_for_nlb => Classic::Edited,
             (None, Some(Class::Classic)) => Classic::InUse,
             (None, _) => Classic::Absent,
@@ -214,7 +214,11 @@ fn serves(served: &Served<'_>) -> bool {
 }
 
 /// In doubt it is the earlier stage, since repeating a stage does no harm.
-fn applied_stage(context: &Context<'_, '_>, classic: &LoadBalancer) -> ClassicStage {
+fn applied_stage(
+    context: &Context<'_, '_>,
+    served: &Served<'_>,
+    classic: &LoadBalancer,
+) -> ClassicStage {
     let Context {
         seen,
         profile,
@@ -240,9 +244,12 @@ fn applied_stage(context: &Context<'_, '_>, classic: &LoadBalancer) -> ClassicSt
         .filter(|group| group.serves_api())
         .peekable();
     let is_it = |name: &String| classic.is_named(name);
-    if api_groups.peek().is_some()
-        && !api_groups.any(|group| group.load_balancers.iter().any(is_it))
-    {
+    let is_detached = match api_groups.peek() {
+        Some(_) => !api_groups.any(|group| group.load_balancers.iter().any(is_it)),
+        // The instances behind the NLB would be behind this one too, if their groups listed it.
+        None => seen.records.aws.read().is_some() && classic.instances.is_empty() && serves(served),
+    };
+    if is_detached {
         return ClassicStage::Detach;
     }
     let aliases = attachments.map_or(&[][..], |known| &known.aliases);

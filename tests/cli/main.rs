@@ -29,6 +29,7 @@ mod repair;
 mod safety;
 mod secrets;
 mod snapshots;
+mod stages;
 mod steps;
 mod store;
 mod terraform;

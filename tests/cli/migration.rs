@@ -78,7 +78,7 @@ fn by_the_whole_list() {
 
 #[test]
 fn by_a_check_after_each_step() {
-    migrate(0..8, Way::CheckAfterEachStep);
+    migrate((0..8).chain([39]), Way::CheckAfterEachStep);
 }
 
 /// Each needs a step, or an order of steps, that none of the first 30 does.
