@@ -86,7 +86,10 @@ impl<'a> Run<'a> {
     pub(crate) async fn plan(&mut self) -> Result<Planned> {
         let observed = self.ready(Purpose::Plan).await?;
         let now = OffsetDateTime::now_utc();
-        let plans = cores::map(&observed.clusters, |seen| plan::plan(&resolve(seen, now)));
+        let has_waited = self.wait.is_set();
+        let plans = cores::map(&observed.clusters, |seen| {
+            plan::plan(&resolve(seen, now), has_waited)
+        });
         Ok(Planned {
             observed,
             plans,

@@ -22,6 +22,10 @@ impl Wait {
         }
     }
 
+    pub(super) fn is_set(&self) -> bool {
+        self.deadline.is_some()
+    }
+
     pub(super) fn has_time(&self) -> bool {
         self.deadline
             .is_some_and(|deadline| Instant::now() < deadline)

@@ -67,3 +67,20 @@ fn another_load_balancer_with_a_shorter_name_does_not_hide_detach() {
         world.json("check").says(DETACHED);
     }
 }
+
+#[test]
+fn a_wait_for_the_nlb_fails_while_a_target_is_still_starting() {
+    for scenario in [HOSTED, GOSSIP] {
+        let world = kept(scenario);
+        let set_target = |state| {
+            let mut aws = world.aws.state();
+            let nlb = aws.balancers.iter_mut().find(|one| one.is_network);
+            nlb.unwrap().health[0].1 = state;
+        };
+        set_target("initial");
+        let ran = world.json("fix --yes --wait 1ms").exits(2);
+        ran.says("has not been seen to serve yet");
+        set_target("healthy");
+        world.json("fix --yes --wait 1ms").exits(0);
+    }
+}
