@@ -41,7 +41,6 @@ jobs:
         run: |
           terraform init -input=false
           terraform plan -input=false -out=tf.plan
-      # For a planned migration, add: --allow lb-will-change
       - name: Will the API keep its name?
         run: terraform show -json tf.plan | kopsan check --terraform - --output github
       - name: Apply, and check the cluster

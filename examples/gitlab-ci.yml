@@ -22,7 +22,6 @@ kopsan:
     - kopsan prepare --check
     - terraform init -input=false
     - terraform plan -input=false -out=tf.plan
-    # For a planned migration, add: --allow lb-will-change
     - terraform show -json tf.plan | kopsan check --terraform - --output junit >kopsan.xml
   artifacts:
     when: always
