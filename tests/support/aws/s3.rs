@@ -87,8 +87,9 @@ impl State {
         };
         let mut entries: Vec<_> = self
             .objects
-            .keys()
-            .filter(|key| key.starts_with(&prefix))
+            .range(prefix.clone()..)
+            .map(|(key, _)| key)
+            .take_while(|key| key.starts_with(&prefix))
             .map(entry)
             .collect();
         entries.dedup();
