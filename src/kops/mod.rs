@@ -20,6 +20,8 @@ pub(crate) use second_render::{
     ADDITIONAL_IPS, API_SERVER_IPS, Attribute, GroupOverrides, PrivateAddresses, ResourceOverride,
     SecondRender, Uncovered, has_secret_url,
 };
-pub(crate) use selection::{NearMiss, Selection, api_cluster_of, cluster_of, mentions, select};
+pub(crate) use selection::{
+    CLUSTER_TAG, NearMiss, Selection, api_cluster_of, cluster_of, mentions, select,
+};
 pub(crate) use spec::{DnsType, Spec};
 pub(crate) use version::Version;

@@ -2,6 +2,8 @@
 
 use crate::model::{Class, ClusterName, Host, LoadBalancer, Tags};
 
+/// Holds the cluster's name, on all that kops makes in AWS.
+pub(crate) const CLUSTER_TAG: &str = "KubernetesCluster";
 /// Tag prefixes of Kubernetes controllers. Whoever can create a Service can give its load balancer
 /// any other tag, so these rule one out.
 const CONTROLLER_TAGS: [&str; 7] = [
@@ -44,7 +46,7 @@ impl Selection {
 
 /// The cluster that kops tagged a resource for.
 pub(crate) fn cluster_of(tags: &Tags) -> Option<ClusterName> {
-    tags.get("KubernetesCluster")?.parse().ok()
+    tags.get(CLUSTER_TAG)?.parse().ok()
 }
 
 /// The cluster whose API load balancer has these tags.

@@ -165,7 +165,7 @@ impl Clusters<'_> {
                 self.rendered.insert(name.clone());
             }
             let cluster = self.get(name);
-            let bodies = resources.iter().flat_map(|one| &one.bodies);
+            let bodies = resources.iter().flat_map(|one| one.bodies.iter());
             let files = bodies.map(|(file, _)| file).chain(output);
             let names: BTreeSet<_> = files.map(|file| file.name.clone()).collect();
             cluster.files.splice(..0, names);
@@ -197,8 +197,8 @@ impl Clusters<'_> {
             // Between load balancers, the spec's class decides, and then kops's own file.
             let in_spec = cluster.rendered.spec.as_ref().and_then(|spec| spec.class);
             let mut balancers: Vec<_> = (resources.iter().copied())
-                .filter(|one| kops::api_cluster_of(&one.attributes.tags()).is_some())
                 .filter_map(|one| Some((one, class(&one.kind, &one.attributes)?)))
+                .filter(|(one, _)| kops::api_cluster_of(&one.attributes.tags()).is_some())
                 .collect();
             let rank = |(one, class): &(&Resource, Class)| {
                 (Some(*class) != in_spec, !of_kops.contains(&file_of(one)))

@@ -10,7 +10,7 @@ use serde::de::IgnoredAny;
 use serde_json::{Map, Value};
 
 use super::contents::{Backend, Module};
-use super::resource::{Attributes, Resource, SourceFile};
+use super::resource::{Attributes, Body, Resource, SourceFile};
 use super::syntax::{is_named_as_by_kops, is_override, labelled, literal, objects, parse};
 use super::{cloud, data_file};
 use crate::support::digest::Digest;
@@ -55,7 +55,7 @@ struct Block {
     /// For a resource, `<type>.<name>`.
     label: String,
     /// Its declaration, then each override of it.
-    bodies: Vec<(Arc<SourceFile>, Map<String, Value>)>,
+    bodies: Vec<Body>,
 }
 
 pub(super) fn text(path: &Path) -> Result<String> {
@@ -85,8 +85,7 @@ impl Blocks {
         folder: &Path,
     ) -> Result<Arc<SourceFile>> {
         let started = Instant::now();
-        let own_checksum = Digest::of(&bytes);
-        let (text, _) = Encoding::decode(bytes, input)?;
+        let (text, encoding) = Encoding::decode(bytes, input)?;
         let parsed = parse(&text);
         let result = parsed.as_ref().map_or_else(String::as_str, |_| "ok");
         tracing::info!(elapsed = ?started.elapsed(), "parse {input}: {result}");
@@ -95,8 +94,10 @@ impl Blocks {
 
         // Its line ends mean nothing to Terraform, and git may change them on the way to a runner.
         let unix = text.replace("\r\n", "\n");
-        let mut checksums = vec![Digest::of(&unix), Digest::of(unix.replace('\n', "\r\n"))];
-        checksums.extend(Some(own_checksum).filter(|own| !checksums.contains(own)));
+        let (windows, own) = (unix.replace('\n', "\r\n"), encoding.encode(&text));
+        let mut forms = vec![unix.as_bytes(), windows.as_bytes()];
+        forms.extend(Some(&*own).filter(|own| !forms.contains(own)));
+        let checksums = forms.into_iter().map(Digest::of).collect();
         let path = match input {
             Input::File(path) => path,
             Input::Stdin => Path::new(""),
@@ -202,7 +203,7 @@ fn resource(block: Block, body: Map<String, Value>, skipped: &mut Vec<Error>) ->
         kind,
         address: block.label,
         attributes,
-        bodies: block.bodies,
+        bodies: block.bodies.into(),
         data: None,
     };
     data_file::read(&mut resource, skipped);

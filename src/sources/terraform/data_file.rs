@@ -16,7 +16,7 @@ pub(super) fn read(resource: &mut Resource, skipped: &mut Vec<Error>) {
     let key = attributes.store_folder().map_or("user_data", |_| "content");
     let on_aws = ["aws_s3_", "aws_launch_", "spotinst_"].map(|prefix| kind.starts_with(prefix));
     let has_data = on_aws.contains(&true) || cloud::of_type(kind).is_some();
-    let is_bastion = || attributes.tags().contains_key("k8s.io/role/bastion");
+    let is_bastion = || attributes.tag("k8s.io/role/bastion").is_some();
     let expression = attributes.text(key).filter(|_| has_data && !is_bastion());
     let Some((expression, (file, _))) = expression.zip(resource.bodies.first()) else {
         return;

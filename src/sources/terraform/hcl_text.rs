@@ -33,7 +33,7 @@ pub(super) fn escaped(text: &str) -> String {
         let _ = match c {
             '"' | '\\' => write!(result, "\\{c}"),
             '\n' => write!(result, "\\n"),
-            ' '..='~' if !opens_template => write!(result, "{c}"),
+            ' '..='~' if !opens_template => result.write_char(c),
             ..='\u{ffff}' => write!(result, "\\u{:04x}", u32::from(c)),
             _ => write!(result, "\\U{:08x}", u32::from(c)),
         };

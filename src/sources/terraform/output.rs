@@ -3,13 +3,12 @@
 use std::collections::BTreeMap;
 use std::fmt::Display;
 use std::path::PathBuf;
-use std::sync::Arc;
 
 use serde_json::{Map, Value};
 
 use super::contents::Module;
 use super::prepared_files::PreparedFiles;
-use super::resource::{DataFile, RENDER_AGAIN, Resource, SourceFile, unknown_shape};
+use super::resource::{Body, DataFile, RENDER_AGAIN, Resource, SourceFile, unknown_shape};
 use super::syntax::{literal, objects};
 use crate::kops::{Attribute, Render, ResourceOverride};
 use crate::model::ClusterName;
@@ -192,7 +191,7 @@ impl KopsOutput {
         (ours.attribute != Attribute::CapacityTimeout).then_some(&file.name)
     }
 
-    fn bodies(&self, address: &str) -> &[(Arc<SourceFile>, Map<String, Value>)] {
+    fn bodies(&self, address: &str) -> &[Body] {
         self.resource(address).map_or(&[], |one| &one.bodies)
     }
 

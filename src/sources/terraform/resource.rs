@@ -27,6 +27,9 @@ pub(super) struct SourceFile {
     pub(super) checksums: (String, Vec<Digest>),
 }
 
+/// What one block says, and the file that has it.
+pub(super) type Body = (Arc<SourceFile>, Map<String, Value>);
+
 #[derive(Clone, Debug, Default)]
 pub(super) struct Resource {
     /// `aws_elb`, for one.
@@ -34,7 +37,7 @@ pub(super) struct Resource {
     pub(super) address: String,
     pub(super) attributes: Attributes,
     /// Its declaration, then each override of it. Empty in a state.
-    pub(super) bodies: Vec<(Arc<SourceFile>, Map<String, Value>)>,
+    pub(super) bodies: Arc<[Body]>,
     pub(super) data: Option<DataFile>,
 }
 
@@ -183,10 +186,20 @@ impl Attributes {
     }
 
     pub(super) fn cluster(&self) -> Option<ClusterName> {
-        kops::cluster_of(&self.tags())
+        self.tag(kops::CLUSTER_TAG)?.parse().ok()
+    }
+
+    pub(super) fn tag(&self, name: &str) -> Option<&str> {
+        Some(self.each_tag().filter(|(key, _)| *key == name).last()?.1)
     }
 
     pub(super) fn tags(&self) -> Tags {
+        let owned = |(key, value): (&str, &str)| (key.to_owned(), value.to_owned());
+        self.each_tag().map(owned).collect()
+    }
+
+    /// Of two with one name, the later counts.
+    fn each_tag(&self) -> impl Iterator<Item = (&str, &str)> {
         let nested = objects(self.0.get("tags"))
             .flatten()
             .map(|(key, value)| (key.as_str(), value));
@@ -194,8 +207,6 @@ impl Attributes {
             .0
             .iter()
             .filter_map(|(key, value)| Some((key.strip_prefix("tags.")?, value)));
-        let text =
-            |(key, value): (&str, &Value)| Some((key.to_owned(), value.as_str()?.to_owned()));
         // An autoscaling group has a block for each tag.
         let blocks = objects(self.0.get("tag"))
             .filter_map(|tag| Some((tag.get("key")?.as_str()?, tag.get("value")?)));
@@ -207,8 +218,7 @@ impl Attributes {
             .chain(flat)
             .chain(blocks)
             .chain(flat_blocks)
-            .filter_map(text)
-            .collect()
+            .filter_map(|(key, value)| Some((key, value.as_str()?)))
     }
 
     /// The listeners inside an `aws_elb`.

@@ -58,7 +58,8 @@ impl<'a> Scanner<'a> {
     }
 
     pub(super) fn eat(&mut self, token: &str) -> bool {
-        let is_next = self.text.as_bytes()[self.position..].starts_with(token.as_bytes());
+        let rest = self.text.as_bytes()[self.position..].iter();
+        let is_next = rest.take(token.len()).eq(token.as_bytes());
         if is_next {
             self.position += token.len();
         }
@@ -180,6 +181,13 @@ impl<'a> Scanner<'a> {
         let mut value = String::new();
         let mut is_template = false;
         loop {
+            let rest = self.rest();
+            let plain = rest
+                .bytes()
+                .take_while(|byte| !matches!(byte, b'"' | b'\\' | b'$' | b'%' | b'\n'))
+                .count();
+            value.push_str(&rest[..plain]);
+            self.position += plain;
             if matches!(self.peek(), None | Some(b'\n')) {
                 return Err(self.error("a string is not closed"));
             }
