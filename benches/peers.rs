@@ -23,7 +23,7 @@ use std::process::Command;
 use std::time::{Duration, Instant};
 
 use lab::{Lab, MOTO_LB};
-use support::pki::{Ca, rsa_key};
+use support::pki::{Ca, ec_key, rsa_key};
 use support::{BROKEN, Cluster, Ran, base64, eventually, fleet_with, read, write};
 
 const FIX: &str = "fix --yes --no-aws";
@@ -93,7 +93,12 @@ fn set_cluster() -> String {
 }
 
 fn prepare_large(lab: &Lab) {
-    let ours = || time(prepare::fifty_instance_groups(lab), 0);
+    let ours = || {
+        let command = prepare::fifty_instance_groups(lab);
+        // As in `reset`: kopsan's fsync would flush the render too.
+        lab.sh("sync");
+        time(command, 0)
+    };
     let [kopsan, goal] = in_turn(11, &|| {}, [&ours, &|| 50.0]);
     row(
         "prepare, 50 instance groups / 50 ms",
@@ -111,25 +116,24 @@ fn prepare_large(lab: &Lab) {
     );
 }
 
+/// kops issues RSA keys. The stand-ins sign on kopsan's cores, so the second row shows how much of
+/// the first is theirs: a P-256 signature is cheap to make, and no cheaper for kopsan to check.
 fn many_clusters(_: &Lab) {
-    // RSA, as kops's CAs are.
-    let world = fleet_with(200, Duration::from_millis(100), || {
-        Ca::with(rsa_key(), |_| {})
-    });
-    let [all, one] = in_turn(
-        5,
-        &|| {},
-        [&|| time(world.command("check --all"), 2), &|| {
-            time(world.command("check c001.k8s.local"), 0)
-        }],
-    );
-    row(
-        "check, 200 clusters / one, 100 ms away",
-        all,
-        one,
-        "ms",
-        Some(5.0),
-    );
+    let rsa_ca = || Ca::with(rsa_key(), |_| {});
+    for (label, server_key, goal) in [
+        (
+            "check, 200 clusters / one, 100 ms away",
+            rsa_key(),
+            Some(5.0),
+        ),
+        ("  the same, where servers sign with P-256", ec_key(), None),
+    ] {
+        let world = fleet_with(200, Duration::from_millis(100), rsa_ca, &server_key);
+        let all = || time(world.command("check --all"), 2);
+        let one = || time(world.command("check c001.k8s.local"), 0);
+        let [all, one] = in_turn(5, &|| {}, [&all, &one]);
+        row(label, all, one, "ms", goal);
+    }
 }
 
 fn fix_one(lab: &Lab) {
