@@ -199,5 +199,6 @@ pub fn with_no_failed_request<T>(ca: &str, work: impl FnOnce() -> T) -> T {
     });
     assert!(!answers.is_empty());
     assert_eq!(answers.iter().find(|answer| answer.is_err()), None);
+    println!("{} requests, of which none failed", answers.len());
     result
 }

@@ -53,6 +53,7 @@ fn three_servers_are_repaired_under_load() {
     let start = Instant::now();
     let ran = with_no_failed_request(ca, || lab.json(&fix));
     let took = start.elapsed();
+    println!("three nodes were repaired in {took:.1?}");
     let ran = ran
         .steps(&[EDIT, INSTALL, INSTALL, INSTALL, EDIT])
         .finds(&["render-stale?"])
