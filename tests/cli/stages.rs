@@ -75,7 +75,7 @@ fn a_wait_for_the_nlb_fails_while_a_target_is_still_starting() {
         let set_target = |state| {
             let mut aws = world.aws.state();
             let nlb = aws.balancers.iter_mut().find(|one| one.is_network);
-            nlb.unwrap().health[0].1 = state;
+            nlb.unwrap().target_groups.as_mut().unwrap()[0].health[0].1 = state;
         };
         set_target("initial");
         let ran = world.json("fix --yes --wait 1ms").exits(2);

@@ -8,7 +8,7 @@ use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
 use super::http::{self, Request, Response};
-pub use query::{Balancer, Group, query_error};
+pub use query::{Balancer, Group, TargetGroup, query_error};
 pub use s3::{etag, s3_error};
 
 pub const ACCOUNT: &str = "111122223333";
@@ -23,6 +23,8 @@ pub struct State {
     pub account: String,
     pub balancers: Vec<Balancer>,
     pub groups: Vec<Group>,
+    /// The ARN of each target group, whether or not a load balancer has it.
+    pub target_groups: Vec<String>,
     /// The objects of [`BUCKET`], the only bucket.
     pub objects: BTreeMap<String, Vec<u8>>,
     pub bucket_region: String,

@@ -28,7 +28,7 @@ pub use run::{Ran, Sandbox, snapshot};
 pub use scenario::{Cert, Rotation, Scenario};
 pub use step::Step;
 pub use tls::{TlsServer, config as tls_config};
-pub use world::{ACM_NAME, BROKEN, World};
+pub use world::{ACM_NAME, BROKEN, TUNNEL, World};
 
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};

@@ -1,6 +1,6 @@
 //! Takes a step as an operator would. kopsan's commands run, and all others act on the model.
 
-use super::model::{Client, KUBECTL, Model, Roll, kops, publish, read_folder};
+use super::model::{Client, Health, KUBECTL, Model, Roll, Selection, kops, publish, read_folder};
 use super::{World, write};
 
 /// Takes a step that must succeed, and waits for what it started. `summary` says what to change in
@@ -51,27 +51,18 @@ impl World {
                 world.cluster.scenario.terraform = None;
                 model.apply(&world.cluster, &read_folder(&world.path("work")), &words)
             }),
-            ["aws", "autoscaling", "detach-load-balancers"] => self.change(|world, model| {
-                let value = |flag| {
-                    words
-                        .iter()
-                        .skip_while(|word| *word != flag)
-                        .nth(1)
-                        .unwrap()
-                };
-                let (name, balancer) = (
-                    value("--auto-scaling-group-name"),
-                    value("--load-balancer-names"),
-                );
-                let group = model
-                    .cloud
-                    .groups
-                    .iter_mut()
-                    .find(|group| group.name == *name);
-                group
-                    .ok_or("there is no such group")?
-                    .load_balancers
-                    .retain(|one| one != balancer);
+            ["aws", "elb", "modify-load-balancer-attributes"] => Ok(()),
+            [
+                "aws",
+                "autoscaling",
+                "detach-load-balancers" | "detach-load-balancer-target-groups",
+            ] => self.change(|world, model| {
+                let is_named = |name: &String| words.contains(name);
+                let mut groups = model.cloud.groups.iter_mut();
+                let group = groups.find(|group| is_named(&group.name));
+                let group = group.ok_or("there is no such group")?;
+                group.load_balancers.retain(|name| !is_named(name));
+                group.target_groups.retain(|arn| !is_named(arn));
                 model.cloud.fill_groups(&world.cluster);
                 Ok(())
             }),
@@ -108,6 +99,17 @@ impl World {
             roll.cloud_only |= is_conditional && !model.has_ready_worker(&world.cluster);
             model.roll(&world.cluster, &roll)
         })
+    }
+
+    /// Writes the plan of the folder to `~/plan.json`. An error is what stops Terraform.
+    pub fn plan(&mut self) -> Result<(), String> {
+        let (cluster, files) = (self.cluster.clone(), read_folder(&self.path("work")));
+        let plan = self
+            .model()
+            .cloud
+            .plan(&cluster, &files, &Selection::default())?;
+        write(self.path("plan.json"), plan.json().to_string());
+        Ok(())
     }
 
     pub fn model(&mut self) -> &mut Model {
@@ -151,7 +153,12 @@ impl World {
             (ran.code != 1).then_some(()).ok_or(ran.to_string())
         };
         // A wait must do no harm while it lasts, so the command runs at its start and at its end.
-        let is_starting = self.model().cloud.balancers.iter().any(|one| !one.is_ready);
+        let is_starting = self
+            .model()
+            .cloud
+            .balancers
+            .iter()
+            .any(|one| one.health < Health::Whole);
         if line.contains("--wait") && is_starting {
             self.change(run)?;
             self.take("wait", "")?;

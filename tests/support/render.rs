@@ -139,7 +139,7 @@ impl Cluster {
     fn attribute(&self, files: &mut Files, resource: &str, key: &str, value: &Value) -> String {
         let is_hcl1 = self.scenario.minor() < 18;
         match (key, value) {
-            ("content" | "user_data", Value::String(text)) => {
+            ("content" | "user_data" | "policy" | "assume_role_policy", Value::String(text)) => {
                 let file = format!("data/{resource}_{key}");
                 let path = format!("\"${{path.module}}/{file}\"");
                 files.insert(file, text.clone());

@@ -14,6 +14,9 @@ use super::{
 /// On the ACM certificate, beside `api.<cluster>` where a public CA could sign that.
 pub const ACM_NAME: &str = "k8s.example.com";
 
+/// A name for the operator's tunnel to an internal load balancer.
+pub const TUNNEL: &str = "tunnel.example.com";
+
 /// What one `terraform apply` leaves behind.
 pub const BROKEN: &str =
     "server: public, served: [{lb: false}], stored: {lb: false}, rendered: absent, applied: absent";

@@ -200,7 +200,7 @@ impl<'a> Operator<'a> {
             }
             // The record `api.internal` goes before the new API pods publish it.
             Harm::WorkerCutOff(_) => before.internal_api && before.internal && !now.internal_api,
-            Harm::KubeletTooNew(_) => false,
+            Harm::KubeletTooNew(_) | Harm::NoWorkerBoots(_) => false,
         }
     }
 

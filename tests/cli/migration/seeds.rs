@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::support::Scenario;
+use crate::support::{Scenario, TUNNEL};
 
 #[derive(Debug)]
 pub struct Seeded {
@@ -78,7 +78,7 @@ impl Seeded {
         scenario.state = dice.pick(&["lb", "lb", "lb", "remote"]).into();
         scenario.workers = dice.pick(&["plain", "plain", "plain", "compressed"]).into();
         // Only what kops accepts: it refuses the others, or they never worked.
-        scenario.acm = dice.one_in(4) && minor < 36;
+        scenario.acm = dice.one_in(4) && minor < 36 && !scenario.internal;
         scenario.internal_api = dice.one_in(5) && class == "Classic" && !scenario.acm;
         scenario.api_server_group = dice.one_in(10) && minor >= 22;
         scenario.served[0].days = dice.pick(&[400, 400, 400, 400, 400, 200, 200, 200, 20, -3]);
@@ -102,6 +102,14 @@ impl Seeded {
                 }),
                 _ => json!({"server": "public", "ca": "absent", "entry": []}),
             });
+        }
+        if scenario.internal {
+            scenario.server = format!("https://{TUNNEL}:@PORT@");
+            scenario.entry = vec![format!(
+                "tls-server-name: api.internal.{}",
+                scenario.cluster
+            )];
+            scenario.resolves.push(TUNNEL.into());
         }
         // A render in a VPC of kops's own has no addresses, so `prepare` gave them.
         if scenario.gets_addresses(minor) && !scenario.shared_vpc {

@@ -20,7 +20,18 @@ pub struct Balancer {
     /// Its targets. One that `health` does not name is healthy.
     pub instances: Vec<String>,
     /// More targets: the instance, its state as this class spells it, and the reason.
-    pub health: Vec<(String, &'static str, &'static str)>,
+    pub health: Vec<Target>,
+    /// An NLB's, if they are not one with the targets above and one for kops-controller that is down.
+    pub target_groups: Option<Vec<TargetGroup>>,
+}
+
+pub type Target = (String, &'static str, &'static str);
+
+#[derive(Clone, Debug)]
+pub struct TargetGroup {
+    pub arn: String,
+    pub port: u16,
+    pub health: Vec<Target>,
 }
 
 impl Balancer {
@@ -38,6 +49,7 @@ impl Balancer {
             is_internal: false,
             instances: Vec::new(),
             health: Vec::new(),
+            target_groups: None,
         }
     }
 
@@ -47,7 +59,22 @@ impl Balancer {
         self
     }
 
-    fn targets(&self) -> Vec<(String, &'static str, &'static str)> {
+    fn target_groups(&self) -> Vec<TargetGroup> {
+        let group = |arn: &str, port, health| TargetGroup {
+            arn: arn.into(),
+            port,
+            health,
+        };
+        let down = ("i-0c0c0c0c".into(), "unhealthy", "Target.Timeout");
+        self.target_groups.clone().unwrap_or_else(|| {
+            vec![
+                group(CONTROLLER_GROUP, 3988, vec![down]),
+                group(&self.name, 443, self.targets()),
+            ]
+        })
+    }
+
+    fn targets(&self) -> Vec<Target> {
         let healthy = if self.is_network {
             ("healthy", "")
         } else {
@@ -75,6 +102,7 @@ pub struct Group {
     pub version: u32,
     /// Each instance's id, and the version that it was launched from.
     pub instances: Vec<(String, u32)>,
+    pub warm_pool: Option<Vec<(String, u32)>>,
 }
 
 impl Group {
@@ -98,17 +126,6 @@ impl Group {
     }
 
     fn describe(&self) -> String {
-        let template = |version: u32| {
-            format!(
-                "<LaunchTemplate><LaunchTemplateId>lt-0demo</LaunchTemplateId><Version>{version}</Version></LaunchTemplate>"
-            )
-        };
-        let instance = |(id, version): &(String, u32)| {
-            format!(
-                "<InstanceId>{id}</InstanceId><LifecycleState>InService</LifecycleState>{}",
-                template(*version)
-            )
-        };
         let tag = |(key, value): &(String, String)| {
             format!("<Key>{}</Key><Value>{}</Value>", escape(key), escape(value))
         };
@@ -118,6 +135,9 @@ impl Group {
                 escape(&self.name)
             ),
             template(self.version),
+            (self.warm_pool.iter())
+                .map(|_| "<WarmPoolConfiguration><MinSize>1</MinSize></WarmPoolConfiguration>")
+                .collect(),
             members(
                 "LoadBalancerNames",
                 self.load_balancers
@@ -130,6 +150,19 @@ impl Group {
         ]
         .concat()
     }
+}
+
+fn template(version: u32) -> String {
+    format!(
+        "<LaunchTemplate><LaunchTemplateId>lt-0demo</LaunchTemplateId><Version>{version}</Version></LaunchTemplate>"
+    )
+}
+
+fn instance((id, version): &(String, u32)) -> String {
+    format!(
+        "<InstanceId>{id}</InstanceId><LifecycleState>InService</LifecycleState>{}",
+        template(*version)
+    )
 }
 
 /// An error of the Query protocol, which ELB and STS speak.
@@ -221,20 +254,32 @@ impl State {
                     }),
                 )
             }
-            // As kops makes them: one for the API, and one for kops-controller.
             "DescribeTargetGroups" => {
-                let groups = named("LoadBalancerArn").into_iter().flat_map(|one| {
-                    [(CONTROLLER_GROUP, 3988), (one.name.as_str(), 443)].map(|(arn, port)| {
-                        format!("<TargetGroupArn>{arn}</TargetGroupArn><Port>{port}</Port>")
-                    })
-                });
-                members("TargetGroups", groups)
+                let asked = request.form.get("TargetGroupArns.member.1");
+                if asked.is_some_and(|arn| !self.target_groups.contains(arn)) {
+                    return query_error(400, "TargetGroupNotFound");
+                }
+                let groups = named("LoadBalancerArn")
+                    .into_iter()
+                    .flat_map(Balancer::target_groups);
+                let describe = |TargetGroup { arn, port, .. }| {
+                    format!("<TargetGroupArn>{arn}</TargetGroupArn><Port>{port}</Port>")
+                };
+                members("TargetGroups", groups.map(describe))
+            }
+            "DescribeWarmPool" => {
+                let name = &request.form["AutoScalingGroupName"];
+                let own = self.groups.iter().filter(|group| group.name == *name);
+                members(
+                    "Instances",
+                    own.flat_map(|group| group.warm_pool.iter().flatten())
+                        .map(instance),
+                )
             }
             "DescribeTargetHealth" => {
-                let targets = match named("TargetGroupArn").first() {
-                    Some(one) => one.targets(),
-                    None => vec![("i-0c0c0c0c".into(), "unhealthy", "Target.Timeout")],
-                };
+                let mut groups = all.iter().flat_map(|one| one.target_groups());
+                let own = groups.find(|group| group.arn == request.form["TargetGroupArn"]);
+                let targets = own.map_or(Vec::new(), |group| group.health);
                 let describe = |(id, state, reason)| {
                     format!(
                         "<Target><Id>{id}</Id></Target><TargetHealth><State>{state}</State><Reason>{reason}</Reason></TargetHealth>"

@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 
 use super::hcl::{Files, Instances};
-use super::node::Node;
+use super::node::{Node, Route};
+use super::provider::of_kind;
 use crate::support::Cluster;
 
 #[derive(Clone, Default)]
@@ -34,8 +35,19 @@ pub struct Balancer {
     pub address: String,
     pub loopback: String,
     pub listeners: Vec<Listener>,
-    /// A new one has no healthy target for minutes (`permalinks/acm_nlb.md`).
-    pub is_ready: bool,
+    pub health: Health,
+    /// Its security group has no rule for one direction, so it passes nothing on.
+    pub is_closed: bool,
+}
+
+/// A new load balancer has no healthy target for minutes (`permalinks/acm_nlb.md`), and each of its
+/// target groups gets one in its own time.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Health {
+    Starting,
+    /// kops-controller's target group has none yet.
+    ApiOnly,
+    Whole,
 }
 
 #[derive(Clone, Debug)]
@@ -130,16 +142,37 @@ impl Cloud {
     pub fn healthy_targets(&self, balancer: &Balancer, listener: &Listener) -> Vec<&Node> {
         let targets = self.targets(balancer, listener).into_iter();
         let nodes = targets.filter_map(|instance| instance.node.as_ref().ok());
-        nodes.filter(|_| balancer.is_ready).collect()
+        nodes.filter(|_| balancer.checks_pass(listener)).collect()
     }
 
-    /// A Classic load balancer that the group lists, and that no longer exists.
+    /// A Classic load balancer or a target group that the group lists, and that no longer exists.
     pub fn deleted_balancer<'a>(&self, group: &'a Group) -> Option<&'a String> {
         let classic = self.of_class("Classic").map(|balancer| &balancer.name);
-        group
-            .load_balancers
-            .iter()
-            .find(|name| Some(*name) != classic)
+        let target_groups = self.target_groups();
+        let mut names = group.load_balancers.iter();
+        let mut arns = group.target_groups.iter();
+        (names.find(|name| Some(*name) != classic))
+            .or(arns.find(|arn| !target_groups.contains(&arn.as_str())))
+    }
+
+    pub fn target_groups(&self) -> Vec<&str> {
+        let all = of_kind(&self.state, "aws_lb_target_group");
+        all.filter_map(|one| one["arn"].as_str()).collect()
+    }
+
+    /// Why a worker that started now would never join. Gossip finds its peers through EC2, which
+    /// the workers' IAM policy must allow (`pkg/model/iam/iam_builder.go`).
+    pub fn why_no_worker_boots(&self, cluster: &Cluster) -> Option<String> {
+        let workers = self.groups.iter().find(|group| group.role == Role::Node)?;
+        let mut policies = of_kind(&self.state, "aws_iam_role_policy");
+        let finds_peers =
+            policies.any(|one| one["policy"].to_string().contains("ec2:DescribeInstances"));
+        match Node::boot(cluster, &workers.user_data, &self.store) {
+            Ok(node) if node.route == Route::Gossip && !finds_peers => {
+                Some("it may not look for its peers".into())
+            }
+            booted => booted.err(),
+        }
     }
 
     /// Each group starts the instances that it lacks. AWS starts none in a group that lists a deleted
@@ -162,6 +195,14 @@ impl Cloud {
 }
 
 impl Balancer {
+    pub fn checks_pass(&self, listener: &Listener) -> bool {
+        let needed = match listener.port {
+            CONTROLLER_PORT => Health::Whole,
+            _ => Health::ApiOnly,
+        };
+        self.health >= needed && !self.is_closed
+    }
+
     /// The listener that hands a client's TLS to the API servers.
     pub fn passthrough(&self) -> Option<&Listener> {
         (self.listeners.iter()).find(|one| !one.ends_tls && one.port != CONTROLLER_PORT)

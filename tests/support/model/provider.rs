@@ -3,9 +3,10 @@
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
 
-use super::cloud::{Balancer, Cloud, Group, Listener, Role};
+use super::cloud::{Balancer, Cloud, Group, Health, Listener, Role};
 use super::hcl::{self, Files, Instances, Provider};
 use super::node::texts;
+use super::plan::Plan;
 use crate::support::Cluster;
 use crate::support::aws::{ACCOUNT, VPC};
 use crate::support::render::Resource;
@@ -18,6 +19,19 @@ pub struct Selection {
     pub targets: Vec<String>,
 }
 
+impl Selection {
+    pub fn of(words: &[String]) -> Self {
+        let values = |flag| {
+            let own = words.iter().filter_map(|word| word.strip_prefix(flag));
+            own.map(str::to_owned).collect()
+        };
+        Self {
+            replace: values("-replace="),
+            targets: values("-target="),
+        }
+    }
+}
+
 impl Cloud {
     /// What an apply of that render has made, with no instances yet.
     pub fn as_applied(cluster: &Cluster, stage: &Stage<'_>, host: &str) -> Self {
@@ -25,7 +39,9 @@ impl Cloud {
             first_host: (cluster.scenario.class != "absent").then(|| host.to_owned()),
             ..Self::default()
         };
-        (cloud.apply(cluster, &cluster.render(stage), &Selection::default())).unwrap();
+        let whole = Selection::default();
+        let plan = cloud.plan(cluster, &cluster.render(stage), &whole);
+        cloud.apply(plan.unwrap(), &whole).unwrap();
         cloud
     }
 
@@ -40,43 +56,82 @@ impl Cloud {
 
     /// `terraform apply -refresh-only`.
     pub fn refresh(&mut self) {
-        let recorded = self
-            .state
-            .iter_mut()
-            .filter(|one| one.0.starts_with("aws_autoscaling_group."));
-        for (_, attributes) in recorded {
+        self.state = self.refreshed();
+    }
+
+    fn refreshed(&self) -> Instances {
+        let mut state = self.state.clone();
+        state.retain(|_, one| {
+            (one["dns_name"].as_str()).is_none_or(|host| self.balancer(host).is_some())
+        });
+        for (address, attributes) in &mut state {
             let live = self
                 .groups
                 .iter()
                 .find(|one| attributes["name"] == one.name);
-            attributes["load_balancers"] = json!(live.unwrap().load_balancers);
+            if let Some(live) = live.filter(|_| address.starts_with("aws_autoscaling_group.")) {
+                attributes["load_balancers"] = json!(live.load_balancers);
+                attributes["target_group_arns"] = json!(live.target_groups);
+            }
         }
+        state
     }
 
-    pub(super) fn apply(
-        &mut self,
+    /// An error is what stops Terraform before it changes anything.
+    pub fn plan(
+        &self,
         cluster: &Cluster,
         files: &Files,
         selection: &Selection,
-    ) -> Result<(), String> {
+    ) -> Result<Plan, String> {
+        let before = self.refreshed();
         let mut planner = Planner {
             cluster,
-            cloud: self.clone(),
+            cloud: self,
+            state: &before,
             selection,
             made: Vec::new(),
         };
-        let mut planned = hcl::evaluate(files, &selection.targets, &mut planner)?;
-        if !selection.targets.is_empty() {
-            planned = self.state.clone().into_iter().chain(planned).collect();
+        let evaluation = hcl::evaluate(files, &selection.targets, &mut planner)?;
+        let (made, mut after) = (planner.made, evaluation.instances);
+        let is_destroyed = |one: &&String| before.contains_key(*one) && !after.contains_key(*one);
+        if let Some(address) = evaluation.protected.iter().find(is_destroyed) {
+            return Err(format!("{address} has prevent_destroy"));
         }
-        (self.first_host, self.balancers_made) =
-            (planner.cloud.first_host, planner.cloud.balancers_made);
-        self.apply_balancers(&planned, planner.made);
+        if !selection.targets.is_empty() {
+            after = before.clone().into_iter().chain(after).collect();
+        }
+        let is_new_nlb = |one: &Value| {
+            made.iter()
+                .any(|new| new.is_network && one["dns_name"] == new.host)
+        };
+        let nlb = after.iter().find(|one| is_new_nlb(one.1)).map(|one| one.0);
+        let waiting = (evaluation.dependencies.iter())
+            .filter(|one| nlb.is_some_and(|nlb| one.1.contains(nlb)));
+        let mut deleted_outside = self.state.clone();
+        deleted_outside.retain(|address, _| !before.contains_key(address));
+        Ok(Plan {
+            behind_nlb: waiting.map(|one| one.0).chain(nlb).cloned().collect(),
+            before,
+            deleted_outside,
+            after,
+            made,
+        })
+    }
+
+    pub(super) fn apply(&mut self, plan: Plan, selection: &Selection) -> Result<(), String> {
+        let planned = plan.after;
+        for _ in &plan.made {
+            self.balancers_made += u8::from(self.first_host.take().is_none());
+        }
+        self.state = plan.before;
+        self.apply_balancers(&planned, plan.made);
         // The load balancer goes first, and the detach is then refused (observed).
         let detaches_deleted = |group: &Group| {
             let wanted =
                 of_kind(&planned, "aws_autoscaling_group").find(|new| new["name"] == group.name);
             let listed = self.deleted_balancer(group).zip(wanted);
+            let listed = listed.filter(|(name, _)| group.load_balancers.contains(name));
             listed.is_some_and(|(name, new)| !texts(&new["load_balancers"]).contains(name))
         };
         let deletes_classic =
@@ -90,7 +145,10 @@ impl Cloud {
         for record in of_kind(&self.state, "aws_route53_record") {
             let (name, host) = (text(&record["name"]), text(&record["alias"][0]["name"]));
             self.records.remove(&name);
-            self.cached_records.entry(name).or_insert(host);
+            let stays = |new: &Value| new["name"] == name && new["alias"] == record["alias"];
+            if !of_kind(&planned, "aws_route53_record").any(stays) {
+                self.cached_records.entry(name).or_insert(host);
+            }
         }
         for record in of_kind(&planned, "aws_route53_record") {
             let host = text(&record["alias"][0]["name"]);
@@ -126,6 +184,16 @@ impl Cloud {
                     )
                 });
             balancer.listeners = classic.chain(network).collect();
+            let firewalls = texts(&own["security_groups"]);
+            let has_rule = |direction| {
+                let mut rules = of_kind(planned, "aws_security_group_rule");
+                rules.any(|rule| {
+                    rule["type"] == direction
+                        && firewalls.contains(&text(&rule["security_group_id"]))
+                })
+            };
+            balancer.is_closed =
+                !(firewalls.is_empty() || (has_rule("ingress") && has_rule("egress")));
             true
         });
     }
@@ -188,7 +256,8 @@ impl Cloud {
 struct Planner<'a> {
     cluster: &'a Cluster,
     /// As it is before the apply.
-    cloud: Cloud,
+    cloud: &'a Cloud,
+    state: &'a Instances,
     selection: &'a Selection,
     made: Vec<Balancer>,
 }
@@ -217,24 +286,24 @@ impl Provider for Planner<'_> {
                     .map(computed)
                     .ok_or("no matching load balancer".into())
             }
+            "aws_lb" => {
+                let found = self.cloud.of_class("Network");
+                let found = found.filter(|one| arguments["name"] == one.name);
+                found.map(computed).ok_or("no matching NLB".into())
+            }
+            "aws_lb_listener" => {
+                let mut all = self.cloud.balancers.iter();
+                let own = all.find(|one| arguments["load_balancer_arn"] == one.arn());
+                let mut listeners = own.iter().flat_map(|one| &one.listeners);
+                let found = listeners.find(|one| arguments["port"] == one.port);
+                (found.map(|_| json!({"arn": "listener"}))).ok_or("no matching listener".into())
+            }
+            "aws_partition" => Ok(json!({"id": "aws"})),
+            // The files of format 2 have these two.
             "aws_autoscaling_groups" => {
-                let passes = |group: &Group, filter: &Value| {
-                    let key = text(&filter["name"])
-                        .strip_prefix("tag:")
-                        .unwrap()
-                        .to_owned();
-                    let values = texts(&filter["values"]);
-                    group
-                        .tags
-                        .iter()
-                        .any(|tag| tag.0 == key && values.contains(&tag.1))
-                };
-                let names = texts(&arguments["names"]);
-                let found = self.cloud.groups.iter().filter(|group| {
-                    (names.is_empty() || names.contains(&group.name))
-                        && filters.iter().all(|filter| passes(group, filter))
-                });
-                Ok(json!({"names": Value::from_iter(found.map(|group| group.name.clone()))}))
+                let names = self.cloud.groups.iter().map(|group| group.name.clone());
+                let names = names.filter(|name| texts(&arguments["names"]).contains(name));
+                Ok(json!({"names": Value::from_iter(names)}))
             }
             "aws_autoscaling_group" => {
                 let found = self
@@ -248,16 +317,26 @@ impl Provider for Planner<'_> {
         }
     }
 
-    fn plan(&mut self, address: &str, mut arguments: Value, ignores_changes: bool) -> Value {
+    fn plan(&mut self, address: &str, mut arguments: Value, ignored: &[String]) -> Value {
+        // AWS gives an NLB a security group only when it makes one (kops issue 16276).
+        let gains_firewall = |old: &Value| {
+            address.starts_with("aws_lb.")
+                && old["security_groups"].is_null()
+                && !arguments["security_groups"].is_null()
+        };
         let is_replaced = self.selection.replace.iter().any(|one| one == address);
-        let old = self
-            .cloud
-            .state
-            .get(address)
-            .filter(|_| !is_replaced)
+        let old = self.state.get(address);
+        let old = old
+            .filter(|old| !is_replaced && !gains_firewall(old))
             .cloned();
-        if let (Some(old), true) = (&old, ignores_changes) {
-            return old.clone();
+        for (old, name) in old
+            .iter()
+            .flat_map(|old| ignored.iter().map(move |name| (old, name)))
+        {
+            match name.as_str() {
+                "all" => return old.clone(),
+                name => arguments[name] = old[name].clone(),
+            }
         }
         let (kind, label) = address.split_once('.').unwrap();
         let more = match kind {
@@ -311,11 +390,10 @@ impl Provider for Planner<'_> {
 impl Planner<'_> {
     fn make_balancer(&mut self, is_network: bool, arguments: &Value) -> &Balancer {
         let name = text(&arguments["name"]);
-        let (host, number) = match self.cloud.first_host.take() {
+        let (host, number) = match self.cloud.first_host.clone() {
             Some(host) => (host, 0),
             None => {
-                self.cloud.balancers_made += 1;
-                let number = self.cloud.balancers_made;
+                let number = self.cloud.balancers_made + 1;
                 let host = match is_network {
                     true => format!("{name}-5c1e8f0a93b7d24{number}.elb.us-east-1.amazonaws.com"),
                     false => format!("{name}-567{number}.us-east-1.elb.amazonaws.com"),
@@ -331,7 +409,8 @@ impl Planner<'_> {
             address: format!("172.20.{number}.5"),
             loopback: format!("127.0.{number}.1"),
             listeners: Vec::new(),
-            is_ready: false,
+            health: Health::Starting,
+            is_closed: false,
         });
         self.made.last().unwrap()
     }
@@ -374,7 +453,7 @@ fn arn(resource: &str) -> String {
     format!("arn:aws:elasticloadbalancing:us-east-1:{ACCOUNT}:{resource}")
 }
 
-fn of_kind<'a>(all: &'a Instances, kind: &'a str) -> impl Iterator<Item = &'a Value> {
+pub(super) fn of_kind<'a>(all: &'a Instances, kind: &'a str) -> impl Iterator<Item = &'a Value> {
     let own = all
         .iter()
         .filter(move |one| one.0.split('.').next() == Some(kind));

@@ -1,10 +1,10 @@
 //! Shows the model to kopsan: through the stand-ins for AWS, DNS and the load balancers, and in files.
 
-use super::cloud::{Balancer, CONTROLLER_PORT, Cloud, Group, Instance};
+use super::cloud::{Balancer, CONTROLLER_PORT, Cloud, Group, Instance, Listener};
 use super::node::Node;
 use crate::support::pki::Leaf;
 use crate::support::render::state_of;
-use crate::support::{TlsServer, World, aws, write};
+use crate::support::{TUNNEL, TlsServer, World, aws, write};
 
 /// `before` is what was published last.
 pub fn publish(world: &mut World, before: &Cloud, cloud: &Cloud) {
@@ -53,8 +53,14 @@ pub fn publish_groups(world: &World, cloud: &Cloud) {
                 .iter()
                 .map(|one| (one.id.clone(), one.version as u32)),
         ),
+        warm_pool: None,
     };
     world.aws.state().groups = cloud.groups.iter().map(described).collect();
+    world.aws.state().target_groups = cloud
+        .target_groups()
+        .into_iter()
+        .map(str::to_owned)
+        .collect();
 }
 
 fn publish_names(world: &World, before: &Cloud, cloud: &Cloud) {
@@ -62,16 +68,26 @@ fn publish_names(world: &World, before: &Cloud, cloud: &Cloud) {
         world.dns.set(&gone.host, &[]);
     }
     for balancer in &cloud.balancers {
-        world.dns.set(&balancer.host, &[&balancer.loopback]);
+        world.dns.set(&balancer.host, &[from_outside(balancer)]);
     }
     // A name in a private zone resolves here only if the scenario says so.
     for name in &world.cluster.scenario.resolves {
         let address = match cloud.records.get(name) {
-            Some(Some(host)) => cloud.balancer(host).map(|one| one.loopback.as_str()),
+            Some(Some(host)) if name == TUNNEL => cloud.balancer(host).map(|one| &*one.loopback),
+            Some(Some(host)) => cloud.balancer(host).map(from_outside),
             Some(None) => Some("127.0.0.1"),
             None => None,
         };
         world.dns.set(name, address.as_slice());
+    }
+}
+
+/// The operator has no route to an internal load balancer, but by a tunnel.
+fn from_outside(balancer: &Balancer) -> &str {
+    match (balancer.is_internal, balancer.is_network) {
+        (true, true) => "127.0.0.8",
+        (true, false) => "127.0.0.9",
+        (false, _) => &balancer.loopback,
     }
 }
 
@@ -100,7 +116,12 @@ fn publish_servers(world: &mut World, cloud: &Cloud) {
             let (address, port) = (&balancer.loopback, listener.port);
             let server = world.listeners.entry((address.clone(), port));
             let server = server.or_insert_with(|| TlsServer::on(&format!("{address}:{port}"), &[]));
-            let targets = cloud.healthy_targets(balancer, listener);
+            let mut targets = cloud.healthy_targets(balancer, listener);
+            // An NLB with no healthy target forwards to all (AWS's guide for NLBs).
+            if targets.is_empty() && balancer.is_network {
+                let all = cloud.targets(balancer, listener).into_iter();
+                targets.extend(all.filter_map(|one| one.node.as_ref().ok()));
+            }
             match listener.ends_tls && !targets.is_empty() {
                 true => server.serve(world.acm_certificate.as_slice()),
                 false => server.serve(&leaves(targets)),
@@ -110,11 +131,11 @@ fn publish_servers(world: &mut World, cloud: &Cloud) {
 }
 
 fn described(world: &World, cloud: &Cloud, balancer: &Balancer) -> aws::Balancer {
-    let health = |instance: &Instance| {
+    let health = |listener: &Listener, instance: &Instance| {
         let (state, reason) = match (
             balancer.is_network,
-            balancer.is_ready,
-            instance.node.is_ok(),
+            balancer.checks_pass(listener) || balancer.is_closed,
+            instance.node.is_ok() && !balancer.is_closed,
         ) {
             (true, true, true) => ("healthy", ""),
             (true, true, false) => ("unhealthy", "Health checks failed"),
@@ -125,9 +146,22 @@ fn described(world: &World, cloud: &Cloud, balancer: &Balancer) -> aws::Balancer
         };
         (instance.id.clone(), state, reason)
     };
-    let targets = balancer
-        .https()
-        .map_or(Vec::new(), |listener| cloud.targets(balancer, listener));
+    let targets = |listener: &Listener| -> Vec<_> {
+        let all = cloud.targets(balancer, listener).into_iter();
+        all.map(|instance| health(listener, instance)).collect()
+    };
+    let target_group = |listener: &Listener| {
+        Some(aws::TargetGroup {
+            arn: listener.target_group.clone()?,
+            port: if listener.port == CONTROLLER_PORT {
+                CONTROLLER_PORT
+            } else {
+                443
+            },
+            health: targets(listener),
+        })
+    };
+    let health = balancer.https().map_or(Vec::new(), targets);
     let listeners =
         balancer
             .listeners
@@ -146,8 +180,9 @@ fn described(world: &World, cloud: &Cloud, balancer: &Balancer) -> aws::Balancer
         is_network: balancer.is_network,
         is_internal: balancer.is_internal,
         listeners: listeners.collect(),
-        instances: targets.iter().map(|one| one.id.clone()).collect(),
-        health: targets.into_iter().map(health).collect(),
+        instances: health.iter().map(|one| one.0.clone()).collect(),
+        health,
+        target_groups: Some(balancer.listeners.iter().filter_map(target_group).collect()),
         ..aws::Balancer::api(world.cluster.name(), &balancer.host, 0)
     }
 }

@@ -98,7 +98,11 @@ impl Model {
                 .retain(|one| one.id != *id);
         }
         self.watch(cluster);
-        if !instances.is_empty() {
+        // A worker's replacement starts first, and meets the load balancer as it is.
+        if instances
+            .iter()
+            .any(|one| self.cloud.groups[one.0].role != Role::Node)
+        {
             self.let_time_pass(cluster);
         }
         self.cloud.fill_groups(cluster);

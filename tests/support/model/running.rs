@@ -2,16 +2,17 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::cloud::{Cloud, Role};
+use super::cloud::{Cloud, Health, Role};
 use super::hcl::Files;
 use super::node::Node;
+use super::plan::Plan;
 use super::provider::Selection;
 use super::reach::Client;
 use crate::support::scenario::Stage;
-use crate::support::{ACM_NAME, Cert, Cluster, Rotation};
+use crate::support::{ACM_NAME, Cert, Cluster, Rotation, TUNNEL};
 
 pub const KUBECTL: &str = "kubectl";
-const BY_HOST: &str = "a client that verifies the load balancer's name";
+pub const BY_HOST: &str = "a client that verifies the load balancer's name";
 
 #[derive(Clone)]
 pub struct Model {
@@ -31,6 +32,8 @@ pub enum Harm {
     WorkerCutOff(String),
     /// No kubelet may be newer than an API server (`docs/tutorial/upgrading-kubernetes.md`).
     KubeletTooNew(String),
+    /// A worker that AWS starts from now on never joins.
+    NoWorkerBoots(String),
 }
 
 impl Model {
@@ -104,20 +107,28 @@ impl Model {
         files: &Files,
         words: &[String],
     ) -> Result<(), String> {
-        let values = |flag| {
-            Vec::from_iter(
-                words
-                    .iter()
-                    .filter_map(|word| Some(word.strip_prefix(flag)?.to_owned())),
-            )
-        };
-        let selection = Selection {
-            replace: values("-replace="),
-            targets: values("-target="),
-        };
+        let selection = Selection::of(words);
+        let plan = self.cloud.plan(cluster, files, &selection)?;
+        self.apply_plan(cluster, plan, &selection)
+    }
+
+    pub fn fail_at_nlb(&mut self, cluster: &Cluster, mut plan: Plan) {
+        plan.fail_at_nlb();
+        drop(self.apply_plan(cluster, plan, &Selection::default()));
+    }
+
+    pub fn apply_plan(
+        &mut self,
+        cluster: &Cluster,
+        plan: Plan,
+        selection: &Selection,
+    ) -> Result<(), String> {
         let is_new = self.cloud.groups.is_empty();
-        let result = self.cloud.apply(cluster, files, &selection);
+        let booted = !is_new && self.cloud.why_no_worker_boots(cluster).is_none();
+        let result = self.cloud.apply(plan, selection);
         self.cloud.fill_groups(cluster);
+        let why = self.cloud.why_no_worker_boots(cluster).filter(|_| booted);
+        self.harms.extend(why.map(Harm::NoWorkerBoots));
         match is_new {
             true => self.let_time_pass(cluster),
             false => self.watch(cluster),
@@ -125,14 +136,26 @@ impl Model {
         result
     }
 
-    /// Some minutes go by, in which new targets pass their health checks and DNS answers expire.
-    pub fn let_time_pass(&mut self, cluster: &Cluster) {
+    /// A minute goes by, in which DNS answers expire and one more target group becomes healthy.
+    pub fn let_a_minute_pass(&mut self, cluster: &Cluster) {
         self.cloud.cached_records.clear();
-        (self.cloud.balancers.iter_mut()).for_each(|balancer| balancer.is_ready = true);
+        for balancer in &mut self.cloud.balancers {
+            balancer.health = match (balancer.health, balancer.listeners.len()) {
+                (Health::Starting, 2..) => Health::ApiOnly,
+                _ => Health::Whole,
+            };
+        }
         self.watch(cluster);
     }
 
-    /// The other clients, and the DNS names that their owners made for them, go to the NLB.
+    /// Some minutes go by, in which new targets pass their health checks and DNS answers expire.
+    pub fn let_time_pass(&mut self, cluster: &Cluster) {
+        self.cloud.cached_records.clear();
+        (self.cloud.balancers.iter_mut()).for_each(|balancer| balancer.health = Health::Whole);
+        self.watch(cluster);
+    }
+
+    /// The other clients, and the DNS names and tunnels that their owners made for them, go to the NLB.
     pub fn move_clients(&mut self, cluster: &Cluster) -> Result<(), String> {
         let nlb = self
             .cloud
@@ -141,8 +164,10 @@ impl Model {
             .clone();
         let client = self.clients.get_mut(BY_HOST).unwrap();
         (client.host, client.port) = (nlb.host.clone(), nlb.passthrough().unwrap().port);
-        if let Some(alias) = self.cloud.records.get_mut(ACM_NAME) {
-            *alias = Some(nlb.host);
+        for name in [ACM_NAME, TUNNEL] {
+            if let Some(alias) = self.cloud.records.get_mut(name) {
+                *alias = Some(nlb.host.clone());
+            }
         }
         self.watch(cluster);
         Ok(())

@@ -5,6 +5,7 @@ use serde_json::{Value, json};
 
 use super::{Resource, resource};
 use crate::support::Cluster;
+use crate::support::aws::BUCKET;
 use crate::support::scenario::Stage;
 
 impl Cluster {
@@ -33,7 +34,8 @@ impl Cluster {
                 format!("api-elb-{label}"),
                 firewall,
             ));
-            all.extend(self.load_balancer());
+            all.extend(self.load_balancer(stage));
+            all.extend(self.firewall_rules(stage));
             all.extend(self.records());
         }
         if self.scenario.dns == "Private" && !self.scenario.is_gossip() {
@@ -52,7 +54,85 @@ impl Cluster {
         if self.scenario.workers != "karpenter" {
             all.extend(self.group(stage, "nodes", self.worker_script(stage)));
         }
+        all.extend(self.for_gossip(stage));
         all
+    }
+
+    /// The workers' IAM policy and the addon channel, which change when gossip ends.
+    fn for_gossip(&self, stage: &Stage<'_>) -> Vec<Resource> {
+        let (label, name) = (
+            format!("nodes-{}", self.label()),
+            format!("nodes.{}", self.name()),
+        );
+        let (action, addon) = match self.scenario.is_gossip() {
+            true => ("ec2:DescribeInstances", "dns-controller"),
+            false => ("ec2:DescribeRegions", "coredns"),
+        };
+        let policy = |statement: Value| {
+            json!({"Version": "2012-10-17", "Statement": [statement]}).to_string()
+        };
+        let trust = policy(
+            json!({"Action": "sts:AssumeRole", "Effect": "Allow", "Principal": {"Service": "ec2.amazonaws.com"}}),
+        );
+        let allowed = policy(json!({"Action": action, "Effect": "Allow", "Resource": "*"}));
+        let role = self.reference("aws_iam_role.nodes-", "name");
+        let mut all = vec![
+            resource(
+                "aws_iam_role",
+                &label,
+                json!({"name": name, "assume_role_policy": trust}),
+            ),
+            resource(
+                "aws_iam_role_policy",
+                label,
+                json!({"name": name, "policy": allowed, "role": role}),
+            ),
+        ];
+        if stage.minor() >= 22 {
+            let key = format!("{}/addons/bootstrap-channel.yaml", self.name());
+            let channel =
+                json!({"bucket": BUCKET, "key": key, "content": format!("addons: [{addon}]\n")});
+            all.push(resource(
+                "aws_s3_object",
+                format!("{}-addons-bootstrap", self.label()),
+                channel,
+            ));
+        }
+        all
+    }
+
+    /// Before kops 1.29 an NLB has no security group, and the control plane's gets the rule
+    /// (`v1.28.7:pkg/model/awsmodel/api_loadbalancer.go`).
+    fn firewall_rules(&self, stage: &Stage<'_>) -> Vec<Resource> {
+        let label = self.label();
+        let rule = |name: String, group: &str, direction: &str, protocol: &str, port: u16| {
+            let id = self.reference(&format!("aws_security_group.{group}-"), "id");
+            let rule = json!({
+                "cidr_blocks": ["0.0.0.0/0"], "from_port": port, "protocol": protocol,
+                "security_group_id": id, "to_port": port, "type": direction,
+            });
+            resource("aws_security_group_rule", name, rule)
+        };
+        let ingress = |group: &str| {
+            let name = format!("from-0-0-0-0--0-ingress-tcp-443to443-{group}-{label}");
+            rule(name, group, "ingress", "tcp", 443)
+        };
+        if self.has_firewall(stage) {
+            let egress = format!("from-api-elb-{label}-egress-all-0to0-0-0-0-0--0");
+            return vec![
+                ingress("api-elb"),
+                rule(egress, "api-elb", "egress", "-1", 0),
+            ];
+        }
+        let masters = json!({"name": format!("masters.{}", self.name()), "vpc_id": self.reference("aws_vpc.", "id")});
+        vec![
+            resource("aws_security_group", format!("masters-{label}"), masters),
+            ingress("masters"),
+        ]
+    }
+
+    fn has_firewall(&self, stage: &Stage<'_>) -> bool {
+        self.scenario.class == "Classic" || stage.minor() >= 29
     }
 
     /// The lines of a node configuration that follow the spec, so that an edit changes its hash.
@@ -76,7 +156,7 @@ impl Cluster {
             )
     }
 
-    fn load_balancer(&self) -> Vec<Resource> {
+    fn load_balancer(&self, stage: &Stage<'_>) -> Vec<Resource> {
         let (api, subnet) = (
             format!("api-{}", self.label()),
             self.reference("aws_subnet.a-", "id"),
@@ -84,9 +164,12 @@ impl Cluster {
         let mut balancer = json!({
             "internal": self.scenario.internal,
             "name": self.lb_name(),
-            "security_groups": [self.reference("aws_security_group.api-elb-", "id")],
             "tags": self.tags(&format!("api.{}", self.name())),
         });
+        if self.has_firewall(stage) {
+            balancer["security_groups"] =
+                json!([self.reference("aws_security_group.api-elb-", "id")]);
+        }
         if self.scenario.class == "Classic" {
             let listener = |(port, protocol)| json!({"instance_port": 443, "instance_protocol": protocol, "lb_port": port, "lb_protocol": protocol});
             balancer["listener"] = self.listeners().into_iter().map(listener).collect();

@@ -1,6 +1,7 @@
 //! Evaluates a folder's configuration: overrides, locals, data sources, resources and conditions.
 
-use std::collections::BTreeMap;
+use std::cell::RefCell;
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::path::Path;
 
 use serde_json::{Map, Value, json};
@@ -20,7 +21,17 @@ type Evaluated = Result<Value, String>;
 pub trait Provider {
     fn read(&mut self, kind: &str, arguments: Value) -> Evaluated;
     /// Returns the arguments with the attributes that the provider computes.
-    fn plan(&mut self, address: &str, arguments: Value, ignores_changes: bool) -> Value;
+    /// `ignored` is the list of `ignore_changes`, or `all` alone.
+    fn plan(&mut self, address: &str, arguments: Value, ignored: &[String]) -> Value;
+}
+
+#[derive(Default)]
+pub struct Evaluation {
+    pub instances: Instances,
+    /// The resources that have `prevent_destroy`.
+    pub protected: Vec<String>,
+    /// All that each block refers to, directly or through others.
+    pub dependencies: BTreeMap<String, BTreeSet<String>>,
 }
 
 /// The configuration and `data/`, without the state and the providers.
@@ -43,20 +54,21 @@ pub fn evaluate(
     files: &Files,
     targets: &[String],
     provider: &mut dyn Provider,
-) -> Result<Instances, String> {
+) -> Result<Evaluation, String> {
     let mut module = Module {
         files,
         provider,
         blocks: merged_blocks(files)?,
         values: BTreeMap::new(),
-        instances: Instances::new(),
+        result: Evaluation::default(),
+        under_way: Vec::new(),
     };
     let mut addresses = Vec::from_iter(module.blocks.keys().cloned());
     addresses.retain(|address| targets.is_empty() || targets.contains(address));
     for address in addresses {
         module.value_of(&address)?;
     }
-    Ok(module.instances)
+    Ok(module.result)
 }
 
 /// Each local is a block of its own, with the attribute `value`.
@@ -65,7 +77,7 @@ fn merged_blocks(files: &Files) -> Result<BTreeMap<String, Block>, String> {
     names.sort_by_key(|name| name.ends_with("_override.tf"));
     let mut all = BTreeMap::new();
     for name in names {
-        for (address, block) in parse(&files[name]).blocks.into_iter().flat_map(addressed) {
+        for (address, block) in parsed(&files[name]).blocks.into_iter().flat_map(addressed) {
             match (all.get_mut(&address), name.ends_with("_override.tf")) {
                 (Some(base), true) => merge(base, block),
                 (None, false) => drop(all.insert(address, block)),
@@ -75,6 +87,16 @@ fn merged_blocks(files: &Files) -> Result<BTreeMap<String, Block>, String> {
         }
     }
     Ok(all)
+}
+
+/// A search evaluates the same few texts again and again.
+fn parsed(text: &str) -> Block {
+    thread_local!(static PARSED: RefCell<HashMap<String, Block>> = RefCell::default());
+    PARSED.with_borrow_mut(|all| {
+        all.entry(text.to_owned())
+            .or_insert_with(|| parse(text))
+            .clone()
+    })
 }
 
 fn addressed(block: Block) -> Vec<(String, Block)> {
@@ -117,39 +139,61 @@ struct Module<'a> {
     provider: &'a mut dyn Provider,
     blocks: BTreeMap<String, Block>,
     values: BTreeMap<String, Value>,
-    instances: Instances,
+    result: Evaluation,
+    /// The blocks that are being evaluated, the innermost last.
+    under_way: Vec<String>,
 }
 
 impl Module<'_> {
     fn value_of(&mut self, address: &str) -> Evaluated {
-        if let Some(value) = self.values.get(address) {
-            return Ok(value.clone());
+        if !self.values.contains_key(address) {
+            self.under_way.push(address.to_owned());
+            let value = self.block(address);
+            self.under_way.pop();
+            self.values.insert(address.to_owned(), value?);
         }
+        if let Some(referrer) = self.under_way.last() {
+            let all = &mut self.result.dependencies;
+            let indirect = all.get(address).cloned().unwrap_or_default();
+            let own = all.entry(referrer.clone()).or_default();
+            own.extend(indirect.into_iter().chain([address.to_owned()]));
+        }
+        Ok(self.values[address].clone())
+    }
+
+    fn block(&mut self, address: &str) -> Evaluated {
         // A block that is being evaluated is out of the map, so a cycle ends here too.
         let block = self.blocks.remove(address);
         let block = block.ok_or_else(|| format!("{address} is undeclared, or part of a cycle"))?;
         let (none, instance) = (Scope::new(), Self::instance);
-        let value = match (block.attribute("count"), block.attribute("for_each")) {
-            (Some(count), _) => (0..self.expression(count, &none)?.as_u64().unwrap())
-                .map(|index| {
-                    let scope = [("count".to_owned(), json!({"index": index}))].into();
-                    instance(self, &format!("{address}[{index}]"), &block, scope)
-                })
-                .collect::<Evaluated>()?,
-            (None, Some(collection)) => {
-                let mut all = Map::new();
-                for (key, value) in entries(&self.expression(collection, &none)?)? {
-                    let key = as_text(if key.is_string() { &key } else { &value })?;
-                    let scope = [("each".to_owned(), json!({"key": key, "value": value}))].into();
-                    let one = instance(self, &format!("{address}[{key:?}]"), &block, scope)?;
-                    all.insert(key, one);
+        if let Some(others) = block.attribute("depends_on") {
+            self.expression(others, &none)?;
+        }
+        if (block.blocks_of("lifecycle")).any(|one| one.attribute("prevent_destroy").is_some()) {
+            self.result.protected.push(address.to_owned());
+        }
+        Ok(
+            match (block.attribute("count"), block.attribute("for_each")) {
+                (Some(count), _) => (0..self.expression(count, &none)?.as_u64().unwrap())
+                    .map(|index| {
+                        let scope = [("count".to_owned(), json!({"index": index}))].into();
+                        instance(self, &format!("{address}[{index}]"), &block, scope)
+                    })
+                    .collect::<Evaluated>()?,
+                (None, Some(collection)) => {
+                    let mut all = Map::new();
+                    for (key, value) in entries(&self.expression(collection, &none)?)? {
+                        let key = as_text(if key.is_string() { &key } else { &value })?;
+                        let scope =
+                            [("each".to_owned(), json!({"key": key, "value": value}))].into();
+                        let one = instance(self, &format!("{address}[{key:?}]"), &block, scope)?;
+                        all.insert(key, one);
+                    }
+                    all.into()
                 }
-                all.into()
-            }
-            (None, None) => instance(self, address, &block, none)?,
-        };
-        self.values.insert(address.to_owned(), value.clone());
-        Ok(value)
+                (None, None) => instance(self, address, &block, none)?,
+            },
+        )
     }
 
     fn instance(&mut self, address: &str, block: &Block, mut scope: Scope) -> Evaluated {
@@ -159,11 +203,16 @@ impl Module<'_> {
         let value = match block.kind.as_str() {
             "data" => self.provider.read(&block.labels[0], arguments)?,
             "resource" => {
-                let ignored = lifecycle.attribute("ignore_changes");
-                let ignores_all = matches!(ignored, Some(Expression::Name(name)) if name == "all");
-                assert!(ignored.is_none() || ignores_all, "{ignored:?}");
-                let value = self.provider.plan(address, arguments, ignores_all);
-                self.instances.insert(address.to_owned(), value.clone());
+                let name = |one: &Expression| match one {
+                    Expression::Name(name) => name.clone(),
+                    other => panic!("the model cannot ignore {other:?}"),
+                };
+                let ignored = match lifecycle.attribute("ignore_changes") {
+                    Some(Expression::List(names)) => names.iter().map(name).collect(),
+                    all => Vec::from_iter(all.map(name)),
+                };
+                let value = self.provider.plan(address, arguments, &ignored);
+                (self.result.instances).insert(address.to_owned(), value.clone());
                 value
             }
             _ => arguments["value"].clone(),
@@ -200,8 +249,7 @@ impl Module<'_> {
         let mut plain = Map::new();
         for (name, expression) in &block.attributes {
             match name.as_str() {
-                "count" | "for_each" | "provider" => {}
-                "depends_on" => drop(self.expression(expression, scope)?),
+                "count" | "for_each" | "provider" | "depends_on" => {}
                 // HCL1 writes these blocks as attributes.
                 "listener" | "tag" | "launch_template" | "alias" => {
                     push(name, self.expression(expression, scope)?);
