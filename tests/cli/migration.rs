@@ -2,7 +2,9 @@
 //! prints. `KOPSAN_SEEDS=7,12` runs only those seeds, and prints each step.
 
 mod operator;
+mod points;
 mod seeds;
+mod too_early;
 
 use std::collections::BTreeMap;
 use std::sync::Mutex;

@@ -65,6 +65,7 @@ fn at_stage(
 
     let has_nlb = applied.iter().any(|one| one.class == Class::Network);
     let next = match (recorded, classic.records.is_empty()) {
+        _ if in_state.is_some() && !has_nlb => ClassicStage::Keep,
         (Some(ClassicStage::Keep), false) => ClassicStage::Switch,
         (Some(ClassicStage::Keep | ClassicStage::Switch), _) => ClassicStage::Detach,
         (Some(ClassicStage::Detach | ClassicStage::Delete), _) => ClassicStage::Delete,
