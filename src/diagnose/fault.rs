@@ -76,6 +76,7 @@ pub(crate) enum MigrationFault<'a> {
     ClassicKept(&'a LoadBalancer, ClassicStage),
     /// The plan makes the NLB, and keeps the Classic load balancer.
     AddsNlb(&'a str),
+    StageTooEarly,
     Leftovers(&'a [&'a LoadBalancer]),
     /// Groups that list the same load balancer.
     StillAttached(&'a [Dangling<'a>]),

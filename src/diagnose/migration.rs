@@ -1,7 +1,9 @@
 //! Leaving gossip and the Classic load balancer, and the rolling updates that are still to come.
 
 use super::{Diagnosis, Fault, Goal, MigrationFault, Remark};
-use crate::model::FindingId::{LbStillAttached, MigrationUnfinished, UpgradeBlocked};
+use crate::model::FindingId::{
+    LbStillAttached, MigrationUnfinished, StageTooEarly, UpgradeBlocked,
+};
 use crate::model::Severity;
 use crate::resolve::{Classic, Cluster, Gossip, Templates};
 
@@ -16,6 +18,14 @@ pub(super) fn progress<'a>(cluster: &'a Cluster<'a>, diagnosis: &mut Diagnosis<'
             finding.ends_with(Goal::FinishMigration).is_due = true;
         }
         finding.ends_with(Goal::Migrate);
+    }
+    if migration.is_plan_early {
+        diagnosis
+            .error(
+                StageTooEarly,
+                Fault::Migration(MigrationFault::StageTooEarly),
+            )
+            .ends_with(super::Task::DiscardPlan);
     }
     let mut unfinished = |fault, goal| {
         let fault = Fault::Migration(fault);

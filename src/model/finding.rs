@@ -85,10 +85,12 @@ pub enum FindingId {
     LbStillAttached,
     /// An earlier load balancer of the API is kept beside the NLB.
     MigrationUnfinished,
+    /// A stage of the migration comes before an earlier phase is done.
+    StageTooEarly,
 }
 
 impl FindingId {
-    pub(crate) const ALL: [Self; 31] = [
+    pub(crate) const ALL: [Self; 32] = [
         Self::SourceConflict,
         Self::KubeconfigInvalid,
         Self::ServerUnresolvable,
@@ -120,6 +122,7 @@ impl FindingId {
         Self::LbUnhealthy,
         Self::LbStillAttached,
         Self::MigrationUnfinished,
+        Self::StageTooEarly,
     ];
 }
 

@@ -43,6 +43,9 @@ pub(super) fn message(cluster: &Cluster<'_>, fault: &MigrationFault<'_>) -> Stri
                 Class::Network => format!("the superseded NLB {}", one.host),
             }))
         ),
+        MigrationFault::StageTooEarly => {
+            "the plan leaves the Classic load balancer before the nodes are replaced".to_owned()
+        }
         MigrationFault::StillAttached(all) => still_attached(all),
     }
 }

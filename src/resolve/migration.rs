@@ -19,6 +19,8 @@ pub(crate) struct Migration<'a> {
     pub(crate) leftovers: Vec<&'a LoadBalancer>,
     /// The NLB was looked at, and does not serve yet.
     pub(crate) is_nlb_pending: bool,
+    /// The plan detaches or deletes the kept Classic load balancer while nodes may need it.
+    pub(crate) is_plan_early: bool,
     /// The applied Kubernetes, if the spec or the render has a later minor version.
     pub(crate) kubernetes_before: Option<Version>,
     /// An API server lacks a name or an address that a new one would get.
@@ -177,6 +179,9 @@ impl<'a> Migration<'a> {
         let choice = |spec: &Spec| (spec.class, spec.dns);
         Self {
             is_nlb_pending: matches!(classic, Classic::Kept(..)) && !serves(served),
+            is_plan_early: terraform.is_some_and(|one| one.attachments.leaves_classic)
+                && matches!(classic, Classic::Kept(..))
+                && (has_older_server || gossip == Gossip::Ending || !serves(served)),
             classic,
             gossip,
             is_rendered: records.plan().is_some()

@@ -24,6 +24,8 @@ pub(crate) struct Attachments {
     /// Each group that lists a Classic load balancer when the plan deletes it, and that one's name.
     pub(crate) orphaned: Vec<(AutoScalingGroup, String)>,
     pub(crate) creates_nlb: bool,
+    /// The plan deletes a Classic load balancer, or takes an API group off one.
+    pub(crate) leaves_classic: bool,
     /// The ports that the plan closes on an API load balancer that stays.
     pub(crate) closed_ports: Vec<u16>,
 }
@@ -72,6 +74,12 @@ impl Attachments {
                 .collect(),
             orphaned: orphaned(own, creates_nlb),
             creates_nlb,
+            leaves_classic: own.changes.iter().any(|one| {
+                let (before, after) = (group(&one.before), group(&one.after));
+                (one.kind == "aws_elb" && one.actions == ["delete"])
+                    || (after.serves_api()
+                        && after.load_balancers.len() < before.load_balancers.len())
+            }),
             closed_ports: closed_ports(own, contents.changes.as_deref().unwrap_or_default()),
         }
     }

@@ -14,3 +14,15 @@ fn prepare_writes_no_later_stage_while_the_state_shows_that_keep_is_not_applied(
         assert_eq!(snapshot(world.path("work")), before);
     }
 }
+
+#[test]
+fn the_gate_stops_detach_and_delete_while_nodes_are_old() {
+    let mut world = kept(&[GOSSIP]);
+    world.kopsan("prepare --classic detach").exits(0);
+    let ran = gate(&mut world, "").exits(2);
+    assert!(ran.findings().contains(&"stage-too-early".into()), "{ran}");
+    world.take("terraform apply", "").unwrap();
+    world.kopsan("prepare --classic delete").exits(0);
+    let ran = gate(&mut world, "").exits(2);
+    assert!(ran.findings().contains(&"stage-too-early".into()), "{ran}");
+}
