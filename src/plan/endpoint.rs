@@ -20,6 +20,21 @@ pub(crate) struct Connection {
 /// `None` if no address of the API is known.
 pub(crate) fn connection(cluster: &Cluster<'_>) -> Option<Connection> {
     let endpoint = &cluster.endpoint;
+    if let (Some(host), Some(api), true) = (
+        &endpoint.kept_classic,
+        endpoint.address(),
+        cluster.migration.is_nlb_pending,
+    ) {
+        return Some(Connection {
+            address: Address {
+                host: host.clone(),
+                port: api.port,
+            },
+            server_name: Some(cluster.profile.internal_name()),
+            cas: cluster.ca.known.trusted.clone(),
+            is_verified: false,
+        });
+    }
     for client in &cluster.clients {
         let repair = EntryRepair::new(cluster, client);
         let stays =

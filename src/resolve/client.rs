@@ -266,11 +266,13 @@ impl<'a> Client<'a> {
         let mut met = self.chains().iter().chain(&assumed);
         let rejected = met.find(|chain| !accepts(seen, chain, context));
         let is_offline = self.route == Route::NotTried;
+        let kept = context.endpoint.kept_classic.as_ref();
+        let is_on_kept_classic = (self.entry.address()).is_some_and(|own| Some(&own.host) == kept);
         Some(match (self.route, rejected) {
             _ if !self.entry.problems.is_empty() => Failure::Invalid,
             (Route::Unpublished | Route::Unresolvable(_), _) => Failure::Unresolvable,
             (Route::Placeholder | Route::Unreachable(..), _) => Failure::Unreachable,
-            _ if is_offline && self.is_stale() => Failure::Unresolvable,
+            _ if is_offline && self.is_stale() && !is_on_kept_classic => Failure::Unresolvable,
             _ if self.ends_at_load_balancer
                 && (self.needs_client_certificate
                     || rejected.is_some()

@@ -17,7 +17,7 @@ pub(crate) struct Migration<'a> {
     pub(crate) is_rendered: bool,
     /// Earlier load balancers of the API that Terraform does not manage, so no apply deletes them.
     pub(crate) leftovers: Vec<&'a LoadBalancer>,
-    /// The NLB was looked at, and does not serve yet.
+    /// The NLB has not been seen to serve.
     pub(crate) is_nlb_pending: bool,
     /// The plan detaches or deletes the kept Classic load balancer while nodes may need it.
     pub(crate) is_plan_early: bool,
@@ -203,7 +203,7 @@ impl<'a> Migration<'a> {
     }
 }
 
-/// Nothing that was seen speaks against it. A handshake alone proves little, since an NLB with no
+/// True if AWS shows a healthy target. A handshake alone proves little, since an NLB with no
 /// healthy target forwards to all.
 fn serves(served: &Served<'_>) -> bool {
     let states = || {
@@ -215,7 +215,7 @@ fn serves(served: &Served<'_>) -> bool {
     };
     let is_healthy = states().any(|state| state == TargetState::Healthy)
         && states().all(|state| state != TargetState::Starting);
-    served.obstacle.is_none() && (is_healthy || states().all(|state| state == TargetState::Unknown))
+    served.obstacle.is_none() && is_healthy
 }
 
 /// In doubt it is the earlier stage, since repeating a stage does no harm.
@@ -252,7 +252,12 @@ fn applied_stage(
     let is_detached = match api_groups.peek() {
         Some(_) => !api_groups.any(|group| group.load_balancers.iter().any(is_it)),
         // The instances behind the NLB would be behind this one too, if their groups listed it.
-        None => seen.records.aws.read().is_some() && classic.instances.is_empty() && serves(served),
+        None => {
+            seen.records.aws.read().is_some()
+                && classic.instances.is_empty()
+                && served.obstacle.is_none()
+                && served.targets.is_none_or(|all| !all.is_empty())
+        }
     };
     if is_detached {
         return ClassicStage::Detach;

@@ -26,3 +26,18 @@ fn the_gate_stops_detach_and_delete_while_nodes_are_old() {
     let ran = gate(&mut world, "").exits(2);
     assert!(ran.findings().contains(&"stage-too-early".into()), "{ran}");
 }
+
+#[test]
+fn no_client_is_sent_to_an_nlb_that_nobody_has_seen_to_serve() {
+    let world = kept(&[GOSSIP]);
+    let before = world.kubeconfig();
+    for flag in ["--offline", "--no-aws"] {
+        world.json(&format!("fix --yes {flag}")).exits(2).steps(&[]);
+        assert_eq!(world.kubeconfig(), before);
+        let ran = world.kopsan(&format!("endpoint {flag}")).exits(0);
+        ran.says(LB).never_says(".elb.us-east-1.");
+    }
+    world.json("fix --yes").exits(0);
+    assert!(world.kubeconfig().contains(".elb.us-east-1."));
+    world.kopsan("endpoint").exits(0).says(".elb.us-east-1.");
+}
