@@ -72,6 +72,12 @@ impl ClassicOverrides {
         all.try_for_each(|(resource, key, _)| output.check_overridable(resource, &[key]))
     }
 
+    /// The addresses of all that the files declare or override for it.
+    pub(super) fn resources(&self) -> Vec<String> {
+        let overridden = self.overrides().into_iter().map(|one| one.0.to_owned());
+        overridden.chain([self.resource.clone()]).collect()
+    }
+
     pub(crate) fn exists(&self) -> bool {
         self.stage.is_some_and(|stage| stage < ClassicStage::Delete)
     }

@@ -1,7 +1,7 @@
 //! Writes the text of the two files, as `terraform fmt` would leave it.
 //!
-//! `--check` compares lines, so a change to this text needs a new format, and the old text must
-//! stay to be compared with. Text from the render goes only into quoted strings: never a comment,
+//! `--check` goes by a digest of the inputs, so a change to this text leaves written files current.
+//! Text from the render goes only into quoted strings: never a comment,
 //! nor a here-document, whose value would change with the file's line ends.
 
 use std::fmt::Write;
@@ -9,8 +9,8 @@ use std::sync::Arc;
 
 use super::classic::ClassicOverrides;
 use super::hcl_text::{block, escaped, indented, resource_block, string};
-use super::output::{Checksums, KopsOutput};
-use super::prepared_files::{FORMAT, MARK, PreparedFiles};
+use super::output::KopsOutput;
+use super::prepared_files::{FORMAT, MARK, PreparedFiles, sealed};
 use super::resource::Form;
 use crate::kops::user_data::GUNZIP;
 use crate::kops::{
@@ -18,6 +18,7 @@ use crate::kops::{
     Replacement, ResourceOverride, SecondRender,
 };
 use crate::model::{ClassicStage, ClusterName, HTTPS_PORT};
+use crate::support::digest::Digest;
 use crate::support::words::list;
 
 const HEADER: &str = r#"# kopsan.tf and kopsan_override.tf give nodes the API load balancer's addresses during the apply,
@@ -63,37 +64,59 @@ pub(crate) struct ApiOutputs {
 impl Overrides {
     /// `kopsan.tf` and `kopsan_override.tf`.
     pub(crate) fn text(&self) -> [String; 2] {
-        self.in_format(FORMAT, &self.output.guarded)
+        let record = self.record();
+        let text = |blocks: Vec<String>| {
+            format!(
+                "{MARK}{FORMAT}.\n{HEADER}{record}\n{}\n",
+                blocks.join("\n\n")
+            )
+        };
+        sealed(
+            [main_blocks(self), override_blocks(self)].map(text),
+            &self.inputs(),
+        )
     }
 
-    /// Whether the files say this, in the format that they have.
+    /// Whether the files were made for this render and this stage, and not changed since.
     pub(crate) fn are_in(&self, files: &PreparedFiles) -> bool {
+        let Some(older) = files.sound_older_overrides() else {
+            return files.are_sealed_with(&self.inputs());
+        };
         // Format 1 guarded some of the user's own files too.
         let mut checksums = self.output.unguarded.clone();
-        checksums.retain(|name, _| files.contain(&path(name)));
+        checksums.retain(|name, _| older.contains(&path(name)));
         checksums.extend(self.output.guarded.clone());
-        let format = files
-            .format()
-            .filter(|format| *format > 1 || self.stage().is_none());
-        format.is_some_and(|format| files.equal(&self.in_format(format, &checksums)))
+        let held = || older.lines().filter(|line| line.contains("filesha256("));
+        let is_held = |(name, sums): (&String, &Vec<Digest>)| {
+            held().any(|line| {
+                line.contains(&path(name)) && sums.iter().all(|sum| line.contains(&sum.to_string()))
+            })
+        };
+        files.classic_stage().map(|(stage, _)| stage) == self.stage()
+            && held().count() == checksums.len()
+            && checksums.iter().all(is_held)
     }
 
     pub(crate) fn stage(&self) -> Option<ClassicStage> {
         self.classic.as_ref()?.stage
     }
 
-    fn in_format(&self, format: u32, checksums: &Checksums) -> [String; 2] {
-        let record = self
-            .classic
-            .as_ref()
+    fn record(&self) -> String {
+        let classic = self.classic.as_ref();
+        classic
             .and_then(ClassicOverrides::record)
-            .unwrap_or_default();
-        [main_blocks(self, format), override_blocks(self, checksums)].map(|blocks| {
-            format!(
-                "{MARK}{format}.\n{HEADER}{record}\n{}\n",
-                blocks.join("\n\n")
-            )
-        })
+            .unwrap_or_default()
+    }
+
+    /// kops's files, the stage, and what the user's own files leave to `prepare`.
+    fn inputs(&self) -> Digest {
+        let files = self.output.guarded.iter();
+        let files = files.map(|(name, sums)| format!("{name} {}", list(sums)));
+        let covered = self.resources.iter().map(|one| one.resource.clone());
+        let classic = self.classic.iter().flat_map(ClassicOverrides::resources);
+        Digest::of(list(
+            files.chain(covered).chain(classic).chain([self.record()]),
+        ))
     }
 
     /// The call that reads a resource's file, and how that becomes its attribute.
@@ -104,7 +127,7 @@ impl Overrides {
     }
 }
 
-fn main_blocks(overrides: &Overrides, format: u32) -> Vec<String> {
+fn main_blocks(overrides: &Overrides) -> Vec<String> {
     let balancer = &overrides.load_balancer;
     // Conditions came with 1.2, and terraform_data with 1.4.
     let oldest = if overrides.store.is_some() { 4 } else { 2 };
@@ -121,10 +144,6 @@ fn main_blocks(overrides: &Overrides, format: u32) -> Vec<String> {
     if let Some(private) = &overrides.second_render.private {
         let count = private.interfaces;
         // A plan that changes nothing, such as that of `import`, only warns of the postcondition.
-        let id = match format {
-            ..=1 => "sort(data.aws_network_interfaces.kopsan.ids)[count.index]",
-            _ => "element(sort(data.aws_network_interfaces.kopsan.ids), count.index)",
-        };
         blocks.push(format!(
             r#"data "aws_network_interfaces" "kopsan" {{
   filter {{
@@ -141,7 +160,7 @@ fn main_blocks(overrides: &Overrides, format: u32) -> Vec<String> {
 
 data "aws_network_interface" "kopsan" {{
   count = {count}
-  id    = {id}
+  id    = element(sort(data.aws_network_interfaces.kopsan.ids), count.index)
 }}"#
         ));
     }
@@ -153,14 +172,12 @@ data "aws_network_interface" "kopsan" {{
         None if overrides.resources.is_empty() => Vec::new(),
         None => address_locals(overrides),
     };
-    if format > 1 {
-        blocks.extend(
-            overrides
-                .classic
-                .iter()
-                .flat_map(|one| one.blocks(balancer)),
-        );
-    }
+    blocks.extend(
+        overrides
+            .classic
+            .iter()
+            .flat_map(|one| one.blocks(balancer)),
+    );
     for one in overrides
         .resources
         .iter()
@@ -182,9 +199,7 @@ data "aws_network_interface" "kopsan" {{
 }"#
         .to_owned(),
     );
-    if format > 1 {
-        blocks.extend(outputs(overrides));
-    }
+    blocks.extend(outputs(overrides));
     blocks
 }
 
@@ -326,7 +341,7 @@ resource "terraform_data" "kopsan" {{
     )
 }
 
-fn override_blocks(overrides: &Overrides, checksums: &Checksums) -> Vec<String> {
+fn override_blocks(overrides: &Overrides) -> Vec<String> {
     let mut blocks = Vec::new();
     for one in &overrides.resources {
         let mut body = match one.attribute {
@@ -351,7 +366,7 @@ fn override_blocks(overrides: &Overrides, checksums: &Checksums) -> Vec<String> 
         .flat_map(ClassicOverrides::overrides);
     blocks.extend(classic.map(|(resource, _, body)| resource_block(resource, &body)));
     let mut tests = String::new();
-    for (name, sums) in checksums {
+    for (name, sums) in &overrides.output.guarded {
         let sum = format!("filesha256({})", path(name));
         let quoted = list(sums.iter().map(|sum| format!("\"{sum}\"")));
         let _ = match sums.len() {
