@@ -110,6 +110,11 @@ impl ClassicOverrides {
                 format!("# kops no longer renders it. This keeps it as it is.\n{kept}"),
             ];
         }
+        if self.stage.is_none() {
+            let body =
+                format!("for_each = {{}}\n{LISTENER}\nlifecycle {{ prevent_destroy = true }}");
+            return [String::new(), resource_block(&self.resource, &body)];
+        }
         let groups = list(self.groups.iter().map(|group| string(&group.name)));
         let guard = format!(
             r#"# No plan may delete a Classic load balancer that the API's groups still list in AWS.

@@ -41,3 +41,11 @@ fn no_client_is_sent_to_an_nlb_that_nobody_has_seen_to_serve() {
     assert!(world.kubeconfig().contains(".elb.us-east-1."));
     world.kopsan("endpoint").exits(0).says(".elb.us-east-1.");
 }
+
+#[test]
+fn files_that_are_made_anew_with_no_flag_never_delete_the_classic_load_balancer() {
+    let mut world = rolled(&[GOSSIP, REMOTE]);
+    apply(&mut world, "detach");
+    prepare_afresh(&world, "").exits(0);
+    assert!(world.plan().unwrap_err().contains("prevent_destroy"));
+}

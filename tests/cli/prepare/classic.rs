@@ -8,7 +8,7 @@ use super::{FILES, copy_of, edit, outcome, rendered};
 use crate::support::{Sandbox, read, snapshot, write};
 
 const LISTED: &str = "load_balancers = [data.aws_elb.kopsan_classic.name";
-const GUARD: &str = "!contains(self.load_balancers, \"api-demo-k8s-local\")";
+const GUARD: &str = "prevent_destroy = true";
 
 fn both_files(sandbox: &Sandbox) -> String {
     FILES.map(|name| read(sandbox.path(name))).concat()
@@ -183,19 +183,69 @@ fn the_name_of_an_old_load_balancer_comes_from_the_state_and_is_remembered() {
 }
 
 #[test]
-fn files_of_format_2_stay_current() {
+fn files_of_format_2_keep_their_stage_and_are_stale_only_before_delete() {
     let sandbox = copy_of("prepare-v2");
-    let found = outcome(&sandbox, "prepare --check", 0);
-    assert_eq!(
-        (&found["status"], &found["classic"]),
-        (&json!("current"), &json!("keep"))
-    );
-    // Its other folders hold the files of the later stages, for the same render.
-    for stage in ["switch", "detach", "delete", "none"] {
-        for name in ["kopsan.tf", "kopsan_override.tf"] {
-            let stored = sandbox.path("work").join(stage).join(name);
-            write(sandbox.path("work").join(name), read(stored));
-        }
-        assert_eq!(outcome(&sandbox, "prepare --check", 0)["status"], "current");
+    let stored = ["", "switch", "detach", "delete", "none"].map(|folder| {
+        ["kopsan.tf", "kopsan_override.tf"]
+            .map(|name| read(sandbox.path("work").join(folder).join(name)))
+    });
+    let stages = [
+        json!("keep"),
+        json!("switch"),
+        json!("detach"),
+        json!("delete"),
+        Value::Null,
+    ];
+    for (texts, stage) in stored.iter().zip(stages) {
+        (FILES.iter().zip(texts)).for_each(|(name, text)| write(sandbox.path(name), text));
+        let is_current = stage == "delete" || stage.is_null();
+        let found = outcome(&sandbox, "prepare --check", if is_current { 0 } else { 2 });
+        assert_eq!(found["classic"], stage);
+        let found = outcome(&sandbox, "prepare", 0);
+        assert_eq!(
+            found["status"],
+            if is_current { "current" } else { "written" }
+        );
+        assert_eq!(found["classic"], stage);
+    }
+}
+
+#[test]
+fn older_files_are_stale_if_they_are_damaged_hold_a_secret_or_fit_another_render() {
+    for (file, old, new) in [
+        ("kopsan.tf", "terraform {", "<<<<<<< HEAD\nterraform {"),
+        (
+            "kopsan_override.tf",
+            "locals {",
+            "locals {\n  url = \"https://a.example/b?token=c\"",
+        ),
+        ("kubernetes.tf", "t3.medium", "t3.large"),
+    ] {
+        let sandbox = copy_of("prepare-v1");
+        sandbox.kopsan("prepare --check").exits(0);
+        edit(&sandbox, file, old, new);
+        sandbox.kopsan("prepare --check").exits(2);
+    }
+}
+
+#[test]
+fn a_hand_edit_or_a_merge_of_two_stages_is_stale() {
+    let at = |stage: &str| {
+        let sandbox = rendered(&Render::row("1.36-gossip"));
+        sandbox
+            .kopsan(&format!("prepare --classic {stage}"))
+            .exits(0);
+        sandbox
+    };
+    let merged = at("keep");
+    write(merged.path(FILES[1]), read(at("detach").path(FILES[1])));
+    merged.kopsan("prepare --check").exits(2);
+    for (file, old, new) in [
+        ("kopsan.tf", "ignore_changes = all", "ignore_changes = []"),
+        ("kopsan_override.tf", LISTED, "load_balancers = ["),
+    ] {
+        let edited = at("keep");
+        edit(&edited, file, old, new);
+        edited.kopsan("prepare --check").exits(2);
     }
 }
