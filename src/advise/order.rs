@@ -203,8 +203,9 @@ impl List<'_> {
             );
         }
         for balancer in &cluster.migration.leftovers {
-            for group in cluster.instances.groups_listing(&balancer.id) {
-                let command = self.commands.detach(group, &balancer.id);
+            let name = balancer.classic_name().unwrap_or_default();
+            for group in cluster.instances.groups_listing(name) {
+                let command = self.commands.detach(group, name);
                 self.one(&Need::DeleteLeftovers, Action::Detach, Some(command));
             }
             let command = self.commands.delete_load_balancer(balancer);

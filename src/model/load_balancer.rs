@@ -10,8 +10,7 @@ pub(crate) type Tags = BTreeMap<String, String>;
 
 #[derive(Clone, Debug)]
 pub(crate) struct LoadBalancer {
-    /// The ARN of an NLB, the name of a Classic one, or the address of a Terraform resource.
-    pub(crate) id: String,
+    pub(crate) id: LoadBalancerId,
     pub(crate) host: Host,
     pub(crate) class: Class,
     pub(crate) tags: Tags,
@@ -26,14 +25,40 @@ pub(crate) struct LoadBalancer {
     pub(crate) instances: Vec<String>,
 }
 
+/// What a load balancer goes by where it was read.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum LoadBalancerId {
+    /// A Classic load balancer in AWS.
+    Name(String),
+    /// An NLB in AWS.
+    Arn(String),
+    /// Either in Terraform's state.
+    Resource {
+        address: String,
+        name: Option<String>,
+    },
+}
+
 impl LoadBalancer {
-    /// Whether AWS knows it by this name. A Classic one's DNS name begins `[internal-]NAME-NUMBER.`
-    pub(crate) fn is_named(&self, name: &str) -> bool {
-        let host = self.host.name().unwrap_or_default();
-        let rest = host.trim_start_matches("internal-").strip_prefix(name);
-        let number = rest.and_then(|rest| rest.split('.').next());
-        let is_number = |text: &str| text.chars().all(|c| c == '-' || c.is_ascii_digit());
-        self.id == name || number.is_some_and(is_number)
+    /// The name by which Auto Scaling groups list a Classic load balancer.
+    pub(crate) fn classic_name(&self) -> Option<&str> {
+        match (&self.id, self.class) {
+            (LoadBalancerId::Name(name), _) => Some(name),
+            (LoadBalancerId::Resource { name, .. }, Class::Classic) => name.as_deref(),
+            _ => None,
+        }
+    }
+
+    /// Whether the state has it as this resource, in whichever module.
+    pub(crate) fn is_resource(&self, resource: &str) -> bool {
+        matches!(&self.id, LoadBalancerId::Resource { address, .. } if address.ends_with(resource))
+    }
+}
+
+impl fmt::Display for LoadBalancerId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (Self::Name(text) | Self::Arn(text) | Self::Resource { address: text, .. }) = self;
+        f.write_str(text)
     }
 }
 

@@ -22,7 +22,9 @@ pub(crate) use cloud::Cloud;
 pub(crate) use command::Command;
 pub use finding::{FindingId, Severity};
 pub(crate) use host::{Address, ClusterName, Endpoint, HTTPS_PORT, Host};
-pub(crate) use load_balancer::{Class, Listener, LoadBalancer, Tags, TargetHealth, TargetState};
+pub(crate) use load_balancer::{
+    Class, Listener, LoadBalancer, LoadBalancerId, Tags, TargetHealth, TargetState,
+};
 pub(crate) use location::Location;
 pub(crate) use node_target::NodeTarget;
 pub(crate) use options::{Network, Options, RELOAD_TIMEOUT, Repair, Via};

@@ -6,7 +6,9 @@ use futures_util::future::join_all;
 
 use super::{Observer, Source};
 use crate::kops::{self, Spec};
-use crate::model::{AutoScalingGroup, Class, Cloud, ClusterName, LoadBalancer, TargetHealth, Via};
+use crate::model::{
+    AutoScalingGroup, Cloud, ClusterName, LoadBalancer, LoadBalancerId, TargetHealth, Via,
+};
 use crate::sources::terraform;
 use crate::support::error::Result;
 
@@ -145,11 +147,11 @@ impl Observer {
         let with_listeners = |balancer: &LoadBalancer| {
             let (mut balancer, region) = (balancer.clone(), &region);
             async move {
-                if balancer.class == Class::Network
+                if let LoadBalancerId::Arn(arn) = &balancer.id
                     && kops::api_cluster_of(&balancer.tags).is_some()
                 {
                     // Without that permission, Terraform's or the spec's listeners stand in.
-                    let listeners = self.aws.listeners(region, &balancer.id).await;
+                    let listeners = self.aws.listeners(region, arn).await;
                     balancer.listeners = listeners.unwrap_or_default();
                 }
                 balancer

@@ -2,7 +2,7 @@
 //! a load balancer that is gone.
 
 use super::Context;
-use crate::model::AutoScalingGroup;
+use crate::model::{AutoScalingGroup, LoadBalancer};
 use crate::support::error::{Error, ErrorKind};
 
 #[derive(Debug)]
@@ -95,11 +95,13 @@ impl<'a> Instances<'a> {
     }
 
     /// The names of the groups that list this Classic load balancer in AWS.
-    pub(crate) fn groups_listing(&self, load_balancer: &String) -> impl Iterator<Item = &str> {
-        let listing = self
-            .in_aws
-            .iter()
-            .filter(move |group| group.load_balancers.contains(load_balancer));
+    pub(crate) fn groups_listing(&self, load_balancer: &str) -> impl Iterator<Item = &str> {
+        let listing = self.in_aws.iter().filter(move |group| {
+            group
+                .load_balancers
+                .iter()
+                .any(|name| name == load_balancer)
+        });
         listing.map(|group| group.name.as_str())
     }
 }
@@ -121,11 +123,14 @@ fn dangling<'a>(context: &Context<'a, '_>) -> Vec<Dangling<'a>> {
             stem == dashed || (name.len() == 32 && dashed.starts_with(stem))
         })
     };
-    let is_gone = |name: &String| match (aws, attachments) {
-        (Some(listing), _) => listing.in_region.iter().all(|one| one.id != *name),
+    let lists =
+        |all: &[LoadBalancer], name: &str| all.iter().any(|one| one.classic_name() == Some(name));
+    let is_gone = |name: &String| match (aws, terraform) {
+        (Some(listing), _) => !lists(&listing.in_region, name),
         // A load balancer that the spec attaches is in no state of kops's.
         (None, known) => {
-            is_named_by_kops(name) && known.is_some_and(|known| !known.classic_names.contains(name))
+            is_named_by_kops(name)
+                && known.is_some_and(|known| !lists(known.applied_load_balancers(), name))
         }
     };
     let mut all = Vec::new();

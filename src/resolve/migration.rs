@@ -248,7 +248,7 @@ fn applied_stage(
         .flatten()
         .filter(|group| group.serves_api())
         .peekable();
-    let is_it = |name: &String| classic.is_named(name);
+    let is_it = |name: &String| classic.classic_name() == Some(name);
     let is_detached = match api_groups.peek() {
         Some(_) => !api_groups.any(|group| group.load_balancers.iter().any(is_it)),
         // The instances behind the NLB would be behind this one too, if their groups listed it.

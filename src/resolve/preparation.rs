@@ -168,7 +168,7 @@ impl Preparation {
         groups.retain(|group| second.changes(group.role));
         groups.sort_by_key(|group| (group.role, &group.name));
         let mut balancers = cluster.applied_load_balancers().iter();
-        let balancer = balancers.find(|one| one.id.ends_with(&overrides.load_balancer));
+        let balancer = balancers.find(|one| one.is_resource(&overrides.load_balancer));
         let host = balancer.map(|balancer| San::from(&balancer.host));
         self.knows_name = host.is_some();
         let is_for_earlier = groups.iter().any(|group| {

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use time::OffsetDateTime;
 
 use super::{Cluster, resolve};
-use crate::model::{Address, Class, HTTPS_PORT, Listener, LoadBalancer};
+use crate::model::{Address, Class, HTTPS_PORT, Listener, LoadBalancer, LoadBalancerId};
 use crate::observe::prepare::of_terraform;
 use crate::observe::{Listing, Observation, ProbedEntry, Source, Trust};
 use crate::pki::Certificate;
@@ -69,7 +69,7 @@ pub(super) fn resolved(seen: &Observation) -> Cluster<'_> {
 
 pub(super) fn in_aws(hosts: &[&str]) -> Source<Listing> {
     let balancer = |host: &&str| LoadBalancer {
-        id: String::new(),
+        id: LoadBalancerId::Arn(String::new()),
         host: host.parse().unwrap(),
         class: Class::Network,
         tags: serde_json::from_value(api_tags()).unwrap(),

@@ -45,7 +45,7 @@ fn at_stage(
     let applied = cluster.applied_load_balancers();
     let in_state = applied
         .iter()
-        .find(|one| one.id.ends_with(&classic.resource));
+        .find(|one| one.is_resource(&classic.resource));
     let were_for_classic = files.contain(&format!("{}.dns_name", classic.resource));
     let (recorded, recorded_name) = files.classic_stage().unzip();
     let is_dropped = were_for_classic || in_state.is_some();
@@ -54,8 +54,7 @@ fn at_stage(
         .or(is_dropped.then_some(ClassicStage::Keep));
 
     // The oldest clusters have a name without the hash.
-    let mut names = cluster.attachments.classic_names.iter().map(String::as_str);
-    let applied_name = names.find(|name| in_state.is_some_and(|one| one.is_named(name)));
+    let applied_name = in_state.and_then(|one| one.classic_name());
     let is_plain = |name: &&str| name.chars().all(|c| c.is_ascii_alphanumeric() || c == '-');
     let name = [applied_name, recorded_name, Some(&classic.name)]
         .into_iter()

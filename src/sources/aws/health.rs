@@ -5,7 +5,7 @@ use aws_sdk_elasticloadbalancingv2 as network;
 
 use super::load_balancers::explain;
 use super::session::Aws;
-use crate::model::{Class, HTTPS_PORT, LoadBalancer, TargetHealth, TargetState};
+use crate::model::{Class, HTTPS_PORT, LoadBalancer, LoadBalancerId, TargetHealth, TargetState};
 use crate::support::error::{ErrorKind, Result};
 
 impl Aws {
@@ -15,7 +15,7 @@ impl Aws {
         region: &str,
         balancer: &LoadBalancer,
     ) -> Result<Vec<TargetHealth>> {
-        let key = (region.to_owned(), balancer.id.clone());
+        let key = (region.to_owned(), balancer.id.to_string());
         self.health
             .get(key, self.describe_health(region, balancer))
             .await
@@ -26,9 +26,10 @@ impl Aws {
         region: &str,
         balancer: &LoadBalancer,
     ) -> Result<Vec<TargetHealth>> {
-        let mut targets = match balancer.class {
-            Class::Classic => Box::pin(self.classic_health(region, &balancer.id)).await?,
-            Class::Network => Box::pin(self.network_health(region, &balancer.id)).await?,
+        let mut targets = match &balancer.id {
+            LoadBalancerId::Name(name) => Box::pin(self.classic_health(region, name)).await?,
+            LoadBalancerId::Arn(arn) => Box::pin(self.network_health(region, arn)).await?,
+            LoadBalancerId::Resource { .. } => Vec::new(),
         };
         // With an ACM certificate an instance is in two groups. The worse verdict stays.
         let rank = |state| match state {

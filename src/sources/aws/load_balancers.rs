@@ -14,7 +14,7 @@ use super::failure::{AwsFailure, DEPENDENCY_THROTTLE};
 use super::request_log::RequestLog;
 use super::session::Aws;
 use super::whole_reply::WholeReply;
-use crate::model::{Class, Listener, LoadBalancer, Tags};
+use crate::model::{Class, Listener, LoadBalancer, LoadBalancerId, Tags};
 use crate::support::error::{Error, Result};
 
 /// The most that `DescribeTags` takes.
@@ -154,7 +154,7 @@ fn from_classic(one: &classic::types::LoadBalancerDescription) -> Option<LoadBal
         .iter()
         .filter_map(|one| one.listener());
     Some(LoadBalancer {
-        id: one.load_balancer_name()?.to_owned(),
+        id: LoadBalancerId::Name(one.load_balancer_name()?.to_owned()),
         host: one.dns_name()?.parse().ok()?,
         class: Class::Classic,
         tags: Tags::new(),
@@ -177,7 +177,7 @@ fn from_network(one: &network::types::LoadBalancer) -> Option<LoadBalancer> {
         return None;
     }
     Some(LoadBalancer {
-        id: one.load_balancer_arn()?.to_owned(),
+        id: LoadBalancerId::Arn(one.load_balancer_arn()?.to_owned()),
         host: one.dns_name()?.parse().ok()?,
         class: Class::Network,
         tags: Tags::new(),
@@ -217,7 +217,7 @@ where
     };
     let ids: Vec<Vec<_>> = all
         .chunks(TAG_BATCH)
-        .map(|some| some.iter().map(|one| one.id.clone()).collect())
+        .map(|some| some.iter().map(|one| one.id.to_string()).collect())
         .collect();
     let batches = stream::iter(ids)
         .map(batch)
@@ -229,7 +229,7 @@ where
     let mut found: HashMap<_, _> = found.into_iter().collect();
     let tagged = |one: LoadBalancer| {
         Some(LoadBalancer {
-            tags: found.remove(&one.id)?,
+            tags: found.remove(&one.id.to_string())?,
             ..one
         })
     };

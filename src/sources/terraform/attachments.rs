@@ -15,8 +15,6 @@ const GROUP: &str = "aws_autoscaling_group";
 pub(crate) struct Attachments {
     /// In the state, or before the plan.
     pub(crate) groups: Vec<AutoScalingGroup>,
-    /// The name of each Classic load balancer there.
-    pub(crate) classic_names: Vec<String>,
     /// Each Route 53 alias there: its name, and its target.
     pub(crate) aliases: Vec<(Host, Host)>,
     /// The resources that make a control plane node: its group and its node configuration.
@@ -62,9 +60,6 @@ impl Attachments {
         });
         Self {
             groups: of_kind(GROUP).map(|one| group(&one.attributes)).collect(),
-            classic_names: of_kind("aws_elb")
-                .filter_map(|one| name(&one.attributes))
-                .collect(),
             aliases: of_kind("aws_route53_record").filter_map(alias).collect(),
             control_plane: own
                 .state
@@ -111,7 +106,7 @@ fn orphaned(own: &Own<'_>, creates_nlb: bool) -> Vec<(AutoScalingGroup, String)>
         .changes
         .iter()
         .filter(|change| change.kind == "aws_elb" && change.actions == ["delete"]);
-    let deleted: Vec<_> = deleted.filter_map(|change| name(&change.before)).collect();
+    let deleted: Vec<_> = deleted.filter_map(|change| change.before.name()).collect();
     let mut groups = Vec::new();
     for change in own
         .changes
@@ -193,7 +188,7 @@ fn closed_ports(own: &Own<'_>, all: &[ResourceChange]) -> Vec<u16> {
 
 fn group(attributes: &Attributes) -> AutoScalingGroup {
     AutoScalingGroup {
-        name: name(attributes).unwrap_or_default(),
+        name: attributes.name().unwrap_or_default(),
         tags: attributes.tags(),
         load_balancers: attributes
             .texts("load_balancers")
@@ -202,13 +197,6 @@ fn group(attributes: &Attributes) -> AutoScalingGroup {
         has_target_groups: attributes.texts("target_group_arns").next().is_some(),
         instances: Vec::new(),
     }
-}
-
-fn name(attributes: &Attributes) -> Option<String> {
-    attributes
-        .text("name")
-        .or(attributes.text("id"))
-        .map(str::to_owned)
 }
 
 fn is_api(attributes: &Attributes) -> bool {

@@ -17,7 +17,9 @@ use super::plan::{self, TerraformPlan};
 use super::render::render;
 use super::resource::{Resource, class};
 use crate::kops::{self, Render};
-use crate::model::{Class, Cloud, ClusterName, Host, Listener, LoadBalancer, Program};
+use crate::model::{
+    Class, Cloud, ClusterName, Host, Listener, LoadBalancer, LoadBalancerId, Program,
+};
 use crate::support::error::Error;
 
 /// What a Terraform input says about one kops cluster.
@@ -380,7 +382,10 @@ impl TerraformCluster {
 fn load_balancer(resource: &Resource, listeners: &Listeners<'_>) -> Option<LoadBalancer> {
     let attributes = &resource.attributes;
     Some(LoadBalancer {
-        id: resource.address.clone(),
+        id: LoadBalancerId::Resource {
+            address: resource.address.clone(),
+            name: attributes.name(),
+        },
         class: class(&resource.kind, attributes)?,
         host: attributes.text("dns_name")?.parse().ok()?,
         tags: attributes.tags(),

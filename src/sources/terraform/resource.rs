@@ -185,6 +185,11 @@ impl Attributes {
         self.0.get(key)?.as_str().filter(|text| !text.is_empty())
     }
 
+    /// What AWS calls a load balancer or a group.
+    pub(super) fn name(&self) -> Option<String> {
+        self.text("name").or(self.text("id")).map(str::to_owned)
+    }
+
     pub(super) fn cluster(&self) -> Option<ClusterName> {
         self.tag(kops::CLUSTER_TAG)?.parse().ok()
     }
