@@ -8,9 +8,12 @@ pub(crate) struct AutoScalingGroup {
     pub(crate) tags: Tags,
     /// The names of the Classic load balancers that it lists.
     pub(crate) load_balancers: Vec<String>,
-    pub(crate) has_target_groups: bool,
-    /// Only AWS tells.
+    /// The ARNs of the target groups that it lists.
+    pub(crate) target_groups: Vec<String>,
+    /// Only AWS tells. Those of a warm pool count, since kops replaces them too.
     pub(crate) instances: Vec<GroupInstance>,
+    /// It has a warm pool, whose instances AWS did not list.
+    pub(crate) has_unread_warm_pool: bool,
 }
 
 #[derive(Clone, Debug)]

@@ -93,6 +93,32 @@ impl Listener {
     }
 }
 
+/// What a load balancer's health checks say.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Health {
+    /// The targets of the API's port, each once, in order of instance id.
+    pub(crate) api: Vec<TargetHealth>,
+    /// Empty for a Classic load balancer.
+    pub(crate) target_groups: Vec<TargetGroup>,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct TargetGroup {
+    pub(crate) arn: String,
+    /// The port on the instances.
+    pub(crate) port: u16,
+    pub(crate) targets: Vec<TargetHealth>,
+}
+
+impl TargetGroup {
+    pub(crate) fn healthy(&self) -> usize {
+        let targets = self.targets.iter();
+        targets
+            .filter(|one| one.state == TargetState::Healthy)
+            .count()
+    }
+}
+
 /// What a load balancer's health check says of one instance.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct TargetHealth {

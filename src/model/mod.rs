@@ -23,7 +23,8 @@ pub(crate) use command::Command;
 pub use finding::{FindingId, Severity};
 pub(crate) use host::{Address, ClusterName, Endpoint, HTTPS_PORT, Host};
 pub(crate) use load_balancer::{
-    Class, Listener, LoadBalancer, LoadBalancerId, Tags, TargetHealth, TargetState,
+    Class, Health, Listener, LoadBalancer, LoadBalancerId, Tags, TargetGroup, TargetHealth,
+    TargetState,
 };
 pub(crate) use location::Location;
 pub(crate) use node_target::NodeTarget;

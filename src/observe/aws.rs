@@ -7,7 +7,7 @@ use futures_util::future::join_all;
 use super::{Observer, Source};
 use crate::kops::{self, Spec};
 use crate::model::{
-    AutoScalingGroup, Cloud, ClusterName, LoadBalancer, LoadBalancerId, TargetHealth, Via,
+    AutoScalingGroup, Class, Cloud, ClusterName, Health, LoadBalancer, LoadBalancerId, Via,
 };
 use crate::sources::terraform;
 use crate::support::error::Result;
@@ -19,6 +19,8 @@ pub(crate) struct Listing {
     /// Those whose tags mention the cluster.
     pub(crate) load_balancers: Vec<LoadBalancer>,
     pub(crate) groups: Result<Vec<AutoScalingGroup>>,
+    /// Target groups that the API's groups list, and that no longer exist.
+    pub(crate) deleted_target_groups: Result<Vec<String>>,
     /// Every load balancer of the region, since a group may list one that is not the cluster's.
     pub(crate) in_region: Arc<[LoadBalancer]>,
 }
@@ -56,9 +58,29 @@ impl Observer {
             return Source::Skipped(reason);
         }
         let spec_region = spec.and_then(|spec| spec.region.clone());
-        let listing = self.listing(name, region, spec_region).await;
-        let listing = listing.map(|listing| Listing { account, ..listing });
+        let mut listing = self.listing(name, region, spec_region).await;
+        if let Ok(listing) = &mut listing {
+            listing.account = account;
+            listing.deleted_target_groups = self.deleted_target_groups(listing).await;
+        }
         Source::of(listing, self.is_aws_named())
+    }
+
+    /// Only an NLB that was given up leaves such groups, so a cluster that has one is not asked.
+    async fn deleted_target_groups(&self, listing: &Listing) -> Result<Vec<String>> {
+        let is_nlb = |one: &LoadBalancer| {
+            one.class == Class::Network && kops::api_cluster_of(&one.tags).is_some()
+        };
+        if listing.load_balancers.iter().any(is_nlb) {
+            return Ok(Vec::new());
+        }
+        let groups = listing
+            .groups
+            .iter()
+            .flatten()
+            .filter(|one| one.serves_api());
+        let arns = groups.flat_map(|group| &group.target_groups).collect();
+        Box::pin(self.aws.deleted_target_groups(&listing.region, arns)).await
     }
 
     /// AWS's answers are kept, so asking here lets them overlap with the store's reads.
@@ -81,7 +103,7 @@ impl Observer {
         &self,
         region: &str,
         balancer: &LoadBalancer,
-    ) -> Result<Vec<TargetHealth>> {
+    ) -> Result<Health> {
         Box::pin(self.aws.target_health(region, balancer)).await
     }
 
@@ -161,6 +183,7 @@ impl Observer {
         Ok(Listing {
             load_balancers: join_all(own.map(with_listeners)).await,
             groups: groups.map(|groups| groups.iter().filter(is_own).cloned().collect()),
+            deleted_target_groups: Ok(Vec::new()),
             in_region: Arc::clone(&all),
             account: None,
             region,

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use super::source::SourceName;
 use super::{NodeState, Observer, Records, Source};
-use crate::model::{ClusterName, Host, Options, TargetHealth};
+use crate::model::{ClusterName, Health, Host, Options, TargetHealth};
 use crate::pki::{Certificate, Chain};
 use crate::sources::kubeconfig::Entry;
 use crate::sources::probe::{Probe, ProbeOutcome};
@@ -33,7 +33,7 @@ pub(crate) struct Observation {
     /// The addresses of other names that bear on the API. A name that does not exist has none.
     pub(crate) lookups: BTreeMap<Host, Vec<IpAddr>>,
     /// `None` where AWS was not asked.
-    pub(crate) targets: Option<Result<Vec<TargetHealth>>>,
+    pub(crate) targets: Option<Result<Health>>,
     /// Empty unless something other than an API server answered.
     pub(crate) system_roots: Vec<Certificate>,
     pub(crate) why_not_probed: Option<&'static str>,
@@ -93,7 +93,11 @@ impl Observation {
 
     /// The load balancer's targets, if AWS told them.
     pub(crate) fn targets(&self) -> Option<&[TargetHealth]> {
-        self.targets.as_ref()?.as_deref().ok()
+        Some(&self.health()?.api)
+    }
+
+    pub(crate) fn health(&self) -> Option<&Health> {
+        self.targets.as_ref()?.as_ref().ok()
     }
 
     pub(crate) fn probes(&self) -> impl Iterator<Item = &Probe> {

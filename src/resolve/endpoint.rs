@@ -86,7 +86,7 @@ impl ApiEndpoint {
                 && all.iter().any(|one| one.class == Class::Network)
         }) || groups
             .clone()
-            .any(|group| group.serves_api() && group.has_target_groups);
+            .any(|group| group.serves_api() && !group.target_groups.is_empty());
         let preferred = asked_for.or(is_left.then_some(Class::Network));
         let in_state = recorded.map(|all| select(all, preferred));
         let in_aws = live.map(|all| select(all, preferred));

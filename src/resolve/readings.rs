@@ -65,7 +65,8 @@ impl<'a> Readings<'a> {
             aws_gap: seen
                 .targets
                 .as_ref()
-                .and_then(|targets| targets.as_ref().err()),
+                .and_then(|targets| targets.as_ref().err())
+                .or_else(|| records.aws.read()?.deleted_target_groups.as_ref().err()),
             store: records.store.and_then(|view| Source::Read(&view.location)),
             kubeconfig: &seen.kubeconfig,
             probes,

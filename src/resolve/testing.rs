@@ -86,6 +86,7 @@ pub(super) fn in_aws(hosts: &[&str]) -> Source<Listing> {
         region: "us-east-1".to_owned(),
         account: None,
         groups: Ok(Vec::new()),
+        deleted_target_groups: Ok(Vec::new()),
         in_region: Arc::default(),
         load_balancers: hosts.iter().map(balancer).collect(),
     })

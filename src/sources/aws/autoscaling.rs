@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use aws_sdk_autoscaling::types::{self, Filter};
 use aws_sdk_autoscaling::{Client, config};
+use futures_util::future::join_all;
 
 use super::Aws;
 use super::failure::AwsFailure;
@@ -40,13 +41,35 @@ impl Aws {
                     "autoscaling:DescribeAutoScalingGroups",
                 )
             })?;
-            Ok(all.iter().map(group).collect())
+            let with_warm_pool = async |one: &types::AutoScalingGroup| {
+                let pool = match one.warm_pool_configuration() {
+                    Some(_) => warm_pool(&client, one).await,
+                    None => Some(Vec::new()),
+                };
+                group(one, pool)
+            };
+            Ok(join_all(all.iter().map(with_warm_pool)).await.into())
         };
         self.groups.get(region.to_owned(), Box::pin(list)).await
     }
 }
 
-fn group(group: &types::AutoScalingGroup) -> AutoScalingGroup {
+/// `None` where AWS does not tell, as under a policy that lacks `autoscaling:DescribeWarmPool`.
+async fn warm_pool(
+    client: &Client,
+    group: &types::AutoScalingGroup,
+) -> Option<Vec<types::Instance>> {
+    let name = group.auto_scaling_group_name()?;
+    let request = client.describe_warm_pool().auto_scaling_group_name(name);
+    Box::pin(request.into_paginator().items().send().try_collect())
+        .await
+        .ok()
+}
+
+fn group(
+    group: &types::AutoScalingGroup,
+    warm_pool: Option<Vec<types::Instance>>,
+) -> AutoScalingGroup {
     let mixed = || {
         group
             .mixed_instances_policy()?
@@ -77,7 +100,7 @@ fn group(group: &types::AutoScalingGroup) -> AutoScalingGroup {
     let stays = |instance: &&types::Instance| {
         instance
             .lifecycle_state()
-            .is_none_or(|state| !state.as_str().starts_with("Terminat"))
+            .is_none_or(|state| !state.as_str().contains("Terminat"))
     };
     let tag = |tag: &types::TagDescription| {
         Some((tag.key.clone()?, tag.value.clone().unwrap_or_default()))
@@ -89,10 +112,12 @@ fn group(group: &types::AutoScalingGroup) -> AutoScalingGroup {
             .to_owned(),
         tags: group.tags().iter().filter_map(tag).collect(),
         load_balancers: group.load_balancer_names().to_vec(),
-        has_target_groups: !group.target_group_arns().is_empty(),
+        target_groups: group.target_group_arns().to_vec(),
+        has_unread_warm_pool: warm_pool.is_none(),
         instances: group
             .instances()
             .iter()
+            .chain(warm_pool.iter().flatten())
             .filter(stays)
             .map(instance)
             .collect(),

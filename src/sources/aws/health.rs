@@ -1,36 +1,49 @@
 //! The instances behind a load balancer, and what its health check says of each.
 
+use std::collections::BTreeSet;
+
 use aws_sdk_elasticloadbalancing as classic;
 use aws_sdk_elasticloadbalancingv2 as network;
+use futures_util::future::try_join_all;
 
+use super::failure::AwsFailure;
 use super::load_balancers::explain;
 use super::session::Aws;
-use crate::model::{Class, HTTPS_PORT, LoadBalancer, LoadBalancerId, TargetHealth, TargetState};
+use crate::model::{
+    Class, HTTPS_PORT, Health, LoadBalancer, LoadBalancerId, TargetGroup, TargetHealth, TargetState,
+};
 use crate::support::error::{ErrorKind, Result};
 
 impl Aws {
-    /// The API's targets, each once, in order of instance id.
     pub(crate) async fn target_health(
         &self,
         region: &str,
         balancer: &LoadBalancer,
-    ) -> Result<Vec<TargetHealth>> {
+    ) -> Result<Health> {
         let key = (region.to_owned(), balancer.id.to_string());
         self.health
             .get(key, self.describe_health(region, balancer))
             .await
     }
 
-    async fn describe_health(
-        &self,
-        region: &str,
-        balancer: &LoadBalancer,
-    ) -> Result<Vec<TargetHealth>> {
-        let mut targets = match &balancer.id {
-            LoadBalancerId::Name(name) => Box::pin(self.classic_health(region, name)).await?,
-            LoadBalancerId::Arn(arn) => Box::pin(self.network_health(region, arn)).await?,
-            LoadBalancerId::Resource { .. } => Vec::new(),
-        };
+    async fn describe_health(&self, region: &str, balancer: &LoadBalancer) -> Result<Health> {
+        let mut health = Health::default();
+        match &balancer.id {
+            LoadBalancerId::Name(name) => {
+                health.api = Box::pin(self.classic_health(region, name)).await?
+            }
+            LoadBalancerId::Arn(arn) => {
+                health.target_groups = Box::pin(self.network_health(region, arn)).await?
+            }
+            LoadBalancerId::Resource { .. } => {}
+        }
+        // kops also attaches groups for kops-controller and for Cilium's etcd.
+        let of_api = health
+            .target_groups
+            .iter()
+            .filter(|group| group.port == HTTPS_PORT);
+        let targets = &mut health.api;
+        targets.extend(of_api.flat_map(|group| group.targets.clone()));
         // With an ACM certificate an instance is in two groups. The worse verdict stays.
         let rank = |state| match state {
             TargetState::Unhealthy => 0,
@@ -41,7 +54,7 @@ impl Aws {
         };
         targets.sort_by_key(|target| (target.instance.clone(), rank(target.state)));
         targets.dedup_by(|a, b| a.instance == b.instance);
-        Ok(targets)
+        Ok(health)
     }
 
     /// The ids of the API's instances, healthy or not, without those that are leaving.
@@ -51,7 +64,9 @@ impl Aws {
         balancer: &LoadBalancer,
     ) -> Result<Vec<String>> {
         match self.target_health(region, balancer).await {
-            Ok(mut targets) => {
+            Ok(Health {
+                api: mut targets, ..
+            }) => {
                 targets.retain(|target| target.state != TargetState::Leaving);
                 Ok(targets.into_iter().map(|target| target.instance).collect())
             }
@@ -87,7 +102,7 @@ impl Aws {
         Ok(answer.instance_states().iter().filter_map(target).collect())
     }
 
-    async fn network_health(&self, region: &str, arn: &str) -> Result<Vec<TargetHealth>> {
+    async fn network_health(&self, region: &str, arn: &str) -> Result<Vec<TargetGroup>> {
         let client = self.network_client(region).await;
         let groups = client
             .describe_target_groups()
@@ -96,26 +111,43 @@ impl Aws {
             .items();
         let groups = groups.send().try_collect().await;
         let groups = groups.map_err(|error| explain(region, "DescribeTargetGroups", error))?;
-        let mut targets = Vec::new();
-        // kops also attaches groups for kops-controller and for Cilium's etcd.
-        for group in groups
-            .into_iter()
-            .filter(|group| group.port == Some(HTTPS_PORT.into()))
-        {
-            let answer = client
-                .describe_target_health()
-                .set_target_group_arn(group.target_group_arn)
-                .send()
-                .await;
+        let with_targets = async |group: network::types::TargetGroup| {
+            let arn = group.target_group_arn.unwrap_or_default();
+            let answer = client.describe_target_health().target_group_arn(&arn);
+            let answer = Box::pin(answer.send()).await;
             let answer = answer.map_err(|error| explain(region, "DescribeTargetHealth", error))?;
-            targets.extend(
-                answer
-                    .target_health_descriptions()
-                    .iter()
-                    .filter_map(network_target),
-            );
+            let targets = answer.target_health_descriptions().iter();
+            Ok(TargetGroup {
+                arn,
+                port: group
+                    .port
+                    .and_then(|port| port.try_into().ok())
+                    .unwrap_or_default(),
+                targets: targets.filter_map(network_target).collect(),
+            })
+        };
+        try_join_all(groups.into_iter().map(with_targets)).await
+    }
+
+    /// Those of the target groups that no longer exist. One that is missing fails a whole request.
+    pub(crate) async fn deleted_target_groups(
+        &self,
+        region: &str,
+        arns: BTreeSet<&String>,
+    ) -> Result<Vec<String>> {
+        let mut deleted = Vec::new();
+        for arn in arns {
+            let request = self.network_client(region).await.describe_target_groups();
+            match Box::pin(request.target_group_arns(arn).send())
+                .await
+                .map_err(AwsFailure::from)
+            {
+                Ok(_) => {}
+                Err(failure) if failure.code == "TargetGroupNotFound" => deleted.push(arn.clone()),
+                Err(failure) => return Err(explain(region, "DescribeTargetGroups", failure)),
+            }
         }
-        Ok(targets)
+        Ok(deleted)
     }
 }
 

@@ -21,7 +21,7 @@ use super::http_client::LimitedClient;
 use super::login::Login;
 use super::profile::ca_bundle;
 use super::request_log::RequestLog;
-use crate::model::{AutoScalingGroup, Listener, LoadBalancer, TargetHealth};
+use crate::model::{AutoScalingGroup, Health, Listener, LoadBalancer};
 use crate::support::error::{Error, ErrorKind, Result};
 use crate::support::memo::Memo;
 
@@ -42,7 +42,7 @@ pub(crate) struct Aws {
     pub(super) groups: Memo<String, Result<Arc<[AutoScalingGroup]>>>,
     /// By the load balancer's region and id.
     pub(super) listeners: Memo<(String, String), Result<Vec<Listener>>>,
-    pub(super) health: Memo<(String, String), Result<Vec<TargetHealth>>>,
+    pub(super) health: Memo<(String, String), Result<Health>>,
     pub(super) buckets: Memo<String, Result<Bucket>>,
     account: OnceCell<Option<String>>,
 }

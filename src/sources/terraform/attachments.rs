@@ -194,8 +194,11 @@ fn group(attributes: &Attributes) -> AutoScalingGroup {
             .texts("load_balancers")
             .map(str::to_owned)
             .collect(),
-        has_target_groups: attributes.texts("target_group_arns").next().is_some(),
-        instances: Vec::new(),
+        target_groups: attributes
+            .texts("target_group_arns")
+            .map(str::to_owned)
+            .collect(),
+        ..AutoScalingGroup::default()
     }
 }
 
