@@ -83,7 +83,6 @@ pub(super) fn supply_addresses(needs: &mut Needs<'_>, group: Option<&NodeGroup>)
         groups,
         profile,
         endpoint,
-        next_rules,
         ..
     } = needs.cluster;
     let is_uncovered = group.is_some_and(|group| group.uncovered.is_some());
@@ -92,7 +91,7 @@ pub(super) fn supply_addresses(needs: &mut Needs<'_>, group: Option<&NodeGroup>)
     }
     let render_works = group.is_none_or(|group| group.role.serves_api())
         || profile.other_cloud.is_some()
-        || next_rules.finds_addresses_in_any_vpc
+        || profile.finds_addresses_in_any_vpc()
         || profile.spec.as_ref().is_some_and(|spec| spec.vpc.is_some());
     match (render_works, group.and_then(|group| group.name.clone())) {
         (true, _) if endpoint.api == Api::NotApplied => match needs.cluster.workspace.read() {
@@ -114,26 +113,32 @@ pub(super) fn supply_addresses(needs: &mut Needs<'_>, group: Option<&NodeGroup>)
 
 /// No apply is advised while `prepare` refuses a folder that depends on it, or while the apply
 /// would take addresses away from a group. What ends that comes first.
+pub(super) fn apply_blocker(cluster: &Cluster<'_>, prepares: bool) -> Option<Task> {
+    let at_risk: Vec<_> = cluster.groups_at_risk().cloned().collect();
+    match (
+        cluster.groups.coverage,
+        prepares || cluster.groups.has_prepared_files,
+    ) {
+        (Coverage::Refused, true) => Some(Task::UnblockPrepare),
+        _ => (!at_risk.is_empty()).then_some(Task::CoverGroups(at_risk)),
+    }
+}
+
 pub(super) fn hold_apply(needs: &mut Needs<'_>) {
-    let groups = &needs.cluster.groups;
-    let at_risk: Vec<_> = needs.cluster.groups_at_risk().cloned().collect();
-    let depends_on_it = groups.has_prepared_files || needs.has(&Need::Prepare);
-    let task = match (groups.coverage, depends_on_it, at_risk.is_empty()) {
-        (Coverage::Refused, true, _) => Task::UnblockPrepare,
-        (.., false) => Task::CoverGroups(at_risk),
-        (.., true) => return,
+    let Some(task) = apply_blocker(needs.cluster, needs.has(&Need::Prepare)) else {
+        return;
     };
     if let Some(findings) = needs.behind(|need| matches!(need, Need::Prepare | Need::Apply)) {
         needs.add_for(&findings, task);
     }
     if needs.has(&Need::Apply) {
-        needs.later.clear();
         needs.remove(|need| {
             matches!(
                 need,
                 Need::Apply
                     | Need::NewLoadBalancer
                     | Need::AwaitNlb
+                    | Need::DeleteLeftovers
                     | Need::Roll(..)
                     | Need::ByHand(Task::CheckAgain)
             )

@@ -1,18 +1,24 @@
 //! The one list of advice, and the views of it.
 
+use super::commands::Commands;
 use super::goals::pursue;
-use super::needs::Needs;
+use super::migration::phases;
+use super::needs::{Cause, Need, Needs, Nodes};
 use super::order::in_order;
-use super::step::NextStep;
-use crate::diagnose::{Diagnosis, Goal};
+use super::sequence::Sequence;
+use super::step::{Action, Findings, NextStep};
+use crate::diagnose::{Diagnosis, Goal, Task};
+use crate::model::Phase;
 use crate::plan::Refusal;
-use crate::resolve::Cluster;
+use crate::resolve::{Cluster, Migration};
 
 #[derive(Debug, Default)]
 pub(crate) struct Advice {
     steps: Vec<NextStep>,
     /// How many of them lead to a healthy cluster. The rest are for findings that ask for nothing.
     required: usize,
+    /// Each phase of a migration that is left, with all its steps.
+    pub(crate) phases: Vec<(Phase, Vec<NextStep>)>,
 }
 
 impl Advice {
@@ -26,28 +32,106 @@ impl Advice {
         if cluster.readings.failure.is_some() {
             return Self::default();
         }
-        let (mut required, mut optional) = (Needs::new(cluster, refusals), Vec::new());
+        let (mut needs, mut optional, mut migrating) =
+            (Needs::new(cluster, refusals), Vec::new(), Findings::new());
         for (index, finding) in diagnosis.findings.iter().enumerate() {
             let mut own = Needs::new(cluster, refusals);
-            (required.finding, own.finding) = (Some(index), Some(index));
+            (needs.finding, own.finding) = (Some(index), Some(index));
             for goal in &finding.goals {
-                // When to begin a migration is the user's choice.
-                if finding.asks_for_steps() && *goal != Goal::Migrate {
-                    pursue(&mut required, goal);
-                } else {
-                    pursue(&mut own, goal);
-                }
+                pursue(
+                    if finding.asks_for_steps() {
+                        &mut needs
+                    } else {
+                        &mut own
+                    },
+                    goal,
+                );
             }
+            migrating.extend(finding.goals.contains(&Goal::Migrate).then_some(index));
             optional.extend(in_order(own));
         }
-        required.finding = None;
+        needs.finding = None;
         for goal in diagnosis.goals.iter().chain(more) {
-            pursue(&mut required, goal);
+            pursue(&mut needs, goal);
         }
-        let mut steps = in_order(required);
-        let required = steps.len();
-        steps.extend(optional);
-        Self { steps, required }
+        let mut advice = match &cluster.migration {
+            Some(migration) => Self::with_migration(needs, migration, migrating),
+            None => Self::required(in_order(needs)),
+        };
+        advice.steps.extend(optional);
+        advice
+    }
+
+    fn required(steps: Vec<NextStep>) -> Self {
+        Self {
+            required: steps.len(),
+            steps,
+            phases: Vec::new(),
+        }
+    }
+
+    /// The steps for all else, then those of the migration that can be given now, which end the `findings`.
+    fn with_migration(mut needs: Needs<'_>, migration: &Migration, mut findings: Findings) -> Self {
+        let cluster = needs.cluster;
+        let back = migration.way_back().filter(|_| cluster.plan.is_none());
+        let needs_render = needs.has(&Need::Render);
+        let is_left_to_it =
+            |need: &Need| migration.is_underway && is_part_of(migration, need, back.is_some());
+        findings.extend(needs.remove(is_left_to_it).unwrap_or_default());
+        let of_migration = |step: &NextStep| NextStep {
+            findings: findings.clone(),
+            ..step.clone()
+        };
+        let mut first = Sequence::after(cluster, &[]);
+        back.inspect(|(_, stage)| first.go_back(*stage));
+        let mut advice = Self::required(
+            first
+                .steps
+                .iter()
+                .map(of_migration)
+                .chain(in_order(needs))
+                .collect(),
+        );
+        // Steps for a migration that has not begun are read apart from the others.
+        let start = if migration.is_underway {
+            0
+        } else {
+            advice.required
+        };
+        let mut sequence = Sequence::after(cluster, &advice.steps[start..]);
+        sequence.needs_render = needs_render;
+        advice.phases = phases(sequence, migration);
+
+        let is_refused = advice
+            .steps
+            .iter()
+            .any(|step| step.action == Action::ByHand(Task::DiscardPlan));
+        let last = match migration.next() {
+            _ if back.is_some() => None,
+            // The NLB may never serve, so no later step is given while it is awaited.
+            _ if migration.awaits_nlb() => Some(Phase::NlbServes),
+            Some(next) if is_refused => Some(next.max(Phase::Keep)),
+            _ => Some(Phase::Delete),
+        };
+        let check = NextStep::of(
+            Action::Check,
+            Commands::new(cluster, &cluster.profile).check(),
+        );
+        let given = advice
+            .phases
+            .iter()
+            .filter(|one| Some(one.0) <= last)
+            .flat_map(|one| &one.1);
+        for step in given.chain((last != Some(Phase::Delete)).then_some(&check)) {
+            if !advice.steps[start..].iter().any(NextStep::ends_the_list) {
+                advice.steps.push(of_migration(step));
+            }
+        }
+        // When to begin a migration is the user's choice.
+        if migration.is_underway {
+            advice.required = advice.steps.len();
+        }
+        advice
     }
 
     /// The whole way from here to a healthy cluster.
@@ -59,5 +143,20 @@ impl Advice {
     pub(crate) fn remedy(&self, finding: usize) -> impl Iterator<Item = &NextStep> {
         let ends_it = move |step: &&NextStep| step.findings.contains(&finding);
         self.steps.iter().filter(ends_it)
+    }
+}
+
+/// Whether a phase that is still to come does this, in its own time. Done sooner, it could cut nodes off.
+fn is_part_of(migration: &Migration, need: &Need, goes_back: bool) -> bool {
+    let is_ahead = |phase| migration.pending().any(|own| own <= phase);
+    match need {
+        Need::Render | Need::Prepare | Need::Apply | Need::Replace(_) => {
+            goes_back || migration.status(Phase::Keep).is_due()
+        }
+        Need::Roll(_, Cause::Expired) => false,
+        // Only the old control plane's certificate shows the workers' age.
+        Need::Roll(Nodes::Workers, Cause::Age) => migration.is_pending(Phase::RollWorkers),
+        Need::Roll(..) => is_ahead(Phase::RollControlPlane),
+        _ => false,
     }
 }

@@ -9,7 +9,7 @@ use crate::kops::DnsMode;
 use crate::model::San;
 use crate::pki::share_authority;
 use crate::plan::{Refusal, store_write};
-use crate::resolve::{Client, Cluster, Pin, Templates};
+use crate::resolve::{Client, Cluster, Pin};
 
 /// `more` are names beyond the wanted ones.
 pub(super) fn serve_names(needs: &mut Needs<'_>, more: &[San]) {
@@ -43,7 +43,7 @@ pub(super) fn serve_names(needs: &mut Needs<'_>, more: &[San]) {
     // With public DNS nobody needs the load balancer's name, so it is not worth a new node.
     let is_unused = is_delivered
         && profile.applied_dns() == DnsMode::Public
-        && !cluster.migration.is_underway()
+        && cluster.migration_underway().is_none()
         && cluster.kubeconfig_works()
         && served.unserved.iter().all(is_api_name);
     let is_refused = (needs.refusals.iter()).any(|refusal| matches!(refusal, Refusal::Node(..)));
@@ -62,7 +62,7 @@ pub(super) fn serve_names(needs: &mut Needs<'_>, more: &[San]) {
     needs.add(Need::Roll(Nodes::ControlPlane, cause));
     // Workers as old as these servers lack the addresses. kops passes over newer ones.
     if is_delivered
-        && cluster.instances.workers != Templates::Current
+        && !cluster.instances.workers.are_current()
         && served.unserved.iter().any(is_api_name)
         && profile.applied_rules().workers_need_addresses
     {

@@ -5,12 +5,12 @@ use std::path::Path;
 
 use super::kopsan::kopsan;
 use super::step::Action;
-use crate::kops::{Groups, Kops, Profile};
+use crate::kops::{Groups, Kops, Profile, Role, RollFlags};
 use crate::model::{
-    Address, Class, Command, Endpoint, HTTPS_PORT, LoadBalancer, Options, Program, San, Via,
+    Address, Class, Cloud, Command, Endpoint, HTTPS_PORT, LoadBalancer, Options, Program, San, Via,
 };
 use crate::plan::{RELOADS_FROM, pod_is_refused};
-use crate::resolve::{Client, Cluster, SignIn, Workspace};
+use crate::resolve::{Client, Cluster, Listed, SignIn, Workspace};
 use crate::sources::kubeconfig::Origin;
 use crate::support::files::Input;
 
@@ -18,7 +18,7 @@ use crate::support::files::Input;
 const WAIT: &str = "15m";
 
 pub(super) struct Commands<'a> {
-    cluster: &'a Cluster<'a>,
+    pub(super) cluster: &'a Cluster<'a>,
     options: &'a Options,
     terraform: Option<&'a Workspace<'a>>,
     kops: Kops<'a>,
@@ -39,8 +39,7 @@ impl<'a> Commands<'a> {
 
     /// Whoever passes a plan has made it in the cluster's folder.
     pub(super) fn knows_folder(&self) -> bool {
-        self.terraform
-            .is_some_and(|read| read.workdir.is_some() || read.plan.is_some())
+        self.terraform.is_some_and(|read| read.workdir.is_some()) || self.cluster.plan.is_some()
     }
 
     /// Whether kops and `prepare` must run in the module's source, since what was read is a copy.
@@ -88,6 +87,41 @@ impl<'a> Commands<'a> {
             ..self.same_options()
         };
         Some(self.kopsan("check", &options)?.flag("--wait", [WAIT]))
+    }
+
+    /// Only AWS shows the NLB's targets.
+    pub(super) fn wait_for_nlb(&self) -> Option<Command> {
+        let options = Options {
+            no_aws: false,
+            ..self.options_after_apply()
+        };
+        Some(self.kopsan("check", &options)?.flag("--wait", [WAIT]))
+    }
+
+    pub(super) fn move_kubeconfig(&self) -> Option<Command> {
+        self.kopsan(
+            "fix",
+            &Options {
+                no_aws: false,
+                ..self.options_after_apply()
+            },
+        )
+    }
+
+    pub(super) fn control_plane(&self) -> Groups {
+        let mut groups = self.cluster.groups.all.iter();
+        Groups::ControlPlane {
+            has_api_server_role: groups.any(|group| group.role == Role::ApiServer),
+        }
+    }
+
+    /// On these clouds, new user data makes Terraform rebuild every server.
+    pub(super) fn rebuilds_on(&self) -> Option<Cloud> {
+        let cloud = self.cluster.profile.other_cloud.clone();
+        cloud.filter(|cloud| {
+            matches!(cloud, Cloud::Hetzner | Cloud::Azure)
+                && self.cluster.endpoint.address().is_some()
+        })
     }
 
     pub(super) fn check(&self) -> Option<Command> {
@@ -159,15 +193,33 @@ impl<'a> Commands<'a> {
         self.apply("-target", &BTreeSet::new()).arg("-refresh-only")
     }
 
-    pub(super) fn detach(&self, group: &str, load_balancer: &str) -> Command {
-        let command = Command::new("aws")
-            .arg("autoscaling")
-            .arg("detach-load-balancers");
+    pub(super) fn detach(&self, group: &str, listed: Listed<'_>) -> Command {
+        let (verb, flag, id) = match listed {
+            Listed::LoadBalancer(name) => ("detach-load-balancers", "--load-balancer-names", name),
+            Listed::TargetGroup(arn) => (
+                "detach-load-balancer-target-groups",
+                "--target-group-arns",
+                arn,
+            ),
+        };
+        let command = Command::new("aws").arg("autoscaling").arg(verb);
         self.in_region(
             command
                 .flag("--auto-scaling-group-name", [group])
-                .flag("--load-balancer-names", [load_balancer]),
+                .flag(flag, [id]),
         )
+    }
+
+    /// Terraform ignores every change of the kept Classic load balancer.
+    pub(super) fn balance_across_zones(&self, classic: &str) -> Command {
+        let command = Command::new("aws")
+            .arg("elb")
+            .arg("modify-load-balancer-attributes");
+        let command = command.flag("--load-balancer-name", [classic]);
+        self.in_region(command.flag(
+            "--load-balancer-attributes",
+            ["CrossZoneLoadBalancing={Enabled=true}"],
+        ))
     }
 
     pub(super) fn delete_load_balancer(&self, balancer: &LoadBalancer) -> Command {
@@ -253,8 +305,8 @@ impl<'a> Commands<'a> {
         Some(self.in_account(self.kops.render(folder.unwrap_or(Path::new(".")))))
     }
 
-    pub(super) fn rolling_update(&self, groups: &Groups, force: bool, cloud_only: bool) -> Command {
-        self.in_account(self.kops.rolling_update(groups, force, cloud_only))
+    pub(super) fn rolling_update(&self, groups: &Groups, flags: RollFlags) -> Command {
+        self.in_account(self.kops.rolling_update(groups, flags))
     }
 
     /// What this run took from a plan, a state or `--endpoint` is out of date by then.

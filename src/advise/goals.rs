@@ -2,7 +2,7 @@
 
 use super::needs::{Need, Needs};
 use super::step::SpecEdit;
-use super::{addresses, certificate, entry, export, migration};
+use super::{addresses, certificate, entry, export, instances};
 use crate::diagnose::{Goal, Task};
 use crate::resolve::{Api, Coverage};
 
@@ -21,7 +21,17 @@ pub(super) fn pursue(needs: &mut Needs<'_>, goal: &Goal) {
         Goal::FinishRotation => certificate::finish_rotation(needs),
         Goal::DeliverName => addresses::deliver_name(needs),
         Goal::DeliverAddresses => addresses::deliver_addresses(needs),
-        Goal::Prepare => needs.add(Need::Prepare),
+        Goal::Prepare => {
+            needs.add(Need::Prepare);
+            // The state, and perhaps a DNS record, still has the load balancer that was deleted.
+            if cluster
+                .groups
+                .prepared()
+                .is_some_and(|one| one.has_lost_classic)
+            {
+                needs.add(Need::Apply);
+            }
+        }
         Goal::RestoreNodeConfigs => addresses::restore_node_configs(needs),
         Goal::FirstApply => {
             if cluster.groups.coverage == Coverage::Unprepared {
@@ -39,11 +49,11 @@ pub(super) fn pursue(needs: &mut Needs<'_>, goal: &Goal) {
             needs.render_and_apply();
             addresses::follow_new_load_balancer(needs);
         }
-        Goal::Migrate => migration::begin(needs),
-        Goal::FinishMigration => migration::finish(needs),
-        Goal::DeleteLeftovers => migration::delete_leftovers(needs),
-        Goal::DetachLoadBalancers => migration::detach(needs),
-        Goal::ReplaceOldWorkers => migration::replace_old_workers(needs),
+        // Its steps come from the table, after all others.
+        Goal::Migrate => {}
+        Goal::DeleteLeftovers => instances::delete_leftovers(needs),
+        Goal::DetachLoadBalancers => instances::detach(needs),
+        Goal::ReplaceOldWorkers => instances::replace_old_workers(needs),
         Goal::Wait => needs.add(Need::Wait),
         Goal::ByHand(task) => match (task, &cluster.endpoint.api) {
             (Task::NameEndpoint, Api::Ambiguous) => needs.add(Task::ChooseLoadBalancer),

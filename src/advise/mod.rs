@@ -2,7 +2,8 @@
 //! wording.
 //!
 //! `goals` works out what each goal needs on this cluster, `order` makes each need a step once,
-//! and [`Advice`] holds the list. Whatever a report says about steps is a view of it.
+//! `migration` adds the steps of its phases, and [`Advice`] holds the list.
+//! Whatever a report says about steps is a view of it.
 
 mod addresses;
 mod advice;
@@ -11,12 +12,15 @@ mod commands;
 mod entry;
 mod export;
 mod goals;
+mod instances;
 mod kopsan;
 mod migration;
 mod needs;
 mod order;
 pub(crate) mod prepare;
 mod roll;
+mod sequence;
+mod stages;
 mod step;
 
 pub(crate) use advice::Advice;

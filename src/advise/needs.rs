@@ -3,10 +3,9 @@
 
 use super::step::{Findings, SpecEdit};
 use crate::diagnose::Task;
-use crate::kops::Profile;
 use crate::model::{Address, ClassicStage, San};
 use crate::plan::Refusal;
-use crate::resolve::{Classic, Cluster, Coverage};
+use crate::resolve::{Cluster, Coverage};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(super) enum Need {
@@ -28,17 +27,15 @@ pub(super) enum Need {
     Apply,
     /// The apply must replace this resource.
     Replace(String),
-    /// The apply deletes the record by which workers find the API.
-    DeletesInternalName,
     /// The apply makes a load balancer, which the kubeconfig must follow.
     NewLoadBalancer,
-    /// The NLB must serve before anything depends on it.
+    /// The kubeconfig must follow a new load balancer, once that serves.
     AwaitNlb,
     Roll(Nodes, Cause),
     /// Take deleted load balancers off their groups.
     Detach,
     DeleteLeftovers,
-    /// No node may be replaced, and no later round begun, before another look at the cluster.
+    /// No node may be replaced, and no phase of a migration begun, before another look at the cluster.
     CheckAgain,
 }
 
@@ -69,27 +66,17 @@ pub(super) enum Cause {
     Age,
     /// A server is past the date of its certificate.
     Expired,
-    /// Only a new API node has dns-controller publish `api.internal`.
-    InternalName,
     Rotation,
-    /// Workers find the API by gossip, which ends when the control plane is replaced.
-    GossipEnds,
 }
 
 pub(super) struct Needs<'a> {
     pub(super) cluster: &'a Cluster<'a>,
-    /// The kops and the spec as they are when these steps are taken.
-    pub(super) profile: Profile,
     /// What `fix` has just refused to do, so it is not advised again.
     pub(super) refusals: &'a [Refusal],
     /// The finding whose needs are being added.
     pub(super) finding: Option<usize>,
-    /// What `prepare` does with the Classic load balancer in this round.
+    /// What `prepare` does with the Classic load balancer.
     pub(super) stage: Option<ClassicStage>,
-    /// No other round comes before it, so the cluster is still as it was read.
-    pub(super) is_first_round: bool,
-    /// The rounds that follow this one, each with an apply of its own.
-    pub(super) later: Vec<Needs<'a>>,
     all: Vec<(Need, Option<usize>)>,
 }
 
@@ -97,39 +84,11 @@ impl<'a> Needs<'a> {
     pub(super) fn new(cluster: &'a Cluster<'a>, refusals: &'a [Refusal]) -> Self {
         Self {
             cluster,
-            profile: cluster.profile.clone(),
             refusals,
             finding: None,
-            // The files may be a stage ahead of what is applied, or a stage behind.
-            stage: match cluster.migration.classic {
-                Classic::Absent | Classic::InUse => None,
-                Classic::Edited => Some(ClassicStage::Keep),
-                Classic::Kept(_, applied) => Some(
-                    cluster
-                        .groups
-                        .classic_stage
-                        .map_or(applied, |files| files.min(applied)),
-                ),
-            },
-            is_first_round: true,
-            later: Vec::new(),
+            stage: cluster.stage_for_other_changes(),
             all: Vec::new(),
         }
-    }
-
-    /// Adds a round after all others, for the same finding.
-    pub(super) fn next_round(&mut self) -> &mut Self {
-        let last = self.later.last().unwrap_or(self);
-        let round = Self {
-            profile: last.profile.clone(),
-            finding: self.finding,
-            stage: None,
-            is_first_round: false,
-            ..Self::new(self.cluster, self.refusals)
-        };
-        let index = self.later.len();
-        self.later.push(round);
-        &mut self.later[index]
     }
 
     pub(super) fn add(&mut self, need: impl Into<Need>) {

@@ -5,19 +5,17 @@ use std::collections::BTreeSet;
 use super::addresses::hold_apply;
 use super::commands::Commands;
 use super::export::export;
-use super::migration::is_prepared_by_kopsan;
 use super::needs::{Cause, Need, Needs, Nodes};
 use super::roll::{raises_kubernetes, rolls};
 use super::step::{Action, NextStep, SpecEdit};
 use crate::diagnose::Task;
 use crate::model::{Cloud, Command, San};
-use crate::resolve::{Api, Witness};
+use crate::resolve::{Api, Listed, Witness};
 
 pub(super) fn in_order(mut needs: Needs<'_>) -> Vec<NextStep> {
     hold_apply(&mut needs);
     let cluster = needs.cluster;
     let is_roll = |need: &Need| matches!(need, Need::Roll(..));
-    let later = std::mem::take(&mut needs.later);
     // A new serving certificate would hide that the node's other certificates are about to expire.
     let is_for_age = |need: &Need| matches!(need, Need::Roll(_, Cause::Age | Cause::Expired));
     let wants_install = cluster.options.via.is_some() || cluster.options.no_tls_server_name;
@@ -29,15 +27,19 @@ pub(super) fn in_order(mut needs: Needs<'_>) -> Vec<NextStep> {
         needs.add_for(&findings, Need::Roll(Nodes::ControlPlane, Cause::Name));
     }
     if needs.has(&Need::CheckAgain) {
-        let replaces =
-            |need: &Need| is_roll(need) || *need == Need::ByHand(Task::ReplaceKarpenterNodes);
-        let findings = needs.remove(replaces).unwrap_or_default();
+        let findings = needs
+            .remove(|need| is_roll(need) || *need == Need::DeleteLeftovers)
+            .unwrap_or_default();
         needs.add_for(&findings, Need::CheckAgain);
     }
+    // kops, and each new worker, goes through the NLB.
+    if cluster.served.starting_port.is_some()
+        && let Some(findings) = needs.behind(is_roll)
+    {
+        needs.add_for(&findings, Need::Wait);
+    }
     // Files that are a stage ahead would take that stage before its time.
-    if needs.is_first_round
-        && needs.stage.is_some()
-        && is_prepared_by_kopsan(cluster)
+    if needs.stage.is_some()
         && needs.stage != cluster.groups.classic_stage
         && let Some(findings) = needs.behind(|need| *need == Need::Apply)
     {
@@ -51,10 +53,8 @@ pub(super) fn in_order(mut needs: Needs<'_>) -> Vec<NextStep> {
     if let Some(findings) = &control_plane_first {
         needs.add_for(findings, Need::Roll(Nodes::ControlPlane, Cause::Upgrade));
     }
-    let rebuilds_on = cluster.profile.other_cloud.clone().filter(|cloud| {
-        matches!(cloud, Cloud::Hetzner | Cloud::Azure) && cluster.endpoint.address().is_some()
-    });
-    if rebuilds_on.is_some()
+    let commands = Commands::new(cluster, &cluster.profile);
+    if commands.rebuilds_on().is_some()
         && needs.has(&Need::Apply)
         && let Some(findings) = needs.remove(is_roll)
     {
@@ -69,7 +69,7 @@ pub(super) fn in_order(mut needs: Needs<'_>) -> Vec<NextStep> {
     // Before kops 1.31 a rolling update reaches the API through the user's kubeconfig.
     for step in &rolls {
         let drains = matches!(&step.action, Action::Roll(roll) if !roll.cloud_only.is_set());
-        if drains && needs.profile.minor() < 31 && !cluster.has_entry() {
+        if drains && cluster.profile.minor() < 31 && !cluster.has_entry() {
             for finding in step.findings.iter().copied().map(Some).chain([None]) {
                 needs.finding = finding;
                 export(&mut needs);
@@ -77,11 +77,11 @@ pub(super) fn in_order(mut needs: Needs<'_>) -> Vec<NextStep> {
         }
     }
     let mut list = List {
-        commands: Commands::new(cluster, &needs.profile),
+        commands,
         needs: &needs,
         steps: Vec::new(),
     };
-    list.by_hand(|task| !task.follows_commands() && *task != Task::ReplaceKarpenterNodes);
+    list.by_hand(|task| !task.follows_commands());
     list.detach();
     // Before the first apply, kops knows no address to export.
     let exports_last = cluster.endpoint.api == Api::NotApplied;
@@ -101,7 +101,7 @@ pub(super) fn in_order(mut needs: Needs<'_>) -> Vec<NextStep> {
         list.one(&Need::Apply, Action::ApplyToControlPlane, Some(command));
         list.steps.extend(rolls.drain(..1));
     }
-    list.apply(rebuilds_on);
+    list.apply();
     if exports_last {
         list.repairs();
     }
@@ -109,27 +109,7 @@ pub(super) fn in_order(mut needs: Needs<'_>) -> Vec<NextStep> {
     list.clean_up();
     list.by_hand(Task::follows_commands);
     list.one(&Need::CheckAgain, Action::Check, list.commands.check());
-    let mut steps = list.steps;
-    // What follows a step that has to be settled first could do harm without it.
-    let stops = |step: &NextStep| {
-        matches!(
-            step.action,
-            Action::Check | Action::ByHand(Task::UnblockPrepare | Task::CoverGroups(_))
-        )
-    };
-    let enters = |step: &NextStep| step.action == Action::ByHand(Task::EnterFolder);
-    for round in later {
-        if steps.iter().any(stops) {
-            break;
-        }
-        let is_in_folder = steps.iter().any(enters);
-        steps.extend(
-            in_order(round)
-                .into_iter()
-                .filter(|step| !(is_in_folder && enters(step))),
-        );
-    }
-    steps
+    list.steps
 }
 
 struct List<'a> {
@@ -173,7 +153,7 @@ impl List<'_> {
     fn detach(&mut self) {
         let dangling = &self.needs.cluster.instances.dangling;
         for one in dangling {
-            let command = self.commands.detach(&one.group.name, one.load_balancer);
+            let command = self.commands.detach(&one.group.name, one.listed);
             self.one(&Need::Detach, Action::Detach, Some(command));
         }
         if dangling.iter().any(|one| one.shown_by == Witness::State) {
@@ -202,10 +182,15 @@ impl List<'_> {
                 Some(self.commands.uncordon()),
             );
         }
-        for balancer in &cluster.migration.leftovers {
+        self.one(
+            &Need::DeleteLeftovers,
+            Action::ByHand(Task::MoveOtherClients),
+            None,
+        );
+        for balancer in &cluster.endpoint.leftovers {
             let name = balancer.classic_name().unwrap_or_default();
             for group in cluster.instances.groups_listing(name) {
-                let command = self.commands.detach(group, name);
+                let command = self.commands.detach(group, Listed::LoadBalancer(name));
                 self.one(&Need::DeleteLeftovers, Action::Detach, Some(command));
             }
             let command = self.commands.delete_load_balancer(balancer);
@@ -272,30 +257,29 @@ impl List<'_> {
             Some(self.commands.edit()),
         );
         if let Some(command) = self.commands.render() {
-            let is_upgraded = needs.profile.version != needs.cluster.profile.version;
-            let action = Action::Render { is_upgraded };
-            self.one(&Need::Render, action, Some(command));
+            self.one(
+                &Need::Render,
+                Action::Render { is_upgraded: false },
+                Some(command),
+            );
         }
-        self.one(
-            &Need::Prepare,
-            Action::Prepare(needs.stage),
-            Some(self.commands.prepare().flag("--classic", needs.stage)),
-        );
+        for step in self.commands.prepare_steps(needs.stage) {
+            self.one(&Need::Prepare, step.action, step.command);
+        }
         if reads_copy {
             self.push(writes, Action::ByHand(Task::PublishSource), None);
         }
     }
 
-    fn apply(&mut self, rebuilds_on: Option<Cloud>) {
+    fn apply(&mut self) {
         let needs = self.needs;
         let replaced = needs.iter().filter_map(|need| match need {
             Need::Replace(resource) => Some(resource.as_str()),
             _ => None,
         });
         let apply = self.commands.apply("-replace", &replaced.collect());
-        let action = match needs.has(&Need::DeletesInternalName) {
-            true => Action::ApplyWithoutInternalName,
-            false => Action::Apply { rebuilds_on },
+        let action = Action::Apply {
+            rebuilds_on: self.commands.rebuilds_on(),
         };
         self.one(&Need::Apply, action, Some(apply));
         self.one(

@@ -4,11 +4,10 @@ use std::collections::BTreeSet;
 
 use super::commands::Commands;
 use super::needs::{Cause, Need, Needs, Nodes};
-use super::step::{Action, CloudOnly, Findings, NextStep, Roll, RollPurpose, SpecEdit};
-use crate::diagnose::Task;
-use crate::kops::{Groups, Role};
+use super::step::{Action, CloudOnly, Findings, NextStep, Roll, RollPurpose};
+use crate::kops::{Groups, Role, RollFlags};
 use crate::model::{Cloud, San};
-use crate::resolve::{Classic, Client, Cluster, Gossip, Servers, SignIn, Templates};
+use crate::resolve::{Client, Cluster, Servers, SignIn};
 
 /// All the rolls that are needed of one role, as one.
 struct Merged {
@@ -21,9 +20,10 @@ struct Merged {
 
 pub(super) fn rolls(needs: &Needs<'_>) -> Vec<NextStep> {
     let cluster = needs.cluster;
-    let commands = Commands::new(cluster, &needs.profile);
+    let commands = Commands::new(cluster, &cluster.profile);
     let [mut control_plane, workers, mut everything] =
-        [Some(Role::ControlPlane), Some(Role::Node), None].map(|role| merged(needs, role));
+        [Some(Role::ControlPlane), Some(Role::Node), None]
+            .map(|role| merged(needs, &commands, role));
     let has_cause = |roll: &Option<Merged>, cause| {
         roll.as_ref()
             .is_some_and(|roll| roll.causes.contains(&cause))
@@ -34,35 +34,24 @@ pub(super) fn rolls(needs: &Needs<'_>) -> Vec<NextStep> {
             .is_none_or(|roll| roll.causes.iter().all(|cause| causes.contains(cause)))
     };
 
-    let leaves_gossip = has_cause(&workers, Cause::GossipEnds);
-    // Once the Classic load balancer is gone, nothing tells old gossip workers from ones that
-    // never joined.
-    let may_be_out = matches!(
-        (cluster.migration.gossip, &cluster.migration.classic),
-        (Gossip::Ending, Classic::Absent)
-    );
-    let workers_are_out =
-        if (leaves_gossip && !may_be_out) || only(&workers, &[Cause::Age, Cause::Upgrade]) {
-            CloudOnly::No
-        } else {
-            workers_are_out(needs)
-        };
+    let workers_are_out = match only(&workers, &[Cause::Age, Cause::Upgrade]) {
+        true => CloudOnly::No,
+        false => workers_are_out(needs),
+    };
     // Workers that cannot join go first, so that the control plane can be drained and validated.
     // But up to kops 1.35 they cannot join before the control plane has the addresses too, and no
     // kubelet may be newer than an API server.
-    let workers_go_first = !raises_kubernetes(needs)
-        && (leaves_gossip
-            // Only the control plane's certificate shows their age, so it is renewed last.
-            || (has_cause(&workers, Cause::Age) && cluster.instances.control_plane != Templates::Outdated)
-            || (workers_are_out != CloudOnly::No
-                && !only(&workers, &[Cause::Pending, Cause::Age])
-                && !cluster.profile.applied_rules().control_plane_has_addresses));
+    let are_stranded = workers_are_out != CloudOnly::No
+        && !only(&workers, &[Cause::Pending, Cause::Age])
+        && !cluster.profile.applied_rules().control_plane_has_addresses;
+    // Only the control plane's certificate shows the workers' age, so it is renewed last.
+    let are_aged =
+        has_cause(&workers, Cause::Age) && !cluster.instances.control_plane.are_outdated();
+    let workers_go_first = (are_stranded || are_aged) && !raises_kubernetes(needs);
     let is_every_worker = workers
         .as_ref()
         .is_some_and(|roll| roll.groups == Groups::Workers);
-    let cloud_only = if has_cause(&control_plane, Cause::InternalName) {
-        CloudOnly::IfWorkersAreOut
-    } else if is_api_out_of_reach(needs, rotates) {
+    let cloud_only = if is_api_out_of_reach(needs, rotates) {
         CloudOnly::ApiIsOutOfReach
     } else if is_every_worker && !workers_go_first {
         workers_are_out
@@ -72,17 +61,13 @@ pub(super) fn rolls(needs: &Needs<'_>) -> Vec<NextStep> {
     if cloud_only.is_set() && control_plane.is_none() {
         control_plane = everything.as_ref().map(|all| Merged {
             role: Some(Role::ControlPlane),
-            groups: whole_control_plane(cluster),
+            groups: commands.control_plane(),
             causes: all.causes.clone(),
             findings: all.findings.clone(),
         });
     }
 
     let step = |roll: Merged, cloud_only: CloudOnly| {
-        let cloud_only = match cluster.profile.other_cloud {
-            Some(Cloud::Scaleway) => CloudOnly::Scaleway,
-            _ => cloud_only,
-        };
         // The launch templates stay as they are, so kops sees nothing to replace.
         let is_unmarked = |cause: &Cause| {
             matches!(
@@ -91,24 +76,27 @@ pub(super) fn rolls(needs: &Needs<'_>) -> Vec<NextStep> {
             )
         };
         let force = roll.causes.iter().any(is_unmarked);
-        let command = commands.rolling_update(&roll.groups, force, cloud_only.is_set());
         let role = roll.role;
         let purpose = match (role, roll.causes.as_slice()) {
-            (Some(Role::Node), _) if leaves_gossip => RollPurpose::LeaveGossip,
             (Some(Role::Node), [Cause::Age, ..]) => RollPurpose::Renew,
-            (_, [Cause::InternalName]) => RollPurpose::PublishInternalName,
             (Some(Role::Node), [Cause::Pending]) => RollPurpose::Pending,
             _ => RollPurpose::Plain,
         };
-        NextStep::new(
-            Action::Roll(Roll {
+        let step = roll_step(
+            cluster,
+            &commands,
+            &roll.groups,
+            Roll {
                 role,
                 cloud_only,
                 purpose,
-            }),
-            Some(command),
-            roll.findings,
-        )
+            },
+            force,
+        );
+        NextStep {
+            findings: roll.findings,
+            ..step
+        }
     };
     // It replaces every node, so it stands for all other rolls.
     if has_cause(&everything, Cause::Expired)
@@ -123,7 +111,7 @@ pub(super) fn rolls(needs: &Needs<'_>) -> Vec<NextStep> {
         let is_name = |cause: &Cause| matches!(cause, Cause::Name | Cause::NameOutsideUserData);
         let is_for_names = roll.causes.iter().all(is_name)
             && !has_new_load_balancer
-            && !cluster.migration.is_underway()
+            && cluster.migration_underway().is_none()
             && !installs(needs);
         let (action, command) = commands.install(&[], has_new_load_balancer);
         let install = NextStep::new(action, command, roll.findings.clone());
@@ -140,27 +128,40 @@ pub(super) fn rolls(needs: &Needs<'_>) -> Vec<NextStep> {
     });
     let workers = workers.map(|roll| step(roll, workers_are_out));
     let everything = everything.map(|roll| step(roll, CloudOnly::No));
-    let karpenter = needs.behind(|need| *need == Need::ByHand(Task::ReplaceKarpenterNodes));
-    let karpenter = karpenter
-        .map(|findings| NextStep::new(Action::ByHand(Task::ReplaceKarpenterNodes), None, findings));
     let in_order = if workers_go_first {
-        [workers, karpenter, control_plane, everything]
+        [workers, control_plane, everything]
     } else {
-        [control_plane, workers, karpenter, everything]
+        [control_plane, workers, everything]
     };
     in_order.into_iter().flatten().collect()
 }
 
-/// Whether this round's apply brings a later Kubernetes.
-pub(super) fn raises_kubernetes(needs: &Needs<'_>) -> bool {
-    let is_kept = |need: &Need| matches!(need, Need::Edit(SpecEdit::KeepKubernetes(_)));
-    needs.is_first_round
-        && needs.cluster.migration.kubernetes_before.is_some()
-        && needs.has(&Need::Apply)
-        && !needs.iter().any(is_kept)
+pub(super) fn roll_step(
+    cluster: &Cluster<'_>,
+    commands: &Commands<'_>,
+    groups: &Groups,
+    mut roll: Roll,
+    force: bool,
+) -> NextStep {
+    if cluster.profile.other_cloud == Some(Cloud::Scaleway) {
+        roll.cloud_only = CloudOnly::Scaleway;
+    }
+    let is_behind_nlb =
+        roll.purpose == RollPurpose::BehindNlb && cluster.profile.other_cloud.is_none();
+    let flags = RollFlags {
+        force,
+        cloud_only: roll.cloud_only.is_set(),
+        is_behind_nlb,
+    };
+    NextStep::of(Action::Roll(roll), commands.rolling_update(groups, flags))
 }
 
-fn merged(needs: &Needs<'_>, role: Option<Role>) -> Option<Merged> {
+/// Whether the apply among these steps brings a later Kubernetes.
+pub(super) fn raises_kubernetes(needs: &Needs<'_>) -> bool {
+    needs.cluster.groups.kubernetes_before.is_some() && needs.has(&Need::Apply)
+}
+
+fn merged(needs: &Needs<'_>, commands: &Commands<'_>, role: Option<Role>) -> Option<Merged> {
     let of_role = |need: &Need| {
         let Need::Roll(nodes, cause) = need else {
             return None;
@@ -179,7 +180,7 @@ fn merged(needs: &Needs<'_>, role: Option<Role>) -> Option<Merged> {
     let groups = match (names.into_iter().collect::<Option<BTreeSet<_>>>(), role) {
         (Some(names), _) => Groups::Named(names.into_iter().collect()),
         (None, Some(Role::Node)) => Groups::Workers,
-        (None, Some(_)) => whole_control_plane(needs.cluster),
+        (None, Some(_)) => commands.control_plane(),
         (None, None) => Groups::All,
     };
     Some(Merged {
@@ -188,13 +189,6 @@ fn merged(needs: &Needs<'_>, role: Option<Role>) -> Option<Merged> {
         causes,
         findings,
     })
-}
-
-fn whole_control_plane(cluster: &Cluster<'_>) -> Groups {
-    let mut groups = cluster.groups.all.iter();
-    Groups::ControlPlane {
-        has_api_server_role: groups.any(|group| group.role == Role::ApiServer),
-    }
 }
 
 fn installs(needs: &Needs<'_>) -> bool {
@@ -221,7 +215,7 @@ fn is_api_out_of_reach(needs: &Needs<'_>, rotates: bool) -> bool {
         ca,
         ..
     } = needs.cluster;
-    let minor = needs.profile.minor();
+    let minor = needs.cluster.profile.minor();
     if rotates {
         let has_own_client = minor >= 31 || needs.has(&Need::Export);
         let cannot_sign_in = |client: &Client<'_>| client.sign_in == SignIn::NotTrustedYet;

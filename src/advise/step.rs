@@ -4,12 +4,13 @@ use std::collections::BTreeSet;
 
 use crate::diagnose::Task;
 use crate::kops::{Role, Version};
-use crate::model::{ClassicStage, Cloud, Command, San};
+use crate::model::{ClassicStage, Cloud, Command, Pause, San};
+use crate::resolve::Cluster;
 
 /// Findings, by their place in the diagnosis.
 pub(super) type Findings = BTreeSet<usize>;
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct NextStep {
     pub(crate) action: Action,
     /// `None` for a step that is done by hand.
@@ -20,7 +21,7 @@ pub(crate) struct NextStep {
     pub(super) findings: Findings,
 }
 
-#[derive(Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) enum Action {
     ByHand(Task),
     Wait,
@@ -39,10 +40,14 @@ pub(crate) enum Action {
         is_upgraded: bool,
     },
     Prepare(Option<ClassicStage>),
+    /// `prepare` at an earlier stage than is applied.
+    GoBack(ClassicStage),
+    RemoveFiles,
     ApplyToLoadBalancer,
     ApplyToControlPlane,
-    /// Workers lose the record by which they find the API.
-    ApplyWithoutInternalName,
+    ApplyWithPause(Pause),
+    /// Old workers learn no new address of the control plane from then on.
+    ApplyAndEndGossip,
     /// On these clouds, new user data makes Terraform rebuild every server.
     Apply {
         rebuilds_on: Option<Cloud>,
@@ -50,6 +55,9 @@ pub(crate) enum Action {
     FixAfterApply,
     /// The same while the Classic load balancer still serves.
     AwaitNlb,
+    WaitForNlb,
+    MoveKubeconfig,
+    BalanceAcrossZones,
     Detach,
     RefreshState,
     Uncordon,
@@ -66,11 +74,15 @@ pub(crate) enum SpecEdit {
     UseNoDns,
     RemoveAcmCertificate,
     RemoveInternalApi,
+    BalanceAcrossZones,
+    /// A field, by its path.
+    Remove(&'static str),
+    KeepClassic,
     KeepGossip,
     KeepKubernetes(Version),
 }
 
-#[derive(Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Roll {
     /// `None` for every group.
     pub(crate) role: Option<Role>,
@@ -86,6 +98,8 @@ pub(crate) enum RollPurpose {
     LeaveGossip,
     Pending,
     PublishInternalName,
+    /// The control plane, while clients reach it through an NLB.
+    BehindNlb,
 }
 
 /// Whether a rolling update must skip draining and validation, and why.
@@ -120,6 +134,45 @@ impl NextStep {
         }
     }
 
+    pub(super) fn of(action: Action, command: impl Into<Option<Command>>) -> Self {
+        Self::new(action, command.into(), Findings::new())
+    }
+
+    /// Whether what follows it could do harm unless kopsan looks at the cluster again.
+    pub(super) fn ends_the_list(&self) -> bool {
+        matches!(
+            self.action,
+            Action::Check
+                | Action::ByHand(Task::UnblockPrepare | Task::CoverGroups(_) | Task::ReadPhase(_))
+        )
+    }
+
+    /// The pauses that it begins, or warns of.
+    pub(crate) fn pauses(&self, cluster: &Cluster<'_>) -> Vec<Pause> {
+        let of_migration = cluster
+            .migration
+            .iter()
+            .flat_map(|one| one.pauses.iter().copied());
+        match &self.action {
+            Action::ApplyWithPause(pause) => vec![*pause],
+            Action::ByHand(Task::UpgradeKops) => of_migration
+                .filter(|one| matches!(one, Pause::NlbReplaced | Pause::TokenIssuer))
+                .collect(),
+            Action::EditSpec(edits) if edits.contains(&SpecEdit::RemoveAcmCertificate) => {
+                vec![Pause::AcmCertificate]
+            }
+            Action::Roll(roll) if roll.cloud_only == CloudOnly::ApiIsDown => {
+                vec![Pause::ExpiredNodes]
+            }
+            Action::Roll(roll)
+                if roll.role != Some(Role::Node) && cluster.instances.is_control_plane_single =>
+            {
+                vec![Pause::SingleControlPlane]
+            }
+            _ => Vec::new(),
+        }
+    }
+
     /// Whether it replaces or restarts a node.
     pub(crate) fn is_disruptive(&self) -> bool {
         match &self.action {
@@ -139,7 +192,10 @@ impl NextStep {
             | Action::Prepare(_)
             | Action::ApplyToLoadBalancer
             | Action::ApplyToControlPlane
-            | Action::ApplyWithoutInternalName
+            | Action::ApplyWithPause(_)
+            | Action::ApplyAndEndGossip
+            | Action::GoBack(_)
+            | Action::RemoveFiles
             | Action::Apply { .. }
             | Action::Roll(_) => true,
             _ => self.alternative.as_deref().is_some_and(Self::is_permanent),

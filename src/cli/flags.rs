@@ -164,6 +164,8 @@ impl From<Flags> for Options {
             sans: flags.sans,
             no_tls_server_name: flags.no_tls_server_name,
             expiry_warning: flags.expiry_warning,
+            waits: false,
+            awaits_nlb: false,
             strict: flags.strict,
             allow: flags.allow,
             only: flags.only,

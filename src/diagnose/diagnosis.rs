@@ -21,6 +21,8 @@ pub(crate) struct Finding<'a> {
     pub(crate) goals: Vec<Goal>,
     /// It is no fault, but part of something that the user has begun and must finish.
     pub(crate) is_due: bool,
+    /// A phase of the migration that is underway will end it, so `--strict` leaves it a warning.
+    pub(super) is_expected: bool,
     /// It can end without the user doing anything more, so `--wait` waits for it.
     pub(crate) ends_by_waiting: bool,
 }
@@ -39,6 +41,7 @@ impl<'a> Diagnosis<'a> {
             fault,
             goals: Vec::new(),
             is_due: false,
+            is_expected: false,
             ends_by_waiting: false,
         });
         &mut self.findings[index]

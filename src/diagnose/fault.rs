@@ -1,11 +1,12 @@
 //! What a check found, with the evidence. `report` puts it into words.
 
 use super::group_fault::GroupFault;
-use crate::model::{Address, ClassicStage, Host, LoadBalancer, San, TargetHealth};
+use crate::model::{Address, ClassicStage, Host, LoadBalancer, Phase, San, TargetHealth};
 use crate::pki::Distrust;
-use crate::resolve::{CertificateDates, Client, Conflict, Dangling, Obstacle, Record};
+use crate::resolve::{
+    CertificateDates, Client, Conflict, Dangling, Migration, Obstacle, PlannedChange, Record,
+};
 use crate::sources::probe::HostsLine;
-use crate::sources::terraform::PlannedChange;
 
 pub(crate) enum Fault<'a> {
     Conflict(&'a Conflict),
@@ -30,6 +31,8 @@ pub(crate) enum Fault<'a> {
     WorkerNames(Vec<&'a Host>, &'a Record),
     StaleServer(&'a Client<'a>, &'a Host),
     HostsOverride(&'a Host, &'a HostsLine),
+    /// On this port of the NLB.
+    NoHealthyTargetYet(u16),
     UnhealthyTargets {
         down: Vec<&'a TargetHealth>,
         total: usize,
@@ -62,9 +65,14 @@ pub(crate) enum Fault<'a> {
         recorded: &'a LoadBalancer,
         live: &'a LoadBalancer,
     },
-    Planned(&'a PlannedChange),
-    Detaches(&'a [String]),
-    ClosesPorts(Vec<u16>),
+    Planned(PlannedChange<'a>),
+    Detaches(&'a [&'a str]),
+    ClosesPorts(&'a [u16]),
+    /// The plan deletes these rules of the kept Classic load balancer's security group.
+    ClosesClassic(&'a [&'a str]),
+    Leftovers(&'a [LoadBalancer]),
+    /// Groups that list the same load balancer or target group.
+    StillAttached(&'a [Dangling<'a>]),
     Migration(MigrationFault<'a>),
 }
 
@@ -73,13 +81,14 @@ pub(crate) enum MigrationFault<'a> {
         gossip: bool,
         classic: bool,
     },
-    ClassicKept(&'a LoadBalancer, ClassicStage),
+    ClassicKept(&'a Migration),
     /// The plan makes the NLB, and keeps the Classic load balancer.
     AddsNlb(&'a str),
-    StageTooEarly,
-    Leftovers(&'a [&'a LoadBalancer]),
-    /// Groups that list the same load balancer.
-    StillAttached(&'a [Dangling<'a>]),
+    NlbDoesNotServe(&'a Migration),
+    /// The stage, and the earlier phase that is not done.
+    PreparedEarly(ClassicStage, Phase),
+    PlannedEarly(ClassicStage, Phase),
+    AppliedEarly(ClassicStage, Phase),
 }
 
 /// Worth saying, and no fault.
@@ -90,7 +99,7 @@ pub(crate) enum Remark {
     WorkerNamesUnseen,
     GroupsUnread,
     WorkersOutdated,
-    GossipMayRun,
+    WarmPoolUnread,
 }
 
 impl Remark {

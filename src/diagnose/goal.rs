@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use crate::model::{Host, San};
+use crate::model::{Host, Phase, San};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) enum Goal {
@@ -29,10 +29,8 @@ pub(crate) enum Goal {
     AddLoadBalancer,
     /// The spec has a load balancer, and it no longer exists.
     RecreateLoadBalancer,
-    /// Leave whatever the spec still has of gossip and the Classic load balancer.
+    /// Take the phases of the migration that are left.
     Migrate,
-    /// Go on with the part of that which the spec no longer has.
-    FinishMigration,
     DeleteLeftovers,
     DetachLoadBalancers,
     ReplaceOldWorkers,
@@ -47,7 +45,12 @@ pub(crate) enum Task {
     CheckClock,
     ConfirmPlan,
     DiscardPlan,
+    /// Let the gate read the source that would show this phase.
+    ReadPhase(Phase),
+    KeepNlb,
+    ResetTargetGroups,
     KeepListener,
+    KeepRules,
     KeepAttachment,
     ChooseLoadBalancer,
     NameEndpoint,
@@ -76,6 +79,8 @@ pub(crate) enum Task {
     /// `--expiry-warning` warns before `fix` would renew.
     RenewLater,
     UpgradeKops,
+    DowngradeKops,
+    ChangeMachineType,
     DeleteApiServerGroups(Vec<String>),
     MoveOtherClients,
     WatchForClients,

@@ -2,18 +2,18 @@
 
 use super::network::is_deleted;
 use super::{Diagnosis, Fault, Goal, MigrationFault, Task, error_unless};
-use crate::kops::{CONTROLLER_PORT, DnsMode, PASSTHROUGH_PORT, Selection};
+use crate::kops::{DnsMode, Selection};
 use crate::model::FindingId::{
     LbAmbiguous, LbDrift, LbNotFound, LbWillChange, LbWillDetach, MigrationUnfinished,
 };
 use crate::model::Severity;
-use crate::resolve::{Api, Classic, Cluster, Coverage};
-use crate::sources::terraform::PlannedChange;
+use crate::resolve::{Api, Cluster, Coverage, PlannedChange};
 
 pub(super) fn selection<'a>(cluster: &'a Cluster<'a>, diagnosis: &mut Diagnosis<'a>) {
     let endpoint = &cluster.endpoint;
     let unless_it_works = error_unless(cluster.kubeconfig_works(), Severity::Info);
-    let is_recreated = matches!(planned_change(cluster), Some(PlannedChange::Recreates(_)));
+    let is_recreated =
+        (cluster.plan.iter()).any(|plan| matches!(plan.load_balancer, PlannedChange::Recreates(_)));
     match (&endpoint.api, endpoint.selection()) {
         (Api::Ambiguous, Some(Selection::Several(all))) => {
             diagnosis
@@ -74,7 +74,7 @@ fn is_expected(cluster: &Cluster<'_>) -> bool {
 }
 
 pub(super) fn plan<'a>(cluster: &'a Cluster<'a>, diagnosis: &mut Diagnosis<'a>) {
-    let Some(plan) = cluster.terraform_plan() else {
+    let Some(plan) = &cluster.plan else {
         return;
     };
     if !plan.detaches.is_empty() {
@@ -82,27 +82,43 @@ pub(super) fn plan<'a>(cluster: &'a Cluster<'a>, diagnosis: &mut Diagnosis<'a>) 
             .error(LbWillDetach, Fault::Detaches(&plan.detaches))
             .ends_with(Task::KeepAttachment);
     }
-    let fault = Fault::Planned(&plan.load_balancer);
-    let leaves_classic = matches!(cluster.migration.classic, Classic::Edited);
-    match &plan.load_balancer {
+    if !plan.closed_ports.is_empty() {
+        diagnosis
+            .error(LbWillDetach, Fault::ClosesPorts(&plan.closed_ports))
+            .ends_with(Task::KeepListener);
+    }
+    if !plan.closing_rules.is_empty() {
+        diagnosis
+            .error(LbWillDetach, Fault::ClosesClassic(&plan.closing_rules))
+            .ends_with(Task::KeepRules);
+    }
+    let fault = Fault::Planned(plan.load_balancer);
+    match plan.load_balancer {
         PlannedChange::Keeps => return,
-        PlannedChange::Adds { new, .. } if leaves_classic => {
-            let fault = Fault::Migration(MigrationFault::AddsNlb(new));
-            let finding = diagnosis.raise(MigrationUnfinished, Severity::Info, fault);
-            finding.is_due = true;
-            finding.ends_with(Goal::FinishMigration)
-        }
-        PlannedChange::Swaps { .. } if leaves_classic => diagnosis
+        PlannedChange::Adds { new, .. } if plan.stage.is_some() => diagnosis
+            .raise(
+                MigrationUnfinished,
+                Severity::Info,
+                Fault::Migration(MigrationFault::AddsNlb(new)),
+            )
+            .ends_with(Goal::Migrate),
+        PlannedChange::Swaps { .. } if plan.stage.is_some() => diagnosis
             .error(LbWillChange, fault)
             .ends_with(Task::DiscardPlan)
-            .ends_with(Goal::FinishMigration),
+            .ends_with(Goal::Migrate),
+        PlannedChange::GivesUp(_) if cluster.migration.iter().any(|one| !one.can_give_up) => {
+            diagnosis
+                .error(LbWillChange, fault)
+                .ends_with(Task::KeepNlb)
+                .ends_with(Goal::Migrate)
+        }
         PlannedChange::CreatesFirst(_) => diagnosis
             .raise(LbWillChange, Severity::Info, fault)
             .ends_with(Goal::FirstApply),
         PlannedChange::Recreates(_) => diagnosis
             .error(LbWillChange, fault)
             .ends_with(Goal::FollowNewLoadBalancer),
-        PlannedChange::Destroys(_) => diagnosis
+        PlannedChange::Destroys(_) | PlannedChange::GivesUp(_) => diagnosis
             .error(LbWillChange, fault)
             .ends_with(Task::ConfirmPlan),
         PlannedChange::Replaces(_) | PlannedChange::Swaps { .. } | PlannedChange::Adds { .. } => {
@@ -112,41 +128,4 @@ pub(super) fn plan<'a>(cluster: &'a Cluster<'a>, diagnosis: &mut Diagnosis<'a>) 
                 .ends_with(Goal::FollowNewLoadBalancer)
         }
     };
-}
-
-pub(super) fn listeners<'a>(cluster: &'a Cluster<'a>, diagnosis: &mut Diagnosis<'a>) {
-    let Some(workspace) = cluster.workspace.read() else {
-        return;
-    };
-    let profile = &cluster.profile;
-    let is_used = |port: u16| {
-        let mut addresses = cluster
-            .clients
-            .iter()
-            .filter_map(|client| client.entry.address());
-        addresses.any(|own| own.port == port)
-    };
-    let is_needed = |port: &u16| match (*port, &profile.spec) {
-        (CONTROLLER_PORT, Some(_)) => {
-            profile.applied_rules().workers_need_addresses
-                || cluster.next_rules.workers_need_addresses
-        }
-        (PASSTHROUGH_PORT, Some(spec)) => spec.has_acm_certificate || is_used(*port),
-        _ => true,
-    };
-    let ports: Vec<_> = workspace
-        .closed_ports
-        .iter()
-        .copied()
-        .filter(is_needed)
-        .collect();
-    if !ports.is_empty() {
-        diagnosis
-            .error(LbWillDetach, Fault::ClosesPorts(ports))
-            .ends_with(Task::KeepListener);
-    }
-}
-
-fn planned_change<'a>(cluster: &Cluster<'a>) -> Option<&'a PlannedChange> {
-    Some(&cluster.terraform_plan()?.load_balancer)
 }

@@ -1,83 +1,95 @@
-//! Leaving gossip and the Classic load balancer, and the rolling updates that are still to come.
+//! What the migration's table has to report: what is left, and a stage that comes too early.
 
-use super::{Diagnosis, Fault, Goal, MigrationFault, Remark};
+use super::{Diagnosis, Fault, Goal, MigrationFault, Task};
+use crate::kops::DnsMode;
 use crate::model::FindingId::{
-    LbStillAttached, MigrationUnfinished, StageTooEarly, UpgradeBlocked,
+    LbUnhealthy, MigrationUnfinished, StageTooEarly, StageUnverified, UpgradeBlocked,
 };
-use crate::model::Severity;
-use crate::resolve::{Classic, Cluster, Gossip, Templates};
+use crate::model::{ClassicStage, Phase, Severity};
+use crate::resolve::{Cluster, Migration};
 
 pub(super) fn progress<'a>(cluster: &'a Cluster<'a>, diagnosis: &mut Diagnosis<'a>) {
-    let migration = &cluster.migration;
-    let gossip = matches!(migration.gossip, Gossip::InUse | Gossip::Edited);
-    let classic = matches!(migration.classic, Classic::InUse | Classic::Edited);
-    if gossip || classic {
-        let fault = Fault::Migration(MigrationFault::UpgradeBlocked { gossip, classic });
-        let finding = diagnosis.raise(UpgradeBlocked, Severity::Info, fault);
-        if migration.is_underway() {
-            finding.ends_with(Goal::FinishMigration).is_due = true;
-        }
-        finding.ends_with(Goal::Migrate);
-    }
-    if migration.is_plan_early {
-        diagnosis
-            .error(
-                StageTooEarly,
-                Fault::Migration(MigrationFault::StageTooEarly),
-            )
-            .ends_with(super::Task::DiscardPlan);
-    }
-    let mut unfinished = |fault, goal| {
-        let fault = Fault::Migration(fault);
-        diagnosis
-            .raise(MigrationUnfinished, Severity::Info, fault)
-            .ends_with(goal)
-            .is_due = true;
+    let Some(migration) = &cluster.migration else {
+        return;
     };
-    if let Classic::Kept(balancer, stage) = migration.classic {
-        unfinished(
-            MigrationFault::ClassicKept(balancer, stage),
-            Goal::FinishMigration,
+    let mut tell = |id, fault| {
+        let finding = diagnosis.raise(id, Severity::Info, Fault::Migration(fault));
+        finding.ends_with(Goal::Migrate);
+    };
+    let gossip = cluster.profile.applied_dns() == DnsMode::Gossip;
+    let is_kept = cluster.endpoint.kept_classic().is_some() || migration.awaits_nlb();
+    let classic = migration.leaves_classic && !is_kept;
+    if gossip || classic {
+        tell(
+            UpgradeBlocked,
+            MigrationFault::UpgradeBlocked { gossip, classic },
         );
     }
-    if !migration.leftovers.is_empty() {
-        unfinished(
-            MigrationFault::Leftovers(&migration.leftovers),
-            Goal::DeleteLeftovers,
-        );
+    if is_kept {
+        tell(MigrationUnfinished, MigrationFault::ClassicKept(migration));
     }
-    if migration.gossip == Gossip::Ending {
-        diagnosis.notes.push(Remark::GossipMayRun);
-        diagnosis.goals.push(Goal::FinishMigration);
-    }
-}
-
-pub(super) fn attachments<'a>(cluster: &'a Cluster<'a>, diagnosis: &mut Diagnosis<'a>) {
-    for dangling in cluster
-        .instances
-        .dangling
-        .chunk_by(|a, b| (a.load_balancer, a.shown_by) == (b.load_balancer, b.shown_by))
+    if cluster.options.waits
+        && migration.awaits_nlb()
+        && migration.status(Phase::NlbServes).is_due()
     {
-        let fault = Fault::Migration(MigrationFault::StillAttached(dangling));
-        diagnosis
-            .error(LbStillAttached, fault)
-            .ends_with(Goal::DetachLoadBalancers);
+        let finding = diagnosis.error(
+            LbUnhealthy,
+            Fault::Migration(MigrationFault::NlbDoesNotServe(migration)),
+        );
+        finding.ends_with(Goal::Migrate).ends_by_waiting(true);
     }
+    too_early(cluster, migration, diagnosis);
 }
 
-/// A worker keeps the addresses that it was launched with, and nothing shows which those are. So an
-/// earlier launch template is no finding, but its replacement is a step.
-pub(super) fn old_workers<'a>(cluster: &'a Cluster<'a>, diagnosis: &mut Diagnosis<'a>) {
-    let instances = &cluster.instances;
-    let hold_addresses = cluster.profile.applied_rules().workers_need_addresses
-        && cluster.endpoint.address().is_some();
-    if instances.failure.is_some() && (hold_addresses || cluster.migration.is_underway()) {
-        diagnosis.notes.push(Remark::GroupsUnread);
-    }
-    if hold_addresses && instances.workers.may_be_outdated() {
-        diagnosis.goals.push(Goal::ReplaceOldWorkers);
-    }
-    if hold_addresses && instances.workers == Templates::Outdated {
-        diagnosis.notes.push(Remark::WorkersOutdated);
+fn too_early<'a>(
+    cluster: &'a Cluster<'a>,
+    migration: &'a Migration,
+    diagnosis: &mut Diagnosis<'a>,
+) {
+    let fault = |fault: fn(ClassicStage, Phase) -> MigrationFault<'a>, stage, phase| {
+        Fault::Migration(fault(stage, phase))
+    };
+    let Some(plan) = &cluster.plan else {
+        let in_files = cluster
+            .groups
+            .classic_stage
+            .filter(|stage| *stage > ClassicStage::Keep);
+        if let Some((phase, _)) = migration.way_back() {
+            let fault = fault(MigrationFault::AppliedEarly, ClassicStage::Detach, phase);
+            diagnosis
+                .error(StageTooEarly, fault)
+                .ends_with(Goal::Migrate);
+        } else if let Some((stage, phase)) =
+            in_files.and_then(|stage| Some((stage, migration.forbids(stage)?)))
+        {
+            diagnosis
+                .warning(
+                    StageTooEarly,
+                    fault(MigrationFault::PreparedEarly, stage, phase),
+                )
+                .ends_with(Goal::Prepare);
+        }
+        return;
+    };
+    let Some(stage) = plan.stage.filter(|stage| migration.allows(*stage).is_err()) else {
+        return;
+    };
+    // Each is raised apart, so that allowing one does not allow the other.
+    let unknown = migration
+        .blockers(stage)
+        .find(|phase| !migration.status(*phase).is_due());
+    for (id, phase) in [
+        (StageTooEarly, migration.forbids(stage)),
+        (StageUnverified, unknown),
+    ] {
+        if let Some(phase) = phase {
+            let finding = diagnosis.error(id, fault(MigrationFault::PlannedEarly, stage, phase));
+            match id {
+                StageTooEarly => finding
+                    .ends_with(Task::DiscardPlan)
+                    .ends_with(Goal::Migrate),
+                _ => finding.ends_with(Task::ReadPhase(phase)),
+            };
+        }
     }
 }

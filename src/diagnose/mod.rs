@@ -4,12 +4,14 @@
 //! ([`Goal`]). One run reports every fault, and a healthy cluster raises nothing above info.
 
 mod diagnosis;
+mod expected;
 mod expiry;
 mod fault;
 mod goal;
 mod group_fault;
 mod groups;
 mod identity;
+mod instances;
 mod kubeconfig;
 mod load_balancer;
 mod migration;
@@ -45,10 +47,10 @@ const CHECKS: &[for<'a> fn(&'a Cluster<'a>, &mut Diagnosis<'a>)] = &[
     groups::config_hashes,
     load_balancer::selection,
     load_balancer::plan,
-    load_balancer::listeners,
     migration::progress,
-    migration::attachments,
-    migration::old_workers,
+    instances::leftovers,
+    instances::attachments,
+    instances::old_workers,
 ];
 
 pub(crate) fn diagnose<'a>(cluster: &'a Cluster<'a>) -> Diagnosis<'a> {
@@ -61,13 +63,14 @@ pub(crate) fn diagnose<'a>(cluster: &'a Cluster<'a>) -> Diagnosis<'a> {
         .iter()
         .for_each(|check| check(cluster, &mut diagnosis));
     kubeconfig::before_first_apply(cluster, &mut diagnosis);
+    expected::excuse(cluster, &mut diagnosis);
     let is_seen = |client: &Client<'_>| client.entry.origin.is_some() || client.probe.is_some();
     // That `prepare`'s files fit the render is a result, unless AWS should have told more.
     let is_folder_right =
         cluster.groups.coverage == Coverage::Prepared && cluster.readings.unread().next().is_none();
     diagnosis.has_nothing_to_judge = cluster.endpoint.address().is_none()
         && !is_folder_right
-        && cluster.terraform_plan().is_none()
+        && cluster.plan.is_none()
         && !cluster.clients.iter().any(is_seen)
         && diagnosis
             .findings
@@ -77,7 +80,7 @@ pub(crate) fn diagnose<'a>(cluster: &'a Cluster<'a>) -> Diagnosis<'a> {
     for finding in &mut diagnosis.findings {
         if options.allow.contains(&finding.id) {
             finding.severity = Severity::Info;
-        } else if options.strict && finding.severity == Severity::Warning {
+        } else if options.strict && finding.severity == Severity::Warning && !finding.is_expected {
             finding.severity = Severity::Error;
         }
     }

@@ -7,7 +7,7 @@ use crate::model::FindingId::{
     ServerUnresolvable,
 };
 use crate::model::{Host, Severity, TargetState};
-use crate::resolve::{Api, Client, Cluster, Destination, Obstacle, Route};
+use crate::resolve::{Api, Client, Cluster, Destination, Migration, Obstacle, Route};
 use crate::sources::probe::ProbeOutcome;
 
 pub(super) fn routes<'a>(cluster: &'a Cluster<'a>, diagnosis: &mut Diagnosis<'a>) {
@@ -126,6 +126,17 @@ pub(super) fn targets<'a>(cluster: &'a Cluster<'a>, diagnosis: &mut Diagnosis<'a
     let Some(targets) = cluster.served.targets else {
         return;
     };
+    // An NLB that is starting forwards to all, so a handshake would end a wait too soon.
+    if let Some(port) = cluster
+        .served
+        .starting_port
+        .filter(|_| cluster.options.waits && !cluster.migration.iter().any(Migration::awaits_nlb))
+    {
+        diagnosis
+            .error(LbUnhealthy, Fault::NoHealthyTargetYet(port))
+            .ends_with(Goal::Wait)
+            .ends_by_waiting(true);
+    }
     let has = |state| targets.iter().any(|target| target.state == state);
     // A handshake outranks AWS's verdict, since an NLB with no healthy target forwards to all.
     let is_down = !has(TargetState::Healthy)

@@ -66,8 +66,6 @@ pub(crate) struct Rules {
     pub(crate) includes_ipv6: bool,
     /// `APIServerIPs` has no IPv4 address in an IPv6-only cluster.
     pub(crate) ipv6_only_drops_ipv4: bool,
-    /// Before that, kops finds an NLB's addresses only in a VPC that it did not make.
-    pub(crate) finds_addresses_in_any_vpc: bool,
 }
 
 /// The rules of kops 1.`minor`. `class` is that of the API load balancer, if there is one.
@@ -97,7 +95,6 @@ pub(crate) fn rules(minor: u16, dns: DnsMode, class: Option<Class>) -> Rules {
         workers_drop_protokube: addresses && dns == DnsMode::Gossip,
         includes_ipv6: addresses && minor >= 31,
         ipv6_only_drops_ipv4: addresses && minor >= 37,
-        finds_addresses_in_any_vpc: minor >= 37,
     }
 }
 

@@ -21,6 +21,15 @@ pub(crate) enum Groups {
     Named(Vec<String>),
 }
 
+#[derive(Clone, Copy)]
+pub(crate) struct RollFlags {
+    pub(crate) force: bool,
+    pub(crate) cloud_only: bool,
+    /// An NLB may route to a node for two minutes after kops has deregistered it, and by default
+    /// kops ends the node sooner.
+    pub(crate) is_behind_nlb: bool,
+}
+
 impl Kops<'_> {
     /// Up to kops 1.18 every export has the admin's certificate, and there is no `--admin`.
     pub(crate) fn export(&self, kubeconfig: Option<&Path>) -> Command {
@@ -43,7 +52,7 @@ impl Kops<'_> {
             .attached("--create-kube-config", false)
     }
 
-    pub(crate) fn rolling_update(&self, groups: &Groups, force: bool, cloud_only: bool) -> Command {
+    pub(crate) fn rolling_update(&self, groups: &Groups, flags: RollFlags) -> Command {
         let command = self.command("rolling-update", "cluster");
         let by_role = |roles: &str| command.clone().attached("--instance-group-roles", roles);
         let etcd_groups = self
@@ -82,8 +91,12 @@ impl Kops<'_> {
             }
         };
         command
-            .arg_if(force, "--force")
-            .arg_if(cloud_only, "--cloudonly")
+            .arg_if(flags.force, "--force")
+            .arg_if(flags.cloud_only, "--cloudonly")
+            .flag(
+                "--post-drain-delay",
+                (flags.is_behind_nlb && !flags.cloud_only).then_some("3m"),
+            )
             .arg("--yes")
     }
 

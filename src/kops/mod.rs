@@ -2,6 +2,7 @@
 
 pub(crate) mod addresses;
 mod commands;
+mod migration;
 mod profile;
 mod render;
 mod replacement;
@@ -12,7 +13,8 @@ pub(crate) mod user_data;
 mod version;
 
 pub(crate) use addresses::{DnsMode, Rules, rules};
-pub(crate) use commands::{Groups, Kops};
+pub(crate) use commands::{Groups, Kops, RollFlags};
+pub(crate) use migration::{ClassicRules, LAST_TO_MIGRATE, classic_rules};
 pub(crate) use profile::{CONTROLLER_PORT, PASSTHROUGH_PORT, Profile, default_names};
 pub(crate) use render::{Basis, Group, Render, Role, StoreFile};
 pub(crate) use replacement::{Computed, Replacement};

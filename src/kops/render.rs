@@ -35,6 +35,8 @@ pub(crate) struct Render {
     /// `<state store>/<cluster>`.
     pub(crate) config_base: Option<String>,
     pub(crate) not_understood: Vec<NotUnderstood>,
+    /// By the address of each launch template.
+    pub(crate) machine_types: BTreeMap<String, String>,
 }
 
 /// A file that kops would not have written this way.

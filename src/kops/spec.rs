@@ -18,6 +18,9 @@ pub(crate) struct Spec {
     pub(crate) has_acm_certificate: bool,
     /// `useForInternalApi`: nodes reach the API through the load balancer.
     pub(crate) balances_internal_api: bool,
+    pub(crate) balances_across_zones: bool,
+    /// Those of `gossipConfig` and `dnsControllerGossipConfig` that are set. kops 1.37 refuses both.
+    pub(crate) gossip_fields: Vec<&'static str>,
     pub(crate) has_karpenter: bool,
     /// The ranges that may connect to the API.
     pub(crate) api_access: Vec<String>,
@@ -100,6 +103,17 @@ impl Spec {
             balances_internal_api: balancer
                 .as_ref()
                 .is_some_and(|b| b.use_for_internal_api == Some(true)),
+            balances_across_zones: balancer
+                .as_ref()
+                .is_some_and(|b| b.cross_zone_load_balancing == Some(true)),
+            gossip_fields: [
+                spec.gossip_config.map(|_| "spec.gossipConfig"),
+                spec.dns_controller_gossip_config
+                    .map(|_| "spec.dnsControllerGossipConfig"),
+            ]
+            .into_iter()
+            .flatten()
+            .collect(),
             has_karpenter: spec.karpenter.is_some_and(|one| one.enabled == Some(true)),
             has_acm_certificate: balancer
                 .and_then(|b| b.ssl_certificate)
@@ -195,6 +209,8 @@ struct RawSpec {
     cloud_provider: Option<Either<std::collections::BTreeMap<String, IgnoredAny>>>,
     config_base: Option<String>,
     config_store: Option<Either<ConfigStore>>,
+    dns_controller_gossip_config: Option<IgnoredAny>,
+    gossip_config: Option<IgnoredAny>,
     karpenter: Option<Karpenter>,
     key_store: Option<String>,
     etcd_clusters: Option<Vec<Etcd>>,
@@ -238,6 +254,7 @@ pub(super) struct ApiSpec {
 #[serde(rename_all = "camelCase")]
 struct LoadBalancer {
     class: Option<String>,
+    cross_zone_load_balancing: Option<bool>,
     r#type: Option<String>,
     ssl_certificate: Option<String>,
     #[serde(alias = "useForInternalAPI")]

@@ -3,6 +3,8 @@
 use std::fmt;
 use std::str::FromStr;
 
+use super::phase::Phase;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum ClassicStage {
     /// Both load balancers serve. DNS records and outputs stay on the Classic one.
@@ -14,11 +16,25 @@ pub(crate) enum ClassicStage {
     Delete,
 }
 
+impl ClassicStage {
+    pub(crate) const ALL: [Self; 4] = [Self::Keep, Self::Switch, Self::Detach, Self::Delete];
+
+    /// The phase that its apply completes.
+    pub(crate) fn phase(self) -> Phase {
+        match self {
+            Self::Keep => Phase::Keep,
+            Self::Switch => Phase::Switch,
+            Self::Detach => Phase::Detach,
+            Self::Delete => Phase::Delete,
+        }
+    }
+}
+
 impl FromStr for ClassicStage {
     type Err = &'static str;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
-        let mut all = [Self::Keep, Self::Switch, Self::Detach, Self::Delete].into_iter();
+        let mut all = Self::ALL.into_iter();
         let found = all.find(|stage| stage.to_string() == text);
         found.ok_or("the stages are keep, switch, detach and delete")
     }
@@ -27,11 +43,6 @@ impl FromStr for ClassicStage {
 /// As `prepare --classic` takes it.
 impl fmt::Display for ClassicStage {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Self::Keep => "keep",
-            Self::Switch => "switch",
-            Self::Detach => "detach",
-            Self::Delete => "delete",
-        })
+        self.phase().fmt(f)
     }
 }

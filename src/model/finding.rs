@@ -87,10 +87,12 @@ pub enum FindingId {
     MigrationUnfinished,
     /// A stage of the migration comes before an earlier phase is done.
     StageTooEarly,
+    /// The Terraform plan applies a stage, and a source that would show an earlier phase was not read.
+    StageUnverified,
 }
 
 impl FindingId {
-    pub(crate) const ALL: [Self; 32] = [
+    pub(crate) const ALL: [Self; 33] = [
         Self::SourceConflict,
         Self::KubeconfigInvalid,
         Self::ServerUnresolvable,
@@ -123,6 +125,7 @@ impl FindingId {
         Self::LbStillAttached,
         Self::MigrationUnfinished,
         Self::StageTooEarly,
+        Self::StageUnverified,
     ];
 }
 

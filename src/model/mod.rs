@@ -10,6 +10,7 @@ mod load_balancer;
 mod location;
 mod node_target;
 mod options;
+mod phase;
 mod program;
 mod progress;
 mod san;
@@ -29,6 +30,7 @@ pub(crate) use load_balancer::{
 pub(crate) use location::Location;
 pub(crate) use node_target::NodeTarget;
 pub(crate) use options::{Network, Options, RELOAD_TIMEOUT, Repair, Via};
+pub use phase::{Pause, Phase};
 pub(crate) use program::Program;
 pub(crate) use progress::{Progress, Silent};
 pub(crate) use san::San;

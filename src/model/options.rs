@@ -33,6 +33,10 @@ pub(crate) struct Options {
     pub(crate) no_tls_server_name: bool,
     pub(crate) expiry_warning: Option<Duration>,
     pub(crate) strict: bool,
+    /// `--wait` was given.
+    pub(crate) waits: bool,
+    /// An earlier look of that wait found an NLB that did not serve yet.
+    pub(crate) awaits_nlb: bool,
     pub(crate) allow: Vec<FindingId>,
     pub(crate) only: Option<Repair>,
     pub(crate) ca_key: Option<Input>,

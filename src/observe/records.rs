@@ -3,7 +3,7 @@
 use super::aws::Listing;
 use super::{Observer, Source};
 use crate::kops::Render;
-use crate::model::ClusterName;
+use crate::model::{AutoScalingGroup, ClusterName};
 use crate::pki::Certificate;
 use crate::sources::store::StoreContents;
 use crate::sources::terraform;
@@ -57,6 +57,18 @@ impl Records {
 
     pub(crate) fn in_store(&self) -> Option<&Render> {
         Some(&self.store.read()?.render)
+    }
+
+    /// The Auto Scaling groups as AWS has them, or else as Terraform's state does.
+    pub(crate) fn groups(&self) -> &[AutoScalingGroup] {
+        let live = self
+            .aws
+            .read()
+            .and_then(|listing| listing.groups.as_ref().ok());
+        let recorded = self.terraform.read().map(|one| &one.attachments.groups);
+        live.filter(|groups| !groups.is_empty())
+            .or(recorded)
+            .map_or(&[], Vec::as_slice)
     }
 
     /// All three, the newest first.

@@ -134,10 +134,7 @@ async fn probe(observer: &Observer, records: Records) -> Observation {
     let targets =
         OptionFuture::from(live.map(|(region, live)| observer.target_health(region, live)));
     // Where the API's DNS record leads shows how far a migration has got.
-    let record = endpoint
-        .kept_classic
-        .as_ref()
-        .map(|_| profile.public_name());
+    let record = endpoint.kept_classic().map(|_| profile.public_name());
     let mut names = endpoint.superseded.clone();
     names.extend(record.filter(|name| !profile.is_unpublished(name)));
     names.extend(resolve::names_to_look_up(&profile, &endpoint));

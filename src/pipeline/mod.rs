@@ -56,7 +56,10 @@ impl<'a> Run<'a> {
     ) -> Result<Self> {
         options.validate()?;
         Ok(Self {
-            options: Arc::new(options),
+            options: Arc::new(Options {
+                waits: wait.is_some(),
+                ..options
+            }),
             progress,
             wait: Wait::new(wait),
         })
@@ -86,10 +89,7 @@ impl<'a> Run<'a> {
     pub(crate) async fn plan(&mut self) -> Result<Planned> {
         let observed = self.ready(Purpose::Plan).await?;
         let now = OffsetDateTime::now_utc();
-        let has_waited = self.wait.is_set();
-        let plans = cores::map(&observed.clusters, |seen| {
-            plan::plan(&resolve(seen, now), has_waited)
-        });
+        let plans = cores::map(&observed.clusters, |seen| plan::plan(&resolve(seen, now)));
         Ok(Planned {
             observed,
             plans,
@@ -190,10 +190,21 @@ impl<'a> Run<'a> {
     }
 
     async fn gather(
-        &self,
+        &mut self,
         purpose: Purpose,
         previous: Option<&Observations>,
     ) -> Result<Observations> {
+        // If AWS fails from here on, the migration may drop out of sight. The wait must not end for that.
+        let awaits_nlb = |seen| {
+            resolve(seen, OffsetDateTime::now_utc())
+                .migration
+                .is_some_and(|one| one.awaits_nlb())
+        };
+        if self.options.waits
+            && previous.is_some_and(|observed| observed.clusters.iter().any(awaits_nlb))
+        {
+            Arc::make_mut(&mut self.options).awaits_nlb = true;
+        }
         Box::pin(gather::gather(
             &self.options,
             purpose,

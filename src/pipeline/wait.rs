@@ -5,8 +5,8 @@ use std::time::{Duration, Instant};
 use crate::diagnose::Diagnosis;
 use crate::model::{Progress, Severity};
 use crate::observe::Source;
-use crate::resolve::{Api, Client, Cluster};
-use crate::support::error::ErrorKind;
+use crate::resolve::{Api, Client, Cluster, Migration};
+use crate::support::error::{Error, ErrorKind};
 use crate::support::words::list;
 
 pub(super) struct Wait {
@@ -20,10 +20,6 @@ impl Wait {
             deadline: limit.map(|limit| Instant::now() + limit),
             pause: Duration::from_millis(500),
         }
-    }
-
-    pub(super) fn is_set(&self) -> bool {
-        self.deadline.is_some()
     }
 
     pub(super) fn has_time(&self) -> bool {
@@ -56,11 +52,7 @@ pub(super) fn passing_fault(cluster: &Cluster<'_>, diagnosis: &Diagnosis<'_>) ->
     if let Some(error) = cluster.readings.failure {
         return error.is_transient().then(|| error.to_string());
     }
-    if let Some(error) = cluster
-        .readings
-        .why_not_told()
-        .filter(|error| error.is_transient())
-    {
+    if let Some(error) = cluster.why_not_told().filter(Error::is_transient) {
         return Some(error.to_string());
     }
     if diagnosis.has_nothing_to_judge {
@@ -82,13 +74,16 @@ pub(super) fn passing_obstacle(cluster: &Cluster<'_>) -> Option<String> {
     if let Some(error) = readings.failure {
         return error.is_transient().then(|| error.to_string());
     }
+    if let Some(error) = cluster.why_nlb_is_unseen() {
+        return error.is_transient().then(|| error.to_string());
+    }
     match (readings.node_failure, cluster.endpoint.address()) {
         _ if readings.why_not_probed.is_some() => None,
         (Some(error), _) if matches!(error.kind, ErrorKind::Denied | ErrorKind::LoginRequired) => {
             None
         }
         (Some(error), _) => Some(format!("{}: {}", error.subject, error.cause)),
-        (None, Some(api)) if cluster.migration.is_nlb_pending => {
+        (None, Some(api)) if cluster.migration.iter().any(Migration::awaits_nlb) => {
             Some(format!("{api} does not serve yet"))
         }
         _ if cluster.kubeconfig_works()

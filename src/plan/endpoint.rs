@@ -1,9 +1,9 @@
 //! What any client needs in order to reach the API with TLS verified: `kopsan endpoint`.
 
 use super::entry::EntryRepair;
-use crate::model::{Address, Host};
+use crate::model::{Address, Host, LoadBalancer};
 use crate::pki::Certificate;
-use crate::resolve::Cluster;
+use crate::resolve::{Client, Cluster, Migration};
 use crate::sources::kubeconfig::Fields;
 
 #[derive(Debug)]
@@ -20,20 +20,10 @@ pub(crate) struct Connection {
 /// `None` if no address of the API is known.
 pub(crate) fn connection(cluster: &Cluster<'_>) -> Option<Connection> {
     let endpoint = &cluster.endpoint;
-    if let (Some(host), Some(api), true) = (
-        &endpoint.kept_classic,
-        endpoint.address(),
-        cluster.migration.is_nlb_pending,
-    ) {
-        return Some(Connection {
-            address: Address {
-                host: host.clone(),
-                port: api.port,
-            },
-            server_name: Some(cluster.profile.internal_name()),
-            cas: cluster.ca.known.trusted.clone(),
-            is_verified: false,
-        });
+    let is_held =
+        cluster.migration.iter().any(Migration::holds_clients) && !endpoint.is_from_flag();
+    if let Some(classic) = endpoint.kept_classic().filter(|_| is_held) {
+        return at_classic(cluster, classic);
     }
     for client in &cluster.clients {
         let repair = EntryRepair::new(cluster, client);
@@ -80,4 +70,27 @@ pub(crate) fn connection(cluster: &Cluster<'_>) -> Option<Connection> {
         connection.address.host = cluster.served.acm_name.clone()?;
     }
     Some(connection)
+}
+
+/// Until the NLB serves. `None` behind an ACM certificate, whose name only its owner knows.
+fn at_classic(cluster: &Cluster<'_>, classic: &LoadBalancer) -> Option<Connection> {
+    let listener = classic.listeners.iter().find(|one| !one.terminates_tls)?;
+    let address = Address {
+        host: classic.host.clone(),
+        port: listener.port,
+    };
+    let (name, cas) = (cluster.profile.internal_name(), &cluster.ca.roots);
+    let there = cluster
+        .clients
+        .iter()
+        .filter(|one| one.entry.address() == Some(&address));
+    let mut verdicts = there
+        .flat_map(Client::chains)
+        .map(|chain| chain.verifies(cas, &name, cluster.now));
+    Some(Connection {
+        is_verified: verdicts.next() == Some(true) && verdicts.all(|verifies| verifies),
+        address,
+        server_name: Some(name),
+        cas: cas.clone(),
+    })
 }

@@ -2,9 +2,9 @@
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 
-use crate::model::{Address, Host, San};
+use crate::model::{Address, ClassicStage, Host, San};
 use crate::pki::{Certificate, Chain, pem_of};
-use crate::resolve::{Client, Cluster, Destination, Route};
+use crate::resolve::{Client, Cluster, Destination, Migration, Route};
 use crate::sources::kubeconfig::Fields;
 use crate::sources::probe::Probe;
 
@@ -162,12 +162,17 @@ impl<'a> EntryRepair<'a> {
             .entry
             .address()
             .is_some_and(|own| superseded.contains(&own.host));
-        client.connects() && (client.route == Route::Answered || exists)
+        let is_detached =
+            (self.cluster.migration.iter()).any(|one| one.applied == Some(ClassicStage::Detach));
+        client.connects() && (client.route == Route::Answered || (exists && !is_detached))
     }
 
     fn serves(&self, api: &CandidateServer<'_>) -> bool {
         let is_own = self.client.entry.address() == Some(&api.address);
-        is_own || (self.is_signed(api) && !self.cluster.migration.is_nlb_pending)
+        // Whoever names the NLB with `--endpoint` has decided, and AWS is not asked then.
+        let is_held = self.cluster.migration.iter().any(Migration::awaits_nlb)
+            && !self.cluster.endpoint.is_from_flag();
+        is_own || (self.is_signed(api) && !is_held)
     }
 
     /// The API's address, on the port that suits this entry.

@@ -25,8 +25,7 @@ use crate::model::Repair;
 use crate::resolve::{Cluster, Permission, Pin};
 use crate::sources::kubeconfig::Origin;
 
-/// `has_waited` says whether `--wait` was given.
-pub(crate) fn plan(cluster: &Cluster<'_>, has_waited: bool) -> Plan {
+pub(crate) fn plan(cluster: &Cluster<'_>) -> Plan {
     let options = cluster.options;
     let region = options.region.as_deref().or(cluster.place.region);
     let mut plan = Plan {
@@ -81,11 +80,6 @@ pub(crate) fn plan(cluster: &Cluster<'_>, has_waited: bool) -> Plan {
         }
         plan.steps.splice(..0, first);
         plan.steps.extend(last);
-    }
-    // A migration waits with `fix --wait`, also under hosted DNS, where no entry has to move.
-    if has_waited && cluster.migration.is_nlb_pending && plan.refusals.is_empty() {
-        let nlb = cluster.endpoint.address().cloned();
-        plan.refusals.extend(nlb.map(Refusal::Migration));
     }
     plan
 }

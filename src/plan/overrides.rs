@@ -2,9 +2,11 @@
 
 use serde::Serialize;
 
-use crate::resolve::{Cluster, Preparation};
-use crate::sources::terraform::PreparedFiles;
-use crate::support::error::Result;
+use crate::model::{ClassicStage, Phase};
+use crate::resolve::{Allowed, Cluster, Preparation};
+use crate::sources::terraform::{Overrides, PreparedFiles};
+use crate::support::error::{Error, Result};
+use crate::support::words::list;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum PrepareMode {
@@ -49,6 +51,9 @@ pub(crate) fn plan<'a>(
     let preparation = preparation.map(Result::as_ref).transpose();
     let preparation = preparation.map_err(Clone::clone)?;
     let wanted = preparation.and_then(|one| one.wanted.as_ref());
+    let stage = wanted.and_then(Overrides::stage);
+    let allowed = Allowed::unless_forbidden(cluster.and_then(|one| one.migration.as_ref()), stage);
+    let allowed = allowed.map_err(|phase| too_early(cluster, stage, phase))?;
     let status = match (mode, files.are_absent(), preparation, wanted) {
         (_, true, None, _) => PrepareStatus::NothingToRemove,
         (.., Some(one), _) if one.is_current => PrepareStatus::Current,
@@ -63,11 +68,32 @@ pub(crate) fn plan<'a>(
     if let (PrepareStatus::Written | PrepareStatus::Removed, Some(error)) = (status, &files.lost) {
         return Err(error.clone());
     }
-    let written = wanted.filter(|_| status == PrepareStatus::Written);
+    let written = cluster.filter(|_| status == PrepareStatus::Written);
     Ok(OverridesPlan {
         files,
         preparation,
         status,
-        text: written.map(|one| one.text()),
+        text: written.and_then(|one| one.prepared_text(allowed)),
     })
+}
+
+fn too_early(cluster: Option<&Cluster<'_>>, stage: Option<ClassicStage>, phase: Phase) -> Error {
+    let earlier = ClassicStage::ALL
+        .into_iter()
+        .find(|one| one.phase() == phase);
+    let remedy =
+        earlier.map(|stage| format!("Run `kopsan prepare --classic {stage}` and apply first. "));
+    let types = list(
+        cluster
+            .iter()
+            .flat_map(|one| &one.groups.untargetable_machine_types),
+    );
+    let cause = match phase {
+        Phase::ChangeMachineType => format!(
+            "comes too early, since an NLB cannot have an API node of type {types} as its target"
+        ),
+        _ => format!("comes too early, since the phase `{phase}` is not done"),
+    };
+    let remedy = remedy.unwrap_or_default() + "`kopsan check` prints the steps.";
+    Error::new(format!("--classic {}", list(stage)), cause, remedy)
 }

@@ -31,8 +31,6 @@ pub(crate) enum Refusal {
     Entry(String, SecretField),
     /// That entry works, and this address has not been seen to.
     Move(String, Address),
-    /// `--wait` has run out, and the NLB at this address does not serve yet.
-    Migration(Address),
     /// This Secret shares no CA with the cluster.
     AnotherCluster(Origin),
     Store(Unissuable),

@@ -1,11 +1,12 @@
 //! Puts next steps into words. `next_steps`, `remedy` and `owed` are all made from them.
 
-use super::NextStep;
+use super::step_ids::id;
 use super::tasks::by_hand;
+use super::types::{self, NextStep};
 use crate::advise::{self, Action, CloudOnly, Roll, RollPurpose, SpecEdit};
 use crate::kops::Role;
-use crate::model::{ClassicStage, Cloud};
-use crate::resolve::{Cluster, Coverage, Gossip, Templates};
+use crate::model::{ClassicStage, Cloud, Pause};
+use crate::resolve::{Cluster, Coverage, Listed, Templates};
 use crate::support::words::{inert, list};
 
 pub(super) fn worded<'a>(
@@ -43,10 +44,10 @@ fn next_step(cluster: &Cluster<'_>, step: &advise::NextStep) -> NextStep {
     let mut summary = summary(cluster, &step.action);
     let piped = match step.action {
         _ if step.command.is_some() => None,
-        Action::Fix { .. } | Action::FixAfterApply => Some("fix"),
+        Action::Fix { .. } | Action::FixAfterApply | Action::MoveKubeconfig => Some("fix"),
         Action::AwaitNlb => Some("fix --wait 15m"),
         Action::Install { .. } => Some("fix --via ssh"),
-        Action::Wait => Some("check --wait 15m"),
+        Action::Wait | Action::WaitForNlb => Some("check --wait 15m"),
         _ => None,
     };
     if let Some(verb) = piped {
@@ -70,11 +71,15 @@ fn next_step(cluster: &Cluster<'_>, step: &advise::NextStep) -> NextStep {
         }
     });
     NextStep {
+        id: id(&step.action).to_owned(),
         summary: inert(&summary),
-        command: step
-            .command
-            .as_ref()
-            .map(|command| inert(&command.to_string())),
+        command: (step.command.as_ref()).map(|command| inert(&command.to_string())),
+        pauses: step.pauses(cluster),
+        edits: match &step.action {
+            Action::EditSpec(edits) => edits.iter().flat_map(fields).collect(),
+            _ => Vec::new(),
+        },
+        cloudonly_if_workers_are_out: matches!(&step.action, Action::Roll(roll) if roll.cloud_only == CloudOnly::IfWorkersAreOut),
         disruptive: step.is_disruptive(),
         alternative: alternative
             .filter(|other| other.command.is_some())
@@ -109,11 +114,37 @@ fn summary(cluster: &Cluster<'_>, action: &Action) -> String {
         Action::ApplyToControlPlane => {
             "Apply to the control plane alone, since no kubelet may be newer than an API server"
         }
-        Action::ApplyWithoutInternalName => {
+        Action::ApplyWithPause(Pause::InternalApiRecord) => {
             "Apply; this deletes the record of api.internal, so workers are cut off from the API until \
              the next step is done"
         }
+        Action::ApplyWithPause(Pause::NlbReplaced) => {
+            "Apply; this replaces the NLB, so the API is down until the new one serves, and the gate \
+             needs --allow lb-will-change"
+        }
+        Action::ApplyWithPause(_) => {
+            "Apply; clients of the ACM certificate are cut off from here on"
+        }
+        Action::ApplyAndEndGossip => {
+            "Apply, and do not stop before the workers are replaced: old workers can no longer follow a \
+             new control plane node"
+        }
+        Action::GoBack(_) => "Go back, so that the Classic load balancer serves its clients again",
+        Action::RemoveFiles => {
+            "Remove kopsan's files, which keep a Classic load balancer that is gone"
+        }
+        Action::WaitForNlb => "Wait until the NLB serves",
+        Action::MoveKubeconfig => "Point your kubeconfig at the NLB",
+        Action::BalanceAcrossZones => {
+            "Have the Classic load balancer use every zone, so that none of its addresses fails while a node is replaced"
+        }
         Action::AwaitNlb => "Wait until the NLB serves, and point the kubeconfig at it",
+        Action::Detach
+            if (cluster.instances.dangling.iter())
+                .any(|one| matches!(one.listed, Listed::TargetGroup(_))) =>
+        {
+            "Take that target group off the group"
+        }
         Action::Detach => "Take that load balancer off the group",
         Action::RefreshState => "Record that in Terraform's state",
         Action::Uncordon => {
@@ -194,11 +225,44 @@ fn spec_edit(cluster: &Cluster<'_>, edit: &SpecEdit) -> String {
         SpecEdit::KeepKubernetes(version) => format!(
             "set spec.kubernetesVersion back to {version} until the migration is done, since no kubelet may be newer than an API server"
         ),
-        SpecEdit::KeepGossip => "set spec.topology.dns.type back to Public until kops is 1.36, since before that \
-             workers cannot join by address until the control plane has left gossip".to_owned(),
+        SpecEdit::KeepGossip => "set spec.topology.dns.type back to Public, since it is too early to leave gossip".to_owned(),
+        SpecEdit::KeepClassic => "set spec.api.loadBalancer.class back to Classic until the API's nodes are of a type that an NLB can target".to_owned(),
+        SpecEdit::BalanceAcrossZones => "set spec.api.loadBalancer.crossZoneLoadBalancing to true".to_owned(),
+        SpecEdit::Remove(field) => format!("remove {field}"),
         SpecEdit::UseNlb => "set spec.api.loadBalancer.class to Network".to_owned(),
         SpecEdit::UseNoDns => {
             "set spec.topology.dns.type to None (the cluster keeps its name)".to_owned()
+        }
+    }
+}
+
+fn fields(edit: &SpecEdit) -> Vec<types::SpecEdit> {
+    let one = |field: &str, value: Option<&str>| types::SpecEdit {
+        field: field.to_owned(),
+        value: value.map(inert),
+    };
+    let (class, dns) = ("spec.api.loadBalancer.class", "spec.topology.dns.type");
+    match edit {
+        SpecEdit::AddNames(names) => names
+            .iter()
+            .map(|name| one("spec.additionalSans", Some(&name.to_string())))
+            .collect(),
+        SpecEdit::AddLoadBalancer | SpecEdit::UseNlb => vec![one(class, Some("Network"))],
+        SpecEdit::UseNoDns => vec![one(dns, Some("None"))],
+        SpecEdit::RemoveAcmCertificate => vec![
+            one("spec.api.loadBalancer.sslCertificate", None),
+            one("spec.api.loadBalancer.sslPolicy", None),
+        ],
+        SpecEdit::RemoveInternalApi => vec![one("spec.api.loadBalancer.useForInternalApi", None)],
+        SpecEdit::BalanceAcrossZones => vec![one(
+            "spec.api.loadBalancer.crossZoneLoadBalancing",
+            Some("true"),
+        )],
+        SpecEdit::Remove(field) => vec![one(field, None)],
+        SpecEdit::KeepClassic => vec![one(class, Some("Classic"))],
+        SpecEdit::KeepGossip => vec![one(dns, Some("Public"))],
+        SpecEdit::KeepKubernetes(version) => {
+            vec![one("spec.kubernetesVersion", Some(&version.to_string()))]
         }
     }
 }
@@ -220,8 +284,11 @@ fn roll(
     };
     let how = match (cloud_only, role) {
         (CloudOnly::No, _) => "",
-        (CloudOnly::IfWorkersAreOut, _) => {
+        (CloudOnly::IfWorkersAreOut, Some(Role::ControlPlane | Role::ApiServer)) => {
             " (if no worker is Ready, add --cloudonly, which skips draining)"
+        }
+        (CloudOnly::IfWorkersAreOut, _) => {
+            " (if the old workers are not Ready, add --cloudonly, which skips draining)"
         }
         (CloudOnly::WorkersAreOut, Some(Role::Node)) => ", which cannot join; this skips draining",
         (CloudOnly::WorkersAreOut, _) => {
@@ -237,7 +304,7 @@ fn roll(
         (CloudOnly::Scaleway, _) => "; on Scaleway this skips draining",
     };
     let why = match purpose {
-        RollPurpose::Plain => "",
+        RollPurpose::Plain | RollPurpose::BehindNlb => "",
         RollPurpose::Renew => {
             ", whose kubelet certificates expire in the same month as the API server's"
         }
@@ -245,20 +312,15 @@ fn roll(
             " that needs it, so that api.internal is published for the workers"
         }
         RollPurpose::LeaveGossip => " first, while gossip still runs",
-        RollPurpose::Pending if cluster.instances.workers == Templates::Outdated => {
+        RollPurpose::Pending if cluster.instances.workers.are_outdated() => {
             " that run an earlier launch template"
         }
         RollPurpose::Pending => " that run an earlier launch template, if there are any",
     };
     // What is applied no longer shows whether it raised the version.
-    let unless = match (
-        purpose,
-        cluster.instances.control_plane,
-        cluster.migration.gossip,
-    ) {
-        (RollPurpose::LeaveGossip, _, Gossip::Ending)
-        | (RollPurpose::Pending | RollPurpose::Renew, Templates::Unknown, _)
-        | (RollPurpose::Renew, Templates::Denied, _) => {
+    let unless = match (purpose, cluster.instances.control_plane) {
+        (RollPurpose::Pending | RollPurpose::Renew, Templates::Unknown)
+        | (RollPurpose::Renew, Templates::Denied) => {
             "; if the last apply raised kubernetesVersion, the control plane goes first"
         }
         _ => "",

@@ -2,7 +2,7 @@
 
 use super::{
     Certificate, CertificateRole, Cluster, Finding, FindingId, Note, Overview, Report, Severity,
-    StepStatus, advice, conflicts, faults, sources, steps, views,
+    StepStatus, advice, conflicts, faults, migration, sources, steps, views,
 };
 use crate::advise::Advice;
 use crate::apply::{StepOutcome, Undone};
@@ -21,9 +21,8 @@ pub(crate) fn checked(
     refusals: &[Refusal],
 ) -> Cluster {
     let readings = &cluster.readings;
-    let error = readings
+    let error = cluster
         .why_not_told()
-        .cloned()
         .or_else(|| nothing_to_judge(cluster, diagnosis));
     let all = Advice::of(cluster, diagnosis, more, refusals);
     let permanent = all.next_steps().filter(|step| step.is_permanent());
@@ -46,6 +45,9 @@ pub(crate) fn checked(
         next_steps: advice::worded(cluster, all.next_steps()),
         owed: (!permanent.is_empty()).then(|| advice::as_text(&permanent)),
         certificates: certificates(cluster),
+        migration: (cluster.migration.iter().filter(|_| !readings.lacks_input))
+            .map(|one| migration::table(cluster, one, &all))
+            .next(),
         error: error.map(|error| inert(&error.to_string())),
         login: login.map(|error| inert(&error.remedy)),
         unread: readings.unread().map(|(name, _)| name).collect(),
@@ -220,7 +222,7 @@ fn overview(cluster: &resolve::Cluster<'_>, diagnosis: &Diagnosis<'_>) -> Overvi
             .min(),
         is_ready: match blockers {
             Some((gossip, classic)) => (classic || (gossip && is_dns_known)).then_some(false),
-            None => is_judged.then_some(true),
+            None => is_judged.then_some(cluster.migration.is_none()),
         },
     }
 }

@@ -91,9 +91,6 @@ pub(super) fn refusal(cluster: &Cluster<'_>, refusal: &Refusal) -> String {
         Refusal::Move(name, address) => {
             format!("Entry {name:?} is not moved: {}.", unanswered(address))
         }
-        Refusal::Migration(nlb) => {
-            format!("Do not go on with the migration: {nlb} has not been seen to serve yet.")
-        }
         Refusal::AnotherCluster(origin) => {
             format!("{origin} is not edited, because it and the cluster share no CA.")
         }

@@ -4,10 +4,11 @@ use super::conflicts::conflict;
 use super::{entry_name, network};
 use crate::diagnose::Fault;
 use crate::kops::{CONTROLLER_PORT, DnsMode, NearMiss, Selection};
-use crate::model::Address;
+use crate::model::{Address, Class};
 use crate::pki::{Distrust, Validity};
-use crate::resolve::{Api, CertificateDates, Client, Cluster, Owner, SignIn};
-use crate::sources::terraform::PlannedChange;
+use crate::resolve::{
+    Api, CertificateDates, Client, Cluster, Dangling, Listed, Owner, PlannedChange, SignIn, Witness,
+};
 use crate::support::words::{count, list, moment};
 
 pub(super) fn message(cluster: &Cluster<'_>, fault: &Fault<'_>) -> String {
@@ -166,12 +167,27 @@ pub(super) fn message(cluster: &Cluster<'_>, fault: &Fault<'_>) -> String {
         ),
         Fault::ClosesPorts(ports) => format!(
             "the plan deletes the listener of the API's load balancer on port {}, so {}",
-            list(ports),
-            match ports.as_slice() {
+            list(*ports),
+            match ports {
                 [CONTROLLER_PORT] => "new workers will not reach kops-controller and cannot join",
                 _ => "whatever connects there will be cut off",
             }
         ),
+        Fault::NoHealthyTargetYet(port) => {
+            format!("the NLB has no healthy target on port {port} yet")
+        }
+        Fault::ClosesClassic(rules) => format!(
+            "the plan deletes {}, so the Classic load balancer will pass nothing on while it still has clients",
+            list(*rules)
+        ),
+        Fault::Leftovers(all) => format!(
+            "the API has moved from {}, which Terraform does not manage and kops does not prune with --target=terraform",
+            list(all.iter().map(|one| match one.class {
+                Class::Classic => format!("the Classic load balancer {}", one.host),
+                Class::Network => format!("the superseded NLB {}", one.host),
+            }))
+        ),
+        Fault::StillAttached(all) => still_attached(all),
         Fault::Migration(fault) => super::migration::message(cluster, fault),
     }
 }
@@ -272,7 +288,25 @@ fn api_tags(cluster: &Cluster<'_>) -> String {
     format!("Name=api.{name} and KubernetesCluster={name}")
 }
 
-fn planned(change: &PlannedChange) -> String {
+fn still_attached(all: &[Dangling<'_>]) -> String {
+    let Some(first) = all.first() else {
+        return String::new();
+    };
+    let groups = list(all.iter().map(|one| &one.group.name));
+    let what = match first.listed {
+        Listed::LoadBalancer(name) => format!("load balancer {name}"),
+        Listed::TargetGroup(arn) => format!("target group {arn}"),
+    };
+    let fact = match first.shown_by {
+        Witness::Plan => format!("the plan deletes {what}, which is still listed by {groups}"),
+        Witness::Aws | Witness::State => format!("{what} is deleted, but still listed by {groups}"),
+    };
+    format!(
+        "{fact}; AWS starts no instance in such a group, so a rolling update stalls or loses a node for good"
+    )
+}
+
+fn planned(change: &PlannedChange<'_>) -> String {
     let how = match change {
         PlannedChange::Keeps => return "the plan keeps the load balancer".to_owned(),
         PlannedChange::CreatesFirst(new) => {
@@ -282,6 +316,11 @@ fn planned(change: &PlannedChange) -> String {
         }
         PlannedChange::Destroys(old) => {
             return format!("the plan destroys {old}, so every kubeconfig that names it will fail");
+        }
+        PlannedChange::GivesUp(nlb) => {
+            return format!(
+                "the plan gives up the migration and destroys {nlb}, so each client and worker that has moved to it will fail"
+            );
         }
         PlannedChange::Recreates(new) => {
             format!("recreates {new}, which was deleted outside Terraform")

@@ -46,7 +46,7 @@ pub(super) fn way_round(cluster: &Cluster<'_>, name: &str) -> Option<String> {
     let reason = group.map_or_else(elsewhere, |group| group.uncovered)?;
     let again = "run kops update cluster and kopsan prepare again.";
     let mut other = format!("Once the load balancer exists, {again} ");
-    if !cluster.next_rules.finds_addresses_in_any_vpc {
+    if !cluster.profile.finds_addresses_in_any_vpc() {
         other += "This kops finds an NLB's private addresses only in a VPC that it did not create (spec.networkID). ";
     }
     other += "Or run these nodes in an instance group that has an autoscaling group.";

@@ -1,16 +1,36 @@
-//! Each point of a migration in one sentence.
+//! A migration in words: its findings, and its table.
 
+use super::advice::worded;
+use super::phase_evidence::evidence;
+use super::types::{Migration, PhaseReport, PhaseStatus};
+use crate::advise::Advice;
 use crate::diagnose::MigrationFault;
-use crate::model::{Class, ClassicStage};
-use crate::resolve::{Cluster, Dangling, Witness};
-use crate::support::words::list;
+use crate::model::{ClassicStage, Phase};
+use crate::resolve::{self, Cluster, Status};
+use crate::support::words::inert;
 
 pub(super) fn message(cluster: &Cluster<'_>, fault: &MigrationFault<'_>) -> String {
+    let because = |phase: &Phase| {
+        let status = cluster
+            .migration
+            .as_ref()
+            .map_or(&Status::NotNeeded, |one| one.status(*phase));
+        let how = if status.is_due() {
+            "is not done"
+        } else {
+            "was not seen to be done"
+        };
+        format!(
+            "the phase {phase} {how}: {}",
+            evidence(cluster, *phase, status)
+        )
+    };
     match fault {
         MigrationFault::UpgradeBlocked { gossip, classic } => {
-            let by_name = match cluster.profile.spec {
-                Some(_) => "",
-                None => " (to judge by its name)",
+            let by_name = if cluster.profile.spec.is_some() {
+                ""
+            } else {
+                " (to judge by its name)"
             };
             match (gossip, classic) {
                 (true, true) => {
@@ -20,53 +40,86 @@ pub(super) fn message(cluster: &Cluster<'_>, fault: &MigrationFault<'_>) -> Stri
                 (false, _) => "kops 1.37 refuses a Classic load balancer".to_owned(),
             }
         }
-        MigrationFault::ClassicKept(classic, stage) => {
-            let state = match stage {
-                ClassicStage::Keep if cluster.migration.is_nlb_pending => {
-                    "serves while the NLB is not ready yet"
-                }
-                ClassicStage::Keep => "still serves beside the NLB",
-                ClassicStage::Switch => "still serves, and the API's DNS record is on the NLB",
-                ClassicStage::Detach | ClassicStage::Delete => {
+        MigrationFault::ClassicKept(migration) => {
+            let Some(classic) = cluster.endpoint.kept_classic() else {
+                return "the files keep a Classic load balancer, and neither the state nor AWS was read to see how far that has got".to_owned();
+            };
+            let state = match migration.applied {
+                Some(ClassicStage::Detach) => {
                     "is detached from the control plane and not deleted yet"
                 }
+                _ if migration.is_pending(Phase::EditSpec) => {
+                    "is in the spec again, and the NLB still exists"
+                }
+                Some(ClassicStage::Switch) => {
+                    "still serves, and the API's DNS record is on the NLB"
+                }
+                _ if migration.holds_clients() => "serves while the NLB has not been seen to",
+                _ => "still serves beside the NLB",
             };
             format!("the Classic load balancer {} {state}", classic.host)
         }
         MigrationFault::AddsNlb(resource) => {
             format!("the plan creates {resource} and keeps the Classic load balancer beside it")
         }
-        MigrationFault::Leftovers(all) => format!(
-            "the API has moved from {}, which Terraform does not manage and kops does not prune with --target=terraform",
-            list(all.iter().map(|one| match one.class {
-                Class::Classic => format!("the Classic load balancer {}", one.host),
-                Class::Network => format!("the superseded NLB {}", one.host),
-            }))
+        MigrationFault::NlbDoesNotServe(migration) => format!(
+            "the NLB has not been seen to serve yet: {}",
+            evidence(
+                cluster,
+                Phase::NlbServes,
+                migration.status(Phase::NlbServes)
+            )
         ),
-        MigrationFault::StageTooEarly => {
-            "the plan leaves the Classic load balancer before the nodes are replaced".to_owned()
+        MigrationFault::PreparedEarly(stage, phase) => format!(
+            "kopsan's files are at the stage {stage}, and {}",
+            because(phase)
+        ),
+        MigrationFault::PlannedEarly(stage, phase) => {
+            format!("the plan applies the stage {stage}, and {}", because(phase))
         }
-        MigrationFault::StillAttached(all) => still_attached(all),
+        MigrationFault::AppliedEarly(stage, phase) => format!(
+            "the stage {stage} has cut off the Classic load balancer's clients, and {}",
+            because(phase)
+        ),
     }
 }
 
-fn still_attached(all: &[Dangling<'_>]) -> String {
-    let Some(first) = all.first() else {
-        return String::new();
+pub(super) fn table(
+    cluster: &Cluster<'_>,
+    migration: &resolve::Migration,
+    advice: &Advice,
+) -> Migration {
+    let row = |(phase, status): &(Phase, Status)| PhaseReport {
+        id: *phase,
+        status: match status {
+            Status::NotNeeded => PhaseStatus::NotNeeded,
+            Status::Done(_) => PhaseStatus::Done,
+            Status::Due(_) => PhaseStatus::Due,
+            Status::Unknown(_) => PhaseStatus::Unknown,
+        },
+        evidence: inert(&evidence(cluster, *phase, status)),
+        steps: worded(
+            cluster,
+            advice
+                .phases
+                .iter()
+                .filter(|one| one.0 == *phase)
+                .flat_map(|one| &one.1),
+        ),
     };
-    let (name, groups) = (
-        first.load_balancer,
-        list(all.iter().map(|one| &one.group.name)),
-    );
-    let fact = match first.shown_by {
-        Witness::Plan => {
-            format!("the plan deletes load balancer {name}, which is still listed by {groups}")
-        }
-        Witness::Aws | Witness::State => {
-            format!("load balancer {name} is deleted, but still listed by {groups}")
-        }
-    };
-    format!(
-        "{fact}; AWS starts no instance in such a group, so a rolling update stalls or loses a node for good"
-    )
+    let leaves = [
+        ("gossip", migration.leaves_gossip),
+        ("classic", migration.leaves_classic),
+    ];
+    Migration {
+        leaves: leaves
+            .iter()
+            .filter(|one| one.1)
+            .map(|one| one.0.to_owned())
+            .collect(),
+        stage: migration.applied.map(|stage| stage.to_string()),
+        next: migration.next(),
+        pauses: migration.pauses.clone(),
+        phases: migration.phases.iter().map(row).collect(),
+    }
 }

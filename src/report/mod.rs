@@ -15,9 +15,11 @@ mod groups;
 mod junit;
 mod migration;
 mod network;
+mod phase_evidence;
 pub(crate) mod prepare;
 mod prometheus;
 mod sources;
+mod step_ids;
 mod steps;
 mod tally;
 mod tasks;
@@ -32,11 +34,11 @@ pub(crate) use github::github;
 pub(crate) use junit::junit;
 pub(crate) use prometheus::prometheus;
 
-pub use crate::model::{FindingId, Severity, StepKind, StepStatus};
+pub use crate::model::{FindingId, Pause, Phase, Severity, StepKind, StepStatus};
 
 use entry::entry_name;
 pub use types::{
-    Certificate, CertificateRole, Cluster, Finding, Identity, NextStep, Report, Source,
-    SourceStatus, Standing, Step, View,
+    Certificate, CertificateRole, Cluster, Finding, Identity, Migration, NextStep, PhaseReport,
+    PhaseStatus, Report, Source, SourceStatus, SpecEdit, Standing, Step, View,
 };
 use types::{Note, Overview};

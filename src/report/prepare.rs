@@ -22,6 +22,12 @@ const LOOKS_UP_ZONE: &str = "The render does not show whether the DNS zone is pr
     and like kops adds nothing if it is public.";
 const CHOSE_KEEP: &str = "kops no longer renders the Classic load balancer that this cluster had, so kopsan keeps it. \
     If it was never applied, run `kopsan prepare --remove` and then `kopsan prepare`.";
+const ONLY_GUARD: &str = "The files only stop a plan that would destroy a Classic load balancer of the API, and add outputs.";
+const SEES_NO_NODES: &str = "prepare sees no nodes. Before the apply, `kopsan check` tells whether this stage is too early.";
+const GIVES_UP: &str = "This render gives up the migration, and its apply destroys the NLB. That is safe only if no node was replaced \
+    and no client has moved. `kopsan check --terraform PLAN` looks at the nodes.";
+const ACCESS_LOGS: &str = "The spec has accessLog. Unless that bucket's policy lets delivery.logs.amazonaws.com write, \
+    the apply fails at the NLB.";
 const EARLIER_FORMAT: &str = "An earlier kopsan wrote these files, and they are still right. For the outputs and the guard of the newest format, \
     run `kopsan prepare --remove` and then `kopsan prepare`.";
 
@@ -122,12 +128,25 @@ impl PrepareReport {
             None => {}
         }
         if let Some(wanted) = &preparation.wanted {
+            if wanted.resources.is_empty() && wanted.classic.is_some() && wanted.stage().is_none() {
+                note(ONLY_GUARD);
+            }
             wanted.store.iter().for_each(|_| note(STORES_CERTIFICATE));
             wanted.zone.iter().for_each(|_| note(LOOKS_UP_ZONE));
             if preparation.is_current && files.format() < Some(FORMAT) {
                 note(EARLIER_FORMAT);
             }
             self.warnings.extend(git_ignore_warning(files));
+            self.warnings
+                .extend(wanted.gives_up_nlb.then(|| GIVES_UP.to_owned()));
+            let makes_nlb =
+                cluster.endpoint.nlb.is_none() && wanted.stage() <= Some(ClassicStage::Keep);
+            self.warnings
+                .extend((preparation.has_access_logs && makes_nlb).then(|| ACCESS_LOGS.to_owned()));
+            let types = list(&cluster.groups.untargetable_machine_types);
+            if wanted.classic.is_some() && !types.is_empty() {
+                self.warnings.push(format!("An NLB cannot have an API node of type {types} as its target. Change the machineType."));
+            }
         }
         let at_risk = list(cluster.groups_at_risk());
         if !at_risk.is_empty() {
@@ -168,6 +187,8 @@ impl PrepareReport {
         self.notes.push(format!(
             "The stage is --classic {stage}: after its apply {effect}."
         ));
+        let is_new = self.status == Status::Written && stage > ClassicStage::Keep;
+        self.notes.extend(is_new.then(|| SEES_NO_NODES.to_owned()));
     }
 
     fn version_note(&self, preparation: &Preparation) -> Option<String> {

@@ -98,11 +98,8 @@ pub(super) fn notes(cluster: &Cluster<'_>, of_checks: &[Remark]) -> Vec<Note> {
     if of_checks.contains(&Remark::WorkersOutdated) {
         notes.push("Some workers run an earlier launch template version, so they may lack the API's addresses.".to_owned());
     }
-    if of_checks.contains(&Remark::GossipMayRun) {
-        notes.push(
-            "Gossip runs until the control plane is replaced, and older workers need it."
-                .to_owned(),
-        );
+    if of_checks.contains(&Remark::WarmPoolUnread) {
+        notes.push("The instances of a warm pool were not read, which takes autoscaling:DescribeWarmPool. A rolling update replaces them too.".to_owned());
     }
     if let Some(error) = cluster.readings.aws_gap {
         notes.push(format!(

@@ -1,6 +1,8 @@
 //! Puts the steps that have no command into words.
 
+use super::phase_evidence::evidence;
 use crate::diagnose::Task;
+use crate::model::Pause;
 use crate::resolve::{Api, Cluster};
 use crate::support::words::list;
 
@@ -137,10 +139,36 @@ pub(super) fn by_hand(cluster: &Cluster<'_>, task: &Task) -> String {
         Task::RenewLater => {
             "Run kopsan fix in the certificate's last 30 days, since it renews no certificate earlier"
         }
-        Task::UpgradeKops => {
-            "Upgrade to kops 1.36, the last that can migrate this cluster. Go one minor version at a \
-             time, and for each one take the next steps up to the rolling updates. Finish any \
-             upgrade of Kubernetes before the migration's edit"
+        Task::UpgradeKops => return upgrade(cluster),
+        Task::DowngradeKops => {
+            "Use kops 1.36 for the next steps, since a later one cannot move a cluster off gossip"
+        }
+        Task::ChangeMachineType => {
+            return format!(
+                "With kops edit instancegroup, give the API's groups another machineType than {}, which an NLB cannot have as a target",
+                list(&cluster.groups.untargetable_machine_types)
+            );
+        }
+        Task::ReadPhase(phase) => {
+            let unread = cluster
+                .migration
+                .iter()
+                .map(|one| evidence(cluster, *phase, one.status(*phase)));
+            return format!(
+                "Let kopsan see the phase {phase}, and run it again: {}",
+                list(unread)
+            );
+        }
+        Task::KeepNlb => {
+            "Do not apply this plan. Nodes may have been replaced since the NLB was made, so finish the migration"
+        }
+        Task::ResetTargetGroups => {
+            "Do not apply this plan. Render in the folder that has kopsan's files of the migration, and run kopsan \
+             prepare there; or first take those target groups off the groups with aws autoscaling detach-load-balancer-target-groups"
+        }
+        Task::KeepRules => {
+            "Do not apply. Before kops 1.29 the render for an NLB drops those rules: run kopsan prepare \
+             again, which keeps them, or upgrade kops before the migration"
         }
         Task::DeleteApiServerGroups(groups) => {
             return format!(
@@ -161,7 +189,7 @@ pub(super) fn by_hand(cluster: &Cluster<'_>, task: &Task) -> String {
         }
         Task::ReplaceKarpenterNodes => {
             let groups = cluster
-                .migration
+                .groups
                 .karpenter_groups
                 .as_deref()
                 .unwrap_or_default();
@@ -176,8 +204,7 @@ pub(super) fn by_hand(cluster: &Cluster<'_>, task: &Task) -> String {
             );
         }
         Task::DiscardPlan => {
-            "Do not apply this plan, since it cuts off the clients of the Classic load balancer. \
-             That may go only after kopsan prepare --classic detach has been applied"
+            "Do not apply this plan, since it comes too early in the migration and would cut clients or workers off"
         }
         Task::KeepListener => {
             "Do not apply. Bring the listener back into the configuration, as kops renders it; if \
@@ -206,4 +233,19 @@ pub(super) fn by_hand(cluster: &Cluster<'_>, task: &Task) -> String {
         }
     };
     text.to_owned()
+}
+
+fn upgrade(cluster: &Cluster<'_>) -> String {
+    let mut text =
+        "Upgrade to kops 1.36, the last that can migrate this cluster. Go one minor version at a \
+        time, and for each one take the next steps up to the rolling updates. Finish any \
+        upgrade of Kubernetes before the migration's edit"
+            .to_owned();
+    let pauses = cluster.migration.iter().flat_map(|one| &one.pauses);
+    text.extend(pauses.map(|pause| match pause {
+        Pause::NlbReplaced => ". kops 1.29 replaces the NLB, so the API is down until the new one serves, and every kubeconfig needs its new name",
+        Pause::TokenIssuer => ". With your own masterInternalName, kops 1.26 changes the issuer of service account tokens, and pods with older tokens are refused; first follow the staged way in kops's release notes",
+        _ => "",
+    }));
+    text
 }

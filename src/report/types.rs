@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::kops::DnsMode;
-use crate::model::{Class, FindingId, Severity, StepKind, StepStatus};
+use crate::model::{Class, FindingId, Pause, Phase, Severity, StepKind, StepStatus};
 use crate::observe::SourceName;
 use crate::support::words::inert;
 
@@ -62,6 +62,9 @@ pub struct Cluster {
     pub next_steps: Vec<NextStep>,
     /// Each certificate that a connection depends on, by role and then by date.
     pub certificates: Vec<Certificate>,
+    /// Where it stands in leaving gossip and a Classic load balancer. Absent where nothing is to migrate.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub migration: Option<Migration>,
     /// How to log in to AWS again, if that is needed.
     #[serde(skip)]
     pub(crate) login: Option<String>,
@@ -123,16 +126,83 @@ pub struct Finding {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, JsonSchema)]
 #[non_exhaustive]
 pub struct NextStep {
+    /// A stable name for its kind, such as `apply` or `roll-workers`.
+    pub id: String,
     /// What it does, on one line.
     pub summary: String,
     /// A shell line that runs as it is. Null for a step that is done by hand.
     pub command: Option<String>,
     /// It replaces or restarts a node.
     pub disruptive: bool,
+    /// The pauses that it begins or warns of.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub pauses: Vec<Pause>,
+    /// What to change in the cluster spec.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub edits: Vec<SpecEdit>,
+    /// This rolling update needs `--cloudonly`, which skips draining, if no worker is Ready, or if a
+    /// worker that it replaces is not.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub cloudonly_if_workers_are_out: bool,
     /// Another way to the same end. A disruptive one is left out of the JSON, where the finding's
     /// remedy has it with its conditions.
     #[serde(skip_serializing_if = "is_absent_or_disruptive")]
     pub alternative: Option<Box<Self>>,
+}
+
+/// One change to the cluster spec.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, JsonSchema)]
+#[non_exhaustive]
+pub struct SpecEdit {
+    /// The field's path, such as `spec.api.loadBalancer.class`.
+    pub field: String,
+    /// Its new value, or for a list the item to add. Null removes the field.
+    pub value: Option<String>,
+}
+
+/// The table of a migration.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, JsonSchema)]
+#[non_exhaustive]
+pub struct Migration {
+    /// `gossip`, `classic` or both.
+    pub leaves: Vec<String>,
+    /// The latest stage of `prepare --classic` that is seen to be applied.
+    pub stage: Option<String>,
+    /// The first phase that is due or unknown. An unknown prerequisite is passed over.
+    pub next: Option<Phase>,
+    /// The pauses that are still to come.
+    pub pauses: Vec<Pause>,
+    /// Every phase, in order.
+    pub phases: Vec<PhaseReport>,
+}
+
+/// Where one phase of a migration stands.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, JsonSchema)]
+#[non_exhaustive]
+pub struct PhaseReport {
+    /// Which phase.
+    pub id: Phase,
+    /// Where it stands.
+    pub status: PhaseStatus,
+    /// What shows that, or which source would.
+    pub evidence: String,
+    /// What completes it, once the earlier phases are done.
+    pub steps: Vec<NextStep>,
+}
+
+/// Where a phase stands.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum PhaseStatus {
+    /// This cluster does not need it.
+    NotNeeded,
+    /// It was seen to be done.
+    Done,
+    /// It was seen not to be.
+    Due,
+    /// The source that would tell was not read.
+    Unknown,
 }
 
 fn is_absent_or_disruptive(step: &Option<Box<NextStep>>) -> bool {

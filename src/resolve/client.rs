@@ -266,8 +266,8 @@ impl<'a> Client<'a> {
         let mut met = self.chains().iter().chain(&assumed);
         let rejected = met.find(|chain| !accepts(seen, chain, context));
         let is_offline = self.route == Route::NotTried;
-        let kept = context.endpoint.kept_classic.as_ref();
-        let is_on_kept_classic = (self.entry.address()).is_some_and(|own| Some(&own.host) == kept);
+        let is_on_kept_classic =
+            (self.entry.address()).is_some_and(|own| context.endpoint.is_kept_classic(&own.host));
         Some(match (self.route, rejected) {
             _ if !self.entry.problems.is_empty() => Failure::Invalid,
             (Route::Unpublished | Route::Unresolvable(_), _) => Failure::Unresolvable,

@@ -1,11 +1,12 @@
 //! Where the API is, who says so, and which of its listeners end TLS.
 
+use super::planned_change::PlannedChange;
 use crate::kops::{self, PASSTHROUGH_PORT, Profile, Selection};
 use crate::model::{Address, Class, Endpoint, HTTPS_PORT, Host, Listener, LoadBalancer};
 use crate::observe::Records;
 use crate::pki::Chain;
 use crate::sources::kubeconfig::Entry;
-use crate::sources::terraform::{Applied, PlannedChange};
+use crate::sources::terraform::Applied;
 
 /// Listeners that are not the API's: SSH, and kops-controller.
 const OTHER_PORTS: [u16; 2] = [22, kops::CONTROLLER_PORT];
@@ -20,8 +21,12 @@ pub(crate) struct ApiEndpoint {
     pub(crate) load_balancer_host: Option<Host>,
     /// Others that are tagged as the API's and still exist: a lower revision, or the other class.
     pub(crate) superseded: Vec<Host>,
-    /// The Classic one among them, if the API's is an NLB.
-    pub(crate) kept_classic: Option<Host>,
+    /// The API's Classic load balancer, unless an NLB has left it behind outside Terraform.
+    pub(crate) classic: Option<LoadBalancer>,
+    /// The API's NLB, also where the spec has gone back to the Classic one.
+    pub(crate) nlb: Option<Host>,
+    /// Earlier load balancers of the API that Terraform does not manage, so no apply deletes them.
+    pub(crate) leftovers: Vec<LoadBalancer>,
     /// As found, else as asked for. `None` without a load balancer, and on other clouds.
     pub(crate) class: Option<Class>,
     pub(crate) is_internal: bool,
@@ -164,13 +169,28 @@ impl ApiEndpoint {
             .unwrap_or_default()
             .iter()
             .filter(is_superseded);
+        let is_managed = |one: &&LoadBalancer| match terraform.map(|one| &one.applied) {
+            Some(Applied::State { load_balancers, .. }) => {
+                load_balancers.iter().any(|known| known.host == one.host)
+            }
+            // Terraform replaces an NLB, so only kops itself can have left one beside another.
+            _ => found.is_some_and(|found| found.class != one.class),
+        };
+        let (managed, mut leftovers): (Vec<_>, Vec<_>) = superseded.clone().partition(is_managed);
+        leftovers.retain(|_| found.is_some_and(|one| one.class == Class::Network));
+        let of_class = |class| {
+            found
+                .iter()
+                .chain(&managed)
+                .copied()
+                .find(|one| one.class == class)
+        };
         Self {
             api,
             load_balancer_host: load_balancer_host.cloned(),
-            kept_classic: superseded
-                .clone()
-                .find(|one| one.class == Class::Classic)
-                .map(|one| one.host.clone()),
+            classic: of_class(Class::Classic).cloned(),
+            nlb: of_class(Class::Network).map(|one| one.host.clone()),
+            leftovers: leftovers.into_iter().cloned().collect(),
             superseded: superseded.map(|one| one.host.clone()).collect(),
             class: match profile.other_cloud {
                 None => found.map(|one| one.class).or(asked_for),
@@ -193,6 +213,15 @@ impl ApiEndpoint {
             Api::At { address, .. } => Some(address),
             _ => None,
         }
+    }
+
+    /// The Classic load balancer, while an NLB exists beside it.
+    pub(crate) fn kept_classic(&self) -> Option<&LoadBalancer> {
+        self.classic.as_ref().filter(|_| self.nlb.is_some())
+    }
+
+    pub(crate) fn is_kept_classic(&self, host: &Host) -> bool {
+        self.kept_classic().is_some_and(|one| one.host == *host)
     }
 
     pub(crate) fn host(&self) -> Option<&Host> {
@@ -328,7 +357,7 @@ fn is_unapplied(records: &Records, selection: Option<&Selection>) -> bool {
         return false;
     };
     match (
-        terraform.plan.as_ref().map(|plan| &plan.load_balancer),
+        terraform.plan.as_ref().map(PlannedChange::of),
         &terraform.applied,
     ) {
         (Some(PlannedChange::Recreates(_)), _) => false,

@@ -1,12 +1,14 @@
 //! What each instance group was rendered and applied with. Each stage is judged by the kops
 //! version and the spec that made it, since in an upgrade they differ.
 
-use super::preparation::Preparation;
+use std::collections::BTreeSet;
+
+use super::planned_change::PlannedChange;
+use super::preparation::{Preparation, Stages};
 use super::{Api, Client, Context, Served};
 use crate::kops::addresses::Delivery;
-use crate::kops::{Group, Render, Role, Uncovered, select};
-use crate::model::{Class, ClassicStage, Host, San};
-use crate::sources::terraform::PlannedChange;
+use crate::kops::{Group, Render, Role, Uncovered, Version};
+use crate::model::{ClassicStage, Host, San};
 use crate::support::error::Result;
 
 #[derive(Debug)]
@@ -18,6 +20,17 @@ pub(crate) struct NodeGroups {
     pub(crate) coverage: Coverage,
     /// The stage that the folder's files record.
     pub(crate) classic_stage: Option<ClassicStage>,
+    /// `prepare`'s stages end the Classic load balancer, and neither kops nor the user's own files do.
+    pub(crate) has_classic_stages: bool,
+    /// The applied Kubernetes, if the next apply may bring a later minor version.
+    pub(crate) kubernetes_before: Option<Version>,
+    /// Those of API nodes, rendered or applied, that an NLB cannot have as targets.
+    pub(crate) untargetable_machine_types: BTreeSet<String>,
+    pub(crate) api_server_groups: Vec<String>,
+    /// `Some` if Karpenter launches workers, with the names of those groups where they are known.
+    pub(crate) karpenter_groups: Option<Vec<String>>,
+    /// An API server lacks a name or an address that a new one would get.
+    pub(crate) has_older_server: bool,
     /// `None` where no folder of kops's output was read. An error is why `prepare` refuses it.
     pub(crate) preparation: Option<Result<Preparation>>,
     /// That folder has a file that `prepare` wrote.
@@ -93,7 +106,7 @@ impl NodeGroups {
         context: &Context<'_, '_>,
         clients: &[Client<'_>],
         served: &Served<'_>,
-        stage: Option<ClassicStage>,
+        stages: Stages<'_>,
     ) -> Self {
         let Context {
             seen,
@@ -105,7 +118,7 @@ impl NodeGroups {
         let terraform = records.terraform.read();
         let plan = terraform.and_then(|terraform| terraform.plan.as_ref());
         let output = terraform.and_then(|terraform| terraform.output.as_ref());
-        let preparation = terraform.and_then(|one| Some(Preparation::of(one, output?, stage)));
+        let preparation = terraform.and_then(|one| Some(Preparation::of(one, output?, stages)));
         let is_impossible = profile.other_cloud.is_some()
             || terraform.is_some_and(|terraform| terraform.is_kops_provider)
             || output.is_some_and(|output| output.is_hcl1);
@@ -131,7 +144,7 @@ impl NodeGroups {
         // What a plan renders for a load balancer that it replaces is `lb-will-change`'s matter.
         let keeps_name = plan.is_none_or(|plan| {
             matches!(
-                plan.load_balancer,
+                PlannedChange::of(plan),
                 PlannedChange::Keeps | PlannedChange::CreatesFirst(_)
             )
         });
@@ -213,17 +226,7 @@ impl NodeGroups {
         if is_supplied && let Some(names) = &mut rendered_names {
             names.extend(endpoint.load_balancer_host.as_ref().map(San::from));
             if classic_stage.is_some_and(|stage| stage < ClassicStage::Delete) {
-                let live = records
-                    .aws
-                    .read()
-                    .map(|listing| &listing.load_balancers[..]);
-                let known = live.or(terraform.map(|one| one.applied_load_balancers()));
-                let classic = known.map(|all| select(all, &profile.cluster, Some(Class::Classic)));
-                names.extend(
-                    classic
-                        .iter()
-                        .flat_map(|one| Some(San::from(&one.one()?.host))),
-                );
+                names.extend(endpoint.classic.iter().map(|one| San::from(&one.host)));
             }
         }
         let applied_names = applied
@@ -231,7 +234,49 @@ impl NodeGroups {
             .filter_map(|render| judge.shared_names(render));
         let is_unknown =
             |group: &NodeGroup| group.role == Role::Node && group.applied == Addresses::Unknown;
+        let names = |test: fn(&Group) -> bool| {
+            let groups = records.renders().flat_map(|render| &render.groups);
+            let names = groups
+                .filter(|group| test(group))
+                .filter_map(|group| group.name.clone());
+            Vec::from_iter(names.collect::<BTreeSet<_>>())
+        };
+        let karpenter = names(|group| group.boot.as_ref().is_some_and(|boot| boot.is_karpenter));
+        let has_karpenter =
+            !karpenter.is_empty() || profile.spec.as_ref().is_some_and(|spec| spec.has_karpenter);
+        // A plan applies its own render, whatever the spec has become since.
+        let specs = profile.spec.iter().filter(|_| plan.is_none());
+        let specs = specs.chain(records.rendered().and_then(|render| render.spec.as_ref()));
+        let next = specs
+            .filter_map(|spec| Some(spec.next_kubernetes.as_ref()?.minor))
+            .max();
+        let given = applied.iter().flat_map(|render| {
+            render
+                .groups
+                .iter()
+                .filter_map(|group| render.names_of(group))
+        });
+        let is_unserved = |name: &San| {
+            served
+                .chains
+                .iter()
+                .any(|chain| !name.is_among(&chain.leaf.names))
+        };
         Self {
+            has_classic_stages: terraform
+                .is_none_or(|one| !one.is_kops_provider && !stages.is_users(one)),
+            kubernetes_before: profile
+                .kubernetes()
+                .filter(|before| next > Some(before.minor))
+                .cloned(),
+            untargetable_machine_types: records
+                .renders()
+                .flat_map(Render::untargetable_machine_types)
+                .map(str::to_owned)
+                .collect(),
+            api_server_groups: names(|group| group.role == Role::ApiServer),
+            karpenter_groups: has_karpenter.then_some(karpenter),
+            has_older_server: given.flatten().any(is_unserved),
             rendered_names,
             applied_names: applied_names.reduce(common),
             coverage,

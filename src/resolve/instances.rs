@@ -13,6 +13,7 @@ pub(crate) struct Instances<'a> {
     pub(crate) failure: Option<&'a Error>,
     /// With one control plane node, replacing it stops the API.
     pub(crate) is_control_plane_single: bool,
+    pub(crate) has_unread_warm_pool: bool,
     pub(crate) dangling: Vec<Dangling<'a>>,
     in_aws: Vec<&'a AutoScalingGroup>,
 }
@@ -20,26 +21,57 @@ pub(crate) struct Instances<'a> {
 /// Whether the instances of a role run their groups' launch template versions.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Templates {
-    Current,
-    Outdated,
+    /// All of so many do.
+    Current(usize),
+    /// So many do not.
+    Outdated(Count),
     /// AWS refused to tell.
     Denied,
     Unknown,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Count {
+    pub(crate) some: usize,
+    pub(crate) of: usize,
+}
+
 impl Templates {
+    pub(crate) fn are_current(self) -> bool {
+        matches!(self, Self::Current(_))
+    }
+
+    pub(crate) fn are_outdated(self) -> bool {
+        matches!(self, Self::Outdated(_))
+    }
+
     /// Whether to advise a rolling update. One that was not needed replaces no node.
     pub(crate) fn may_be_outdated(self) -> bool {
-        matches!(self, Self::Outdated | Self::Denied)
+        matches!(self, Self::Outdated(_) | Self::Denied)
+    }
+
+    /// How many instances are old, where AWS tells.
+    pub(crate) fn old(self) -> Option<Count> {
+        match self {
+            Self::Current(of) => Some(Count { some: 0, of }),
+            Self::Outdated(old) => Some(old),
+            Self::Denied | Self::Unknown => None,
+        }
     }
 }
 
-/// AWS starts no instance in a group that lists a deleted load balancer.
+/// AWS starts no instance in a group that lists a deleted load balancer or target group.
 #[derive(Debug)]
 pub(crate) struct Dangling<'a> {
     pub(crate) group: &'a AutoScalingGroup,
-    pub(crate) load_balancer: &'a str,
+    pub(crate) listed: Listed<'a>,
     pub(crate) shown_by: Witness,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Listed<'a> {
+    LoadBalancer(&'a str),
+    TargetGroup(&'a str),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -63,15 +95,21 @@ impl<'a> Instances<'a> {
         let templates = |is_of_role: fn(&AutoScalingGroup) -> bool| {
             let groups = live.clone().filter(|group| is_of_role(group));
             let instances = groups.clone().flat_map(|group| &group.instances);
-            let has = |is_current| instances.clone().any(|one| one.is_current == is_current);
-            if failure.is_some_and(|error| error.kind == ErrorKind::Denied) {
-                Templates::Denied
-            } else if has(Some(false)) {
-                Templates::Outdated
-            } else if has(None) || groups.count() == 0 {
-                Templates::Unknown
-            } else {
-                Templates::Current
+            let count = |is_current| {
+                instances
+                    .clone()
+                    .filter(|one| one.is_current == is_current)
+                    .count()
+            };
+            let of = instances.clone().count();
+            match (count(Some(false)), count(None)) {
+                _ if failure.is_some_and(|error| error.kind == ErrorKind::Denied) => {
+                    Templates::Denied
+                }
+                // Where Karpenter starts every worker, only the control plane has groups.
+                (0, 0) if live.clone().any(AutoScalingGroup::serves_api) => Templates::Current(of),
+                (0, _) => Templates::Unknown,
+                (some, _) => Templates::Outdated(Count { some, of }),
             }
         };
         // Each etcd member is a group of one node.
@@ -89,6 +127,7 @@ impl<'a> Instances<'a> {
             workers: templates(|group| group.has_role("node")),
             failure,
             is_control_plane_single: members == 1,
+            has_unread_warm_pool: live.clone().any(|group| group.has_unread_warm_pool),
             dangling: dangling(context),
             in_aws: live.collect(),
         }
@@ -109,11 +148,11 @@ impl<'a> Instances<'a> {
 fn dangling<'a>(context: &Context<'a, '_>) -> Vec<Dangling<'a>> {
     let records = &context.seen.records;
     let (aws, terraform) = (records.aws.read(), records.terraform.read());
-    let attachments = terraform.map(|terraform| &terraform.attachments);
-    let (groups, shown_by) = match (aws.map(|listing| &listing.groups), attachments) {
-        (Some(Ok(groups)), _) if !groups.is_empty() => (groups.as_slice(), Witness::Aws),
-        (_, Some(attachments)) => (attachments.groups.as_slice(), Witness::State),
-        _ => (&[][..], Witness::State),
+    let is_live = aws.is_some_and(|listing| listing.groups.iter().flatten().count() > 0);
+    let shown_by = if is_live {
+        Witness::Aws
+    } else {
+        Witness::State
     };
     // kops cuts the cluster's name short, and adds a hash of six characters.
     let dashed = format!("api-{}", context.profile.cluster).replace('.', "-");
@@ -133,21 +172,30 @@ fn dangling<'a>(context: &Context<'a, '_>) -> Vec<Dangling<'a>> {
                 && known.is_some_and(|known| !lists(known.applied_load_balancers(), name))
         }
     };
-    let mut all = Vec::new();
-    for group in groups {
-        let gone = group.load_balancers.iter().filter(|name| is_gone(name));
-        all.extend(gone.map(|name| Dangling {
-            group,
-            load_balancer: name,
-            shown_by,
-        }));
+    let deleted = aws
+        .iter()
+        .flat_map(|listing| &listing.deleted_target_groups)
+        .flatten();
+    let mut gone = Vec::new();
+    for group in records.groups() {
+        let names = group.load_balancers.iter().filter(|name| is_gone(name));
+        let arns = deleted
+            .clone()
+            .filter(|arn| group.target_groups.contains(arn));
+        gone.extend(names.chain(arns).map(|id| (group, id, shown_by)));
     }
-    for (group, name) in attachments.iter().flat_map(|known| &known.orphaned) {
-        all.push(Dangling {
-            group,
-            load_balancer: name,
-            shown_by: Witness::Plan,
-        });
-    }
+    let planned = records.plan().into_iter().flat_map(super::plan::orphans);
+    gone.extend(planned.map(|(group, id)| (&group.known, id, Witness::Plan)));
+    let dangling = |(group, id, shown_by): (&'a AutoScalingGroup, &'a String, _)| Dangling {
+        group,
+        listed: if group.target_groups.contains(id) {
+            Listed::TargetGroup(id)
+        } else {
+            Listed::LoadBalancer(id)
+        },
+        shown_by,
+    };
+    let mut all: Vec<_> = gone.into_iter().map(dangling).collect();
+    all.sort_by_key(|one| (one.shown_by == Witness::Plan, one.listed));
     all
 }

@@ -7,6 +7,8 @@
 //! | [`ApiEndpoint`] | Where the API is, who says so, and which listeners end TLS |
 //! | [`ClusterCa`] | Which CAs are the cluster's, whether the sources agree, and whether to write |
 //! | [`Client`] | Whether one kubeconfig entry works, and if not, why |
+//! | [`Migration`] | Which phase of leaving gossip and a Classic load balancer is next, and what that allows |
+//! | [`PlanEffect`] | What a Terraform plan does to the API, and which stage it applies |
 //! | [`NodeGroups`] | What each instance group was rendered and applied with, and what is served |
 
 mod ca;
@@ -21,6 +23,8 @@ mod instances;
 mod known_cas;
 mod migration;
 mod obstacle;
+mod plan;
+mod planned_change;
 mod preparation;
 mod profile;
 mod readings;
@@ -39,10 +43,14 @@ pub(crate) use client::{
 use context::Context;
 pub(crate) use endpoint::{Api, ApiEndpoint};
 pub(crate) use groups::{Addresses, ConfigHash, Coverage, NodeGroup, NodeGroups};
-pub(crate) use instances::{Dangling, Instances, Templates, Witness};
+pub(crate) use instances::{Count, Dangling, Instances, Listed, Templates, Witness};
 pub(crate) use known_cas::{CaOrigin, KnownCas};
-pub(crate) use migration::{Classic, Gossip, LAST_TO_MIGRATE, Migration};
+use migration::Wiring;
+pub(crate) use migration::{Allowed, Evidence, Migration, Status, Unread};
 pub(crate) use obstacle::Obstacle;
+pub(crate) use plan::PlanEffect;
+pub(crate) use planned_change::PlannedChange;
+use preparation::Stages;
 pub(crate) use preparation::{NotNeeded, Preparation};
 pub(crate) use profile::profile;
 pub(crate) use readings::{Place, Readings};
@@ -53,12 +61,12 @@ pub(crate) use worker_names::{Record, names_to_look_up};
 pub(crate) use workspace::{State, Workspace};
 
 use crate::kops::{Profile, Rules, Uncovered};
-use crate::model::{ClassicStage, ClusterName, Location, Options, San};
+use crate::model::{ClassicStage, ClusterName, Location, Options, Phase, San};
 use crate::observe::{NodeState, Observation, Source};
 use crate::pki::Certificate;
 use crate::sources::kube::Verified;
 use crate::sources::probe::Probe;
-use crate::sources::terraform::TerraformPlan;
+use crate::support::error::Error;
 use std::sync::Arc;
 
 /// What was concluded about one cluster, at one moment.
@@ -81,7 +89,10 @@ pub(crate) struct Cluster<'a> {
     pub(crate) served: Served<'a>,
     pub(crate) groups: NodeGroups,
     pub(crate) instances: Instances<'a>,
-    pub(crate) migration: Migration<'a>,
+    /// `None` unless the input is a Terraform plan.
+    pub(crate) plan: Option<PlanEffect<'a>>,
+    /// `None` where there is nothing to migrate.
+    pub(crate) migration: Option<Migration>,
     /// Each certificate that a connection depends on.
     pub(crate) certificates: Vec<CertificateDates>,
 }
@@ -122,18 +133,37 @@ pub(crate) fn resolve_at_stage(
     let chains = chains::chains(&context);
     let ca = ClusterCa::of(&context, &clients, &chains);
     let served = Served::of(&context, &clients, &ca, chains);
-    let groups = NodeGroups::of(&context, &clients, &served, stage);
+    let wiring = Wiring::of(&context);
+    let stages = Stages {
+        asked: stage,
+        applied: wiring.applied(&context),
+        endpoint: &endpoint,
+    };
+    let groups = NodeGroups::of(&context, &clients, &served, stages);
     let instances = Instances::of(&context);
-    let migration = Migration::of(&context, &served, &instances);
-    let certificates = certificates::of(&context, &clients, &ca, &served);
     let records = &seen.records;
-    let rendered = records.rendered();
+    let next_rules = records
+        .rendered()
+        .map_or(profile.applied_rules(), |render| profile.rules_of(render));
+    let plan = records
+        .plan()
+        .map(|plan| PlanEffect::of(plan, &context, next_rules));
+    let sources = migration::Sources {
+        context: &context,
+        served: &served,
+        servers: ca.servers,
+        groups: &groups,
+        instances: &instances,
+        plan: plan.as_ref(),
+    };
+    let migration = Migration::of(&sources, wiring);
+    let certificates = certificates::of(&context, &clients, &ca, &served);
     Cluster {
         options: &seen.options,
         readings: Readings::of(seen),
         place: Place::of(seen),
         workspace: Workspace::of(records),
-        next_rules: rendered.map_or(profile.applied_rules(), |render| profile.rules_of(render)),
+        next_rules,
         nodes: seen
             .nodes
             .iter()
@@ -153,6 +183,7 @@ pub(crate) fn resolve_at_stage(
         served,
         groups,
         instances,
+        plan,
         migration,
         certificates,
     }
@@ -163,9 +194,55 @@ impl<'a> Cluster<'a> {
         &self.profile.cluster
     }
 
-    /// `None` unless the input is a Terraform plan.
-    pub(crate) fn terraform_plan(&self) -> Option<&'a TerraformPlan> {
-        self.workspace.read()?.plan
+    /// The migration, if the user has begun it.
+    pub(crate) fn migration_underway(&self) -> Option<&Migration> {
+        self.migration.as_ref().filter(|one| one.is_underway)
+    }
+
+    /// The stage for an apply that changes something else. The files may be ahead of what is applied, or behind.
+    pub(crate) fn stage_for_other_changes(&self) -> Option<ClassicStage> {
+        let migration = self
+            .migration_underway()
+            .filter(|one| one.leaves_classic && one.status(Phase::EditSpec).is_done())?;
+        let (applied, in_files) = (migration.applied, self.groups.classic_stage);
+        let stage = match (applied, in_files) {
+            (Some(applied), files) => files.map_or(applied, |files| files.min(applied)),
+            (None, files) => files
+                .filter(|stage| migration.forbids(*stage).is_none())
+                .unwrap_or(ClassicStage::Keep),
+        };
+        self.groups.has_classic_stages.then_some(stage)
+    }
+
+    /// The text of `prepare`'s two files, if the render calls for any.
+    pub(crate) fn prepared_text(&self, _: Allowed) -> Option<[String; 2]> {
+        Some(self.groups.prepared()?.wanted.as_ref()?.text())
+    }
+
+    /// Why kopsan could not tell, if it could not.
+    pub(crate) fn why_not_told(&self) -> Option<Error> {
+        self.readings
+            .why_not_told()
+            .cloned()
+            .or_else(|| self.why_nlb_is_unseen())
+    }
+
+    /// Why a wait for a migration's NLB cannot tell whether that serves.
+    pub(crate) fn why_nlb_is_unseen(&self) -> Option<Error> {
+        let (options, readings) = (self.options, &self.readings);
+        let is_unknown =
+            |one: &Migration| one.awaits_nlb() && !one.status(Phase::NlbServes).is_due();
+        let is_awaited =
+            options.waits && !options.offline && self.migration.as_ref().is_some_and(is_unknown);
+        let skipped = Error::new(
+            self.name(),
+            "kopsan could not tell whether the NLB serves, because AWS was not read",
+            "Log in to AWS, and pass neither --no-aws nor --endpoint.",
+        );
+        let failure = readings.aws.error().or(readings.aws_gap).cloned();
+        failure
+            .filter(|_| is_awaited || options.awaits_nlb)
+            .or(is_awaited.then_some(skipped))
     }
 
     /// The groups that `prepare` cannot cover, and that the next apply may leave worse off.

@@ -5,6 +5,8 @@ mod classic_stage;
 
 use std::sync::Arc;
 
+pub(super) use classic_stage::Stages;
+
 use crate::kops::addresses::Delivery;
 use crate::kops::{
     Attribute, Basis, CONTROLLER_PORT, DnsMode, DnsType, Group, GroupOverrides, PASSTHROUGH_PORT,
@@ -31,6 +33,10 @@ pub(crate) struct Preparation {
     pub(crate) is_current: bool,
     /// A state shows the load balancer's name.
     pub(crate) knows_name: bool,
+    /// The render's NLB writes access logs.
+    pub(crate) has_access_logs: bool,
+    /// The files keep a Classic load balancer that was deleted by hand, so they stop every plan.
+    pub(crate) has_lost_classic: bool,
 }
 
 /// Why kops would add nothing.
@@ -60,7 +66,7 @@ impl Preparation {
     pub(super) fn of(
         cluster: &TerraformCluster,
         output: &Arc<KopsOutput>,
-        stage: Option<ClassicStage>,
+        stages: Stages<'_>,
     ) -> Result<Self> {
         let file = &output.main_file;
         if let Some(cloud) = &cluster.other_cloud {
@@ -82,10 +88,15 @@ impl Preparation {
             groups: Vec::new(),
             is_current: false,
             knows_name: false,
+            has_access_logs: false,
+            has_lost_classic: false,
         };
+        let recorded = preparation.files.classic_stage().map(|(stage, _)| stage);
+        preparation.has_lost_classic =
+            stages.is_classic_gone() && recorded.is_some_and(|stage| stage < ClassicStage::Delete);
         let spec = cluster.rendered.spec.as_ref();
         let class = spec.and_then(|spec| spec.class);
-        let classic = |files: &_| classic_stage::overrides(cluster, output, files, stage);
+        let classic = |files: &_| stages.overrides(cluster, output, files, stages.wanted(files));
         let refuse = |cause: &str| output.unknown_shape("", cause);
         let declared = match (&cluster.declared, class, &output.not_understood) {
             (None, None, _) => return classic(&preparation.files).map(|_| preparation),
@@ -99,9 +110,10 @@ impl Preparation {
         let (dns, zone) = dns_mode(cluster, output);
         let rules = rules(preparation.minor.0, dns, Some(declared.class));
         let classic = classic(&preparation.files)?;
-        let has_stage = classic.as_ref().is_some_and(|one| one.stage.is_some());
+        let gives_up_nlb = stages.gives_up_nlb(cluster, &preparation.files);
+        let is_for_migration = classic.is_some() || gives_up_nlb;
         preparation.not_needed = (!rules.certificate_has_name).then_some(NotNeeded::PublicDns);
-        if !rules.certificate_has_name && !has_stage {
+        if !rules.certificate_has_name && !is_for_migration {
             return Ok(preparation);
         }
         output.check_overridable(&declared.address, &[])?;
@@ -119,6 +131,7 @@ impl Preparation {
             store: None,
             resources: Vec::new(),
             classic,
+            gives_up_nlb,
             api: api_outputs(cluster, &declared.listeners),
         };
         if rules.delivery == Delivery::StateStore {
@@ -132,13 +145,30 @@ impl Preparation {
         if rules.certificate_has_name && first != Some(Role::ControlPlane) {
             return Err(refuse("it has no control-plane instance group"));
         }
-        if !overrides.resources.is_empty() || has_stage {
+        if !overrides.resources.is_empty() || is_for_migration {
             let files = &preparation.files;
+            // Files at `delete` stay as they are once it is applied. The next ones have no stage.
+            if let (None, Some((ClassicStage::Delete, _))) =
+                (overrides.stage(), files.classic_stage())
+            {
+                let classic = stages.overrides(cluster, output, files, Some(ClassicStage::Delete));
+                let applied = Overrides {
+                    classic: classic.ok().flatten(),
+                    ..overrides.clone()
+                };
+                overrides = if applied.are_in(files) {
+                    applied
+                } else {
+                    overrides
+                };
+            }
             preparation.is_current = overrides.are_in(files);
             // Only a cache has kops's output, so in the source `prepare` would find none.
             let lacks_source = !cluster.is_copy && !preparation.is_current;
             let lost = files.lost.clone().filter(|_| lacks_source);
             files.hidden.clone().or(lost).map_or(Ok(()), Err)?;
+            preparation.has_access_logs =
+                overrides.classic.is_some() && output.has_access_logs(&declared.address);
             preparation.wanted = Some(overrides);
         }
         Ok(preparation)

@@ -7,7 +7,7 @@ use super::chains::{ends_tls, stored, without_strays};
 use super::obstacle::{Obstacle, obstacle};
 use super::worker_names::{self, Record};
 use super::{Client, ClusterCa, Context};
-use crate::model::{Host, San, TargetHealth};
+use crate::model::{Host, San, TargetHealth, TargetState};
 use crate::pki::{Certificate, Chain};
 use crate::sources::probe::{Probe, ProbeOutcome};
 
@@ -39,6 +39,8 @@ pub(crate) struct Served<'a> {
     pub(crate) silent: Vec<SocketAddr>,
     /// What AWS says of the load balancer's targets, if it told.
     pub(crate) targets: Option<&'a [TargetHealth]>,
+    /// The port of a target group that has no healthy target yet, while one is starting.
+    pub(crate) starting_port: Option<u16>,
     /// Empty unless something other than an API server answered.
     pub(crate) system_roots: &'a [Certificate],
     /// The names by which workers find the control plane.
@@ -102,6 +104,18 @@ impl<'a> Served<'a> {
                 })
                 .collect(),
             targets: seen.targets(),
+            starting_port: (seen
+                .health()
+                .iter()
+                .flat_map(|health| &health.target_groups))
+            .find(|group| {
+                group.healthy() == 0
+                    && group
+                        .targets
+                        .iter()
+                        .any(|one| one.state == TargetState::Starting)
+            })
+            .map(|group| group.port),
             system_roots: &seen.system_roots,
             worker_names: worker_names::records(context),
             acm_names,

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use crate::model::Program;
 use crate::observe::{Records, Source};
-use crate::sources::terraform::{Applied, CloudAddress, KopsOutput, TerraformPlan};
+use crate::sources::terraform::{Applied, CloudAddress, KopsOutput};
 use crate::support::error::Error;
 
 pub(crate) struct Workspace<'a> {
@@ -26,14 +26,10 @@ pub(crate) struct Workspace<'a> {
     /// On another cloud, the API's address in the state.
     pub(crate) cloud_address: Option<&'a CloudAddress>,
     pub(crate) state: State<'a>,
-    /// `None` unless the input is a plan.
-    pub(crate) plan: Option<&'a TerraformPlan>,
     /// The resources that make a control plane node, by their addresses in the state.
     pub(crate) control_plane: &'a BTreeSet<String>,
     /// On Hetzner, the resources that give the load balancer its addresses without making a server.
     pub(crate) address_resources: &'a [String],
-    /// The ports that the plan closes on the API's load balancer.
-    pub(crate) closed_ports: &'a [u16],
     /// The files and modules that could not be read.
     pub(crate) skipped: &'a [Error],
 }
@@ -70,10 +66,8 @@ impl<'a> Workspace<'a> {
                     Applied::Remote(kind) => State::Remote(kind),
                     Applied::Unreadable(error) => State::Unreadable(error),
                 },
-                plan: records.plan(),
                 control_plane: &read.attachments.control_plane,
                 address_resources: &read.address_resources,
-                closed_ports: &read.attachments.closed_ports,
                 skipped: &read.skipped,
             })
         })

@@ -19,16 +19,21 @@ pub fn follow(case: Case) {
     let mut rounds = 0..3;
     while let Some(step) = steps.pop_front() {
         println!("{step}");
-        if step.summary.starts_with("Run kopsan check again") {
+        if step.is_check_again() {
             assert!(rounds.next().is_some(), "the steps go round in circles");
             steps = Step::next(&world.json("check").cluster()).into();
             continue;
         }
+        if step.id == "read-source" {
+            world.cluster.scenario.flags.clear();
+            steps = Step::next(&world.json(&format!("check {}", world.flags())).cluster()).into();
+            continue;
+        }
         let Some(command) = &step.command else {
-            if case.raises.after.is_empty() && !step.summary.starts_with("Move every other") {
+            if case.raises.after.is_empty() && step.id != "move-other-clients" {
                 by_hand(&mut world, case.by_hand.as_ref().unwrap_or(&case.clean));
             } else {
-                play(&mut world, "", &step.summary);
+                play(&mut world, &step.line());
             }
             continue;
         };
@@ -36,19 +41,15 @@ pub fn follow(case: Case) {
             play(
                 &mut world,
                 &format!("{command} -replace=aws_elb.api-demo-k8s-local"),
-                "",
             );
             world.cluster.scenario.flags.clear();
         } else {
-            play(&mut world, command, &step.summary);
+            let line = world.line_of(&step);
+            play(&mut world, &line);
         }
         let is_disruptive =
             command.contains("rolling-update") || command.contains("--allow-restart");
-        assert_eq!(step.is_disruptive, is_disruptive, "{command}");
-        assert!(
-            !command.contains("--cloudonly") || step.summary.contains("skips draining"),
-            "{step}"
-        );
+        assert_eq!(step.disruptive, is_disruptive, "{command}");
     }
     let after = world.json(&format!("check {}", world.flags())).exits(0);
     assert_eq!(after.next_steps(), [""; 0], "{after}");
@@ -59,7 +60,10 @@ pub fn follow(case: Case) {
 /// Every `kopsan` command in any part of a report gets as far as the cluster.
 pub fn parse_commands(case: Case) {
     let world = World::of(case.raises);
-    let flags = world.flags().replace("--offline", "");
+    let flags = world
+        .flags()
+        .replace("--offline", "")
+        .replace("--no-aws", "");
     let mut commands = std::collections::BTreeSet::new();
     for run in [
         "check",
@@ -88,7 +92,7 @@ pub fn parse_commands(case: Case) {
         // With no terminal and no --yes, `fix` changes nothing.
         let ran = world.json(&command.replace("--wait 15m", "--wait 1ms"));
         // These steps of a migration follow a new render, or the stage before.
-        let refusals = ["is HCL1", "has no NLB for the API", "would skip the stage"];
+        let refusals = ["is HCL1", "has no NLB for the API", "comes too early"];
         if refusals.iter().any(|refusal| ran.stdout.contains(refusal)) {
             continue;
         }

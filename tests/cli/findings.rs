@@ -100,7 +100,7 @@ findings! {
     endpoint_unreachable ca_mismatch san_missing cert_expired cert_expiring cert_not_served nodes_disagree render_stale
     worker_bootstrap_missing tls_terminated lb_not_found lb_ambiguous lb_drift lb_will_change upgrade_blocked
     prepare_stale credentials_missing client_cert_untrusted dns_placeholder rotation_incomplete node_config_mismatch
-    lb_will_detach lb_unhealthy lb_still_attached migration_unfinished
+    lb_will_detach lb_unhealthy lb_still_attached migration_unfinished stage_too_early stage_unverified
 }
 
 #[test]
@@ -326,7 +326,8 @@ fn the_migration_lists_only_the_steps_still_needed() {
     World::new("kops: 1.25.4")
         .kopsan("check")
         .says("1. [disruptive] Upgrade to kops 1.36")
-        .says("6. In the cluster spec, set spec.api.loadBalancer.class to Network, and set spec.topology")
+        .says("6. In the cluster spec, set spec.api.loadBalancer.class to Network, and set")
+        .says("and set spec.topology.dns.type to None")
         .says("[disruptive] Replace the workers")
         .never_says("reconcile");
     // By then kops is 1.36, which honours tls-server-name.
@@ -337,6 +338,6 @@ fn the_migration_lists_only_the_steps_still_needed() {
         .never_says("--cloudonly");
     World::new("kops: 1.36.2, class: Network")
         .kopsan("check")
-        .says("1. In the cluster spec, set spec.topology.dns.type")
+        .says("1. In the cluster spec, set spec.api.loadBalancer.crossZoneLoadBalancing")
         .never_says("loadBalancer.class");
 }

@@ -69,21 +69,22 @@ fn check(input: &Value, flags: &str) -> Ran {
 }
 
 #[test]
-fn each_stage_of_the_migration_passes() {
+fn offline_only_a_plan_that_takes_nothing_away_passes() {
     let (listed, detached) = (group(&[CLASSIC]), group(&[]));
-    let kept = classic(&[443]);
-    for (classic, nlb_before, before, after) in [
-        (&kept, Value::Null, &listed, &listed),
-        (&kept, nlb(), &listed, &listed),
-        (&kept, nlb(), &listed, &detached),
-        (&Value::Null, nlb(), &detached, &detached),
+    let (kept, unverified) = (classic(&[443]), &["stage-unverified"][..]);
+    for (classic, nlb_before, before, after, found) in [
+        (&kept, Value::Null, &listed, &listed, &[][..]),
+        (&kept, nlb(), &listed, &listed, &[]),
+        (&kept, nlb(), &detached, &listed, &[]),
+        (&kept, nlb(), &listed, &detached, unverified),
+        (&Value::Null, nlb(), &detached, &detached, unverified),
     ] {
         let plan = plan(&[
             ("aws_elb", kept.clone(), classic.clone()),
             ("aws_lb", nlb_before, nlb()),
             ("aws_autoscaling_group", before.clone(), after.clone()),
         ]);
-        let ran = check(&plan, "").finds(&[]).exits(0);
+        let ran = check(&plan, "").finds(found);
         assert!(
             ran.findings().contains(&"migration-unfinished.".to_owned()),
             "{ran}"
@@ -102,14 +103,11 @@ fn a_plan_that_deletes_a_load_balancer_which_a_group_lists_is_stopped() {
         ]);
         // Then again as `-target` makes it, with the group left out.
         for _ in 0..2 {
-            let ran = check(&plan, "--allow lb-will-change")
-                .finds(&["lb-still-attached"])
+            let ran = check(&plan, "--allow lb-will-change,stage-unverified")
+                .finds(&["lb-still-attached", "stage-too-early"])
                 .exits(2);
             let steps = ran.next_steps().join("\n");
-            assert!(
-                steps.starts_with("Do not apply") && steps.contains("--classic keep"),
-                "{steps}"
-            );
+            assert!(steps.starts_with("discard-plan"), "{steps}");
             assert!(!steps.contains("rolling-update"), "{steps}");
             plan["resource_changes"].as_array_mut().unwrap().truncate(2);
         }
@@ -130,7 +128,7 @@ fn a_state_shows_a_deleted_load_balancer_of_kops_and_not_one_of_the_user() {
         .exits(2);
     ran.advises(&[
         &cure,
-        "Change to the folder",
+        "enter-folder",
         "terraform apply -refresh-only",
         "kops export",
         "kubectl --context demo.k8s.local uncordon",

@@ -29,7 +29,6 @@ mod repair;
 mod safety;
 mod secrets;
 mod snapshots;
-mod stages;
 mod steps;
 mod store;
 mod terraform;

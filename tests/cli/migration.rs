@@ -4,6 +4,7 @@
 mod operator;
 mod points;
 mod seeds;
+mod stages;
 mod too_early;
 
 use std::collections::BTreeMap;
@@ -73,20 +74,96 @@ fn migrate(seeds: impl IntoIterator<Item = u64>, way: Way) {
     assert!(failures.is_empty(), "{failures:#?}");
 }
 
-#[test]
-fn by_the_whole_list() {
-    migrate(0..30, Way::WholeList);
+/// What a seed must be for the case of that name.
+type Case = (&'static str, fn(&Seeded) -> bool);
+
+const CASES: [Case; 22] = [
+    ("gossip and a Classic load balancer", |one| {
+        one.is(&["gossip, Classic"]) && one.is_plain()
+    }),
+    ("gossip behind an NLB", |one| {
+        one.is(&["gossip, Network"]) && one.is_plain()
+    }),
+    ("hosted DNS", |one| {
+        one.is(&["hosted DNS, Classic"]) && one.is_plain()
+    }),
+    ("an internal load balancer", |one| {
+        one.is(&["gossip, Classic", "internal"])
+    }),
+    ("one control plane node", |one| {
+        one.is(&["gossip, Classic", "one control plane node"])
+    }),
+    ("an old kops with gossip", |one| {
+        one.is(&["gossip, Classic", "kops before 1.29"])
+    }),
+    ("an NLB that the upgrade replaces", |one| {
+        one.is(&["gossip, Network", "kops before 1.29"])
+    }),
+    ("ACM that stays, with the security group's rules", |one| {
+        one.is(&["hosted DNS, Classic", "ACM", "kops before 1.29"])
+    }),
+    ("ACM that has to go", |one| {
+        one.is(&["gossip, Classic", "ACM"])
+    }),
+    ("ACM on an NLB", |one| one.is(&["gossip, Network", "ACM"])),
+    ("useForInternalApi on an internal load balancer", |one| {
+        one.is(&["hosted DNS, Classic", "internal", "useForInternalApi"])
+    }),
+    ("an APIServer group", |one| {
+        one.is(&["gossip, Classic", "APIServer group"])
+    }),
+    ("expiring workers under hosted DNS", |one| {
+        one.is(&["hosted DNS, Classic", "expiring nodes"])
+    }),
+    ("expired nodes", |one| {
+        one.is(&["gossip, Classic", "expired nodes"])
+    }),
+    ("a Kubernetes upgrade in the spec", |one| {
+        one.is(&["gossip, Classic", "Kubernetes upgrade in the spec"])
+    }),
+    ("groups that may not be read", |one| {
+        one.is(&["gossip, Classic", "groups not readable"])
+    }),
+    ("a remote state", |one| {
+        one.is(&["hosted DNS, Classic", "remote state"])
+    }),
+    ("interrupted", |one| {
+        one.is(&["gossip, Classic", "interrupted"])
+    }),
+    ("interrupted in an upgrade", |one| {
+        one.is(&["interrupted", "kops before 1.36"])
+    }),
+    ("interrupted, with groups that may not be read", |one| {
+        one.is(&["interrupted", "groups not readable"])
+    }),
+    ("after the old guide", |one| {
+        one.is(&["gossip, Classic", "followed the old guide"])
+    }),
+    ("finished, with a new image", |one| {
+        one.is(&["gossip, Classic", "finished"])
+    }),
+];
+
+/// The first seed of each case.
+fn named(cases: &[Case]) -> Vec<u64> {
+    let first = |(name, fits): &Case| {
+        let seed = (0..2000)
+            .find(|seed| fits(&Seeded::new(*seed)))
+            .expect(name);
+        println!("seed {seed}: {name}");
+        seed
+    };
+    cases.iter().map(first).collect()
 }
 
 #[test]
-fn by_a_check_after_each_step() {
-    migrate((0..8).chain([39]), Way::CheckAfterEachStep);
+fn named_cases_by_the_whole_list() {
+    migrate(named(&CASES), Way::WholeList);
 }
 
-/// Each needs a step, or an order of steps, that none of the first 30 does.
 #[test]
-fn rare_clusters_by_the_whole_list() {
-    migrate([38, 39, 56, 63, 69, 87, 144, 148], Way::WholeList);
+fn named_cases_by_a_check_after_each_step() {
+    migrate(named(&CASES[..6]), Way::CheckAfterEachStep);
 }
 
 #[test]

@@ -162,9 +162,13 @@ fn every_row_is_short_repeatable_and_free_of_secrets() {
 #[test]
 fn where_kops_adds_nothing_nothing_is_written() {
     for (render, why) in [
-        (Render::row("1.25-public"), "public DNS"),
         (
-            Render::row("1.21-private").with(|render| render.dns = "Public".into()),
+            Render::row("1.25-public").with(|render| render.class = "Classic".into()),
+            "public DNS",
+        ),
+        (
+            Render::row("1.21-private")
+                .with(|render| (render.dns, render.class) = ("Public".into(), "Classic".into())),
             "public DNS",
         ),
         (
@@ -277,7 +281,8 @@ fn a_group_that_needs_nothing_or_has_it_from_kops_is_no_failure() {
 
 #[test]
 fn with_no_group_to_cover_nothing_is_written() {
-    let sandbox = rendered(&Render::row("1.36-gossip").with(|r| r.managed_files_off = true));
+    let sandbox =
+        rendered(&Render::row("1.36-gossip-classic").with(|r| r.managed_files_off = true));
     let before = snapshot(sandbox.path("work"));
     assert_eq!(outcome(&sandbox, "prepare", 2)["status"], "nothing-covered");
     assert_eq!(snapshot(sandbox.path("work")), before);

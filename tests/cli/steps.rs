@@ -74,7 +74,7 @@ fn the_upgrade_to_1_36_is_prepared_and_workers_leave_gossip_first() {
 fn the_classic_load_balancer_goes_last() {
     let stages = [
         "--classic keep",
-        "fix --wait",
+        "check --wait",
         CONTROL_PLANE,
         "--classic switch",
         "Move every other client",
@@ -296,7 +296,7 @@ fn a_superseded_nlb_is_deleted_once_nothing_needs_it() {
     let ran = world.json("check").finds(&[]).exits(0);
     let arn = world.balancer("pruned").name;
     ran.advises(&[
-        "Move every other client",
+        "move-other-clients",
         &format!("aws elbv2 delete-load-balancer --load-balancer-arn {arn}"),
     ]);
 }
@@ -402,7 +402,8 @@ fn on_hetzner_the_load_balancer_is_made_before_any_server() {
 
 #[test]
 fn gossip_is_not_left_before_kops_1_36() {
-    let edited = r#"after: ["kops edit cluster # dns.type to None", "kops update cluster"]"#;
+    let edited =
+        r#"after: ["kops edit cluster --set spec.topology.dns.type=None", "kops update cluster"]"#;
     let ran = World::new(&format!(
         "kops: 1.35.0, class: Network, control_plane: 3, {edited}"
     ))

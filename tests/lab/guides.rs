@@ -25,7 +25,7 @@ const UNAPPLIED: &str = "rendered: absent, applied: absent, state: absent, aws: 
     server: public, user: absent, entry: ['tls-server-name: api.internal.demo.example.com']";
 const GOSSIP: &str = "kops: 1.36.2, entry: ['tls-server-name: api.internal.demo.k8s.local']";
 /// What `kops edit cluster` changes wherever a page runs it.
-const EDIT: &str = "class to Network, dns.type to None";
+const EDIT: &str = "--set spec.api.loadBalancer.class=Network --set spec.topology.dns.type=None";
 /// As long as `/home/me`, so that lines wrap where they would there.
 const HOME: &str = "/run/ops";
 const TRANSCRIPT: &str = "```console";
@@ -127,11 +127,11 @@ parts! {
 /// With no `prepare`, so a second render gives the nodes their addresses.
 fn migrate_in_one_apply(world: &mut World) {
     let render_and_apply = ["kops update cluster", "terraform apply"];
-    play(world, "kops edit cluster", EDIT);
+    play(world, &format!("kops edit cluster {EDIT}"));
     for command in render_and_apply.repeat(2) {
-        play(world, command, "");
+        play(world, command);
     }
-    play(world, "kops export kubecfg", "");
+    play(world, "kops export kubecfg");
 }
 
 fn start_node(world: &mut World) {
@@ -228,7 +228,10 @@ fn follow(test: &str, part: &Part) {
                 is_advised || !command.starts_with("kops rolling-update"),
                 "kopsan did not advise {command}:\n{printed}"
             );
-            play(&mut world, command, EDIT);
+            play(
+                &mut world,
+                &command.replace("edit cluster", &format!("edit cluster {EDIT}")),
+            );
         }
     }
     assert!(!printed.is_empty(), "{} runs no kopsan", part.page);

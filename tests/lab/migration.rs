@@ -12,6 +12,7 @@ mod site;
 
 use crate::lab::Lab;
 use crate::support::Step;
+use crate::support::model::kops::{TO_NLB, TO_NO_DNS};
 use site::{Site, nlb_host};
 
 const GOSSIP: &str = "entry: ['tls-server-name: api.internal.demo.k8s.local']";
@@ -76,15 +77,9 @@ fn slow_the_steps_of_the_first_release_cut_both_clients_off() {
     };
     let mut site = Site::start(&lab, GOSSIP);
     let tallies = site.polled(|site| {
-        for (command, summary) in [
-            (
-                "kops edit cluster",
-                "Set the class to Network, and dns.type to None",
-            ),
-            ("kops update cluster", "Render again"),
-            ("tofu apply", "Apply"),
-        ] {
-            site.take(&Step::new(command, summary)).unwrap();
+        let edit = format!("kops edit cluster {TO_NLB} {TO_NO_DNS}");
+        for command in [&edit, "kops update cluster", "tofu apply"] {
+            site.take(&Step::of(command)).unwrap();
         }
     });
     for tally in tallies {
@@ -96,6 +91,6 @@ fn slow_the_steps_of_the_first_release_cut_both_clients_off() {
         assert!(failures > 10);
     }
     let roll = "kops rolling-update cluster --instance-group-roles=control-plane --yes";
-    let stalled = site.take(&Step::new(roll, "Replace the control plane"));
+    let stalled = site.take(&Step::of(roll));
     assert!(stalled.is_err_and(|error| error.contains("LoadBalancerNotFound")));
 }

@@ -1,33 +1,41 @@
 //! Takes a step as an operator would. kopsan's commands run, and all others act on the model.
 
 use super::model::{Client, Health, KUBECTL, Model, Roll, Selection, kops, publish, read_folder};
-use super::{World, write};
+use super::{Step, World, write};
 
-/// Takes a step that must succeed, and waits for what it started. `summary` says what to change in
-/// `kops edit cluster`.
+/// Takes a step that must succeed, and waits for what it started.
 #[track_caller]
-pub fn play(world: &mut World, command: &str, summary: &str) {
+pub fn play(world: &mut World, command: &str) {
     for command in [command, "wait"] {
-        (world.take(command, summary)).unwrap_or_else(|error| panic!("{command}: {error}"));
+        (world.take(command)).unwrap_or_else(|error| panic!("{command}: {error}"));
     }
 }
 
 impl World {
-    /// A step by hand has an empty command, and `wait` lets some minutes pass. An error is that of a
-    /// program that refused or stopped.
-    pub fn take(&mut self, command: &str, summary: &str) -> Result<(), String> {
+    pub fn line_of(&mut self, step: &Step) -> String {
+        let cluster = self.cluster.clone();
+        self.model().line_of(&cluster, step)
+    }
+
+    /// `by-hand ID` is a step with no command, and `wait` lets some minutes pass. An error is that of
+    /// a program that refused or stopped.
+    pub fn take(&mut self, command: &str) -> Result<(), String> {
         let mut words = shlex::split(command).unwrap();
         words.retain(|word| !word.starts_with("AWS_PROFILE="));
+        self.model();
         let start = Vec::from_iter(words.iter().take(3).map(String::as_str));
         match start[..] {
-            [] => self.by_hand(summary),
-            ["wait"] => self.change(|world, model| {
-                model.let_time_pass(&world.cluster);
+            ["by-hand", "upgrade-kops"] => {
+                kops::upgrade(&mut self.cluster);
                 Ok(())
-            }),
+            }
+            ["by-hand", "delete-api-server-groups"] => {
+                self.cluster.scenario.api_server_group = false;
+                Ok(())
+            }
             ["kopsan", ..] => self.run_kopsan(&words[1..]),
             ["kops", "edit", "cluster"] => self.change(|world, model| {
-                kops::edit(&mut world.cluster, summary)?;
+                kops::edit(&mut world.cluster, &words)?;
                 let config = format!("{}/config", world.cluster.name());
                 let spec = world.cluster.store().remove(&config).unwrap();
                 model.cloud.store.insert(config, spec);
@@ -41,31 +49,13 @@ impl World {
                 );
                 Ok(())
             }),
-            ["kops", "rolling-update", "cluster"] => self.roll(Roll::parse(&words), summary),
-            ["terraform" | "tofu", "apply", "-refresh-only"] => self.change(|_, model| {
-                model.cloud.refresh();
-                Ok(())
-            }),
-            ["terraform" | "tofu", "apply", ..] => self.change(|world, model| {
-                // A saved plan is out of date from here on.
-                world.cluster.scenario.terraform = None;
-                model.apply(&world.cluster, &read_folder(&world.path("work")), &words)
-            }),
-            ["aws", "elb", "modify-load-balancer-attributes"] => Ok(()),
-            [
-                "aws",
-                "autoscaling",
-                "detach-load-balancers" | "detach-load-balancer-target-groups",
-            ] => self.change(|world, model| {
-                let is_named = |name: &String| words.contains(name);
-                let mut groups = model.cloud.groups.iter_mut();
-                let group = groups.find(|group| is_named(&group.name));
-                let group = group.ok_or("there is no such group")?;
-                group.load_balancers.retain(|name| !is_named(name));
-                group.target_groups.retain(|arn| !is_named(arn));
-                model.cloud.fill_groups(&world.cluster);
-                Ok(())
-            }),
+            ["terraform" | "tofu", "plan"] => self.plan(),
+            ["terraform" | "tofu", "apply", ..] if !command.ends_with("-refresh-only") => self
+                .change(|world, model| {
+                    // A saved plan is out of date from here on.
+                    world.cluster.scenario.terraform = None;
+                    model.apply(&world.cluster, &read_folder(&world.path("work")), &words)
+                }),
             ["aws", "elbv2", "delete-load-balancer"] => {
                 let mut aws = self.aws.state();
                 let found = aws
@@ -76,29 +66,12 @@ impl World {
                     .remove(found.ok_or("there is no such load balancer")?);
                 Ok(())
             }
-            ["kubectl", ..] if words.iter().any(|word| word == "uncordon") => {
-                self.change(|_, model| {
-                    if !model.is_working(KUBECTL) {
-                        return Err("kubectl does not reach the API".into());
-                    }
-                    model
-                        .cloud
-                        .instances_mut()
-                        .for_each(|one| one.is_cordoned = false);
-                    Ok(())
-                })
-            }
-            _ => panic!("{command} is no known step"),
+            _ => self.change(|world, model| model.take(&world.cluster, &words)),
         }
     }
 
-    /// An operator adds `--cloudonly` where the step says when to.
-    pub fn roll(&mut self, mut roll: Roll, summary: &str) -> Result<(), String> {
-        self.change(|world, model| {
-            let is_conditional = summary.contains("if no worker is Ready, add --cloudonly");
-            roll.cloud_only |= is_conditional && !model.has_ready_worker(&world.cluster);
-            model.roll(&world.cluster, &roll)
-        })
+    pub fn roll(&mut self, roll: &Roll) -> Result<(), String> {
+        self.change(|world, model| model.roll(&world.cluster, roll))
     }
 
     /// Writes the plan of the folder to `~/plan.json`. An error is what stops Terraform.
@@ -124,20 +97,11 @@ impl World {
         self.model = None;
     }
 
-    fn by_hand(&mut self, summary: &str) -> Result<(), String> {
-        self.change(|world, model| {
-            if summary.starts_with("Upgrade to kops 1.36") {
-                kops::upgrade(&mut world.cluster);
-            } else if summary.starts_with("Move every other client") {
-                model.move_clients(&world.cluster)?;
-            } else if summary.contains("kops delete instancegroup") {
-                world.cluster.scenario.api_server_group = false;
-            }
-            if summary.starts_with("Wait") || summary.contains("minutes to expire") {
-                model.let_time_pass(&world.cluster);
-            }
-            Ok(())
-        })
+    /// Puts another point of the same cluster's life in the place of this one.
+    pub fn show(&mut self, model: Model) {
+        let before = self.model.take().unwrap().cloud;
+        publish(self, &before, &model.cloud);
+        self.model = Some(model);
     }
 
     fn run_kopsan(&mut self, words: &[String]) -> Result<(), String> {
@@ -161,7 +125,7 @@ impl World {
             .any(|one| one.health < Health::Whole);
         if line.contains("--wait") && is_starting {
             self.change(run)?;
-            self.take("wait", "")?;
+            self.take("wait")?;
         }
         self.change(run)?;
         if line.contains("--via ") {

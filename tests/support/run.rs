@@ -213,7 +213,7 @@ impl Ran {
         self
     }
 
-    /// Asserts how each next step starts: its command, or the summary of one that has none.
+    /// Asserts how each next step starts: its command, or the id of one that has none.
     #[track_caller]
     pub fn advises(self, expected: &[&str]) -> Self {
         let steps = self.next_steps();
@@ -229,7 +229,7 @@ impl Ran {
         let text = |step: &Value| {
             step["command"]
                 .as_str()
-                .or(step["summary"].as_str())
+                .or(step["id"].as_str())
                 .unwrap()
                 .to_owned()
         };
@@ -239,6 +239,13 @@ impl Ran {
             .iter()
             .map(text)
             .collect()
+    }
+
+    /// For a test of the words themselves.
+    pub fn summaries(&self) -> Vec<String> {
+        let steps = self.cluster()["next_steps"].take();
+        let summary = |step: &Value| step["summary"].as_str().unwrap().to_owned();
+        steps.as_array().unwrap().iter().map(summary).collect()
     }
 
     /// `id` for an error, `id?` for a warning and `id.` for info.

@@ -27,7 +27,7 @@ pub struct Scenario {
     /// network and the DNS records, so that commands can be played on it.
     pub control_plane: Option<usize>,
     pub api_server_group: bool,
-    /// Commands that have been played since. What follows a `#` is the step's summary.
+    /// Commands that have been played since.
     pub after: Vec<String>,
     /// `kubernetesApiAccess`.
     pub api_access: Vec<String>,

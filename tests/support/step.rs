@@ -1,92 +1,80 @@
-//! One of the steps that kopsan prints.
+//! One of the steps that kopsan prints, as a program reads it: by its id, and never by its words.
 
+use serde::Deserialize;
 use serde_json::Value;
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Deserialize)]
+#[serde(default)]
 pub struct Step {
-    pub summary: String,
+    pub id: String,
     /// `None` for a step that is done by hand.
     pub command: Option<String>,
-    pub is_disruptive: bool,
+    pub disruptive: bool,
+    pub pauses: Vec<String>,
+    pub edits: Vec<Edit>,
+    pub cloudonly_if_workers_are_out: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Deserialize)]
+pub struct Edit {
+    field: String,
+    value: Option<String>,
 }
 
 impl Step {
-    pub fn new(command: &str, summary: &str) -> Self {
+    pub fn of(command: &str) -> Self {
         Self {
-            summary: summary.to_owned(),
-            command: (!command.is_empty()).then(|| command.to_owned()),
-            is_disruptive: false,
+            command: Some(command.to_owned()),
+            ..Self::default()
         }
     }
 
     /// A report's `next_steps`.
     pub fn next(cluster: &Value) -> Vec<Self> {
-        let step = |step: &Value| Self {
-            summary: step["summary"].as_str().unwrap().to_owned(),
-            command: step["command"].as_str().map(str::to_owned),
-            is_disruptive: step["disruptive"] == true,
-        };
-        cluster["next_steps"]
-            .as_array()
-            .unwrap()
-            .iter()
-            .map(step)
-            .collect()
+        Vec::deserialize(&cluster["next_steps"]).unwrap()
     }
 
-    /// The next steps, and where those never end, the steps of a migration that has not begun.
+    /// The next steps, and then those of a migration that has not begun.
     pub fn to_migrate(cluster: &Value) -> Vec<Self> {
-        let next = Self::next(cluster);
-        let is_precaution = |step: &Self| step.summary.contains("if there are any");
-        let mut findings = cluster["findings"].as_array().unwrap().iter();
-        match findings.find(|finding| finding["id"] == "upgrade-blocked") {
-            Some(finding) if next.last().is_none_or(is_precaution) => {
-                let remedy = Self::of_remedy(finding["remedy"].as_str().unwrap_or(""));
-                [next, remedy].concat()
-            }
-            _ => next,
+        let (mut steps, migration) = (Self::next(cluster), &cluster["migration"]);
+        let phases = migration["phases"].as_array().into_iter().flatten();
+        let is_edited = phases
+            .clone()
+            .any(|one| one["id"] == "edit-spec" && one["status"] == "done");
+        if !is_edited
+            && steps
+                .iter()
+                .all(|step| step.id != "edit-spec" || step.edits[0].field == "spec.additionalSans")
+        {
+            steps.extend(phases.flat_map(|phase| Vec::deserialize(&phase["steps"]).unwrap()));
         }
-    }
-
-    /// Steps are numbered if there are several. A line with no number is then another way.
-    fn of_remedy(remedy: &str) -> Vec<Self> {
-        let (mut steps, mut is_alternative) = (Vec::<Self>::new(), false);
-        for line in remedy.lines() {
-            if let Some(command) = line.strip_prefix("  ") {
-                if !is_alternative {
-                    steps.last_mut().unwrap().command = Some(command.to_owned());
-                }
-                continue;
-            }
-            let numbered = line.strip_prefix(&format!("{}. ", steps.len() + 1));
-            is_alternative = numbered.is_none() && !steps.is_empty();
-            let text = numbered.unwrap_or(line);
-            let summary = text.trim_start_matches("[disruptive] ");
-            if !is_alternative {
-                steps.push(Self {
-                    is_disruptive: summary != text,
-                    ..Self::new("", summary.trim_end_matches([':', '.']))
-                });
-            }
-        }
+        let end = steps.iter().position(Self::is_check_again);
+        steps.truncate(end.map_or(usize::MAX, |last| last + 1));
         steps
     }
 
-    /// Whether it warns that clients or workers will lose the API.
-    pub fn announces_pause(&self) -> bool {
-        self.summary.contains("the API is down") || self.summary.contains("are cut off")
+    /// What the model plays. An edit has the flags that kops takes for it.
+    pub fn line(&self) -> String {
+        let flag = |Edit { field, value }: &Edit| match value {
+            Some(value) => format!(" --set {field}={value}"),
+            None => format!(" --unset {field}"),
+        };
+        let by_hand = || format!("by-hand {}", self.id);
+        self.command.clone().unwrap_or_else(by_hand)
+            + &String::from_iter(self.edits.iter().map(flag))
     }
 
     pub fn is_check_again(&self) -> bool {
-        self.summary.starts_with("Run kopsan check again")
+        self.id == "check-again"
+    }
+
+    pub fn is_roll(&self) -> bool {
+        self.id.starts_with("roll-")
     }
 }
 
 impl std::fmt::Display for Step {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "{}", self.summary)?;
-        self.command
-            .iter()
-            .try_for_each(|command| write!(f, "\n    {command}"))
+        f.write_str(&self.line())
     }
 }

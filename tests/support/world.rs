@@ -114,8 +114,15 @@ impl World {
             write(&script, read(&script) + "# rendered again\n");
         }
         for line in &scenario.after {
-            let (command, summary) = line.split_once(" # ").unwrap_or((line, ""));
-            world.take(command, summary).unwrap();
+            world.take(line).unwrap();
+        }
+        // An apply puts an earlier plan aside.
+        if scenario
+            .after
+            .last()
+            .is_some_and(|line| line.ends_with(" plan"))
+        {
+            world.cluster.scenario.terraform = scenario.terraform;
         }
         world
     }

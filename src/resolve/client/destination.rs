@@ -61,7 +61,7 @@ pub(super) fn destination(seen: &observe::ProbedEntry, context: &Context<'_, '_>
     let is_kops_record =
         context.profile.is_kops_name(host) && !context.profile.is_unpublished(host);
     match old {
-        Some(old) if is_kops_record && endpoint.kept_classic.as_ref() == Some(old) => {
+        Some(old) if is_kops_record && endpoint.is_kept_classic(old) => {
             Destination::RecordOnClassic
         }
         Some(old) => Destination::AliasOf(old.clone()),

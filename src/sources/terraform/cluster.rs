@@ -113,14 +113,14 @@ pub(super) fn all_in(contents: &Contents) -> Result<Vec<TerraformCluster>, Strin
                 }
             }
         }
-        let mut plans = plan::by_cluster(contents)?;
+        let mut plans = plan::by_cluster(contents, changes)?;
         for cluster in clusters.found.values_mut() {
             cluster.plan = Some(plans.remove(&cluster.name).unwrap_or_default());
         }
     }
-    for (name, own) in attachments::by_cluster(contents) {
+    for (name, own) in attachments::by_cluster(contents.state.as_deref().unwrap_or_default()) {
         if let Some(cluster) = clusters.found.get_mut(&name) {
-            cluster.attachments = Attachments::of(&own, contents);
+            cluster.attachments = own;
         }
     }
     Ok(clusters.found.into_values().collect())

@@ -18,7 +18,11 @@ use crate::support::error::{Error, Result};
 use crate::support::files::{Encoding, Input, Limit};
 
 /// What is read in configuration, beyond what is read of a resource in a state.
-const ARGUMENTS: [&str; 14] = [
+const ARGUMENTS: [&str; 18] = [
+    "access_logs",
+    "cidr_blocks",
+    "ipv6_cidr_blocks",
+    "prefix_list_ids",
     "region",
     "state_store",
     "value",

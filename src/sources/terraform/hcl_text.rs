@@ -40,3 +40,8 @@ pub(super) fn escaped(text: &str) -> String {
     }
     result
 }
+
+/// `value`, which Terraform knows at once and uses only after `others`. An override has no `depends_on`.
+pub(super) fn after(value: &str, others: &str) -> String {
+    format!("[{value}, {others}][0]")
+}

@@ -9,7 +9,7 @@ use serde_json::{Map, Value};
 use super::contents::Module;
 use super::prepared_files::PreparedFiles;
 use super::resource::{Body, DataFile, RENDER_AGAIN, Resource, SourceFile, unknown_shape};
-use super::syntax::{literal, objects};
+use super::syntax::{is_override, literal, objects};
 use crate::kops::{Attribute, Render, ResourceOverride};
 use crate::model::ClusterName;
 use crate::support::digest::Digest;
@@ -36,8 +36,8 @@ pub(crate) struct KopsOutput {
     /// The files that `prepare`'s own are made from.
     pub(super) guarded: Checksums,
     pub(super) unguarded: Checksums,
-    /// The address of each Classic load balancer in the folder, whoever declares it.
-    pub(super) classic_resources: Vec<String>,
+    /// Each `aws_elb` block in the folder, whether it declares the resource or overrides it.
+    classic_resources: Vec<Resource>,
     /// Those that kops's files declare.
     resources: Vec<Resource>,
 }
@@ -74,7 +74,7 @@ impl KopsOutput {
             prepared: PreparedFiles::read(&main.folder),
             guarded,
             unguarded: all.collect(),
-            classic_resources: classic.map(|one| one.address.clone()).collect(),
+            classic_resources: classic.cloned().collect(),
             resources,
         };
         let error = output.check(render, other).err();
@@ -89,6 +89,85 @@ impl KopsOutput {
 
     pub(crate) fn has(&self, kind: &str) -> bool {
         self.of_kind(kind).next().is_some()
+    }
+
+    /// The addresses of the DNS records that lead to this load balancer.
+    pub(crate) fn aliases_of(&self, balancer: &str) -> impl Iterator<Item = &str> {
+        let reference = format!("{balancer}.");
+        let leads_there = move |one: &&Resource| {
+            (one.attributes.entry("alias", "name"))
+                .is_some_and(|target| target.contains(&reference))
+        };
+        self.of_kind("aws_route53_record")
+            .filter(leads_there)
+            .map(|one| one.address.as_str())
+    }
+
+    /// The addresses of the Classic load balancers that are declared here. An override declares nothing.
+    pub(crate) fn declared_classic(&self) -> impl Iterator<Item = &str> {
+        let is_declared = |one: &&Resource| {
+            one.file()
+                .is_some_and(|file| !is_override(file.name.as_ref()))
+        };
+        self.classic_resources
+            .iter()
+            .filter(is_declared)
+            .map(|one| one.address.as_str())
+    }
+
+    pub(crate) fn has_access_logs(&self, balancer: &str) -> bool {
+        let logs = self
+            .resource(balancer)
+            .and_then(|one| one.attributes.0.get("access_logs"));
+        objects(logs).any(|one| one.get("enabled").is_none_or(|enabled| *enabled != false))
+    }
+
+    /// Refuses an override that would lift what `prepare` declares at the Classic load balancer's address.
+    pub(super) fn check_stub(&self, address: &str) -> Result<()> {
+        let own = self
+            .classic_resources
+            .iter()
+            .filter(|one| one.address == address);
+        for (file, body) in own.flat_map(|one| one.bodies.iter()) {
+            if let Some(key) = ["lifecycle", "count", "for_each", "name"]
+                .iter()
+                .find(|key| body.contains_key(**key))
+            {
+                let cause = format!(
+                    "sets `{key}` of {address}, which kops no longer renders and `prepare` guards"
+                );
+                return Err(Error::new(
+                    &file.name,
+                    cause,
+                    "Remove that block from the override.",
+                ));
+            }
+        }
+        Ok(())
+    }
+
+    /// As [`Self::check_overridable`], and also refuses a `key` whose change Terraform would ignore.
+    pub(super) fn check_effective(&self, address: &str, key: &str) -> Result<()> {
+        self.check_overridable(address, &[key])?;
+        let ignoring = match key {
+            "ignore_changes" => self.ignore_changes_in(address),
+            _ => self.file_ignoring(address, key),
+        };
+        ignoring.map_or(Ok(()), |file| {
+            let cause = format!("has `ignore_changes` for {address}, which would undo this stage");
+            Err(Error::new(
+                file,
+                cause,
+                "Remove it until the Classic load balancer is deleted.",
+            ))
+        })
+    }
+
+    /// The first file that gives the resource any `ignore_changes`.
+    pub(super) fn ignore_changes_in(&self, address: &str) -> Option<&str> {
+        let mut bodies = self.bodies(address).iter();
+        let (file, _) = bodies.find(|(_, body)| lifecycle(body, "ignore_changes").is_some())?;
+        Some(&file.name)
     }
 
     pub(crate) fn hosted_zone(&self) -> Option<String> {
@@ -182,13 +261,18 @@ impl KopsOutput {
 
     /// The file whose `ignore_changes` would keep this override from an existing resource.
     pub(crate) fn ignoring(&self, ours: &ResourceOverride) -> Option<&str> {
-        let (file, _) = self.bodies(&ours.resource).iter().find(|(_, body)| {
+        let file = self.file_ignoring(&ours.resource, ours.attribute.keys()[0]);
+        file.filter(|_| ours.attribute != Attribute::CapacityTimeout)
+    }
+
+    fn file_ignoring(&self, address: &str, key: &str) -> Option<&str> {
+        let (file, _) = self.bodies(address).iter().find(|(_, body)| {
             let list = lifecycle(body, "ignore_changes").map_or(String::new(), Value::to_string);
             let mut words = list.split(|c: char| !c.is_ascii_alphanumeric() && c != '_');
             let is_all = !list.starts_with('[') && list.contains("all");
-            is_all || words.any(|word| word == ours.attribute.keys()[0])
+            is_all || words.any(|word| word == key)
         })?;
-        (ours.attribute != Attribute::CapacityTimeout).then_some(&file.name)
+        Some(&file.name)
     }
 
     fn bodies(&self, address: &str) -> &[Body] {

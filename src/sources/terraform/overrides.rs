@@ -7,10 +7,11 @@
 use std::fmt::Write;
 use std::sync::Arc;
 
-use super::classic::ClassicOverrides;
+use super::classic::{ClassicOverrides, Override, without_target_groups};
+use super::dropped::waiting_for_nlb;
 use super::hcl_text::{block, escaped, indented, resource_block, string};
 use super::output::KopsOutput;
-use super::prepared_files::{FORMAT, MARK, PreparedFiles, sealed};
+use super::prepared_files::{FORMAT, GIVEN_UP_MARK, MARK, PreparedFiles, sealed};
 use super::resource::Form;
 use crate::kops::user_data::GUNZIP;
 use crate::kops::{
@@ -43,8 +44,10 @@ pub(crate) struct Overrides {
     /// The state store, where the certificate is kept there.
     pub(crate) store: Option<String>,
     pub(crate) resources: Vec<ResourceOverride>,
-    /// `None` unless the render has an NLB.
+    /// `None` unless the render has an NLB, and the user's own files have no Classic load balancer in its place.
     pub(crate) classic: Option<ClassicOverrides>,
+    /// The render is Classic again, after `keep`.
+    pub(crate) gives_up_nlb: bool,
     pub(crate) api: ApiOutputs,
 }
 
@@ -102,10 +105,22 @@ impl Overrides {
     }
 
     fn record(&self) -> String {
-        let classic = self.classic.as_ref();
-        classic
-            .and_then(ClassicOverrides::record)
-            .unwrap_or_default()
+        let stage = self.classic.as_ref().and_then(ClassicOverrides::record);
+        let given_up = self.gives_up_nlb.then(|| format!("{GIVEN_UP_MARK}\n"));
+        stage.or(given_up).unwrap_or_default()
+    }
+
+    /// What is overridden for the sake of a migration.
+    fn of_migration(&self) -> Vec<Override> {
+        let mut all = Vec::from_iter(self.classic.iter().flat_map(|one| one.overrides.clone()));
+        if self.gives_up_nlb {
+            all.extend(without_target_groups(&self.output));
+        }
+        let may_end_gossip = self.cluster.is_gossip() && self.stage() <= Some(ClassicStage::Keep);
+        if may_end_gossip && self.second_render.private.is_some() {
+            all.extend(waiting_for_nlb(&self.output));
+        }
+        all
     }
 
     /// kops's files, the stage, and what the user's own files leave to `prepare`.
@@ -113,7 +128,8 @@ impl Overrides {
         let files = self.output.guarded.iter();
         let files = files.map(|(name, sums)| format!("{name} {}", list(sums)));
         let covered = self.resources.iter().map(|one| one.resource.clone());
-        let classic = self.classic.iter().flat_map(ClassicOverrides::resources);
+        let stub = self.classic.iter().map(|one| one.resource.clone());
+        let classic = stub.chain(self.of_migration().into_iter().map(|one| one.0));
         Digest::of(list(
             files.chain(covered).chain(classic).chain([self.record()]),
         ))
@@ -172,12 +188,7 @@ data "aws_network_interface" "kopsan" {{
         None if overrides.resources.is_empty() => Vec::new(),
         None => address_locals(overrides),
     };
-    blocks.extend(
-        overrides
-            .classic
-            .iter()
-            .flat_map(|one| one.blocks(balancer)),
-    );
+    blocks.extend(overrides.classic.iter().flat_map(|one| one.blocks.clone()));
     for one in overrides
         .resources
         .iter()
@@ -360,11 +371,8 @@ fn override_blocks(overrides: &Overrides) -> Vec<String> {
         }
         blocks.push(resource_block(&one.resource, &body));
     }
-    let classic = overrides
-        .classic
-        .iter()
-        .flat_map(ClassicOverrides::overrides);
-    blocks.extend(classic.map(|(resource, _, body)| resource_block(resource, &body)));
+    let of_migration = overrides.of_migration().into_iter();
+    blocks.extend(of_migration.map(|(resource, _, body)| resource_block(&resource, &body)));
     let mut tests = String::new();
     for (name, sums) in &overrides.output.guarded {
         let sum = format!("filesha256({})", path(name));

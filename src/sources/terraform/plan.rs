@@ -1,227 +1,195 @@
-//! What a Terraform plan does to a cluster: to its API load balancer, and to what its nodes get.
+//! A Terraform plan as plain data: the resources of a cluster's API before and after it.
+//! `resolve` judges it.
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
-use serde_json::Value;
-
+use super::attachments::{GROUP, alias_target, group, owner};
 use super::contents::Contents;
-use super::membership::cluster_of;
 use super::render::render;
 use super::resource::{Attributes, Resource, ResourceChange, class};
 use crate::kops::{self, Render};
-use crate::model::ClusterName;
+use crate::model::{AutoScalingGroup, Class, ClusterName, HTTPS_PORT, Host};
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct TerraformPlan {
-    pub(crate) load_balancer: PlannedChange,
-    /// The resources whose change takes the control plane off a load balancer that stays.
-    pub(crate) detaches: Vec<String>,
+    /// The API's load balancers.
+    pub(crate) balancers: Vec<Change<Balancer>>,
+    /// One of them was deleted outside Terraform.
+    pub(crate) has_lost_balancer: bool,
+    pub(crate) groups: Vec<Change<Group>>,
+    /// The ARN and the port of each target group.
+    pub(crate) target_groups: Vec<Change<(Option<String>, Option<u16>)>>,
+    /// The target of each alias for the API, unless only the apply tells.
+    pub(crate) aliases: Vec<Change<Option<Host>>>,
+    /// The load balancer's ARN, and the port. These and the next two have no tags, so they may be
+    /// another cluster's.
+    pub(crate) listeners: Vec<Change<(String, u16)>>,
+    /// Each `aws_autoscaling_attachment`: the group's name, and the load balancer's or the target group's.
+    pub(crate) attachments: Vec<Change<(String, String)>>,
+    /// Each rule that lets HTTPS through: the security group's id, and `ingress` or `egress`.
+    pub(crate) rules: Vec<Change<(String, String)>>,
     /// What nodes will get. A value that is known only after the apply is left out.
     pub(crate) render: Render,
 }
 
-/// What a plan does to the API load balancer. Each text is a resource's address.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub(crate) enum PlannedChange {
-    #[default]
-    Keeps,
-    CreatesFirst(String),
-    /// It was deleted outside Terraform.
-    Recreates(String),
-    Replaces(String),
-    Swaps {
-        old: String,
-        new: String,
-    },
-    Adds {
-        old: String,
-        new: String,
-    },
-    Destroys(String),
+/// One resource. Where the plan leaves it alone, as one with `-target` may, both sides are equal.
+#[derive(Clone, Debug)]
+pub(crate) struct Change<T> {
+    pub(crate) address: String,
+    pub(crate) before: Option<T>,
+    pub(crate) after: Option<T>,
+    pub(crate) is_replaced: bool,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Balancer {
+    pub(crate) class: Class,
+    pub(crate) host: Option<Host>,
+    /// Its name, id and ARN, as far as they are known.
+    pub(crate) ids: Vec<String>,
+    /// The listeners of a Classic one. `None` if only the apply tells.
+    pub(crate) ports: Option<Vec<u16>>,
+    pub(crate) security_groups: Vec<String>,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Group {
+    pub(crate) known: AutoScalingGroup,
+    /// Only the apply tells what the list of that name holds.
+    pub(crate) hides_load_balancers: bool,
+    pub(crate) hides_target_groups: bool,
+}
+
+impl<T> Change<T> {
+    /// What it was, if the plan deletes it for good.
+    pub(crate) fn deleted(&self) -> Option<&T> {
+        self.before.as_ref().filter(|_| self.after.is_none())
+    }
+
+    /// What it was, if it is still the same object after the plan.
+    pub(crate) fn kept(&self) -> Option<&T> {
+        self.before
+            .as_ref()
+            .filter(|_| self.after.is_some() && !self.is_replaced)
+    }
+
+    pub(crate) fn sides(&self) -> Option<(&T, &T)> {
+        self.before.as_ref().zip(self.after.as_ref())
+    }
 }
 
 /// The plan of each cluster that the changes or the prior state mention.
 pub(super) fn by_cluster(
     contents: &Contents,
+    changes: &[ResourceChange],
 ) -> Result<BTreeMap<ClusterName, TerraformPlan>, String> {
-    let Some(changes) = &contents.changes else {
-        return Ok(BTreeMap::new());
-    };
-    let mut parts = BTreeMap::<_, Parts<'_>>::new();
-    let mut attachments = Vec::new();
-    for change in changes {
-        match cluster_of(&change.kind, &change.after)
-            .or_else(|| cluster_of(&change.kind, &change.before))
-        {
-            Some(name) => parts.entry(name).or_default().changes.push(change),
-            None if change.kind == "aws_autoscaling_attachment" => attachments.push(change),
-            None => {}
+    let changed: HashSet<_> = changes.iter().map(|one| &one.address).collect();
+    let prior = contents.state.iter().flatten();
+    let untouched = prior.filter(|one| !changed.contains(&one.address));
+    let untouched: Vec<_> = untouched.map(ResourceChange::none).collect();
+    let (mut owned, mut untagged) = (BTreeMap::<_, Vec<_>>::new(), Vec::new());
+    for change in untouched.iter().chain(changes) {
+        let mut sides = [&change.after, &change.before].into_iter();
+        match sides.find_map(|side| owner(&change.kind, side)) {
+            Some(name) => owned.entry(name).or_default().push(change),
+            None => untagged.push(change),
         }
     }
-    for change in &contents.drift {
-        if let Some(name) = cluster_of(&change.kind, &change.before) {
-            parts.entry(name).or_default().drift.push(change);
-        }
-    }
-    for resource in contents.state.iter().flatten() {
-        if let Some(name) = cluster_of(&resource.kind, &resource.attributes) {
-            parts.entry(name).or_default().prior.push(resource);
-        }
-    }
-    let plan = |(name, parts): (ClusterName, Parts<'_>)| {
-        let load_balancer = parts.load_balancer();
-        let detaches = match load_balancer {
-            PlannedChange::Keeps => parts.detaches(&name, &attachments),
-            _ => Vec::new(),
+    let plan = |(name, own): (ClusterName, Vec<&ResourceChange>)| {
+        let is_lost = |one: &ResourceChange| {
+            one.does("delete") && kops::api_cluster_of(&one.before.tags()).as_ref() == Some(&name)
         };
-        let render = parts.render()?;
-        Ok((
-            name,
-            TerraformPlan {
-                load_balancer,
-                detaches,
-                render,
-            },
-        ))
-    };
-    parts.into_iter().map(plan).collect()
-}
-
-/// One cluster's part of a plan.
-#[derive(Default)]
-struct Parts<'a> {
-    prior: Vec<&'a Resource>,
-    drift: Vec<&'a ResourceChange>,
-    changes: Vec<&'a ResourceChange>,
-}
-
-impl Parts<'_> {
-    fn load_balancer(&self) -> PlannedChange {
-        let find = |changes: &[&ResourceChange], test: &dyn Fn(&ResourceChange) -> bool| {
-            let change = changes.iter().find(|change| test(change))?;
-            Some(change.address.clone())
-        };
-        let is_deleted =
-            |one: &ResourceChange| does(one, "delete") && is_api(&one.kind, &one.before);
-        let deleted = find(&self.changes, &is_deleted);
-        let kept = find(&self.changes, &|one| {
-            !does(one, "delete") && is_api(&one.kind, &one.before)
-        });
-        let created = find(&self.changes, &|one| {
-            does(one, "create") && is_api(&one.kind, &one.after)
-        });
-        let deletes_classic = find(&self.changes, &|one| {
-            is_deleted(one) && one.kind == "aws_elb"
-        });
-        match (deleted, created, kept) {
-            (None, None, _) => PlannedChange::Keeps,
-            (None, Some(new), None) => match find(&self.drift, &is_deleted) {
-                Some(_) => PlannedChange::Recreates(new),
-                None => PlannedChange::CreatesFirst(new),
-            },
-            // The end of a migration: the NLB is already the API, and the Classic one goes.
-            (Some(_), None, Some(_)) if deletes_classic.is_some() => PlannedChange::Keeps,
-            (Some(old), Some(new), _) if old == new => PlannedChange::Replaces(old),
-            (Some(old), Some(new), _) => PlannedChange::Swaps { old, new },
-            (None, Some(new), Some(old)) => PlannedChange::Adds { old, new },
-            (Some(old), None, _) => PlannedChange::Destroys(old),
-        }
-    }
-
-    fn detaches(&self, cluster: &ClusterName, attachments: &[&ResourceChange]) -> Vec<String> {
-        let api = self.api_ids();
-        // Where the plan does not show what the API's are called, any one may be the API's.
-        let kinds = || self.prior.iter().map(|one| one.kind.as_str());
-        let hides_target_groups = kinds().any(|kind| kind == "aws_lb")
-            && kinds().all(|kind| kind != "aws_lb_target_group");
-        let is_api = |id: &str| {
-            api.is_empty() || api.contains(id) || (hides_target_groups && id.starts_with("arn:"))
-        };
-        let is_attached = |attributes: &Attributes| {
-            let lists = ATTACHED
-                .iter()
-                .filter_map(|key| attributes.0.get(*key)?.as_array());
-            lists.flatten().filter_map(Value::as_str).any(is_api)
-        };
-        let is_api_group = |name: Option<&str>| {
-            let ends =
-                |role| name.is_some_and(|name| name.ends_with(&format!(".{role}.{cluster}")));
-            ends("masters") || ends("apiservers")
-        };
-        let groups = self.changes.iter().filter(|change| {
-            let has_role = |role| {
-                change
-                    .before
-                    .tags()
-                    .contains_key(&format!("k8s.io/role/{role}"))
-            };
-            change.kind == "aws_autoscaling_group"
-                && (is_api_group(change.before.text("name"))
-                    || ["master", "control-plane", "apiserver"]
-                        .into_iter()
-                        .any(has_role))
-                && change.actions != ["delete"]
-                && is_attached(&change.before)
-                && !is_attached(&change.after)
-                && !ATTACHED.iter().any(|key| change.unknown.contains(*key))
-        });
-        // Deleting one detaches the group, even if the group now lists that load balancer itself.
-        let deleted = attachments.iter().filter(|change| {
-            let targets = ["elb", "lb_target_group_arn"].map(|key| change.before.text(key));
-            change.actions == ["delete"]
-                && is_api_group(change.before.text("autoscaling_group_name"))
-                && targets.into_iter().flatten().any(is_api)
-        });
-        groups
-            .chain(deleted)
-            .map(|change| change.address.clone())
-            .collect()
-    }
-
-    /// The names of the API's Classic load balancer and the ARNs of its target groups, before the
-    /// plan.
-    fn api_ids(&self) -> BTreeSet<&str> {
-        let prior = self.prior.iter().map(|one| (&one.kind, &one.attributes));
-        let changed = self.changes.iter().map(|one| (&one.kind, &one.before));
-        let of_the_api = prior
-            .chain(changed)
-            .filter(|(kind, attributes)| match kind.as_str() {
-                "aws_elb" => is_api(kind, attributes),
-                "aws_lb_target_group" => attributes.listener().is_some_and(|one| one.port == 443),
-                _ => false,
-            });
-        of_the_api
-            .flat_map(|(_, attributes)| ["id", "name", "arn"].map(|key| attributes.text(key)))
-            .flatten()
-            .collect()
-    }
-
-    /// The prior state with the changes made, since a plan with `-target` lists only some.
-    fn render(&self) -> Result<Render, String> {
-        let changed: HashSet<_> = self.changes.iter().map(|one| &one.address).collect();
-        let planned = |change: &&ResourceChange| Resource {
+        // kops tags listeners in some versions.
+        let all = [&own[..], &untagged].concat();
+        let planned = own.iter().map(|change| Resource {
             kind: change.kind.clone(),
             address: change.address.clone(),
             attributes: change.after.clone(),
             ..Resource::default()
+        });
+        let planned: Vec<_> = planned.collect();
+        let plan = TerraformPlan {
+            balancers: read(&own, balancer),
+            has_lost_balancer: contents.drift.iter().any(is_lost),
+            groups: read(&own, |kind, side, unknown| {
+                (kind == GROUP).then(|| Group {
+                    known: group(side),
+                    hides_load_balancers: unknown.contains("load_balancers"),
+                    hides_target_groups: unknown.contains("target_group_arns"),
+                })
+            }),
+            target_groups: read(&own, |kind, side, _| {
+                let port = side.listener().map(|one| one.port);
+                (kind == "aws_lb_target_group")
+                    .then(|| (text(side, "arn").or(text(side, "id")), port))
+            }),
+            aliases: read(&own, |kind, side, _| {
+                (kind == "aws_route53_record").then(|| alias_target(side))
+            }),
+            listeners: read(&all, |_, side, _| {
+                Some((text(side, "load_balancer_arn")?, side.listener()?.port))
+            }),
+            attachments: read(&all, |_, side, _| {
+                text(side, "autoscaling_group_name")
+                    .zip(text(side, "elb").or(text(side, "lb_target_group_arn")))
+            }),
+            rules: read(&untagged, rule),
+            render: render(&planned.iter().collect::<Vec<_>>(), &mut None)?,
         };
-        let planned: Vec<_> = self.changes.iter().map(planned).collect();
-        let untouched = self
-            .prior
-            .iter()
-            .copied()
-            .filter(|one| !changed.contains(&one.address));
-        render(&untouched.chain(&planned).collect::<Vec<_>>(), &mut None)
-    }
+        Ok((name, plan))
+    };
+    owned.into_iter().map(plan).collect()
 }
 
-/// The attributes of an autoscaling group that put it behind a load balancer.
-const ATTACHED: [&str; 2] = ["load_balancers", "target_group_arns"];
-
-fn does(change: &ResourceChange, action: &str) -> bool {
-    change.actions.iter().any(|one| one == action)
+/// The changes of which `value` can read a side. It gets the type, the side, and what is unknown there.
+fn read<T>(
+    changes: &[&ResourceChange],
+    value: impl Fn(&str, &Attributes, &BTreeSet<String>) -> Option<T>,
+) -> Vec<Change<T>> {
+    let change = |one: &&ResourceChange| {
+        let (creates, deletes) = (one.does("create"), one.does("delete"));
+        let before = || value(&one.kind, &one.before, &BTreeSet::new());
+        let after = match one.does("forget") {
+            true => before(),
+            false => value(&one.kind, &one.after, &one.unknown),
+        };
+        let change = Change {
+            address: one.address.clone(),
+            before: before().filter(|_| deletes || !creates),
+            after: after.filter(|_| creates || !deletes),
+            is_replaced: creates && deletes,
+        };
+        (change.before.is_some() || change.after.is_some()).then_some(change)
+    };
+    changes.iter().filter_map(change).collect()
 }
 
-fn is_api(kind: &str, attributes: &Attributes) -> bool {
-    class(kind, attributes).is_some() && kops::api_cluster_of(&attributes.tags()).is_some()
+fn balancer(kind: &str, side: &Attributes, unknown: &BTreeSet<String>) -> Option<Balancer> {
+    let class = class(kind, side)?;
+    kops::api_cluster_of(&side.tags())?;
+    let ports = side.classic_listeners().into_iter().map(|one| one.port);
+    Some(Balancer {
+        class,
+        host: side.text("dns_name").and_then(|name| name.parse().ok()),
+        ids: ["name", "id", "arn"]
+            .into_iter()
+            .filter_map(|key| text(side, key))
+            .collect(),
+        ports: (!unknown.contains("listener")).then(|| ports.collect()),
+        security_groups: side.texts("security_groups").map(str::to_owned).collect(),
+    })
+}
+
+fn rule(kind: &str, side: &Attributes, _: &BTreeSet<String>) -> Option<(String, String)> {
+    let port = |key| side.scalar(key)?.parse::<u16>().ok();
+    let has_https = match side.text("protocol")? {
+        "tcp" | "6" => (port("from_port")?..=port("to_port")?).contains(&HTTPS_PORT),
+        protocol => ["-1", "all"].contains(&protocol),
+    };
+    let rule = text(side, "security_group_id").zip(text(side, "type"));
+    rule.filter(|_| kind == "aws_security_group_rule" && has_https)
+}
+
+fn text(side: &Attributes, key: &str) -> Option<String> {
+    side.text(key).map(str::to_owned)
 }

@@ -23,6 +23,10 @@ pub(super) fn render(
             }
         } else if let Some(script) = user_data(attributes) {
             render.add_user_data(&script, address, false);
+            let machine = attributes.text("instance_type").map(str::to_owned);
+            render
+                .machine_types
+                .extend(machine.map(|machine| (address.clone(), machine)));
         } else if key.ends_with("/manifests/channels/kops-channels.yaml") {
             render.oldest_minor = 36;
         }

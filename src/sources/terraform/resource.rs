@@ -93,6 +93,24 @@ pub(super) struct ResourceChange {
     pub(super) unknown: BTreeSet<String>,
 }
 
+impl ResourceChange {
+    /// For a resource that a plan does not list.
+    pub(super) fn none(resource: &Resource) -> Self {
+        Self {
+            kind: resource.kind.clone(),
+            address: resource.address.clone(),
+            actions: Vec::new(),
+            before: resource.attributes.clone(),
+            after: resource.attributes.clone(),
+            unknown: BTreeSet::new(),
+        }
+    }
+
+    pub(super) fn does(&self, action: &str) -> bool {
+        self.actions.iter().any(|one| one == action)
+    }
+}
+
 /// The attributes that kopsan reads. The rest, secrets among them, are skipped while parsing.
 #[derive(Clone, Debug, Default)]
 pub(super) struct Attributes(pub(super) Map<String, Value>);
@@ -125,6 +143,12 @@ impl Attributes {
                 | "internal"
                 | "tag"
                 | "alias"
+                | "instance_type"
+                | "security_groups"
+                | "security_group_id"
+                | "type"
+                | "from_port"
+                | "to_port"
                 // terraform-provider-kops
                 | "config_base" | "config_store"
                 // Other clouds

@@ -289,6 +289,6 @@ impl Keep for ShownChange {
             && self.deposed.is_none()
             && (is_relevant(before)
                 || is_relevant(after)
-                || self.kind == "aws_autoscaling_attachment")
+                || ["aws_autoscaling_attachment", "aws_security_group_rule"].contains(&&*self.kind))
     }
 }

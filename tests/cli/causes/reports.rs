@@ -53,7 +53,7 @@ fn a_name_that_leads_elsewhere_is_blamed_on_dns() {
             .finds(&[finding])
             .says(&format!("resolves to {address}"))
             .says("DNS is the cause")
-            .advises(&["Correct DNS for api.demo.example.com", "kopsan fix"]);
+            .advises(&["correct-dns-record", "kopsan fix"]);
     }
     // An API node's own address is no fault.
     hosted(&format!("addresses: {{{PUBLIC}: 127.0.0.2}}"))
@@ -68,10 +68,10 @@ fn an_address_that_cannot_be_compared_is_named_and_the_network_is_not_blamed() {
     ))
     .json("check")
     .says("resolves to 127.0.0.9")
-    .advises(&["Check that this address belongs to the cluster"]);
+    .advises(&["check-address"]);
     hosted("class: absent, aws: [], server: 'https://127.0.0.9:1'")
         .json("check")
-        .advises(&["Start the tunnel"]);
+        .advises(&["start-tunnel"]);
 }
 
 #[test]
@@ -171,7 +171,7 @@ fn a_deleted_load_balancer_is_made_again() {
             .unwrap_or_else(|| panic!("{words} is not in {steps}"))
     };
     assert!(
-        at("--region") < at("kops update cluster")
+        at("name-endpoint") < at("kops update cluster")
             && at("kops update cluster") < at("terraform apply")
     );
     assert!(!steps.contains("DNS record"), "{steps}");
@@ -317,7 +317,7 @@ fn a_certificate_of_the_right_ca_that_clients_refuse_is_not_of_another_cluster()
                 .says(words)
                 .never_says("share no CA")
                 .never_says("another CA")
-                .advises(&["Replace each API node"]);
+                .advises(&["reissue-server-certificate"]);
         }
     }
     serve(&Ca::other(), ExtendedKeyUsagePurpose::ClientAuth, false);

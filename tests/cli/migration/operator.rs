@@ -4,6 +4,7 @@ use serde_json::Value;
 
 use super::seeds::{History, Seeded};
 use crate::support::aws::query_error;
+use crate::support::model::kops::{TO_NLB, TO_NO_DNS};
 use crate::support::model::{Harm, KUBECTL, Roll, Route};
 use crate::support::{Step, World};
 
@@ -48,8 +49,8 @@ pub struct Operator<'a> {
     seeded: &'a Seeded,
     pub world: World,
     pub log: Vec<String>,
-    /// A step has announced a pause, and the roll that ends it has not run yet.
-    is_warned: bool,
+    /// The pauses that steps have announced since the last roll, which ends them.
+    announced: Vec<String>,
     has_paused: bool,
 }
 
@@ -71,7 +72,7 @@ impl<'a> Operator<'a> {
             seeded,
             world,
             log: Vec::new(),
-            is_warned: false,
+            announced: Vec::new(),
             has_paused: false,
         }
     }
@@ -79,6 +80,11 @@ impl<'a> Operator<'a> {
     pub fn migrate(&mut self, way: Way) -> Verdict<Outcome> {
         match self.seeded.history {
             History::NotBegun => {}
+            History::Finished => {
+                self.follow_whole_list()?;
+                // A new image marks every node, long after the migration.
+                self.world.take("new-image").unwrap();
+            }
             History::Interrupted { percent, mid_roll } => self.begin(percent, mid_roll)?,
             History::OldGuide { steps } => {
                 self.follow_old_guide(steps);
@@ -100,11 +106,13 @@ impl<'a> Operator<'a> {
     /// Its last roll stalls, which is part of the history.
     pub fn follow_old_guide(&mut self, steps: usize) {
         let edit = match self.seeded.scenario.is_gossip() {
-            true => "class to Network, dns.type to None",
-            false => "class to Network",
+            true => format!("{TO_NLB} {TO_NO_DNS}"),
+            false => TO_NLB.to_owned(),
         };
         for command in OLD_GUIDE[..steps].concat() {
-            let result = self.world.take(command, edit);
+            let result = self
+                .world
+                .take(&command.replace("edit cluster", &format!("edit cluster {edit}")));
             self.log.push(format!("(old guide) {command}: {result:?}"));
         }
     }
@@ -116,13 +124,13 @@ impl<'a> Operator<'a> {
             .iter()
             .try_for_each(|step| self.take(step, usize::MAX))?;
         match rest.first() {
-            Some(next) if mid_roll && is_roll(next) => self.take(next, 1),
+            Some(next) if mid_roll && next.is_roll() => self.take(next, 1),
             _ => Ok(()),
         }
     }
 
     fn follow_whole_list(&mut self) -> Verdict {
-        for _ in 0..4 {
+        for _ in 0..6 {
             let steps = self.check();
             steps
                 .iter()
@@ -165,43 +173,29 @@ impl<'a> Operator<'a> {
     /// A roll is stopped once it has replaced `limit` instances.
     fn take(&mut self, step: &Step, limit: usize) -> Verdict {
         self.log.push(format!("  {step}"));
-        self.is_warned |= step.announces_pause();
-        let command = step.command.as_deref().unwrap_or("");
-        let result = if is_roll(step) {
-            let mut roll = Roll::parse(&shlex::split(command).unwrap());
+        self.announced.extend(step.pauses.clone());
+        let line = self.world.line_of(step);
+        let result = if step.is_roll() {
+            let mut roll = Roll::parse(&shlex::split(&line).unwrap());
             roll.limit = limit;
-            self.world.roll(roll, &step.summary)
+            self.world.roll(&roll)
         } else {
-            self.world.take(command, &step.summary)
+            self.world.take(&line)
         };
         for harm in std::mem::take(&mut self.world.model().harms) {
-            if !self.is_unavoidable(&harm, step) {
+            if !self
+                .announced
+                .iter()
+                .any(|pause| explains(pause, &harm, step))
+            {
                 return Err((Outcome::Harmed, format!("{harm:?}")));
-            } else if !self.is_warned {
-                return Err((Outcome::Harmed, format!("no step warned of {harm:?}")));
             }
             self.has_paused = true;
         }
-        self.is_warned &= !is_roll(step);
-        result.map_err(|error| (Outcome::Refused, error))
-    }
-
-    /// A warning excuses only these.
-    fn is_unavoidable(&self, harm: &Harm, step: &Step) -> bool {
-        let (before, now) = (&self.seeded.scenario, &self.world.cluster.scenario);
-        match harm {
-            // A control plane node ends before its replacement starts.
-            Harm::Pause(_) if is_roll(step) => before.control_plane == Some(1),
-            // The ACM certificate goes, and with it an NLB's second port.
-            Harm::Pause(cause) => {
-                before.acm
-                    && !now.acm
-                    && (cause.contains("is not trusted") || cause.contains("does not listen"))
-            }
-            // The record `api.internal` goes before the new API pods publish it.
-            Harm::WorkerCutOff(_) => before.internal_api && before.internal && !now.internal_api,
-            Harm::KubeletTooNew(_) | Harm::NoWorkerBoots(_) => false,
+        if step.is_roll() {
+            self.announced.clear();
         }
+        result.map_err(|error| (Outcome::Refused, error))
     }
 
     fn is_on_nlb_without_gossip(&self) -> bool {
@@ -213,7 +207,7 @@ impl<'a> Operator<'a> {
         let cluster = self.world.cluster.clone();
         let mut left = self.check();
         // Without the groups, nothing shows that a roll has run.
-        left.retain(|step| !(self.seeded.groups_are_denied && is_roll(step)));
+        left.retain(|step| !(self.seeded.groups_are_denied && step.is_roll()));
         let is_edited = self.is_on_nlb_without_gossip();
         let model = self.world.model();
         let nodes = model
@@ -231,9 +225,7 @@ impl<'a> Operator<'a> {
                 "the Classic load balancer is still there",
             ),
             (
-                nodes
-                    .iter()
-                    .any(|node| node.runs_gossip || node.route == Route::Gossip),
+                nodes.iter().any(|node| node.route == Route::Gossip),
                 "a node still uses gossip",
             ),
             (
@@ -265,6 +257,16 @@ impl<'a> Operator<'a> {
     }
 }
 
-fn is_roll(step: &Step) -> bool {
-    (step.command.as_ref()).is_some_and(|command| command.contains("kops rolling-update"))
+/// A pause excuses only the harm that it names.
+fn explains(pause: &str, harm: &Harm, step: &Step) -> bool {
+    match (pause, harm) {
+        ("single-control-plane" | "expired-nodes", Harm::Pause(_)) => step.is_roll(),
+        // With the ACM certificate an NLB's second port goes too.
+        ("acm-certificate", Harm::Pause(cause)) => {
+            cause.contains("is not trusted") || cause.contains("does not listen")
+        }
+        ("nlb-replaced", Harm::Pause(cause)) => cause.contains("does not resolve"),
+        ("internal-api-record", Harm::WorkerCutOff(_)) => true,
+        _ => false,
+    }
 }

@@ -17,6 +17,7 @@ pub struct Seeded {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum History {
     NotBegun,
+    Finished,
     /// This share of the steps, in percent, was taken. A roll among them may have been stopped halfway.
     Interrupted {
         percent: usize,
@@ -128,6 +129,7 @@ impl Seeded {
             0 if had_old_guide => History::OldGuide {
                 steps: dice.below(7) + 1,
             },
+            0..3 if seed % 7 == 0 => History::Finished,
             0..3 => History::NotBegun,
             _ => History::Interrupted {
                 percent: dice.below(100),
@@ -146,6 +148,16 @@ impl Seeded {
         }
     }
 
+    pub fn is(&self, kinds: &[&str]) -> bool {
+        let own = self.kinds();
+        kinds.iter().all(|kind| own.iter().any(|one| one == kind))
+    }
+
+    /// It is of no kind but `all` and that of its DNS and load balancer.
+    pub fn is_plain(&self) -> bool {
+        self.kinds().len() == 2
+    }
+
     /// The rows of the summary that it counts in.
     pub fn kinds(&self) -> Vec<String> {
         let scenario = &self.scenario;
@@ -159,6 +171,8 @@ impl Seeded {
             (true, &format!("{dns}, {}", scenario.class)),
             (scenario.minor() < 36, "kops before 1.36"),
             (scenario.control_plane == Some(1), "one control plane node"),
+            (scenario.minor() < 29, "kops before 1.29"),
+            (scenario.internal, "internal"),
             (scenario.acm, "ACM"),
             (scenario.internal_api, "useForInternalApi"),
             (scenario.api_server_group, "APIServer group"),
@@ -169,6 +183,7 @@ impl Seeded {
                 self.raised_kubernetes.is_some(),
                 "Kubernetes upgrade in the spec",
             ),
+            (self.history == History::Finished, "finished"),
             (self.groups_are_denied, "groups not readable"),
             (
                 matches!(self.history, History::Interrupted { .. }),

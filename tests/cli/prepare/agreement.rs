@@ -162,7 +162,7 @@ fn check_gives_the_reason_for_a_refusal_first_and_no_apply() {
             }
             sandbox.kopsan("prepare").exits(1).says(reason);
             let ran = check(&sandbox);
-            assert!(ran.next_steps()[0].contains(reason), "{}", ran.stdout);
+            assert!(ran.summaries()[0].contains(reason), "{}", ran.stdout);
             assert_no_apply(&ran);
         }
     }

@@ -141,10 +141,11 @@ fn a_stage_needs_an_nlb_and_no_override_of_the_same_thing() {
 }
 
 #[test]
-fn a_stage_is_written_even_where_kops_adds_no_address() {
+fn the_guard_and_a_stage_are_written_even_where_kops_adds_no_address() {
     let nlb = Render::row("1.25-public").with(|render| render.class = "Network".into());
     let sandbox = rendered(&nlb);
-    assert_eq!(outcome(&sandbox, "prepare", 0)["status"], "not-needed");
+    sandbox.kopsan("prepare").exits(0).says("only stop a plan");
+    assert!(both_files(&sandbox).contains(GUARD));
     assert_eq!(
         outcome(&sandbox, "prepare --classic keep", 0)["status"],
         "written"
@@ -247,5 +248,19 @@ fn a_hand_edit_or_a_merge_of_two_stages_is_stale() {
         let edited = at("keep");
         edit(&edited, file, old, new);
         edited.kopsan("prepare --check").exits(2);
+    }
+}
+
+#[test]
+fn files_of_format_3_stay_current() {
+    let sandbox = copy_of("prepare-v3");
+    assert_eq!(outcome(&sandbox, "prepare --check", 0)["classic"], "keep");
+    // Its other folders hold the files of the later stages, for the same render.
+    for stage in ["switch", "detach", "delete", "none"] {
+        for name in ["kopsan.tf", "kopsan_override.tf"] {
+            let stored = sandbox.path("work").join(stage).join(name);
+            write(sandbox.path("work").join(name), read(stored));
+        }
+        assert_eq!(outcome(&sandbox, "prepare --check", 0)["status"], "current");
     }
 }

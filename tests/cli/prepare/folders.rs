@@ -174,9 +174,9 @@ fn check_sends_the_render_and_prepare_to_the_source_of_a_copy() {
     ] {
         let sandbox = sandbox(&[copy, "source"], files);
         let ran = sandbox.json("check --offline").exits(2).advises(&[
-            "kops's output here is a downloaded copy",
+            "enter-source",
             "kopsan prepare demo.",
-            "Publish",
+            "publish-source",
             apply,
         ]);
         let prepare = ran.next_steps()[1].replace("kopsan ", "");

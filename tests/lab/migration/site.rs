@@ -68,8 +68,7 @@ impl<'a> Site<'a> {
             program: "tofu",
         };
         work.init();
-        site.take(&Step::new("tofu apply", "Make the cluster"))
-            .unwrap();
+        site.take(&Step::of("tofu apply")).unwrap();
         eventually("three healthy targets", || {
             balancers.healthy_targets(false).len() == 3
         });
@@ -100,15 +99,15 @@ impl<'a> Site<'a> {
     /// kopsan and OpenTofu run as printed, and kops is played.
     pub fn take(&mut self, step: &Step) -> Result<(), String> {
         let started = Instant::now();
-        let command = step.command.as_deref().unwrap_or("");
+        let command = &step.line();
         let words = shlex::split(command).unwrap();
         match Vec::from_iter(words.iter().take(2).map(String::as_str))[..] {
-            [] if step.summary.starts_with("Move every other client") => {
+            ["by-hand", "move-other-clients"] => {
                 *self.other_clients_host.lock().unwrap() = nlb_host().unwrap();
             }
-            [] => {}
+            ["by-hand", _] => {}
             ["kops", "edit"] => {
-                kops::edit(&mut self.cluster, &step.summary)?;
+                kops::edit(&mut self.cluster, &words)?;
                 self.upload_spec();
             }
             ["kops", "update"] => self.render(nlb_host().map(|host| (host, NLB_INSIDE.into()))),
@@ -116,7 +115,7 @@ impl<'a> Site<'a> {
                 self.instances.roll(&self.cluster, &Roll::parse(&words))?
             }
             ["kopsan", "fix"] => drop(self.lab.sh(&format!("{command} --yes"))),
-            ["kopsan", _] => drop(self.lab.sh(command)),
+            ["kopsan" | "aws", _] => drop(self.lab.sh(command)),
             ["tofu", "apply"] => {
                 self.lab.sh(command);
                 self.instances.boot(&self.cluster);

@@ -175,6 +175,18 @@ impl Cloud {
         }
     }
 
+    /// An apply that changes nothing but the image, and so gives each launch template a new version.
+    pub fn take_new_image(&mut self) {
+        self.groups.iter_mut().for_each(|group| group.version += 1);
+        for attributes in self.state.values_mut() {
+            for pointer in ["/latest_version", "/launch_template/0/version"] {
+                if let Some(version) = attributes.pointer_mut(pointer) {
+                    *version = (version.as_u64().unwrap() + 1).into();
+                }
+            }
+        }
+    }
+
     /// Each group starts the instances that it lacks. AWS starts none in a group that lists a deleted
     /// load balancer (kops issue 6332, terraform-provider-aws issue 39594).
     pub fn fill_groups(&mut self, cluster: &Cluster) {

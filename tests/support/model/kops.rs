@@ -9,25 +9,27 @@ use crate::support::{Cert, Cluster, Rotation};
 /// The last kops that can leave gossip and a Classic load balancer.
 pub const LAST_TO_MIGRATE: &str = "1.36.2";
 
-/// `kops edit cluster`, with the changes that a step's summary names. kops saves no spec that it refuses.
-pub fn edit(cluster: &mut Cluster, summary: &str) -> Result<(), String> {
+pub const TO_NLB: &str = "--set spec.api.loadBalancer.class=Network";
+pub const TO_NO_DNS: &str = "--set spec.topology.dns.type=None";
+
+/// `kops edit cluster`, with `--set` and `--unset`. kops saves no spec that it refuses.
+pub fn edit(cluster: &mut Cluster, words: &[String]) -> Result<(), String> {
     let mut spec = cluster.scenario.clone();
-    let between = |start: &str, end: &str| summary.split_once(start)?.1.split(end).next();
-    if summary.contains("class to Network") || summary.contains("{class: Network") {
-        spec.class = "Network".into();
-    }
-    if summary.contains("dns.type to None") {
-        spec.dns = "None".into();
-    }
-    spec.internal_api &= !summary.contains("remove spec.api.loadBalancer.useForInternalApi");
-    spec.acm &= !summary.contains("remove spec.api.loadBalancer.sslCertificate");
-    if let Some(version) = between("spec.kubernetesVersion back to ", " ") {
-        spec.kubernetes = Some(version.trim_end_matches([',', '.', ';', ':']).into());
-    }
-    if let Some(names) =
-        between("add ", " to spec.additionalSans").filter(|_| summary.contains("additionalSans"))
-    {
-        spec.sans.extend(names.split(", ").map(str::to_owned));
+    for pair in words.windows(2).filter(|pair| pair[0].ends_with("set")) {
+        let (field, value) = pair[1].split_once('=').unwrap_or((&pair[1], ""));
+        match field
+            .trim_start_matches("spec.")
+            .trim_start_matches("api.loadBalancer.")
+        {
+            "class" => spec.class = value.into(),
+            "topology.dns.type" => spec.dns = value.into(),
+            "useForInternalApi" => spec.internal_api = false,
+            "sslCertificate" => spec.acm = false,
+            "kubernetesVersion" => spec.kubernetes = Some(value.into()),
+            "additionalSans" => spec.sans.push(value.into()),
+            "crossZoneLoadBalancing" | "sslPolicy" => {}
+            _ => panic!("the model's spec has no {field}"),
+        }
     }
     if json!(spec) == json!(cluster.scenario) {
         return Err("the edit changes nothing".into());

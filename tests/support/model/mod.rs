@@ -9,6 +9,7 @@
 //! against moto. A path is one in kops at v1.36.2. None of this has been seen on AWS itself.
 
 mod cloud;
+mod commands;
 mod hcl;
 pub mod kops;
 mod node;
@@ -19,7 +20,7 @@ mod reach;
 mod roll;
 mod running;
 
-pub use cloud::{Cloud, Health, Role};
+pub use cloud::{Cloud, Group, Health, Role};
 pub use hcl::{Files, read_folder};
 pub use node::{Node, Route};
 pub use plan::Plan;

@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 use super::cloud::Balancer;
 use super::hcl::Instances;
 
+#[derive(Clone)]
 pub struct Plan {
     /// The state after a refresh, and what that refresh found to be deleted.
     pub(super) before: Instances,

@@ -85,6 +85,8 @@ impl Model {
                 return Err(error);
             }
             self.replace(cluster, &[(*index, id.clone())]);
+            // kops gives a new node 15 minutes to validate.
+            self.let_time_pass(cluster);
             self.validate(cluster, *index)?;
         }
         Ok(())
@@ -119,10 +121,17 @@ impl Model {
                 ..client
             }),
             18..31 => kubectl,
-            31.. => {
-                let kubeconfig = super::kops::exported(cluster, &self.cloud).kubeconfig();
-                Client::of_kubeconfig(cluster, &kubeconfig)
-            }
+            31.. => self
+                .cloud
+                .of_class(&scenario.class)
+                .map_or(kubectl, |balancer| {
+                    Some(Client {
+                        host: balancer.host.clone(),
+                        port: balancer.passthrough().or(balancer.https())?.port,
+                        server_name: Some(format!("api.internal.{}", cluster.name())),
+                        cas: vec!["own".into(), "next".into()],
+                    })
+                }),
         };
         let reached = client
             .ok_or("there is no kubeconfig")?

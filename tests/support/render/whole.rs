@@ -187,6 +187,7 @@ impl Cluster {
                 "name": format!("{name:.32}"),
                 "port": if port == 3988 { port } else { 443 },
                 "protocol": protocol,
+                "tags": self.tags(&name),
                 "vpc_id": self.reference("aws_vpc.", "id"),
             });
             let action = json!({"target_group_arn": self.target_group(prefix), "type": "forward"});

@@ -94,7 +94,7 @@ proptest! {
             let ran = sandbox.json(&words);
             if ran.code == 1 {
                 let report: serde_json::Value = serde_json::from_str(&ran.stdout).unwrap();
-                prop_assert!(before.next_steps()[0].contains(report["error"].as_str().unwrap()), "{}", before.stdout);
+                prop_assert!(before.summaries()[0].contains(report["error"].as_str().unwrap()), "{}", before.stdout);
                 assert_no_apply(&before);
             } else {
                 let after = check(&sandbox).never_says("prepare-stale");
