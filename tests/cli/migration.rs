@@ -1,8 +1,12 @@
 //! Seeded clusters of the model leave gossip and a Classic load balancer by the steps that `check`
 //! prints. `KOPSAN_SEEDS=7,12` runs only those seeds, and prints each step.
 
+mod evidence;
+mod guards;
+mod on_aws;
 mod operator;
 mod points;
+mod search;
 mod seeds;
 mod stages;
 mod too_early;
