@@ -4,5 +4,6 @@ mod apply;
 pub mod aws;
 mod classic;
 mod constants;
+mod guards;
 #[path = "../cli/prepare/render.rs"]
 pub mod render;

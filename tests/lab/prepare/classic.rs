@@ -1,4 +1,4 @@
-//! Leaving a Classic load balancer: the guard, the stages and the outputs, with OpenTofu and moto.
+//! Leaving a Classic load balancer: the stages and the outputs, with OpenTofu and moto.
 
 use std::path::Path;
 
@@ -11,8 +11,6 @@ use crate::support::{BROKEN, TOKEN, read, repository, write};
 
 const BALANCER: &str = "api-demo-k8s-local";
 const NLB: &str = "api-demo-k8s-local-1.elb.us-east-1.amazonaws.com";
-const FILES: [&str; 2] = ["kopsan.tf", "kopsan_override.tf"];
-const STOPPED: &str = "still lists the API's Classic load balancer";
 
 /// Writes a render whose control plane lists `attached`, as kops would.
 fn render(folder: &Path, row: &str, ca: &str, attached: &str) {
@@ -40,61 +38,6 @@ fn render_classic(folder: &Path, ca: &str) {
 
 fn render_nlb(folder: &Path, ca: &str) {
     render(folder, "1.36-gossip", ca, "load_balancers = [\"own\"]");
-}
-
-#[test]
-fn slow_no_plan_deletes_a_classic_load_balancer_that_a_group_lists() {
-    let Some(lab) = Lab::enter(
-        "prepare::classic::slow_no_plan_deletes_a_classic_load_balancer_that_a_group_lists",
-    ) else {
-        return;
-    };
-    start(&lab);
-    let work = Workdir {
-        sandbox: &lab,
-        folder: lab.path("work"),
-        program: "tofu",
-    };
-    render_classic(&work.folder, "");
-    work.init();
-    work.apply("");
-    render_nlb(&work.folder, "");
-    work.run("plan")
-        .exits(0)
-        .says("aws_elb.api-demo-k8s-local will be destroyed");
-
-    // As in CI, where the files are made anew and the state is remote.
-    let prepare_afresh = |flags: &str| {
-        render_nlb(&lab.path("fresh"), "");
-        lab.kopsan(&format!("prepare --terraform ../fresh {flags}"))
-            .exits(0);
-        for name in FILES {
-            std::fs::rename(lab.path("fresh").join(name), work.folder.join(name)).unwrap();
-        }
-    };
-    prepare_afresh("");
-    work.run("plan")
-        .exits(1)
-        .says(STOPPED)
-        .says("--classic keep");
-    prepare_afresh("--classic delete");
-    work.run("plan").exits(1).says(STOPPED);
-    work.run("plan -target=aws_elb.api-demo-k8s-local")
-        .exits(1)
-        .says(STOPPED);
-    work.run("plan -destroy").exits(0);
-
-    aws::cli(
-        &lab,
-        "autoscaling detach-load-balancers --auto-scaling-group-name control-plane-a.demo.k8s.local \
-        --load-balancer-names api-demo-k8s-local",
-    );
-    work.apply("-target=aws_elb.api-demo-k8s-local")
-        .says("1 destroyed");
-    prepare_afresh("--classic keep");
-    work.run("plan")
-        .exits(1)
-        .says("data.aws_elb.kopsan_classic");
 }
 
 #[test]
