@@ -7,7 +7,7 @@ terraform {
     commands = get_terraform_commands_that_need_vars()
 
     # The copy may not remember a stage. While you leave a Classic load balancer, add the stage
-    # here, as in ["kopsan", "prepare", "--classic", "keep"].
+    # here, as in ["kopsan", "prepare", "--classic", "keep"]. Without it, every plan stops.
     execute = ["kopsan", "prepare"]
   }
 }
