@@ -296,9 +296,10 @@ impl Search {
     /// What keeps the cluster from being migrated and healthy, once its other clients have moved.
     fn faults(&self, state: State) -> Vec<String> {
         let (cluster, mut model) = (self.runs.cluster(state), self.runs.model(state).clone());
+        // A cached DNS answer may still name the Classic load balancer, for a minute.
+        model.let_time_pass(cluster);
         let has_kubectl = model.is_working(KUBECTL);
         let mut faults = Vec::from_iter(model.move_clients(cluster).err());
-        model.let_time_pass(cluster);
         let first = self.runs.model(self.start);
         let mut workers = model.cloud.workers().flat_map(|one| &one.node);
         let wrongs = [
