@@ -389,10 +389,7 @@ fn an_edit_that_would_journal_a_secret_is_refused_and_the_advice_leads_past_it()
         let checked = world.json("check").exits(2).never_says(MARK);
         let advice = checked.next_steps();
         assert_eq!(advice[..2], fixed.next_steps()[..2]);
-        assert!(
-            advice[0].starts_with("Take the password or key out"),
-            "{advice:?}"
-        );
+        assert_eq!(advice[0], "remove-secret-from-entry");
         world.edit_kubeconfig(&with_secret, clean);
         let mut commands = advice
             .iter()

@@ -68,9 +68,11 @@ fn a_plan_that_changes_the_name_stops_the_pipeline() {
         .says("replaces aws_elb.api-demo-k8s-local")
         .says("kopsan fix demo.k8s.local --wait");
     check("plan-swap.json", "")
-        .finds(&["lb-will-change"])
+        .finds(&["lb-will-change", "stage-too-early"])
         .says("swaps aws_elb.api-demo-k8s-local for aws_lb.api-demo-k8s-local");
-    check("plan-swap.json", "--allow lb-will-change").exits(0);
+    // A swap deletes the Classic load balancer before any client or worker has moved.
+    check("plan-swap.json", "--allow lb-will-change").exits(2);
+    check("plan-swap.json", "--allow lb-will-change,stage-too-early").exits(0);
     assert!(
         check("plan-create.json", "")
             .exits(0)
