@@ -164,7 +164,8 @@ fn a_stage_is_allowed_once_every_earlier_phase_is_seen_to_be_done() {
     };
     let (keep, detach) = (Some(Phase::Keep), Some(Phase::Detach));
     // What stands in the way of keep, switch, detach and delete.
-    let cases: [(Status, Change, Option<ClassicStage>, [Option<Phase>; 4]); 9] = [
+    type Case = (Status, Change, Option<ClassicStage>, [Option<Phase>; 4]);
+    let cases: [Case; 9] = [
         (NotNeeded, before, None, [None, keep, keep, keep]),
         (
             Due(Seen),

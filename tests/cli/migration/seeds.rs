@@ -129,7 +129,7 @@ impl Seeded {
             0 if had_old_guide => History::OldGuide {
                 steps: dice.below(7) + 1,
             },
-            0..3 if seed % 7 == 0 => History::Finished,
+            0..3 if seed.is_multiple_of(7) => History::Finished,
             0..3 => History::NotBegun,
             _ => History::Interrupted {
                 percent: dice.below(100),
