@@ -274,9 +274,6 @@ fn with_constants(from: &Path, to: &Path) {
     let (main, overrides) = (load("kopsan.tf"), load("kopsan_override.tf"));
     let (resources, guard) = overrides.split_at(overrides.find("# The guard").unwrap());
     let main = substitute(&main, r"(?ms)^(data|resource) .*?^}", "");
-    let main = substitute(&main, r"aws_(e?lb)\.[\w-]+\.dns_name", "local.name")
-        .replace("data.aws_network_interface.kopsan", "local.interfaces")
-        .replace("data.aws_route53_zone.kopsan", "local.zone");
     let outputs = substitute(
         resources,
         r#"resource "(\w+)" "([\w-]+)" \{\s+(\w+) ="#,
@@ -291,7 +288,11 @@ fn with_constants(from: &Path, to: &Path) {
         interfaces.join(", "),
         !from.ends_with("public-zone")
     );
-    write(to.join("kopsan.tf"), [main, outputs, constants].concat());
+    let all = [main, outputs, constants].concat();
+    let all = substitute(&all, r"aws_(e?lb)\.[\w-]+\.dns_name", "local.name")
+        .replace("data.aws_network_interface.kopsan", "local.interfaces")
+        .replace("data.aws_route53_zone.kopsan", "local.zone");
+    write(to.join("kopsan.tf"), all);
     write(to.join("kopsan_override.tf"), guard);
 }
 
