@@ -20,6 +20,7 @@ pub(crate) mod prepare;
 mod prometheus;
 mod sources;
 mod step_ids;
+mod step_text;
 mod steps;
 mod tally;
 mod tasks;

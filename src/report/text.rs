@@ -2,16 +2,14 @@
 
 use console::Style;
 
-use super::tally::{severity_style, tally};
+use super::step_text::{finding, numbered, refusals_and_notes, steps};
+use super::tally::tally;
 use super::writer::{Look, TextWriter};
 use super::{
-    Cluster, Finding, NextStep, Note, Report, Severity, SourceStatus, Standing, Step, StepKind,
-    StepStatus, View, fleet, unread,
+    Cluster, Report, Severity, SourceStatus, Standing, Step, StepKind, StepStatus, View, fleet,
+    unread,
 };
 use crate::support::words::list;
-
-/// A step and its command share a line up to this many columns.
-const LINE: usize = 80;
 
 /// What a report is the answer to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -59,7 +57,7 @@ fn cluster(out: &mut TextWriter, cluster: &Cluster, kind: ReportKind, is_in_flee
         if is_in_fleet {
             out.line("", &cluster.name, Style::new().bold());
         }
-        steps(out, &cluster.steps, kind);
+        steps(out, &cluster.steps, false);
     }
     out.gap();
     let has_work =
@@ -74,18 +72,10 @@ fn cluster(out: &mut TextWriter, cluster: &Cluster, kind: ReportKind, is_in_flee
             numbered(out, "  ", &one.steps);
         }
     }
-    for refusal in &cluster.refusals {
-        out.hanging(
-            &out.paint(Style::new().red().bold(), "refused: "),
-            refusal,
-            2,
-            Style::new(),
-        );
-    }
-    cluster.notes_in_parts.iter().for_each(|one| note(out, one));
+    refusals_and_notes(out, cluster);
     if kind != ReportKind::Result {
         out.gap();
-        steps(out, &cluster.steps, kind);
+        steps(out, &cluster.steps, true);
     }
 
     let next_steps = if kind == ReportKind::Preview {
@@ -156,101 +146,6 @@ fn view(out: &mut TextWriter, view: &View) {
         out.paint(style, &format!("{word:<8}"))
     );
     out.line(&lead, &view.brief, Style::new());
-}
-
-fn finding(out: &mut TextWriter, finding: &Finding) {
-    let title = out.paint(
-        severity_style(finding.severity),
-        &format!("{} {}", finding.severity, finding.id),
-    );
-    out.hanging(&format!("{title}: "), &finding.message, 2, Style::new());
-}
-
-/// A command gets a line of its own, so that wrapping cannot break it.
-fn note(out: &mut TextWriter, note: &Note) {
-    let lead = out.paint(Style::new().bold(), "note: ");
-    out.hanging(&lead, &note.text, 2, Style::new());
-    if let Some(command) = &note.command {
-        out.verbatim("  ", command, Style::new().cyan());
-    }
-}
-
-fn numbered(out: &mut TextWriter, indent: &str, steps: &[NextStep]) {
-    for (step, number) in steps.iter().zip(1..) {
-        let lead = format!("{indent}{number}. ");
-        next_step(out, &lead, step);
-        if let Some(other) = &step.alternative {
-            next_step(out, &" ".repeat(lead.len()), other);
-        }
-    }
-}
-
-fn next_step(out: &mut TextWriter, lead: &str, step: &NextStep) {
-    let indent = " ".repeat(lead.len());
-    let mark = if step.disruptive { "[disruptive] " } else { "" };
-    let start = format!("{lead}{}", out.paint(Style::new().yellow().bold(), mark));
-    let start = if step.disruptive {
-        start
-    } else {
-        lead.to_owned()
-    };
-    match &step.command {
-        None => out.hanging(
-            &start,
-            &format!("{}.", step.summary),
-            lead.len(),
-            Style::new(),
-        ),
-        Some(command)
-            if lead.len() + mark.len() + step.summary.len() + 2 + command.len() <= LINE =>
-        {
-            out.verbatim(
-                &format!("{start}{}: ", step.summary),
-                command,
-                Style::new().cyan(),
-            );
-        }
-        Some(command) => {
-            out.hanging(
-                &start,
-                &format!("{}:", step.summary),
-                lead.len(),
-                Style::new(),
-            );
-            out.verbatim(&indent, command, Style::new().cyan());
-        }
-    }
-}
-
-fn steps(out: &mut TextWriter, steps: &[Step], kind: ReportKind) {
-    for step in steps {
-        let style = match step.status {
-            StepStatus::Planned => Style::new().bold(),
-            StepStatus::Done => Style::new().green(),
-            StepStatus::Failed => Style::new().red().bold(),
-            StepStatus::Skipped => Style::new().yellow(),
-        };
-        let lead = format!("{} ", out.paint(style, &step.status.to_string()));
-        out.hanging(&lead, &step.summary, 5, Style::new());
-        if step.status == StepStatus::Planned {
-            out.diff(&step.diff);
-        }
-        if let (Some(lasts), false) = (&step.lasts, kind == ReportKind::Result) {
-            out.line("     ", lasts, Style::new().dim());
-        }
-        if let (Some(warning), StepStatus::Planned | StepStatus::Done) =
-            (&step.warning, step.status)
-        {
-            out.line(
-                "     ",
-                &format!("Warning: {warning}."),
-                Style::new().yellow(),
-            );
-        }
-        if let Some(detail) = &step.detail {
-            out.line("     ", detail, Style::new());
-        }
-    }
 }
 
 /// The tally as a sentence, and what it does or does not prove.
