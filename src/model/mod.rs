@@ -16,6 +16,7 @@ mod progress;
 mod san;
 mod secret_name;
 mod step;
+mod traffic;
 
 pub(crate) use autoscaling_group::{AutoScalingGroup, GroupInstance};
 pub(crate) use classic_stage::ClassicStage;
@@ -36,3 +37,4 @@ pub(crate) use progress::{Progress, Silent};
 pub(crate) use san::San;
 pub(crate) use secret_name::SecretName;
 pub use step::{StepKind, StepStatus};
+pub(crate) use traffic::{ClassicMetrics, MetricsByName, Points, Span};

@@ -1,7 +1,8 @@
-//! AWS, through the real SDK: load balancers, S3 objects and SSM commands.
+//! AWS, through the real SDK: load balancers, their traffic, S3 objects and SSM commands.
 
 mod autoscaling;
 mod bucket;
+mod cloudwatch;
 mod environment;
 mod failure;
 mod health;

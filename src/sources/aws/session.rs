@@ -21,7 +21,7 @@ use super::http_client::LimitedClient;
 use super::login::Login;
 use super::profile::ca_bundle;
 use super::request_log::RequestLog;
-use crate::model::{AutoScalingGroup, Health, Listener, LoadBalancer};
+use crate::model::{AutoScalingGroup, Health, Listener, LoadBalancer, MetricsByName};
 use crate::support::error::{Error, ErrorKind, Result};
 use crate::support::memo::Memo;
 
@@ -43,6 +43,8 @@ pub(crate) struct Aws {
     /// By the load balancer's region and id.
     pub(super) listeners: Memo<(String, String), Result<Vec<Listener>>>,
     pub(super) health: Memo<(String, String), Result<Health>>,
+    /// By the region and the names that were asked for.
+    pub(super) metrics: Memo<(String, Vec<String>), Result<MetricsByName>>,
     pub(super) buckets: Memo<String, Result<Bucket>>,
     account: OnceCell<Option<String>>,
 }
@@ -59,6 +61,7 @@ impl Aws {
             groups: Memo::default(),
             listeners: Memo::default(),
             health: Memo::default(),
+            metrics: Memo::default(),
             buckets: Memo::default(),
             account: OnceCell::new(),
         }
