@@ -14,9 +14,13 @@ use crate::resolve::{Cluster, Migration};
 
 #[derive(Debug, Default)]
 pub(crate) struct Advice {
-    steps: Vec<NextStep>,
+    pub(super) steps: Vec<NextStep>,
     /// How many of them lead to a healthy cluster. The rest are for findings that ask for nothing.
-    required: usize,
+    pub(super) required: usize,
+    /// Which of them are those of a migration's phases, and which phase each is of.
+    pub(super) of_phases: Vec<(usize, Phase)>,
+    /// The findings that the migration ends.
+    pub(super) of_migration: Findings,
     /// Each phase of a migration that is left, with all its steps.
     pub(crate) phases: Vec<(Phase, Vec<NextStep>)>,
 }
@@ -66,7 +70,7 @@ impl Advice {
         Self {
             required: steps.len(),
             steps,
-            phases: Vec::new(),
+            ..Self::default()
         }
     }
 
@@ -121,12 +125,15 @@ impl Advice {
             .phases
             .iter()
             .filter(|one| Some(one.0) <= last)
-            .flat_map(|one| &one.1);
-        for step in given.chain((last != Some(Phase::Delete)).then_some(&check)) {
+            .flat_map(|(phase, steps)| steps.iter().map(|step| (*phase, step)));
+        let check = (last != Some(Phase::Delete)).then_some((Phase::Delete, &check));
+        for (phase, step) in given.chain(check) {
             if !advice.steps[start..].iter().any(NextStep::ends_the_list) {
+                advice.of_phases.push((advice.steps.len(), phase));
                 advice.steps.push(of_migration(step));
             }
         }
+        advice.of_migration = findings;
         // When to begin a migration is the user's choice.
         if migration.is_underway {
             advice.required = advice.steps.len();

@@ -15,7 +15,7 @@ use crate::sources::kubeconfig::Origin;
 use crate::support::files::Input;
 
 /// Long enough for a new load balancer's name to resolve, and for the control plane to boot.
-const WAIT: &str = "15m";
+pub(super) const WAIT: &str = "15m";
 
 pub(super) struct Commands<'a> {
     pub(super) cluster: &'a Cluster<'a>,
@@ -126,6 +126,15 @@ impl<'a> Commands<'a> {
 
     pub(super) fn check(&self) -> Option<Command> {
         self.kopsan("check", &self.options_after_apply())
+    }
+
+    /// It reads AWS, and a folder in the place of a plan.
+    pub(super) fn migrate(&self) -> Option<Command> {
+        let options = Options {
+            no_aws: false,
+            ..self.options_after_apply()
+        };
+        self.kopsan("migrate", &options)
     }
 
     pub(super) fn fix_after_apply(&self) -> Option<Command> {

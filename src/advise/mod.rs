@@ -14,6 +14,7 @@ mod export;
 mod goals;
 mod instances;
 mod kopsan;
+mod lead;
 mod migration;
 mod needs;
 mod order;
@@ -25,4 +26,5 @@ mod step;
 
 pub(crate) use advice::Advice;
 pub(crate) use commands::pull_state;
+pub(crate) use lead::OwnStep;
 pub(crate) use step::{Action, CloudOnly, NextStep, Roll, RollPurpose, SpecEdit};

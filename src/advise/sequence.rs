@@ -115,7 +115,10 @@ impl<'a> Sequence<'a> {
     /// After a `detach` that came too early.
     pub(super) fn go_back(&mut self, stage: ClassicStage) {
         let command = self.commands().prepare().flag("--classic", [stage]);
-        self.write(false, vec![NextStep::of(Action::GoBack(stage), command)]);
+        let groups = &self.cluster.groups;
+        if groups.coverage != Coverage::Prepared || groups.classic_stage != Some(stage) {
+            self.write(false, vec![NextStep::of(Action::GoBack(stage), command)]);
+        }
         self.apply(None);
     }
 

@@ -63,6 +63,8 @@ pub(crate) enum Action {
     Uncordon,
     DeleteLoadBalancer,
     Check,
+    /// `migrate`, in the place of a migration's steps.
+    Migrate,
     Roll(Roll),
 }
 

@@ -3,11 +3,12 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use clap::{Args, Parser, Subcommand};
+use clap::{Parser, Subcommand};
 
 use super::cert::IssueFlags;
-use super::flags::{Flags, NetworkFlags, hide_repair_flag};
+use super::flags::{Flags, NetworkFlags, WaitFlag, hide_repair_flag};
 use super::format::{Format, Output, PlainOutput};
+use super::migrate::Migrate;
 use super::prepare::Prepare;
 use super::values::{duration, input};
 use crate::model::ClusterName;
@@ -25,6 +26,7 @@ Examples:
   kopsan check    Run this in the Terraform folder to see what is wrong, and why
   kopsan fix      Show a plan, ask you, make the repairs and verify them
   kopsan undo     Take the last fix back
+  kopsan migrate  See the next step away from gossip and a Classic load balancer
 
 Exit codes:
   0  No finding has the severity error.
@@ -110,6 +112,9 @@ Exit codes:
         #[command(flatten)]
         options: Flags,
     },
+    /// Lead the move from gossip and a Classic load balancer, which kops 1.37 refuses, one step at a time
+    #[command(mut_args = hide_repair_flag)]
+    Migrate(Migrate),
     /// Take back the last fix, but leave alone whatever someone has changed since
     #[command(after_help = "\
 Examples:
@@ -247,19 +252,13 @@ Exit codes:
     },
 }
 
-#[derive(Debug, Args)]
-pub(super) struct WaitFlag {
-    /// Keep trying for this long, if the fault is one that can end by itself
-    #[arg(long, value_name = "DURATION", value_parser = duration)]
-    pub(super) wait: Option<Duration>,
-}
-
 impl Command {
     pub(super) fn is_for_a_fleet(&self) -> bool {
         match self {
             Self::Check { options, .. }
             | Self::Plan { options, .. }
             | Self::Fix { options, .. }
+            | Self::Migrate(Migrate { options, .. })
             | Self::Watch { options, .. } => options.all,
             _ => false,
         }
@@ -267,9 +266,10 @@ impl Command {
 
     pub(super) fn format(&self) -> Format {
         match self {
-            Self::Check { output, .. } | Self::Plan { output, .. } | Self::Fix { output, .. } => {
-                output.output
-            }
+            Self::Check { output, .. }
+            | Self::Plan { output, .. }
+            | Self::Fix { output, .. }
+            | Self::Migrate(Migrate { output, .. }) => output.output,
             Self::Prepare(Prepare { output, .. })
             | Self::Undo { output, .. }
             | Self::Watch { output, .. }
@@ -292,7 +292,11 @@ impl Command {
     pub(super) fn answers_with_report(&self) -> bool {
         matches!(
             self,
-            Self::Check { .. } | Self::Plan { .. } | Self::Fix { .. } | Self::Undo { .. }
+            Self::Check { .. }
+                | Self::Plan { .. }
+                | Self::Fix { .. }
+                | Self::Migrate(_)
+                | Self::Undo { .. }
         )
     }
 }

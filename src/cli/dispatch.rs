@@ -3,7 +3,7 @@
 use super::args::{CertCommand, Command};
 use super::format::Format;
 use super::terminal::Terminal;
-use super::{cert, manual, prepare, repair, undo, watch};
+use super::{cert, manual, migrate, prepare, repair, undo, watch};
 use crate::model::{Network, Options};
 use crate::pipeline::Run;
 use crate::report::text::ReportKind;
@@ -26,6 +26,7 @@ pub(super) async fn run(command: Command, terminal: &Terminal) -> Result<u8> {
             wait,
             ..
         } => repair::fix(options.into(), yes, plan, wait.wait, terminal).await,
+        Command::Migrate(arguments) => migrate::migrate(arguments, terminal).await,
         Command::Undo {
             cluster,
             yes,

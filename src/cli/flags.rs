@@ -129,6 +129,13 @@ pub(super) struct NetworkFlags {
     hosts_file: Option<PathBuf>,
 }
 
+#[derive(Debug, Args)]
+pub(super) struct WaitFlag {
+    /// Keep trying for this long, if the fault is one that can end by itself
+    #[arg(long, value_name = "DURATION", value_parser = duration)]
+    pub(super) wait: Option<Duration>,
+}
+
 /// For the commands that repair nothing. They accept these flags, so that one set of flags can be
 /// passed to `check`, `plan` and `fix` alike.
 pub(super) fn hide_repair_flag(flag: Arg) -> Arg {
@@ -166,6 +173,8 @@ impl From<Flags> for Options {
             expiry_warning: flags.expiry_warning,
             waits: false,
             awaits_nlb: false,
+            migrates: false,
+            asked_stage: None,
             strict: flags.strict,
             allow: flags.allow,
             only: flags.only,

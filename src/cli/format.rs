@@ -22,5 +22,6 @@ pub(super) enum Format {
     Json,
     Junit,
     Github,
+    Markdown,
     Prometheus,
 }

@@ -6,6 +6,7 @@ mod dispatch;
 mod flags;
 mod format;
 mod manual;
+mod migrate;
 mod prepare;
 mod process;
 mod repair;

@@ -1,7 +1,9 @@
 //! stdout, stderr and the keyboard: where reports go, whether they get colour, and the prompts.
 
 use std::env;
+use std::fs::File;
 use std::io::{self, IsTerminal, Write};
+use std::path::Path;
 use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
@@ -13,7 +15,7 @@ use super::format::Format;
 use crate::model::{ClusterName, Progress};
 use crate::report::text::{ReportKind, text};
 use crate::report::writer::{Look, TextWriter};
-use crate::report::{Report, github, junit, prometheus};
+use crate::report::{Report, github, junit, markdown, prometheus};
 use crate::support::error::{Error, Result};
 use crate::support::words::inert;
 
@@ -52,12 +54,32 @@ impl Terminal {
             Format::Json => self.json(report)?,
             Format::Junit => self.print(&junit(report))?,
             Format::Prometheus => self.print(&prometheus(report))?,
-            Format::Github => self.print(&github(report))?,
+            Format::Markdown => self.print(&markdown(report, kind))?,
+            Format::Github => {
+                self.print(&github(report))?;
+                self.add_to_step_summary(&markdown(report, kind));
+            }
         }
         if self.may_remark {
             self.errors(report);
         }
         Ok(report.exit_code())
+    }
+
+    /// The annotations and the exit code hold the result, so a failure here is only a warning.
+    fn add_to_step_summary(&self, text: &str) {
+        let Some(path) = env::var_os("GITHUB_STEP_SUMMARY").filter(|path| !path.is_empty()) else {
+            return;
+        };
+        let file = File::options().append(true).create(true).open(&path);
+        if let Err(error) = file.and_then(|mut file| file.write_all(text.as_bytes())) {
+            let error = Error::io(Path::new(&path), &error);
+            self.remark(
+                "warning: ",
+                Style::new().yellow().bold(),
+                &format!("GITHUB_STEP_SUMMARY: {error}"),
+            );
+        }
     }
 
     /// Shows a plan that is about to be applied. Programs get only the final report.

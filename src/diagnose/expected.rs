@@ -17,6 +17,8 @@ pub(super) fn excuse(cluster: &Cluster<'_>, diagnosis: &mut Diagnosis<'_>) {
             .any(|one| one.state == state)
     };
     let goes_by_aws = plan.is_some() && has_target(TargetState::Healthy);
+    // `migrate` needs no route to the API, unless a kubeconfig says that there is one.
+    let only_looks = cluster.options.migrates && has_target(TargetState::Healthy);
     let goes_back = plan.is_some_and(|plan| plan.goes_back_to.is_some());
     let leaves_classic = plan.is_some_and(|plan| plan.stage >= Some(ClassicStage::Detach));
     let is_starting = migration.is_some_and(Migration::holds_clients);
@@ -29,10 +31,12 @@ pub(super) fn excuse(cluster: &Cluster<'_>, diagnosis: &mut Diagnosis<'_>) {
             Fault::Unreachable { client, .. } => {
                 goes_back
                     || goes_by_aws
+                    || (only_looks && client.is_none_or(|one| one.entry.origin.is_none()))
                     || (is_starting && client.is_none_or(|one| one.entry.origin.is_none()))
             }
             Fault::Unresolvable(client, host) => {
-                (goes_by_aws && is_private && *host == &cluster.profile.public_name())
+                let needs_no_route = goes_by_aws || (only_looks && client.entry.origin.is_none());
+                (needs_no_route && is_private && *host == &cluster.profile.public_name())
                     || (is_starting && client.entry.origin.is_none())
             }
             Fault::UnhealthyTargets { .. } => {

@@ -42,7 +42,9 @@ pub(super) fn old_workers<'a>(cluster: &'a Cluster<'a>, diagnosis: &mut Diagnosi
     if hold_addresses && instances.workers.may_be_outdated() {
         diagnosis.goals.push(Goal::ReplaceOldWorkers);
     }
-    if hold_addresses && instances.workers.are_outdated() {
+    // The table of a migration counts them.
+    if hold_addresses && instances.workers.are_outdated() && cluster.migration_underway().is_none()
+    {
         diagnosis.notes.push(Remark::WorkersOutdated);
     }
 }

@@ -75,12 +75,9 @@ fn too_early<'a>(
         return;
     };
     // Each is raised apart, so that allowing one does not allow the other.
-    let unknown = migration
-        .blockers(stage)
-        .find(|phase| !migration.status(*phase).is_due());
     for (id, phase) in [
         (StageTooEarly, migration.forbids(stage)),
-        (StageUnverified, unknown),
+        (StageUnverified, migration.unverified(stage)),
     ] {
         if let Some(phase) = phase {
             let finding = diagnosis.error(id, fault(MigrationFault::PlannedEarly, stage, phase));

@@ -4,7 +4,9 @@ use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use super::{ClusterName, Endpoint, FindingId, Location, NodeTarget, Program, San, SecretName};
+use super::{
+    ClassicStage, ClusterName, Endpoint, FindingId, Location, NodeTarget, Program, San, SecretName,
+};
 use crate::support::error::{Error, Result};
 use crate::support::files::Input;
 
@@ -37,6 +39,10 @@ pub(crate) struct Options {
     pub(crate) waits: bool,
     /// An earlier look of that wait found an NLB that did not serve yet.
     pub(crate) awaits_nlb: bool,
+    /// The command is `migrate`.
+    pub(crate) migrates: bool,
+    /// Its `--to`.
+    pub(crate) asked_stage: Option<ClassicStage>,
     pub(crate) allow: Vec<FindingId>,
     pub(crate) only: Option<Repair>,
     pub(crate) ca_key: Option<Input>,

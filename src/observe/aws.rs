@@ -1,5 +1,6 @@
 //! Reads one cluster's load balancers and Auto Scaling groups from AWS.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use futures_util::future::join_all;
@@ -7,7 +8,8 @@ use futures_util::future::join_all;
 use super::{Observer, Source};
 use crate::kops::{self, Spec};
 use crate::model::{
-    AutoScalingGroup, Class, Cloud, ClusterName, Health, LoadBalancer, LoadBalancerId, Via,
+    AutoScalingGroup, Class, ClassicMetrics, Cloud, ClusterName, Health, LoadBalancer,
+    LoadBalancerId, Via,
 };
 use crate::sources::terraform;
 use crate::support::error::Result;
@@ -105,6 +107,29 @@ impl Observer {
         balancer: &LoadBalancer,
     ) -> Result<Health> {
         Box::pin(self.aws.target_health(region, balancer)).await
+    }
+
+    /// `None` where AWS was not read. A fleet asks for all of its region's at once.
+    pub(crate) async fn classic_metrics(
+        &self,
+        listing: Option<&Listing>,
+        classic: Option<&LoadBalancer>,
+    ) -> Option<Result<ClassicMetrics>> {
+        let (listing, name) = (listing?, classic?.classic_name()?);
+        let is_of_fleet =
+            |one: &&LoadBalancer| self.options.all && kops::api_cluster_of(&one.tags).is_some();
+        let of_fleet = listing
+            .in_region
+            .iter()
+            .filter(is_of_fleet)
+            .filter_map(LoadBalancer::classic_name);
+        let names: BTreeSet<_> = of_fleet.chain([name]).map(str::to_owned).collect();
+        let all = Box::pin(
+            self.aws
+                .classic_metrics(&listing.region, Vec::from_iter(names)),
+        )
+        .await;
+        all.map(|all| all.get(name).cloned()).transpose()
     }
 
     pub(super) fn is_aws_named(&self) -> bool {

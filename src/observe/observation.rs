@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use super::source::SourceName;
 use super::{NodeState, Observer, Records, Source};
-use crate::model::{ClusterName, Health, Host, Options, TargetHealth};
+use crate::model::{ClassicMetrics, ClusterName, Health, Host, Options, TargetHealth};
 use crate::pki::{Certificate, Chain};
 use crate::sources::kubeconfig::Entry;
 use crate::sources::probe::{Probe, ProbeOutcome};
@@ -34,6 +34,8 @@ pub(crate) struct Observation {
     pub(crate) lookups: BTreeMap<Host, Vec<IpAddr>>,
     /// `None` where AWS was not asked.
     pub(crate) targets: Option<Result<Health>>,
+    /// Of the Classic load balancer. `None` where AWS was not asked.
+    pub(crate) metrics: Option<Result<ClassicMetrics>>,
     /// Empty unless something other than an API server answered.
     pub(crate) system_roots: Vec<Certificate>,
     pub(crate) why_not_probed: Option<&'static str>,

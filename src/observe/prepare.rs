@@ -85,6 +85,7 @@ pub(crate) fn of_terraform(
         api_probes: Vec::new(),
         lookups: Default::default(),
         targets: None,
+        metrics: None,
         system_roots: Vec::new(),
         why_not_probed: None,
         nodes: None,

@@ -138,7 +138,14 @@ async fn probe(observer: &Observer, records: Records) -> Observation {
     let mut names = endpoint.superseded.clone();
     names.extend(record.filter(|name| !profile.is_unpublished(name)));
     names.extend(resolve::names_to_look_up(&profile, &endpoint));
-    let (clients, targets, lookups) = tokio::join!(clients, targets, observer.look_up(names));
+    // Traffic is for a person who is about to decide, and CloudWatch charges for each reading.
+    let classic = match observer.options.migrates {
+        true => endpoint.classic.as_ref(),
+        false => records.plan().and(endpoint.kept_classic()),
+    };
+    let metrics = observer.classic_metrics(records.aws.read(), classic);
+    let (clients, targets, lookups, metrics) =
+        tokio::join!(clients, targets, observer.look_up(names), metrics);
 
     let mut api_probes = probes_of_the_api(&clients);
     if let (Some(api), []) = (endpoint.address(), clients.as_slice()) {
@@ -150,6 +157,7 @@ async fn probe(observer: &Observer, records: Records) -> Observation {
         why_not_probed: observer.why_not_probed(),
         notes: observer.inputs.notes.clone(),
         targets,
+        metrics,
         system_roots: Vec::new(),
         nodes: None,
         records,

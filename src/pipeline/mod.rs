@@ -3,6 +3,7 @@
 
 mod cores;
 mod gather;
+mod migrate;
 mod nodes;
 pub(crate) mod prepare;
 mod read_back;
@@ -87,14 +88,7 @@ impl<'a> Run<'a> {
     }
 
     pub(crate) async fn plan(&mut self) -> Result<Planned> {
-        let observed = self.ready(Purpose::Plan).await?;
-        let now = OffsetDateTime::now_utc();
-        let plans = cores::map(&observed.clusters, |seen| plan::plan(&resolve(seen, now)));
-        Ok(Planned {
-            observed,
-            plans,
-            now,
-        })
+        self.ready(Purpose::Plan).await.map(Planned::of)
     }
 
     /// Applies the plans, then observes and diagnoses again. Whatever becomes of that second look,
@@ -216,6 +210,16 @@ impl<'a> Run<'a> {
 }
 
 impl Planned {
+    fn of(observed: Observations) -> Self {
+        let now = OffsetDateTime::now_utc();
+        let plans = cores::map(&observed.clusters, |seen| plan::plan(&resolve(seen, now)));
+        Self {
+            observed,
+            plans,
+            now,
+        }
+    }
+
     pub(crate) fn has_steps(&self) -> bool {
         self.plans.iter().any(|plan| !plan.steps.is_empty())
     }
@@ -264,7 +268,11 @@ fn checked<'a>(
             ),
             None => build::checked(&cluster, &diagnosis, &[], &[]),
         };
-        (report, wait::passing_fault(&cluster, &diagnosis))
+        let pending = wait::passing_phase(&cluster, &diagnosis, &report);
+        (
+            report,
+            pending.or_else(|| wait::passing_fault(&cluster, &diagnosis)),
+        )
     });
     let (clusters, pending): (Vec<_>, Vec<_>) = each.into_iter().unzip();
     let mut pending: Vec<_> = pending.into_iter().flatten().collect();
@@ -272,6 +280,7 @@ fn checked<'a>(
         report: report_of(observed, clusters),
         pending: match pending.len() {
             0 | 1 => pending.pop(),
+            several if observed.observer.options.migrates => Some(count(several, "cluster")),
             several => Some(format!("{} have errors", count(several, "cluster"))),
         },
     }

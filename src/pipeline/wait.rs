@@ -3,8 +3,9 @@
 use std::time::{Duration, Instant};
 
 use crate::diagnose::Diagnosis;
-use crate::model::{Progress, Severity};
+use crate::model::{Phase, Progress, Severity};
 use crate::observe::Source;
+use crate::report;
 use crate::resolve::{Api, Client, Cluster, Migration};
 use crate::support::error::{Error, ErrorKind};
 use crate::support::words::list;
@@ -66,6 +67,31 @@ pub(super) fn passing_fault(cluster: &Cluster<'_>, diagnosis: &Diagnosis<'_>) ->
     // Until the load balancer is there, the other faults cannot be judged for good.
     let is_coming = cluster.endpoint.api == Api::NotFound;
     (!ids.is_empty() && (is_coming || errors.all(|finding| finding.ends_by_waiting))).then_some(ids)
+}
+
+/// How far `migrate` has got with a phase that needs nothing more from the user.
+pub(super) fn passing_phase(
+    cluster: &Cluster<'_>,
+    diagnosis: &Diagnosis<'_>,
+    report: &report::Cluster,
+) -> Option<String> {
+    let migration = cluster
+        .migration
+        .as_ref()
+        .filter(|_| cluster.options.migrates)?;
+    let can_go_on = report.exit_code() == 0 || passing_fault(cluster, diagnosis).is_some();
+    let is_starting = migration.awaits_nlb() && report.error.is_none() && report.exit_code() != 0;
+    let phase = migration
+        .roll_under_way()
+        .or(is_starting.then_some(Phase::NlbServes))
+        .filter(|_| can_go_on)?;
+    let row = report
+        .migration
+        .as_ref()?
+        .phases
+        .iter()
+        .find(|one| one.id == phase)?;
+    Some(format!("{phase}, {}", row.evidence))
 }
 
 /// What keeps a repair from being planned, if it can end without the user.

@@ -10,6 +10,7 @@ mod kubeconfig;
 pub(crate) mod overrides;
 mod repairs;
 mod requirements;
+pub(crate) mod stage;
 mod step;
 
 pub(crate) use certificate::{RELOADS_FROM, pod_is_refused, store_write};

@@ -46,6 +46,7 @@ fn next_step(cluster: &Cluster<'_>, step: &advise::NextStep) -> NextStep {
         _ if step.command.is_some() => None,
         Action::Fix { .. } | Action::FixAfterApply | Action::MoveKubeconfig => Some("fix"),
         Action::AwaitNlb => Some("fix --wait 15m"),
+        Action::Migrate => Some("migrate"),
         Action::Install { .. } => Some("fix --via ssh"),
         Action::Wait | Action::WaitForNlb => Some("check --wait 15m"),
         _ => None,
@@ -153,6 +154,7 @@ fn summary(cluster: &Cluster<'_>, action: &Action) -> String {
         Action::DeleteLoadBalancer => {
             "Delete the earlier load balancer, which cuts off any client that still uses it"
         }
+        Action::Migrate => "See where the migration stands, and what its next step is",
         Action::Check => "Run kopsan check again for the steps that are left",
         Action::Render { is_upgraded } => match (is_upgraded, &profile.version) {
             (true, _) => "Render again",

@@ -2,14 +2,14 @@
 
 use super::{
     Certificate, CertificateRole, Cluster, Finding, FindingId, Note, Overview, Report, Severity,
-    StepStatus, advice, conflicts, faults, migration, sources, steps, views,
+    StepStatus, advice, conflicts, faults, gate, migration, sources, steps, views,
 };
 use crate::advise::Advice;
 use crate::apply::{StepOutcome, Undone};
-use crate::diagnose::{Diagnosis, Fault, Goal, MigrationFault, Remark};
+use crate::diagnose::{Diagnosis, Goal, Remark};
 use crate::observe::Source;
 use crate::plan::{Plan, Refusal};
-use crate::resolve::{self, Api, Owner};
+use crate::resolve::{self, Owner};
 use crate::support::error::{Error, ErrorKind};
 use crate::support::words::{inert, moment};
 
@@ -23,7 +23,8 @@ pub(crate) fn checked(
     let readings = &cluster.readings;
     let error = cluster
         .why_not_told()
-        .or_else(|| nothing_to_judge(cluster, diagnosis));
+        .or_else(|| nothing_to_judge(cluster, diagnosis))
+        .or_else(|| migration::not_told(cluster));
     let all = Advice::of(cluster, diagnosis, more, refusals);
     let permanent = all.next_steps().filter(|step| step.is_permanent());
     let permanent = advice::worded(cluster, permanent);
@@ -46,13 +47,15 @@ pub(crate) fn checked(
         owed: (!permanent.is_empty()).then(|| advice::as_text(&permanent)),
         certificates: certificates(cluster),
         migration: (cluster.migration.iter().filter(|_| !readings.lacks_input))
-            .map(|one| migration::table(cluster, one, &all))
+            .map(|one| migration::table(cluster, one, &all, diagnosis))
             .next(),
+        plan: gate::summary(cluster, diagnosis, error.is_none()),
+        brief_steps: advice::worded(cluster, all.in_brief(cluster, None).iter()),
         error: error.map(|error| inert(&error.to_string())),
         login: login.map(|error| inert(&error.remedy)),
         unread: readings.unread().map(|(name, _)| name).collect(),
         workers_are_unchecked: diagnosis.notes.iter().any(Remark::leaves_workers_unchecked),
-        overview: overview(cluster, diagnosis),
+        overview: overview(cluster),
         ..Cluster::default()
     }
 }
@@ -70,9 +73,7 @@ pub(crate) fn add_plan(
     let refusal = |refusal| inert(&conflicts::refusal(planned_on, refusal));
     cluster.refusals = plan.refusals.iter().map(refusal).collect();
     for omission in &plan.omissions {
-        let note = Note::new(&conflicts::omission(omission));
-        cluster.notes.push(note.to_string());
-        cluster.notes_in_parts.push(note);
+        cluster.add_note(&conflicts::omission(omission));
     }
     if cluster.identity.account.is_none() {
         cluster.identity.account = sources::identity(planned_on).account;
@@ -114,6 +115,14 @@ pub(crate) fn undone(undone: &[Undone]) -> Report {
     Report::new(clusters.into_iter().map(cluster).collect())
 }
 
+impl Cluster {
+    pub(crate) fn add_note(&mut self, text: &str) {
+        let note = Note::new(text);
+        self.notes.push(note.to_string());
+        self.notes_in_parts.push(note);
+    }
+}
+
 impl Report {
     pub(crate) fn stopped_by(self, error: &Error) -> Self {
         Self {
@@ -148,7 +157,8 @@ fn findings(
             } else {
                 advice::as_text(&steps)
             },
-            steps,
+            steps: advice::worded(cluster, all.in_brief(cluster, Some(index)).iter()),
+            is_expected: found.is_expected || (found.severity == Severity::Info && !found.is_due),
         });
     }
     findings
@@ -191,38 +201,20 @@ fn certificates(cluster: &resolve::Cluster<'_>) -> Vec<Certificate> {
     all
 }
 
-fn overview(cluster: &resolve::Cluster<'_>, diagnosis: &Diagnosis<'_>) -> Overview {
-    let profile = &cluster.profile;
-    // A cluster that has left gossip keeps its name. Only kops 1.26 and later can do that.
-    let is_too_old =
-        profile.stores_certificate || profile.version.as_ref().is_some_and(|kops| kops.minor < 26);
-    let is_dns_known =
-        profile.applied_spec.is_some() || (profile.cluster.is_gossip() && is_too_old);
-    let has_none = cluster.endpoint.api == Api::NoneDeclared || profile.other_cloud.is_some();
-    let blockers = diagnosis
-        .findings
-        .iter()
-        .find_map(|finding| match finding.fault {
-            Fault::Migration(MigrationFault::UpgradeBlocked { gossip, classic }) => {
-                Some((gossip, classic))
-            }
-            _ => None,
-        });
-    let is_judged = !cluster.readings.lacks_input && (has_none || cluster.endpoint.class.is_some());
+fn overview(cluster: &resolve::Cluster<'_>) -> Overview {
     // An admin's certificate is valid for hours by default, and would hide the cluster's own dates.
     let of_cluster = cluster
         .certificates
         .iter()
         .filter(|dated| !matches!(dated.owner, Owner::User(_)));
     Overview {
-        dns: is_dns_known.then(|| profile.applied_dns()),
+        dns: cluster
+            .is_dns_known()
+            .then(|| cluster.profile.applied_dns()),
         class: cluster.endpoint.class,
         days_left: of_cluster
             .map(|dated| (dated.certificate.not_after - cluster.now).whole_days())
             .min(),
-        is_ready: match blockers {
-            Some((gossip, classic)) => (classic || (gossip && is_dns_known)).then_some(false),
-            None => is_judged.then_some(cluster.migration.is_none()),
-        },
+        is_ready: cluster.is_migrated(),
     }
 }

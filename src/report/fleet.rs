@@ -2,38 +2,27 @@
 
 use console::Style;
 
-use super::tally::{severity_style, tally};
+use super::table::Table;
+use super::types::{Cluster, Report};
+use super::unread;
 use super::writer::TextWriter;
-use super::{Cluster, Report, Severity, unread};
 use crate::kops::DnsMode;
-use crate::support::words::count;
+use crate::support::words::{count, list};
 
-const COLUMNS: usize = 7;
-const HEADINGS: [&str; COLUMNS] = ["CLUSTER", "ACCOUNT", "KOPS", "DNS", "LB", "EXPIRY", "1.37"];
+pub(super) fn text(out: &mut TextWriter, report: &Report) {
+    table(report).write(out);
+    out.line("", &total(report), Style::new().bold());
+}
 
-pub(super) fn table(out: &mut TextWriter, report: &Report) {
+pub(super) fn table(report: &Report) -> Table {
+    let headings = &[
+        "CLUSTER", "ACCOUNT", "KOPS", "DNS", "LB", "EXPIRY", "1.37", "RESULT",
+    ];
+    Table::of(&report.clusters, headings, cells)
+}
+
+pub(super) fn total(report: &Report) -> String {
     let fleet = &report.clusters;
-    let rows: Vec<_> = fleet.iter().map(cells).collect();
-    let headings = HEADINGS.map(str::to_owned);
-    let widths: [usize; COLUMNS] = std::array::from_fn(|column| {
-        rows.iter()
-            .chain([&headings])
-            .map(|row| row[column].len())
-            .max()
-            .unwrap_or(0)
-    });
-    let padded = |row: &[String; COLUMNS]| -> String {
-        row.iter()
-            .zip(widths)
-            .map(|(cell, width)| format!("{cell:<width$}  "))
-            .collect()
-    };
-    out.gap();
-    out.verbatim("", &(padded(&headings) + "RESULT"), Style::new().bold());
-    for (cluster, row) in fleet.iter().zip(&rows) {
-        let (style, result) = result(cluster);
-        out.verbatim(&padded(row), &result, style);
-    }
     let with = |code| {
         fleet
             .iter()
@@ -50,11 +39,10 @@ pub(super) fn table(out: &mut TextWriter, report: &Report) {
     if let Some(unread) = unread::sentence(fleet, &report.unlisted) {
         total = format!("{total} {unread}");
     }
-    out.gap();
-    out.line("", &total, Style::new().bold());
+    total
 }
 
-fn cells(cluster: &Cluster) -> [String; COLUMNS] {
+fn cells(cluster: &Cluster) -> Vec<Option<String>> {
     let overview = &cluster.overview;
     let dns = overview.dns.map(|dns| match dns {
         DnsMode::Gossip => "gossip",
@@ -62,32 +50,32 @@ fn cells(cluster: &Cluster) -> [String; COLUMNS] {
         DnsMode::Public => "public",
         DnsMode::None => "none",
     });
-    [
-        Some(cluster.name.clone()),
-        cluster.identity.account.clone(),
+    let migration = cluster.migration.as_ref();
+    let phase = migration
+        .filter(|one| one.is_underway)
+        .and_then(|one| one.next);
+    let pauses = migration
+        .filter(|one| !one.pauses.is_empty())
+        .map(|_| "will pause".to_owned());
+    let more = list(
+        phase
+            .map(|phase| format!("at {phase}"))
+            .into_iter()
+            .chain(pauses),
+    );
+    vec![
         cluster.identity.kops_version.clone(),
         dns.map(str::to_owned),
-        overview.class.map(|class| class.to_string()),
+        match migration.and_then(|one| one.stage.as_deref()) {
+            Some("detach") => Some("Network+detached".to_owned()),
+            Some(_) => Some("Network+Classic".to_owned()),
+            None => overview.class.map(|class| class.to_string()),
+        },
         overview.days_left.map(|days| format!("{days}d")),
-        overview
-            .is_ready
-            .map(|is_ready| if is_ready { "ready" } else { "no" }.to_owned()),
+        overview.is_ready.map(|is_ready| match is_ready {
+            true => "ready".to_owned(),
+            false if more.is_empty() => "no".to_owned(),
+            false => format!("no ({more})"),
+        }),
     ]
-    .map(|cell| cell.unwrap_or_else(|| "-".to_owned()))
-}
-
-/// The gravest finding, unless there are steps to count or kopsan could not tell.
-fn result(cluster: &Cluster) -> (Style, String) {
-    let gravest = cluster
-        .findings
-        .iter()
-        .min_by_key(|finding| std::cmp::Reverse(finding.severity));
-    match gravest {
-        _ if cluster.error.is_some() || !cluster.steps.is_empty() => tally(cluster),
-        Some(finding) if finding.severity > Severity::Info => (
-            severity_style(finding.severity),
-            format!("{} {}", finding.severity, finding.id),
-        ),
-        _ => tally(cluster),
-    }
 }

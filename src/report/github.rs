@@ -1,6 +1,6 @@
 //! The report as GitHub Actions workflow commands, which become annotations.
 
-use super::{Report, Severity, SourceStatus, StepStatus, unread};
+use super::{Report, Severity, SourceStatus, StepStatus, advice, unread};
 
 pub(crate) fn github(report: &Report) -> String {
     let mut lines = Vec::from_iter(
@@ -13,6 +13,14 @@ pub(crate) fn github(report: &Report) -> String {
         let mut add = |level, what: &dyn std::fmt::Display, text: &str| {
             lines.push(command(level, &format!("{} {what}", cluster.name), text));
         };
+        if let Some(plan) = &cluster.plan {
+            let level = if cluster.exit_code() == 0 {
+                "notice"
+            } else {
+                "error"
+            };
+            add(level, &"plan", &plan.summary);
+        }
         cluster
             .error
             .iter()
@@ -63,6 +71,13 @@ pub(crate) fn github(report: &Report) -> String {
             {
                 add("warning", &format!("{} not read", source.name), error);
             }
+        }
+        if let Some(migration) = cluster
+            .migration
+            .as_ref()
+            .filter(|one| one.is_underway && cluster.plan.is_none())
+        {
+            add("notice", &"next", &advice::as_text(&migration.now));
         }
         let skipped = cluster
             .sources

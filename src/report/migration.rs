@@ -1,30 +1,20 @@
 //! A migration in words: its findings, and its table.
 
 use super::advice::worded;
+use super::conflicts::denial;
 use super::phase_evidence::evidence;
-use super::types::{Migration, PhaseReport, PhaseStatus};
+use super::traffic;
+use super::types::{Migration, OldNodes, PhaseReport, PhaseStatus};
 use crate::advise::Advice;
-use crate::diagnose::MigrationFault;
-use crate::model::{ClassicStage, Phase};
-use crate::resolve::{self, Cluster, Status};
+use crate::diagnose::{Diagnosis, MigrationFault};
+use crate::model::{ClassicStage, Pause, Phase};
+use crate::plan::stage::StageRefusal;
+use crate::resolve::{self, Cluster, Evidence, Status, Templates};
+use crate::support::error::Error;
 use crate::support::words::inert;
 
 pub(super) fn message(cluster: &Cluster<'_>, fault: &MigrationFault<'_>) -> String {
-    let because = |phase: &Phase| {
-        let status = cluster
-            .migration
-            .as_ref()
-            .map_or(&Status::NotNeeded, |one| one.status(*phase));
-        let how = if status.is_due() {
-            "is not done"
-        } else {
-            "was not seen to be done"
-        };
-        format!(
-            "the phase {phase} {how}: {}",
-            evidence(cluster, *phase, status)
-        )
-    };
+    let because = |phase: &Phase| because(cluster, *phase);
     match fault {
         MigrationFault::UpgradeBlocked { gossip, classic } => {
             let by_name = if cluster.profile.spec.is_some() {
@@ -84,11 +74,110 @@ pub(super) fn message(cluster: &Cluster<'_>, fault: &MigrationFault<'_>) -> Stri
     }
 }
 
+fn because(cluster: &Cluster<'_>, phase: Phase) -> String {
+    let status = cluster
+        .migration
+        .as_ref()
+        .map_or(&Status::NotNeeded, |one| one.status(phase));
+    let how = if status.is_due() {
+        "is not done"
+    } else {
+        "was not seen to be done"
+    };
+    format!(
+        "the phase {phase} {how}: {}",
+        evidence(cluster, phase, status)
+    )
+}
+
+/// Why `migrate` writes no files.
+pub(crate) fn stage_refusal(cluster: &Cluster<'_>, refusal: &StageRefusal) -> String {
+    let why = match refusal {
+        StageRefusal::Denied(why) => denial(cluster, why),
+        StageRefusal::Unread => "a source could not be read".to_owned(),
+        StageRefusal::NoClassic => "no Classic load balancer was found to move away from".to_owned(),
+        StageRefusal::TooEarly(phase) => because(cluster, *phase),
+        StageRefusal::NoFolder => "no folder with kops's output was read. Run it there, or name the folder with --terraform".to_owned(),
+        StageRefusal::Unprepared(error) => return inert(&format!("Nothing is written. {error}")),
+    };
+    inert(&format!("Nothing is written, because {why}."))
+}
+
+/// Why `migrate` cannot lead one cluster. The board shows a row all the same.
+pub(super) fn not_told(cluster: &Cluster<'_>) -> Option<Error> {
+    let unseen = |migration: &resolve::Migration| match cluster.options.asked_stage {
+        Some(stage) => migration
+            .unverified(stage)
+            .filter(|_| migration.forbids(stage).is_none()),
+        None => migration.unseen(),
+    };
+    let (cause, remedy) = match cluster.migration.as_ref().and_then(unseen) {
+        _ if !cluster.options.migrates || cluster.options.all => return None,
+        Some(phase) => (
+            because(cluster, phase),
+            "Without that source, `kopsan check` lists every step that may be left.",
+        ),
+        None if cluster.is_migrated().is_some() => return None,
+        None => (
+            "it saw neither the cluster spec nor the load balancer".to_owned(),
+            "Log in to AWS, and pass --state.",
+        ),
+    };
+    Some(Error::new(
+        cluster.name(),
+        format!("kopsan could not tell what is next, because {cause}"),
+        remedy,
+    ))
+}
+
+fn warnings(cluster: &Cluster<'_>, migration: &resolve::Migration) -> Vec<String> {
+    let stop = migration.must_not_stop().then(|| {
+        "Do not stop here: until they are replaced, old workers cannot follow a new control plane node.".to_owned()
+    });
+    let back = cluster.files_go_back_to().map(|stage| {
+        format!(
+            "kopsan's files are at {stage}, so their apply takes the migration back to that stage."
+        )
+    });
+    let pauses = migration.pauses.iter().map(|pause| {
+        format!(
+            "It will pause: {}.",
+            match pause {
+                Pause::AcmCertificate =>
+                    "clients that trust the ACM certificate need a new kubeconfig",
+                Pause::NlbReplaced => "the upgrade of kops replaces the NLB",
+                Pause::TokenIssuer =>
+                    "the upgrade of kops changes the issuer of service account tokens",
+                Pause::InternalApiRecord =>
+                    "workers lose api.internal until a control plane node is replaced",
+                Pause::SingleControlPlane =>
+                    "the API is down while its only control plane node is replaced",
+                Pause::ExpiredNodes => "nodes whose certificates have expired are replaced at once",
+            }
+        )
+    });
+    stop.into_iter().chain(back).chain(pauses).collect()
+}
+
 pub(super) fn table(
     cluster: &Cluster<'_>,
     migration: &resolve::Migration,
     advice: &Advice,
+    diagnosis: &Diagnosis<'_>,
 ) -> Migration {
+    let traffic = cluster
+        .traffic
+        .as_ref()
+        .map(|one| traffic::report(cluster, one));
+    let old = |role: Templates| {
+        role.old().map(|old| OldNodes {
+            old: old.some,
+            total: old.of,
+        })
+    };
+    let about_clients = migration
+        .pending()
+        .find(|phase| matches!(phase, Phase::MoveClients | Phase::WaitForClients));
     let row = |(phase, status): &(Phase, Status)| PhaseReport {
         id: *phase,
         status: match status {
@@ -98,6 +187,16 @@ pub(super) fn table(
             Status::Unknown(_) => PhaseStatus::Unknown,
         },
         evidence: inert(&evidence(cluster, *phase, status)),
+        brief: match (phase, status, &traffic) {
+            (_, _, Some(traffic)) if Some(*phase) == about_clients => {
+                format!("Classic: {}", traffic.brief)
+            }
+            (_, Status::Due(Evidence::EarlierPhase), _) => String::new(),
+            (_, Status::Due(Evidence::Seen), _) if migration.next() != Some(*phase) => {
+                String::new()
+            }
+            _ => inert(&evidence(cluster, *phase, status)),
+        },
         steps: worded(
             cluster,
             advice
@@ -121,5 +220,15 @@ pub(super) fn table(
         next: migration.next(),
         pauses: migration.pauses.clone(),
         phases: migration.phases.iter().map(row).collect(),
+        now: worded(
+            cluster,
+            advice.lead(cluster, migration, diagnosis).steps.iter(),
+        ),
+        workers: old(cluster.instances.workers),
+        control_plane: old(cluster.instances.control_plane),
+        traffic,
+        is_underway: migration.is_underway,
+        must_not_stop: migration.must_not_stop(),
+        warnings: warnings(cluster, migration),
     }
 }

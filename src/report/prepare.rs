@@ -236,21 +236,11 @@ impl PrepareReport {
 
     /// Its lines, and the next command.
     pub(crate) fn text(&self) -> (Vec<String>, Option<String>) {
-        let files = self.files.join(" and ");
         let mut lines = Vec::from_iter(self.cluster.clone());
         if let ([name], Some(version)) = (&mut lines[..], &self.kops_version) {
             *name += &format!(" (kops {version})");
         }
-        lines.push(match self.status {
-            Status::Written => format!("Wrote {files}."),
-            Status::Current => format!("{files} are up to date."),
-            Status::Missing => format!("{files} are missing."),
-            Status::Stale => format!("Out of date: {files}."),
-            Status::NotNeeded => "Nothing to prepare.".to_owned(),
-            Status::NothingCovered | Status::Refused => "Nothing was written.".to_owned(),
-            Status::Removed => format!("Removed {files}."),
-            Status::NothingToRemove => "Nothing to remove.".to_owned(),
-        });
+        lines.push(self.status_line());
         let is_in_place = matches!(self.status, Status::Written | Status::Current);
         let names = |test: fn(&GroupReport) -> bool| {
             let groups = self.groups.iter().filter(|one| is_in_place && test(one));
@@ -278,5 +268,27 @@ impl PrepareReport {
         lines.extend(self.warnings.iter().map(|text| format!("Warning: {text}")));
         let lines = lines.iter().map(|line| inert(line));
         (lines.collect(), self.next.as_deref().map(inert))
+    }
+
+    /// What became of the files, and the warnings.
+    pub(crate) fn outcome(&self) -> Vec<String> {
+        [self.status_line()]
+            .into_iter()
+            .chain(self.warnings.clone())
+            .collect()
+    }
+
+    fn status_line(&self) -> String {
+        let files = self.files.join(" and ");
+        match self.status {
+            Status::Written => format!("Wrote {files}."),
+            Status::Current => format!("{files} are up to date."),
+            Status::Missing => format!("{files} are missing."),
+            Status::Stale => format!("Out of date: {files}."),
+            Status::NotNeeded => "Nothing to prepare.".to_owned(),
+            Status::NothingCovered | Status::Refused => "Nothing was written.".to_owned(),
+            Status::Removed => format!("Removed {files}."),
+            Status::NothingToRemove => "Nothing to remove.".to_owned(),
+        }
     }
 }

@@ -6,6 +6,7 @@ use super::{Report, SourceStatus, unread};
 
 pub(crate) fn prometheus(report: &Report) -> String {
     let (mut success, mut findings, mut expiry) = (Vec::new(), BTreeSet::new(), BTreeMap::new());
+    let mut phases = Vec::new();
     // The account keeps apart the series of runs that see the same cluster name.
     let labels_of = |name: &str, account: Option<&String>| match account.or(report.account.as_ref())
     {
@@ -22,6 +23,8 @@ pub(crate) fn prometheus(report: &Report) -> String {
         let own = labels_of(&cluster.name, cluster.identity.account.as_ref());
         let could_tell = cluster.error.is_none() && report.error.is_none();
         success.push((own.clone(), i64::from(could_tell)));
+        let next = cluster.migration.iter().flat_map(|one| one.next);
+        phases.extend(next.map(|phase| (format!(r#"{own},phase="{phase}""#), 1)));
         for source in &cluster.sources {
             if source.status == SourceStatus::Read || source.error.is_some() {
                 read.push((
@@ -60,6 +63,11 @@ pub(crate) fn prometheus(report: &Report) -> String {
             "kopsan_certificate_expiry_timestamp_seconds",
             "The earliest notAfter among the certificates of a role.",
             expiry,
+        )
+        + &gauge(
+            "kopsan_migration_phase",
+            "1 for the next phase of a migration.",
+            phases,
         )
 }
 

@@ -25,6 +25,7 @@ pub(super) fn id(action: &Action) -> &'static str {
         Action::RefreshState => "refresh-state",
         Action::Uncordon => "uncordon",
         Action::DeleteLoadBalancer => "delete-load-balancer",
+        Action::Migrate => "migrate",
         Action::Check => "check-again",
         Action::Roll(roll) => match roll.role {
             None => "roll-all",

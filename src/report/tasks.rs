@@ -184,7 +184,7 @@ pub(super) fn by_hand(cluster: &Cluster<'_>, task: &Task) -> String {
         }
         Task::WatchForClients => {
             "Wait until every client has had time to run. One that was forgotten fails now; to bring \
-             it back, run kopsan prepare --classic switch and apply. After the next apply there is no \
+             it back, run kopsan migrate --to switch and apply. After the next apply there is no \
              way back"
         }
         Task::ReplaceKarpenterNodes => {

@@ -6,8 +6,8 @@ use super::step_text::{finding, numbered, refusals_and_notes, steps};
 use super::tally::tally;
 use super::writer::{Look, TextWriter};
 use super::{
-    Cluster, Report, Severity, SourceStatus, Standing, Step, StepKind, StepStatus, View, fleet,
-    unread,
+    Cluster, Report, Severity, SourceStatus, Standing, Step, StepKind, StepStatus, View, board,
+    fleet, screen, unread,
 };
 use crate::support::words::list;
 
@@ -20,6 +20,7 @@ pub(crate) enum ReportKind {
     Preview,
     /// After a preview.
     Result,
+    Migrate,
 }
 
 pub(crate) fn text(report: &Report, kind: ReportKind, look: Look) -> String {
@@ -34,6 +35,8 @@ pub(crate) fn text(report: &Report, kind: ReportKind, look: Look) -> String {
     }
     match report.clusters.as_slice() {
         [] => {}
+        [one] if kind == ReportKind::Migrate && !report.is_fleet => screen::screen(&mut out, one),
+        _ if kind == ReportKind::Migrate => board::text(&mut out, report),
         [one] if !report.is_fleet => cluster(&mut out, one, kind, false),
         all => {
             for one in all
@@ -43,7 +46,7 @@ pub(crate) fn text(report: &Report, kind: ReportKind, look: Look) -> String {
                 out.gap();
                 cluster(&mut out, one, kind, true);
             }
-            fleet::table(&mut out, report);
+            fleet::text(&mut out, report);
         }
     }
     out.finish()
@@ -51,6 +54,9 @@ pub(crate) fn text(report: &Report, kind: ReportKind, look: Look) -> String {
 
 fn cluster(out: &mut TextWriter, cluster: &Cluster, kind: ReportKind, is_in_fleet: bool) {
     if kind != ReportKind::Result {
+        if let Some(plan) = &cluster.plan {
+            out.line("", &plan.summary, Style::new().bold());
+        }
         heading(out, cluster);
         cluster.views.iter().for_each(|one| view(out, one));
     } else {
@@ -60,6 +66,12 @@ fn cluster(out: &mut TextWriter, cluster: &Cluster, kind: ReportKind, is_in_flee
         steps(out, &cluster.steps, false);
     }
     out.gap();
+    for migration in cluster.migration.iter().filter(|_| cluster.plan.is_some()) {
+        screen::traffic(migration)
+            .iter()
+            .for_each(|line| out.line("", line, Style::new()));
+        out.gap();
+    }
     let has_work =
         !cluster.steps.is_empty() || !cluster.next_steps.is_empty() || cluster.error.is_some();
     for one in &cluster.findings {
@@ -81,7 +93,7 @@ fn cluster(out: &mut TextWriter, cluster: &Cluster, kind: ReportKind, is_in_flee
     let next_steps = if kind == ReportKind::Preview {
         &[][..]
     } else {
-        &cluster.next_steps
+        &cluster.brief_steps
     };
     let (style, mut closing) = closing(cluster);
     let mut unread = unread::sentence(std::slice::from_ref(cluster), &[]);

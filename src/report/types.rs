@@ -10,7 +10,7 @@ use crate::model::{Class, FindingId, Pause, Phase, Severity, StepKind, StepStatu
 use crate::observe::SourceName;
 use crate::support::words::inert;
 
-/// The result of `check`, `plan`, `fix` or `undo`.
+/// The result of `check`, `plan`, `fix`, `migrate` or `undo`.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Report {
@@ -65,6 +65,12 @@ pub struct Cluster {
     /// Where it stands in leaving gossip and a Classic load balancer. Absent where nothing is to migrate.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub migration: Option<Migration>,
+    /// What the Terraform plan does to a migration that is underway. Absent for any other input.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub plan: Option<PlanSummary>,
+    /// The next steps, with `migrate` in the place of a migration's.
+    #[serde(skip)]
+    pub(crate) brief_steps: Vec<NextStep>,
     /// How to log in to AWS again, if that is needed.
     #[serde(skip)]
     pub(crate) login: Option<String>,
@@ -117,9 +123,12 @@ pub struct Finding {
     pub message: String,
     /// What to do next. Indented lines are commands or YAML to copy.
     pub remedy: String,
-    /// The steps that `remedy` puts into text.
+    /// The steps of `remedy`, with `migrate` in the place of a migration's.
     #[serde(skip)]
     pub(crate) steps: Vec<NextStep>,
+    /// It asks for nothing, or a phase of the migration will end it.
+    #[serde(skip)]
+    pub(crate) is_expected: bool,
 }
 
 /// A step for the user to take.
@@ -174,6 +183,98 @@ pub struct Migration {
     pub pauses: Vec<Pause>,
     /// Every phase, in order.
     pub phases: Vec<PhaseReport>,
+    /// What `migrate` prints: the step to take now, after any that kopsan cannot see to be done.
+    pub now: Vec<NextStep>,
+    /// How many workers run an earlier launch template version. Null where AWS did not tell.
+    pub workers: Option<OldNodes>,
+    /// The same for the nodes that run an API server.
+    pub control_plane: Option<OldNodes>,
+    /// On the Classic load balancer. Only `migrate` and the check of a plan read it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub traffic: Option<Traffic>,
+    #[serde(skip)]
+    pub(crate) is_underway: bool,
+    /// Gossip is ending, and workers that depend on it may be left.
+    #[serde(skip)]
+    pub(crate) must_not_stop: bool,
+    /// What to know before leaving it as it is.
+    #[serde(skip)]
+    pub(crate) warnings: Vec<String>,
+}
+
+/// How many nodes of a role wait for a rolling update.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
+#[non_exhaustive]
+pub struct OldNodes {
+    /// Those that run an earlier launch template version.
+    pub old: usize,
+    /// All of them.
+    pub total: usize,
+}
+
+/// The connections to a Classic load balancer, from CloudWatch. Scanners count too.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, JsonSchema)]
+#[non_exhaustive]
+pub struct Traffic {
+    /// What was seen in the last week.
+    pub status: TrafficStatus,
+    /// The same in a few words, or why it is not known.
+    pub detail: String,
+    /// Null unless it is `active` or `idle`.
+    pub connections: Option<Connections>,
+    /// `detail` without the why.
+    #[serde(skip)]
+    pub(crate) brief: String,
+    /// The figures as sentences.
+    #[serde(skip)]
+    pub(crate) lines: Vec<String>,
+}
+
+/// What CloudWatch shows of a week.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum TrafficStatus {
+    /// It shows a connection, or an attempt.
+    Active,
+    /// It shows the load balancer's instances, and no connection.
+    Idle,
+    /// It has no point of this load balancer at all.
+    NoData,
+    /// It could not be read.
+    Unknown,
+}
+
+/// The figures of a Classic load balancer. The newest are some minutes old.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, JsonSchema)]
+#[non_exhaustive]
+pub struct Connections {
+    /// New connections in the last hour.
+    pub last_hour: u64,
+    /// In the last 24 hours.
+    pub last_day: u64,
+    /// In the last 7 days.
+    pub last_week: u64,
+    /// In each hour of those, the earliest first.
+    pub by_hour: Vec<u64>,
+    /// When the last one was, in RFC 3339 and UTC. Beyond an hour ago, it may have been up to an hour later.
+    pub last: Option<String>,
+    /// The most that were open at once in the last hour, by AWS's estimate.
+    pub open: u64,
+    /// At least so many have found no instance since `detach`. Null before that stage.
+    pub attempts: Option<u64>,
+    /// When the last of those was.
+    pub last_attempt: Option<String>,
+}
+
+/// What a Terraform plan does to a migration.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, JsonSchema)]
+#[non_exhaustive]
+pub struct PlanSummary {
+    /// The stage that it applies, whether that is a later or an earlier one. Null if it applies none.
+    pub stage: Option<String>,
+    /// What it does, or why it is refused, on one line.
+    pub summary: String,
 }
 
 /// Where one phase of a migration stands.
@@ -188,6 +289,9 @@ pub struct PhaseReport {
     pub evidence: String,
     /// What completes it, once the earlier phases are done.
     pub steps: Vec<NextStep>,
+    /// The evidence, unless it says no more than the status does.
+    #[serde(skip)]
+    pub(crate) brief: String,
 }
 
 /// Where a phase stands.

@@ -32,6 +32,7 @@ mod served;
 mod sign_in;
 #[cfg(test)]
 mod testing;
+mod traffic;
 mod worker_names;
 mod workspace;
 
@@ -57,6 +58,7 @@ pub(crate) use readings::{Place, Readings};
 pub(crate) use served::Served;
 pub(crate) use sign_in::SignIn;
 use time::OffsetDateTime;
+pub(crate) use traffic::{Connections, Traffic};
 pub(crate) use worker_names::{Record, names_to_look_up};
 pub(crate) use workspace::{State, Workspace};
 
@@ -93,6 +95,8 @@ pub(crate) struct Cluster<'a> {
     pub(crate) plan: Option<PlanEffect<'a>>,
     /// `None` where there is nothing to migrate.
     pub(crate) migration: Option<Migration>,
+    /// On the Classic load balancer. `None` where CloudWatch was not asked.
+    pub(crate) traffic: Option<Traffic<'a>>,
     /// Each certificate that a connection depends on.
     pub(crate) certificates: Vec<CertificateDates>,
 }
@@ -185,6 +189,7 @@ pub(crate) fn resolve_at_stage(
         instances,
         plan,
         migration,
+        traffic: seen.metrics.as_ref().map(Traffic::of),
         certificates,
     }
 }
@@ -212,6 +217,30 @@ impl<'a> Cluster<'a> {
                 .unwrap_or(ClassicStage::Keep),
         };
         self.groups.has_classic_stages.then_some(stage)
+    }
+
+    /// The stage of the folder's files, if their apply would take the migration back.
+    pub(crate) fn files_go_back_to(&self) -> Option<ClassicStage> {
+        let applied = self.migration.as_ref()?.applied?;
+        self.groups.classic_stage.filter(|stage| *stage < applied)
+    }
+
+    /// Whether its DNS mode was seen. A cluster that has left gossip keeps its name, from kops 1.26 on.
+    pub(crate) fn is_dns_known(&self) -> bool {
+        let profile = &self.profile;
+        let is_too_old = profile.stores_certificate
+            || profile.version.as_ref().is_some_and(|kops| kops.minor < 26);
+        profile.applied_spec.is_some() || (profile.cluster.is_gossip() && is_too_old)
+    }
+
+    /// Whether nothing is left that kops 1.37 refuses. `None` if too little was read to tell.
+    pub(crate) fn is_migrated(&self) -> Option<bool> {
+        let has_none = self.endpoint.api == Api::NoneDeclared || self.profile.other_cloud.is_some();
+        match &self.migration {
+            _ if self.readings.lacks_input => None,
+            Some(migration) => (migration.leaves_classic || self.is_dns_known()).then_some(false),
+            None => (has_none || self.endpoint.class.is_some()).then_some(true),
+        }
     }
 
     /// The text of `prepare`'s two files, if the render calls for any.

@@ -106,7 +106,14 @@ impl<'a> Place<'a> {
     pub(super) fn of(seen: &'a Observation) -> Self {
         let records = &seen.records;
         let terraform = records.terraform.read();
-        let account = records.aws.read().and_then(|aws| aws.account.as_deref());
+        // A kubeconfig may name the clusters of any account.
+        let is_recorded =
+            terraform.is_some() || records.store.read().is_some() || !records.groups().is_empty();
+        let aws = records
+            .aws
+            .read()
+            .filter(|aws| is_recorded || !aws.load_balancers.is_empty());
+        let account = aws.and_then(|aws| aws.account.as_deref());
         let store = records.store.read().map(|view| &view.location);
         let store = store.or(seen.options.state.as_ref()).map(Location::url);
         Self {

@@ -99,7 +99,7 @@ impl Migration {
     }
 
     /// The earlier phases that are due or unknown. Whoever asks for a stage has done the asking.
-    pub(crate) fn blockers(&self, stage: ClassicStage) -> impl Iterator<Item = Phase> {
+    fn blockers(&self, stage: ClassicStage) -> impl Iterator<Item = Phase> {
         self.pending().filter(move |phase| match *phase {
             _ if self.applied >= Some(stage) || !self.leaves_classic => false,
             Phase::MoveClients | Phase::WaitForClients => false,
@@ -121,11 +121,34 @@ impl Migration {
             .find(|phase| self.status(*phase).is_due())
     }
 
+    /// The first of those that is unknown.
+    pub(crate) fn unverified(&self, stage: ClassicStage) -> Option<Phase> {
+        self.blockers(stage)
+            .find(|phase| !self.status(*phase).is_due())
+    }
+
     /// Both load balancers exist, and the NLB has not been seen to serve.
     pub(crate) fn awaits_nlb(&self) -> bool {
         self.status(Phase::EditSpec).is_done()
             && !self.status(Phase::Keep).is_due()
             && self.is_pending(Phase::NlbServes)
+    }
+
+    /// The next phase, if the source that would tell about it was not read.
+    pub(crate) fn unseen(&self) -> Option<Phase> {
+        self.next().filter(|phase| !self.status(*phase).is_due())
+    }
+
+    /// Gossip is ending, and workers that depend on it may be left.
+    pub(crate) fn must_not_stop(&self) -> bool {
+        let keep = self.status(Phase::Keep);
+        let has_begun = keep.is_done() || *keep == Status::Due(Evidence::PartlyApplied);
+        self.leaves_gossip && has_begun && self.is_pending(Phase::RollWorkers)
+    }
+
+    /// The next phase, if it is a rolling update that has replaced some of its nodes.
+    pub(crate) fn roll_under_way(&self) -> Option<Phase> {
+        self.next().filter(|phase| matches!(self.status(*phase), Status::Due(Evidence::OldNodes(old)) if old.some < old.of))
     }
 
     /// Whether clients have to stay on the Classic load balancer, which still serves them.
