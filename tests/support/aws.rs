@@ -1,5 +1,6 @@
-//! A scriptable stand-in for ELB, Auto Scaling, STS and S3, with the limits of AWS that moto does not have.
+//! A scriptable stand-in for ELB, Auto Scaling, CloudWatch, STS and S3, with the limits of AWS that moto does not have.
 
+mod cloudwatch;
 mod query;
 mod s3;
 
@@ -8,6 +9,7 @@ use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
 use super::http::{self, Request, Response};
+pub use cloudwatch::{Point, cbor_error, reply as cbor_reply};
 pub use query::{Balancer, Group, TargetGroup, query_error};
 pub use s3::{etag, s3_error};
 
@@ -25,6 +27,8 @@ pub struct State {
     pub groups: Vec<Group>,
     /// The ARN of each target group, whether or not a load balancer has it.
     pub target_groups: Vec<String>,
+    pub points: Vec<Point>,
+    pub points_per_page: usize,
     /// The objects of [`BUCKET`], the only bucket.
     pub objects: BTreeMap<String, Vec<u8>>,
     pub bucket_region: String,
@@ -47,6 +51,7 @@ impl FakeAws {
         let state = Arc::new(Mutex::new(State {
             account: ACCOUNT.into(),
             page_size: 400,
+            points_per_page: 100_800,
             ..State::default()
         }));
         let shared = Arc::clone(&state);
@@ -104,6 +109,7 @@ impl State {
             (Some(action), ..) if request.form["Version"] == "2015-12-01" => format!("{action}V2"),
             (Some(action), ..) => action.clone(),
             (_, Some(target), _) => target.rsplit('.').next().unwrap().to_owned(),
+            _ if request.path.ends_with("/operation/GetMetricData") => "GetMetricData".into(),
             _ if has("location") => "GetBucketLocation".into(),
             _ if has("encryption") => "GetBucketEncryption".into(),
             _ if has("list-type") => "ListObjects".into(),
@@ -121,6 +127,8 @@ impl State {
         scripted.unwrap_or_else(|| {
             if has("Action") {
                 self.query(&action, request)
+            } else if action == "GetMetricData" {
+                self.metric_data(request)
             } else {
                 self.s3(&action, request)
             }
