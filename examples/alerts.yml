@@ -28,6 +28,14 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "The {{ $labels.role }} certificate of {{ $labels.cluster }} ends within three weeks."
+      # From the apply that makes the NLB until the workers are replaced, an old worker cannot follow
+      # a new control plane node. Raise `for` if your workers' rolling update takes longer.
+      - alert: KopsanMigrationStopped
+        expr: max without (phase) (kopsan_migration_phase{phase=~"nlb-serves|roll-workers"}) == 1
+        for: 4h
+        labels: {severity: warning}
+        annotations:
+          summary: "The migration of {{ $labels.cluster }} has stopped where that is not safe. Run: kopsan migrate {{ $labels.cluster }}"
       # The exporter goes on serving a file that nothing writes any more.
       - alert: KopsanStoppedRunning
         expr: time() - node_textfile_mtime_seconds{file=~".*kopsan.prom"} > 3600

@@ -1,6 +1,7 @@
 # Copy to .github/workflows/. It stops a plan that would break the API's address, and checks the
 # cluster after the apply. Set the variables AWS_ROLE and KOPS_STATE_STORE, and replace OWNER and
 # SHA256 below. Run `kopsan prepare` after each `kops update cluster`, and commit its two files.
+# During a migration, the job's summary says what the plan does, and then what the next step is.
 name: cluster
 
 on:

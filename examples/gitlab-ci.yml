@@ -27,3 +27,19 @@ kopsan:
     when: always
     reports:
       junit: kopsan.xml
+
+# It gates a new plan, applies it, checks the cluster, and prints a migration's next step.
+kopsan-apply:
+  extends: kopsan
+  stage: deploy
+  rules:
+    - if: $CI_COMMIT_BRANCH == $CI_DEFAULT_BRANCH
+      when: manual
+  script:
+    - kopsan prepare --check
+    - terraform init -input=false
+    - terraform plan -input=false -out=tf.plan
+    - terraform show -json tf.plan | kopsan check --terraform -
+    - terraform apply -input=false tf.plan
+    - kopsan check --wait 15m --strict --output junit >kopsan.xml
+    - kopsan migrate

@@ -17,3 +17,6 @@ workflows:
         # A plan that kopsan stopped is still on disk, so it is checked again.
         - run: terraform show -json "$PLANFILE" | kopsan check --terraform -
         - apply
+        - run: kopsan check --wait 15m --strict
+        # It prints a migration's next step, and writes nothing.
+        - run: kopsan migrate
