@@ -1,7 +1,7 @@
 //! Writes that fail, time out or are interrupted. Every fault comes from outside the binary.
 #![cfg(target_os = "linux")]
 
-mod disk;
+pub mod disk;
 mod every_write;
 mod limits;
 pub mod node;

@@ -1,15 +1,19 @@
 //! Seeded clusters of the model leave gossip and a Classic load balancer by the steps that `check`
-//! prints. `KOPSAN_SEEDS=7,12` runs only those seeds, and prints each step.
+//! or `migrate` prints. `KOPSAN_SEEDS=7,12` runs only those seeds, and prints each step.
 
+mod board;
 mod evidence;
 mod guards;
+mod lead;
 mod on_aws;
 mod operator;
+mod plan_summary;
 mod points;
 mod search;
 mod seeds;
 mod stages;
 mod too_early;
+mod traffic;
 
 use std::collections::BTreeMap;
 use std::sync::Mutex;
@@ -168,6 +172,17 @@ fn named_cases_by_the_whole_list() {
 #[test]
 fn named_cases_by_a_check_after_each_step() {
     migrate(named(&CASES[..6]), Way::CheckAfterEachStep);
+}
+
+#[test]
+fn named_cases_by_migrate_alone() {
+    migrate(named(&CASES), Way::Migrate);
+}
+
+#[test]
+#[ignore = "it takes minutes"]
+fn slow_200_clusters_by_migrate_alone() {
+    migrate(0..200, Way::Migrate);
 }
 
 #[test]

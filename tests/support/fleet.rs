@@ -1,10 +1,8 @@
 //! Many clusters in one kubeconfig, one state store and one region.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
 use std::time::Duration;
 
-use rcgen::KeyPair;
 use serde_json::Value;
 
 use super::aws::Balancer;
@@ -13,20 +11,16 @@ use super::{Cluster, Ran, Sandbox, Scenario, TlsServer, World, base64, write};
 
 /// Every tenth cluster is broken, starting with the first. Each is `distance` away, as is AWS.
 pub fn fleet(size: usize, distance: Duration) -> World {
-    fleet_with(size, distance, Ca::other, &rsa_key())
+    fleet_with(size, distance, Ca::other)
 }
 
-/// The same, where `new_ca` makes each cluster's CA, and every API server has `server_key`.
-pub fn fleet_with(
-    size: usize,
-    distance: Duration,
-    new_ca: fn() -> Ca,
-    server_key: &Arc<KeyPair>,
-) -> World {
+/// The same, where `new_ca` makes each cluster's CA.
+pub fn fleet_with(size: usize, distance: Duration, new_ca: fn() -> Ca) -> World {
     let world = World::new("server: absent, state: absent, aws: [], s3: true");
     std::fs::remove_file(world.path("work/kubernetes.tf")).unwrap();
     world.aws.state().objects.clear();
     world.aws.state().delay = distance;
+    let server_key = rsa_key();
     let mut kubeconfig = "clusters:\n".to_owned();
     for number in 0..size {
         let (name, server) = (format!("c{number:03}.k8s.local"), TlsServer::start(&[]));

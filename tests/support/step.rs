@@ -34,6 +34,11 @@ impl Step {
         Vec::deserialize(&cluster["next_steps"]).unwrap()
     }
 
+    /// What `migrate` prints.
+    pub fn now(cluster: &Value) -> Vec<Self> {
+        Vec::deserialize(&cluster["migration"]["now"]).unwrap_or_else(|_| Self::next(cluster))
+    }
+
     /// The next steps, and then those of a migration that has not begun.
     pub fn to_migrate(cluster: &Value) -> Vec<Self> {
         let (mut steps, migration) = (Self::next(cluster), &cluster["migration"]);

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::ops::Deref;
 use std::path::PathBuf;
 
-use super::aws::{BUCKET, Balancer, FakeAws};
+use super::aws::{BUCKET, Balancer, FakeAws, Point};
 use super::model::{self, Model};
 use super::pki::{Ca, Leaf, ec_key};
 use super::{
@@ -230,6 +230,26 @@ impl World {
             },
             _ => api,
         }
+    }
+
+    /// Gives the Classic load balancer a week of office hours in CloudWatch.
+    pub fn record_a_week(&mut self) {
+        let point = |minutes_ago, value| Point {
+            balancer: self.cluster.lb_name(),
+            metric: "RequestCount",
+            minutes_ago,
+            value,
+        };
+        let hours = (0..7 * 24).filter(|hour| hour % 24 < 12 && !(2..4).contains(&(hour / 24)));
+        let points = hours.map(|hour| point(hour * 60 + 30, (45 + hour % 24 * 10) as f64));
+        self.aws.state().points = points.chain([point(2, 4.0)]).collect();
+    }
+
+    /// How many connections the model's load balancer of this class has had.
+    pub fn connections_to(&mut self, class: &str) -> usize {
+        let address = self.model().cloud.of_class(class).unwrap().loopback.clone();
+        let own = self.listeners.iter().filter(|one| one.0.0 == address);
+        own.map(|one| one.1.connections()).sum()
     }
 
     pub fn kubeconfig_path(&self) -> PathBuf {

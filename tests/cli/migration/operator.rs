@@ -1,4 +1,4 @@
-//! An operator who does what `check` prints and nothing else, and the verdict on what came of it.
+//! An operator who does what kopsan prints and nothing else, and the verdict on what came of it.
 
 use serde_json::Value;
 
@@ -31,6 +31,7 @@ pub const OLD_GUIDE: [&[&str]; 7] = [
 pub enum Way {
     WholeList,
     CheckAfterEachStep,
+    Migrate,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -94,6 +95,7 @@ impl<'a> Operator<'a> {
         match way {
             Way::WholeList => self.follow_whole_list()?,
             Way::CheckAfterEachStep => self.follow_step_by_step()?,
+            Way::Migrate => self.follow_migrate()?,
         }
         self.judge_end()?;
         Ok(if self.has_paused {
@@ -155,6 +157,26 @@ impl<'a> Operator<'a> {
             let left = self.check();
             next = if left == steps { next + 1 } else { 0 };
             steps = left;
+        }
+        Err((Outcome::Refused, "the steps go round in a circle".into()))
+    }
+
+    fn follow_migrate(&mut self) -> Verdict {
+        for _ in 0..MOST_STEPS {
+            let ran = self.world.json("migrate");
+            let report: Value = serde_json::from_str(&ran.stdout).unwrap();
+            let steps = Step::now(&report["clusters"][0]);
+            self.log.push(format!("migrate: exit {}", ran.code));
+            if steps.is_empty() {
+                return Ok(());
+            }
+            // It leads no one past what it cannot see, so the operator has to get the permission.
+            if steps.iter().any(|step| step.id == "read-source") {
+                self.world.aws.script(|_, _, _| None);
+            }
+            steps
+                .iter()
+                .try_for_each(|step| self.take(step, usize::MAX))?;
         }
         Err((Outcome::Refused, "the steps go round in a circle".into()))
     }

@@ -44,6 +44,23 @@ pub fn rolled(scenario: &[&str]) -> World {
     world
 }
 
+/// The clients have moved, and `detach` is applied.
+pub fn detached(scenario: &[&str]) -> World {
+    let mut world = rolled(scenario);
+    apply(&mut world, "switch");
+    play(&mut world, "kopsan fix");
+    play(&mut world, "by-hand move-other-clients");
+    apply(&mut world, "detach");
+    world
+}
+
+/// The stage that the folder's files record.
+pub fn stage_in_files(world: &World) -> Option<String> {
+    let classic = world.json("prepare --check").stdout;
+    let classic = &serde_json::from_str::<serde_json::Value>(&classic).unwrap()["classic"];
+    classic.as_str().map(str::to_owned)
+}
+
 pub fn apply(world: &mut World, stage: &str) {
     play(world, &format!("kopsan prepare --classic {stage}"));
     play(world, "terraform apply");

@@ -1,10 +1,12 @@
 //! Every order of an operator's moves on the model, searched until no move leads to a new state.
 //!
-//! 1. With the gate before each apply, no apply that it passes and no `fix` cuts off a worker, or a
+//! 1. With the gate before each apply, no apply that it passes, and no `fix` or `migrate`, cuts off a worker, or a
 //!    client that has followed the steps.
 //! 2. With Terraform's guards alone, only `--classic delete` destroys the Classic load balancer, and
 //!    the API's groups always list a load balancer that exists.
-//! 3. From every state, the printed steps end with the cluster migrated and healthy.
+//! 3. From every state, the printed steps end with the cluster migrated and healthy: those of `check`,
+//!    and those of `migrate`.
+//! 4. `migrate --yes` never takes the files to `detach` or `delete`.
 
 mod runs;
 mod site;
@@ -22,6 +24,13 @@ const FLAGS: [&str; 5] = [
     "--classic detach",
     "--classic delete",
 ];
+const MIGRATE: [&str; 5] = [
+    "--yes",
+    "--to keep",
+    "--to switch",
+    "--to detach",
+    "--to delete",
+];
 const MOVE_CLIENTS: &str = "by-hand move-other-clients";
 const NEW_IMAGE: &str = "new-image";
 const ON_THE_CLUSTER: [&str; 5] = [
@@ -32,7 +41,7 @@ const ON_THE_CLUSTER: [&str; 5] = [
     NEW_IMAGE,
 ];
 /// No way out takes so many lists of steps.
-const MOST_CHECKS: usize = 8;
+const MOST_CHECKS: usize = 30;
 
 #[derive(Clone, Copy, Debug)]
 enum Move {
@@ -47,23 +56,27 @@ enum Move {
     Apply,
     FailAtNlb,
     Fix(Lost),
+    Migrate(&'static str, Lost),
     OnTheCluster(&'static str),
 }
 
-/// The two moves that multiply the states.
+/// The two moves that multiply the states, and the one that multiplies the runs.
 #[derive(Clone, Copy)]
 struct With {
     new_images: bool,
     giving_up: bool,
+    blind_migrate: bool,
 }
 
 const FEWEST: With = With {
     new_images: false,
     giving_up: false,
+    blind_migrate: false,
 };
 const ALL: With = With {
     new_images: true,
     giving_up: true,
+    blind_migrate: true,
 };
 
 struct Search {
@@ -90,7 +103,12 @@ impl Search {
                 lost,
             }));
         }
-        moves.extend([Lost::Nothing, Lost::State, Lost::Groups, Lost::Aws].map(Move::Fix));
+        for lost in [Lost::Nothing, Lost::State, Lost::Groups, Lost::Aws] {
+            moves.push(Move::Fix(lost));
+            if with.blind_migrate || lost == Lost::Nothing {
+                moves.extend(MIGRATE.map(|flags| Move::Migrate(flags, lost)));
+            }
+        }
         let lines = ON_THE_CLUSTER
             .into_iter()
             .filter(|line| with.new_images || *line != NEW_IMAGE);
@@ -111,10 +129,13 @@ impl Search {
         if !gated.iter().any(is_finished) {
             return Err("the gate lets no migration finish".into());
         }
-        let (all, mut recovered) = (self.explore(false)?, HashSet::new());
-        for state in &all {
-            self.recover(*state, &mut recovered)
-                .map_err(|why| self.blame(*state, &format!("3: {why}")))?;
+        let all = self.explore(false)?;
+        for guide in ["check", "migrate"] {
+            let mut recovered = HashSet::new();
+            for state in &all {
+                self.recover(*state, guide, &mut recovered)
+                    .map_err(|why| self.blame(*state, &format!("3: {why}")))?;
+            }
         }
         Ok([gated.len(), all.len()])
     }
@@ -148,8 +169,14 @@ impl Search {
                         .broken_guard(state, next)
                         .map(|why| format!("2: {why}"));
                 }
-                if is_gated && (is_apply || matches!(one, Move::Fix(_))) {
+                if is_gated && (is_apply || matches!(one, Move::Fix(_) | Move::Migrate(..))) {
                     broken = harms.first().map(|harm| format!("1: {harm:?}"));
+                }
+                if matches!(one, Move::Migrate("--yes", _))
+                    && self.runs.leaves_classic(next)
+                    && !self.runs.leaves_classic(state)
+                {
+                    broken = Some("4: the files are at detach or delete".into());
                 }
                 if let Some(broken) = broken {
                     return Err(self.blame(state, &format!("{broken}, by {one:?}")));
@@ -178,6 +205,7 @@ impl Search {
                 return is_open.then(|| (runs.render(state, has_nlb), Vec::new()));
             }
             Move::Fix(lost) => return Some(runs.fix(state, lost)),
+            Move::Migrate(flags, lost) => return Some(runs.migrate(state, flags, lost)),
             Move::Apply => "apply",
             Move::FailAtNlb => "fail-at-nlb",
             Move::OnTheCluster(line) => line,
@@ -234,11 +262,16 @@ impl Search {
         (!api_groups.all(is_reached)).then_some("an API group lists no load balancer that exists")
     }
 
-    /// Takes the printed steps, list after list.
-    fn recover(&mut self, mut state: State, recovered: &mut HashSet<State>) -> Result<(), String> {
+    /// Takes the steps that the command `guide` prints, list after list.
+    fn recover(
+        &mut self,
+        mut state: State,
+        guide: &str,
+        recovered: &mut HashSet<State>,
+    ) -> Result<(), String> {
         let (mut passed, mut log) = (Vec::new(), String::new());
         while !recovered.contains(&state) {
-            let steps = self.runs.steps(state);
+            let steps = self.runs.steps(state, guide);
             passed.push(state);
             let faults = match steps.is_empty() {
                 true => self.faults(state),
@@ -247,10 +280,10 @@ impl Search {
             if faults.is_empty() {
                 break;
             } else if steps.is_empty() || passed.len() > MOST_CHECKS {
-                let report = self.runs.run(state, "check", Lost::Nothing);
+                let report = self.runs.run(state, guide, Lost::Nothing);
                 return Err(format!("{faults:?} after{log}\n{report}"));
             }
-            log += "\n  (check)";
+            log += &format!("\n  ({guide})");
             for step in steps {
                 let line = self
                     .runs
@@ -274,6 +307,8 @@ impl Search {
         };
         let (next, _, error) = match Vec::from_iter(line.splitn(3, ' '))[..] {
             ["kopsan", "check", ..] | ["kops", "update", ..] => return Ok(state),
+            ["kopsan", "migrate", flags] if flags.contains("--wait") => return Ok(state),
+            ["kopsan", "migrate", flags] => return Ok(runs.migrate(state, flags, Lost::Nothing).0),
             ["kopsan", "fix", flags] if flags.contains("--via") => {
                 let fixed = runs.fix(state, Lost::Nothing).0;
                 runs.take(fixed, "install-certificate")
@@ -394,7 +429,7 @@ fn a_fault_that_is_put_in_on_purpose_is_found() {
             search.explore(false).map(drop)
         }),
         broken(Sabotage::WorkersAreNeverRolled, |search| {
-            search.recover(search.start, &mut HashSet::new())
+            search.recover(search.start, "check", &mut HashSet::new())
         }),
     ];
     for (found, start) in found.iter().zip([

@@ -70,7 +70,7 @@ struct Answer {
     code: i32,
     prepared: Files,
     steps: Vec<Step>,
-    /// `fix` has changed the kubeconfig.
+    /// The run has changed the kubeconfig.
     has_moved: bool,
 }
 
@@ -140,6 +140,15 @@ impl Runs {
         self.folders[state.folder].is_at_delete
     }
 
+    /// Whether the files are at `detach` or `delete`.
+    pub fn leaves_classic(&self, state: State) -> bool {
+        let text = self.folders[state.folder].prepared.get(PREPARED[0]);
+        let is_at = |stage| {
+            text.is_some_and(|text| text.contains(&format!("# Classic load balancer: {stage}")))
+        };
+        is_at("detach") || is_at("delete")
+    }
+
     /// `kops edit cluster` and `kops update cluster`.
     pub fn render(&mut self, state: State, has_nlb: bool) -> State {
         let folder = self.folder_id(Folder {
@@ -200,21 +209,52 @@ impl Runs {
             has_moved: world.kubeconfig() != site.kubeconfig,
             ..Answer::default()
         };
-        if !self
-            .answer(state, "fix --yes", lost, sees.clone(), read)
-            .has_moved
-        {
-            return (state, Vec::new());
+        match self.answer(state, "fix --yes", lost, sees, read).has_moved {
+            true => self.move_kubeconfig(state, "fix --yes", lost),
+            false => (state, Vec::new()),
         }
-        // The new entry names this site's own NLB, so the run is repeated here.
+    }
+
+    pub fn migrate(&mut self, state: State, flags: &str, lost: Lost) -> (State, Vec<Harm>) {
+        let (site, shape) = self.sites[state.site].clone();
+        // With `--to`, the kubeconfig bears on the exit code alone.
+        let kubectl = if flags == "--yes" { &shape.kubectl } else { "" };
+        let sees = format!("{} {} {kubectl}", state.folder, shape.running);
+        let words = format!("migrate {flags}");
+        let answer = self.answer(state, &words, lost, sees, |world, _| Answer {
+            prepared: prepared_in(world),
+            has_moved: world.kubeconfig() != site.kubeconfig,
+            ..Answer::default()
+        });
+        if answer.has_moved {
+            return self.move_kubeconfig(state, &words, lost);
+        }
+        let mut folder = self.folders[state.folder].clone();
+        if answer.prepared != folder.prepared {
+            (folder.prepared, folder.is_at_delete) = (answer.prepared, flags.ends_with("delete"));
+        }
+        (
+            State {
+                folder: self.folder_id(folder),
+                ..state
+            },
+            Vec::new(),
+        )
+    }
+
+    /// The new entry names this site's own NLB, so the run is repeated here.
+    fn move_kubeconfig(&mut self, state: State, words: &str, lost: Lost) -> (State, Vec<Harm>) {
         let key = (
             state.site,
             usize::from(self.folders[state.folder].has_nlb),
-            format!("fix {lost:?}"),
+            format!("{words} {lost:?}"),
         );
         if !self.outcomes.contains_key(&key) {
-            self.run(state, "fix --yes", lost);
-            let (cluster, mut site) = (self.cluster(state).clone(), Site::clone(&site));
+            self.run(state, words, lost);
+            let (cluster, mut site) = (
+                self.cluster(state).clone(),
+                Site::clone(&self.sites[state.site].0),
+            );
             site.kubeconfig = self.world.kubeconfig();
             site.model.clients.insert(
                 KUBECTL,
@@ -249,19 +289,24 @@ impl Runs {
         answer.code == 0
     }
 
-    /// What `check` prints, with every source there.
-    pub fn steps(&mut self, state: State) -> Vec<Step> {
+    /// What the command `guide` prints, with every source there.
+    pub fn steps(&mut self, state: State, guide: &str) -> Vec<Step> {
         let shape = &self.sites[state.site].1;
         let sees = format!("{} {} {}", state.folder, shape.running, shape.kubectl);
         let answer = self.answer(
             state,
-            "check --output json",
+            &format!("{guide} --output json"),
             Lost::Nothing,
             sees,
             |_, ran| {
                 let report: Value = serde_json::from_str(&ran.stdout).unwrap();
+                let read = if guide == "check" {
+                    Step::to_migrate
+                } else {
+                    Step::now
+                };
                 Answer {
-                    steps: Step::to_migrate(&report["clusters"][0]),
+                    steps: read(&report["clusters"][0]),
                     ..Answer::default()
                 }
             },
