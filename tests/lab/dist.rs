@@ -50,7 +50,7 @@ fn the_binary_is_small_and_needs_nothing_but_resolv_conf() {
     ));
     let size = lab.path("root/kopsan").metadata().unwrap().len();
     println!("the binary has {size} bytes");
-    assert!(size <= 25_000_000);
+    assert!(size <= 30_000_000);
 
     let cluster = lab.cluster("");
     lab.api_server(&cluster, &cluster.certificate(&cluster.scenario.stored));

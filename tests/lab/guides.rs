@@ -1,6 +1,8 @@
 //! Every transcript of the manual, in a terminal of 80 columns. kopsan's commands run, and those of
 //! kops and Terraform are played. `INSTA_UPDATE=always` rewrites the pages.
 
+#[path = "guides/after_apply.rs"]
+mod after_apply;
 #[path = "guides/elision.rs"]
 mod elision;
 #[allow(dead_code, reason = "the manual injects no fault")]
@@ -62,6 +64,13 @@ macro_rules! parts {
 
 parts! {
     readme: Part { page: "README.md", scenario: &[NO_DNS, UNAPPLIED], ..PART },
+    readme_migration: Part {
+        page: "README.md",
+        from: "## A migration",
+        scenario: &[GOSSIP],
+        history: keep,
+        ..PART
+    },
     new_cluster: Part {
         page: "docs/guides/new-cluster.md",
         scenario: &[NO_DNS, UNAPPLIED],
@@ -77,7 +86,15 @@ parts! {
     migrate: Part {
         page: "docs/guides/migrate.md",
         scenario: &[GOSSIP],
+        history: World::record_a_week,
         ends_healthy: true,
+        ..PART
+    },
+    migrate_a_fleet: Part {
+        page: "docs/guides/migrate.md",
+        from: "## A fleet",
+        scenario: &[GOSSIP],
+        history: keep,
         ..PART
     },
     migrate_after_the_deletion: Part {
@@ -122,6 +139,19 @@ parts! {
         ..PART
     },
     undo: Part { page: "docs/undo.md", scenario: &[NO_DNS, "server: public"], ..PART },
+}
+
+fn keep(world: &mut World) {
+    world.record_a_week();
+    let edit = format!("kops edit cluster {EDIT}");
+    for command in [
+        &edit,
+        "kops update cluster",
+        "kopsan migrate --to keep",
+        "terraform apply",
+    ] {
+        play(world, command);
+    }
 }
 
 /// With no `prepare`, so a second render gives the nodes their addresses.
@@ -175,6 +205,7 @@ fn masked(text: String) -> String {
         (r#"role="server"\} \d+"#, r#"role="server"} 1833800000"#),
         (r"\d{4}-\d\d-\d\d", "2027-03-24"),
         (r"\d\d:\d\d:\d\d", "10:00:00"),
+        (r"\b3( |\n +)min", "2${1}min"),
         (HOME, "/home/me"),
     ];
     varying.iter().fold(text, |text, (pattern, mask)| {

@@ -1,51 +1,85 @@
-//! A serving cluster leaves its Classic load balancer by the steps that `check` prints.
+//! A serving cluster leaves its Classic load balancer, led by `kopsan migrate`.
 //!
 //! OpenTofu applies against moto. Three kube-apiservers stand behind a forwarder for each load
 //! balancer, and two clients make requests all the while.
 
 mod balancers;
+#[allow(dead_code, reason = "only a kill is needed here")]
+#[path = "../cli/faults/disk.rs"]
+mod disk;
 mod instances;
 mod moto;
 mod poller;
+mod pull_requests;
 mod request;
 mod site;
+
+use std::collections::BTreeSet;
 
 use crate::lab::Lab;
 use crate::support::Step;
 use crate::support::model::kops::{TO_NLB, TO_NO_DNS};
-use site::{Site, nlb_host};
+use disk::DiskFault;
+use site::Site;
 
 const GOSSIP: &str = "entry: ['tls-server-name: api.internal.demo.k8s.local']";
 
-fn no_request_fails(test: &str, scenario: &str) {
+/// A command that writes dies halfway through, and any other while it writes its summary.
+fn kill(lab: &Lab, words: &str) {
+    let writes = words.contains("--to") || words.contains("--yes");
+    let (call, at) = if writes { ("fsync", 3) } else { ("write", 1) };
+    let fault = DiskFault {
+        how: "kill",
+        at,
+        only: Some((call, "")),
+    };
+    lab.set("GITHUB_STEP_SUMMARY", &lab.text("summary.md"));
+    fault
+        .run(lab, &format!("{words} --output github"))
+        .0
+        .exits(-1);
+}
+
+fn no_request_fails(test: &str, scenario: &str, phases: &[&str]) {
     let Some(lab) = Lab::enter(test) else {
         return;
     };
     let mut site = Site::start(&lab, scenario);
+    let metric = format!(
+        "--namespace AWS/ELB --dimensions LoadBalancerName={}",
+        site.cluster.lb_name()
+    );
+    lab.sh(&format!(
+        "aws cloudwatch put-metric-data {metric} --metric-name RequestCount --value 1204"
+    ));
+    let (mut seen, mut killed) = (Vec::new(), BTreeSet::new());
     let tallies = site.polled(|site| {
-        for step in Step::to_migrate(&lab.json("check").exits(0).cluster()) {
-            site.take(&step).unwrap();
+        while let Some((phase, steps)) = site.ask_migrate() {
+            if !seen.contains(&phase) {
+                kill(&lab, "migrate");
+                if phase == "roll-control-plane" {
+                    site.move_state_to_s3();
+                    site.hand_over();
+                } else if phase == "move-clients" {
+                    lab.kopsan("migrate")
+                        .says("1,204 connections in the last hour");
+                }
+                seen.push(phase);
+                continue;
+            }
+            for step in steps {
+                match step.line().strip_prefix("kopsan ") {
+                    Some(words) if killed.insert(words.to_owned()) => {
+                        kill(&lab, words);
+                        break;
+                    }
+                    _ => site.take(&step).unwrap(),
+                }
+            }
         }
     });
-    println!("kubectl, and the client that verifies the load balancer's name: {tallies:?}");
-    for tally in tallies {
-        assert!(tally.requests > 20 && tally.failures.is_empty());
-    }
-
-    let (cloud, nlb) = (moto::cloud(), nlb_host().unwrap());
-    assert_eq!(cloud.balancers.len(), 1);
-    assert!(
-        cloud
-            .groups
-            .iter()
-            .all(|group| group.load_balancers.is_empty())
-    );
-    assert!(cloud.records.values().all(|host| *host == nlb));
-    assert_eq!(*site.other_clients_host.lock().unwrap(), nlb);
-    assert!(site.instances.nodes().all(|node| !node.runs_gossip));
-    assert_eq!(site.instances.api_nodes_started, 6);
-    let check = lab.json("check --strict").exits(0);
-    check.advises(&[]).never_says("upgrade-blocked");
+    assert_eq!(seen, phases);
+    site.assert_migrated(tallies);
 }
 
 #[test]
@@ -53,6 +87,17 @@ fn no_request_fails_while_gossip_and_a_classic_load_balancer_are_left() {
     no_request_fails(
         "migration::no_request_fails_while_gossip_and_a_classic_load_balancer_are_left",
         GOSSIP,
+        &[
+            "edit-spec",
+            "keep",
+            "nlb-serves",
+            "roll-workers",
+            "roll-control-plane",
+            "move-clients",
+            "detach",
+            "wait-for-clients",
+            "delete",
+        ],
     );
 }
 
@@ -62,6 +107,17 @@ fn slow_no_request_fails_while_hosted_dns_moves_to_an_nlb() {
     no_request_fails(
         "migration::slow_no_request_fails_while_hosted_dns_moves_to_an_nlb",
         "cluster: demo.example.com, server: public",
+        &[
+            "edit-spec",
+            "keep",
+            "nlb-serves",
+            "roll-control-plane",
+            "switch",
+            "move-clients",
+            "detach",
+            "wait-for-clients",
+            "delete",
+        ],
     );
 }
 

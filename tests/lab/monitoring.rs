@@ -4,6 +4,7 @@ use serde_json::json;
 
 use crate::lab::Lab;
 use crate::support::aws::s3_error;
+use crate::support::model::kops::{TO_NLB, TO_NO_DNS};
 use crate::support::{BROKEN, World, repository, write};
 
 const EXPIRED_KEYS: &str = "s3: true";
@@ -16,8 +17,21 @@ fn the_example_rules_fire_on_real_metrics() {
     let rules = repository("examples/alerts.yml");
     lab.run("promtool", &format!("check rules {}", rules.display()))
         .exits(0);
+    let kept = format!(
+        "kops: 1.36.2, control_plane: 3, entry: ['tls-server-name: api.internal.demo.k8s.local'], after: [\
+         kops edit cluster {TO_NLB} {TO_NO_DNS}, kops update cluster, kopsan prepare --classic keep, terraform apply, wait]"
+    );
     for (scenario, flags, firing) in [
         ("client_hours: 18", "", vec![]),
+        (&*kept, "", vec!["KopsanMigrationStopped"]),
+        (
+            &*kept.replace(
+                "wait]",
+                "wait, kops rolling-update cluster --instance-group-roles=node --yes]",
+            ),
+            "",
+            vec![],
+        ),
         ("ca: other", "", vec!["KopsanFoundError"]),
         ("served: [{days: 10}]", "", vec!["KopsanCertificateExpires"]),
         (
@@ -54,7 +68,7 @@ fn the_example_rules_fire_on_real_metrics() {
             } else {
                 value
             };
-            json!({"series": series, "values": format!("{value}x60")})
+            json!({"series": series, "values": format!("{value}x300")})
         };
         let input: Vec<_> = metrics
             .lines()
@@ -65,7 +79,7 @@ fn the_example_rules_fire_on_real_metrics() {
             .iter()
             .map(|name| json!({"labels": format!("{{alertname=\"{name}\"}}"), "value": 1}))
             .collect();
-        let query = json!({"expr": "group by (alertname) (ALERTS{alertstate=\"firing\"})", "eval_time": "45m", "exp_samples": alerts});
+        let query = json!({"expr": "group by (alertname) (ALERTS{alertstate=\"firing\"})", "eval_time": "290m", "exp_samples": alerts});
         let test = json!({"rule_files": [rules], "tests": [{"interval": "1m", "input_series": input, "promql_expr_test": [query]}]});
         write(lab.path("work/test.yml"), test.to_string());
         lab.run("promtool", "test rules test.yml").exits(0);

@@ -3,7 +3,8 @@
 use std::io::{Read, Write};
 use std::process::Stdio;
 
-use crate::support::{LB, Ran, World, read, repository, write};
+use crate::support::model::kops::{TO_NLB, TO_NO_DNS};
+use crate::support::{LB, Ran, World, play, read, repository, write};
 
 /// Types `keys` once `prompt` has appeared.
 fn in_terminal(world: &World, words: &str, prompt: &str, keys: &str) -> Ran {
@@ -105,4 +106,34 @@ fn several_clusters_are_offered_as_a_choice() {
         "j\r",
     )
     .says("api-second-1.us-east-1");
+}
+
+#[test]
+fn migrate_offers_its_own_steps_and_only_yes_is_consent() {
+    let mut world = World::new("kops: 1.36.2, control_plane: 3");
+    play(
+        &mut world,
+        &format!("kops edit cluster {TO_NLB} {TO_NO_DNS}"),
+    );
+    play(&mut world, "kops update cluster");
+    in_terminal(&world, "migrate", "Type yes", "\n");
+    assert!(!world.path("work/kopsan.tf").exists());
+    in_terminal(&world, "migrate", "Type yes", "yes\n")
+        .exits(0)
+        .says("terraform apply");
+
+    play(&mut world, "terraform apply");
+    for role in ["node", "control-plane"] {
+        play(
+            &mut world,
+            &format!("kops rolling-update cluster --instance-group-roles={role} --yes"),
+        );
+    }
+    in_terminal(&world, "migrate", "Type yes", "no\n").exits(0);
+    assert!(world.kubeconfig().contains(LB));
+    in_terminal(&world, "migrate", "Type yes", "yes\n").exits(0);
+    assert!(!world.kubeconfig().contains(LB));
+    in_terminal(&world, "migrate", "", "yes\n")
+        .exits(0)
+        .never_says("Type yes");
 }

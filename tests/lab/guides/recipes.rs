@@ -64,7 +64,7 @@ fn terragrunt_prepares_the_copy_that_it_applies() {
         *version) echo 'Terraform v1.9.0' ;;
         apply) cat kopsan.tf kopsan_override.tf >"$HOME/applied" ;;
         esac"#;
-    let world = world(UNAPPLIED, terraform);
+    let world = world("rendered: absent", terraform);
     sh(&world, "mkdir ../cluster; mv data *.tf ../cluster").exits(0);
     write(world.path("work/terragrunt.hcl"), recipe("terragrunt.hcl"));
     world.set("TG_TF_PATH", &world.text("bin/terraform"));
@@ -96,7 +96,11 @@ fn the_atlantis_steps_stop_a_plan_that_strands_the_workers() {
     let workflow = &settings["workflows"][settings["repos"][0]["workflow"].as_str().unwrap()];
     let steps = ["plan", "apply"].map(|stage| workflow[stage]["steps"].as_array().unwrap());
     let scripts = steps.into_iter().flatten();
-    let scripts = Vec::from_iter(scripts.filter_map(|step| step["run"].as_str()));
+    let scripts = Vec::from_iter(
+        scripts
+            .take_while(|step| *step != "apply")
+            .filter_map(|step| step["run"].as_str()),
+    );
     for (scenario, code) in [("prepared: 'yes'", 0), ("rendered: absent", 2)] {
         let world = world(&format!("terraform: plan, {scenario}"), r#"cat "$3""#);
         world.set("PLANFILE", &world.text("plan.json"));

@@ -14,7 +14,7 @@ use crate::support::model::{Model, Roll, kops};
 use crate::support::{Cluster, Sandbox, Scenario, Step, eventually, write};
 
 pub struct Site<'a> {
-    lab: &'a Lab,
+    pub lab: &'a Lab,
     pub cluster: Cluster,
     pub instances: Instances<'a>,
     requester: Requester,
@@ -37,6 +37,10 @@ impl<'a> Site<'a> {
         moto::put("", "");
         lab.set("KOPS_STATE_STORE", "s3://kops-state");
         lab.set("TF_CLI_ARGS_apply", "-auto-approve");
+        lab.set(
+            "TF_CLI_ARGS_init",
+            &format!("-plugin-dir={}", lab.text("mirror")),
+        );
         if cluster.scenario.has_hosted_dns() {
             let create = "route53 create-hosted-zone --name example.com --caller-reference 1 --query HostedZone.Id";
             cluster.hosted_zone = aws::cli(lab, create).replace("/hostedzone/", "");
@@ -96,6 +100,61 @@ impl<'a> Site<'a> {
         })
     }
 
+    /// The next phase, and the steps on the screen. `None` once nothing is left.
+    pub fn ask_migrate(&self) -> Option<(String, Vec<Step>)> {
+        let (screen, cluster) = (
+            self.lab.kopsan("migrate"),
+            self.lab.json("migrate").cluster(),
+        );
+        let phase = cluster["migration"]["next"].as_str()?.to_owned();
+        let steps = Step::now(&cluster);
+        // The NLB may have begun to serve between the two.
+        let is_shown = |command: &String| screen.stdout.contains(&format!(" {command}\n"));
+        match steps.iter().flat_map(|step| &step.command).all(is_shown) {
+            true => Some((phase, steps)),
+            false if screen.stdout.contains("--wait") => self.ask_migrate(),
+            false => panic!("{steps:?} are not in {screen}"),
+        }
+    }
+
+    pub fn move_state_to_s3(&self) {
+        let backend = "bucket = \"kops-state\"\nkey = \"terraform\"\nregion = \"us-east-1\"\nuse_path_style = true";
+        write(
+            self.lab.path("work/backend.tf"),
+            format!("terraform {{\nbackend \"s3\" {{\n{backend}\n}}\n}}\n"),
+        );
+        self.lab.sh("tofu init -force-copy; rm terraform.tfstate*");
+    }
+
+    /// The next operator has only what is committed, and no journal.
+    pub fn hand_over(&self) {
+        self.lab.sh("git init --quiet; git add data *.tf .terraform.lock.hcl
+            git -c user.name=first -c user.email=first@example.com commit --quiet --message halfway
+            cd ..; mv work first; rm -rf home/.local; git clone --quiet first work; cd work; tofu init");
+    }
+
+    #[track_caller]
+    pub fn assert_migrated(&self, tallies: [Tally; 2]) {
+        println!("kubectl, and the client that verifies the load balancer's name: {tallies:?}");
+        for tally in tallies {
+            assert!(tally.requests > 20 && tally.failures.is_empty());
+        }
+        let (cloud, nlb) = (moto::cloud(), nlb_host().unwrap());
+        assert_eq!(cloud.balancers.len(), 1);
+        assert!(
+            cloud
+                .groups
+                .iter()
+                .all(|group| group.load_balancers.is_empty())
+        );
+        assert!(cloud.records.values().all(|host| *host == nlb));
+        assert_eq!(*self.other_clients_host.lock().unwrap(), nlb);
+        assert!(self.instances.nodes().all(|node| !node.runs_gossip));
+        assert_eq!(self.instances.api_nodes_started, 6);
+        let check = self.lab.json("check --strict").exits(0);
+        check.advises(&[]).never_says("upgrade-blocked");
+    }
+
     /// kopsan and OpenTofu run as printed, and kops is played.
     pub fn take(&mut self, step: &Step) -> Result<(), String> {
         let started = Instant::now();
@@ -114,7 +173,6 @@ impl<'a> Site<'a> {
             ["kops", "rolling-update"] => {
                 self.instances.roll(&self.cluster, &Roll::parse(&words))?
             }
-            ["kopsan", "fix"] => drop(self.lab.sh(&format!("{command} --yes"))),
             ["kopsan" | "aws", _] => drop(self.lab.sh(command)),
             ["tofu", "apply"] => {
                 self.lab.sh(command);
@@ -141,7 +199,7 @@ impl<'a> Site<'a> {
 
     fn compare_with_model(&mut self, words: &[String]) {
         let mut files = crate::support::model::read_folder(&self.lab.path("work"));
-        files.remove("moto_override.tf");
+        files.retain(|name, _| !["moto_override.tf", "backend.tf"].contains(&name.as_str()));
         self.model.apply(&self.cluster, &files, words).unwrap();
         let (modelled, real, store) = (&self.model.cloud, moto::cloud(), moto::store());
         for group in &real.groups {
