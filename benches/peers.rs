@@ -23,21 +23,24 @@ use std::process::Command;
 use std::time::{Duration, Instant};
 
 use lab::{Lab, MOTO_LB};
-use support::pki::{Ca, ec_key, rsa_key};
-use support::{BROKEN, Cluster, Ran, base64, eventually, fleet_with, read, write};
+use support::aws::Point;
+use support::model::kops::{TO_NLB, TO_NO_DNS};
+use support::pki::{Ca, rsa_key};
+use support::{BROKEN, Cluster, Ran, World, base64, eventually, fleet_with, read, write};
 
 const FIX: &str = "fix --yes --no-aws";
 
 /// Rows that share their setup, by the name that picks them.
 type Group = (&'static str, fn(&Lab));
 
-const GROUPS: [Group; 8] = [
+const GROUPS: [Group; 9] = [
     ("prepare", prepare_large),
     ("fix", fix_one),
     ("pod", pod::rows),
     ("kubeconfig", fix_among_many),
     ("state", large_state),
     ("discovery", discovery),
+    ("migrate", migrate),
     ("fleet", many_clusters),
     ("scale", scale::rows),
 ];
@@ -116,23 +119,56 @@ fn prepare_large(lab: &Lab) {
     );
 }
 
-/// kops issues RSA keys. The stand-ins sign on kopsan's cores, so the second row shows how much of
-/// the first is theirs: a P-256 signature is cheap to make, and no cheaper for kopsan to check.
 fn many_clusters(_: &Lab) {
     let rsa_ca = || Ca::with(rsa_key(), |_| {});
-    for (label, server_key, goal) in [
-        (
-            "check, 200 clusters / one, 100 ms away",
-            rsa_key(),
+    let world = fleet_with(200, Duration::from_millis(500), rsa_ca);
+    for verb in ["check", "migrate"] {
+        let all = || time(world.command(&format!("{verb} --all")), 2);
+        let one = || time(world.command(&format!("{verb} c001.k8s.local")), 0);
+        let [all, one] = in_turn(3, &|| {}, [&all, &one]);
+        row(
+            &format!("{verb}, 200 clusters / one, 500 ms away"),
+            all,
+            one,
+            "ms",
             Some(5.0),
-        ),
-        ("  the same, where servers sign with P-256", ec_key(), None),
-    ] {
-        let world = fleet_with(200, Duration::from_millis(100), rsa_ca, &server_key);
-        let all = || time(world.command("check --all"), 2);
-        let one = || time(world.command("check c001.k8s.local"), 0);
-        let [all, one] = in_turn(5, &|| {}, [&all, &one]);
-        row(label, all, one, "ms", goal);
+        );
+    }
+}
+
+/// With `keep` applied, and a point for each period that is read.
+fn migrate(_: &Lab) {
+    let world = World::new(&format!(
+        "kops: 1.36.2, control_plane: 3, s3: true, entry: ['tls-server-name: api.internal.demo.k8s.local'], after: [\
+         kops edit cluster {TO_NLB} {TO_NO_DNS}, kops update cluster, kopsan prepare --classic keep, terraform apply, wait]"
+    ));
+    let point = |minutes_ago| Point {
+        balancer: world.cluster.lb_name(),
+        metric: "RequestCount",
+        minutes_ago,
+        value: 1.0,
+    };
+    world.aws.state().points = (0..7 * 24 * 60)
+        .step_by(60)
+        .chain(0..60)
+        .map(point)
+        .collect();
+    for distance in [0, 100] {
+        world.aws.state().delay = Duration::from_millis(distance);
+        let [migrate, check] = in_turn(
+            11,
+            &|| {},
+            [&|| time(world.command("migrate"), 0), &|| {
+                time(world.command("check"), 0)
+            }],
+        );
+        row(
+            &format!("migrate / check, AWS {distance} ms away"),
+            migrate,
+            check,
+            "ms",
+            Some(1.5),
+        );
     }
 }
 
