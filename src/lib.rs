@@ -88,6 +88,18 @@ impl Check {
         self
     }
 
+    /// As `--login`.
+    pub fn login(mut self) -> Self {
+        self.options.login = true;
+        self
+    }
+
+    /// As `--no-api`.
+    pub fn no_api(mut self) -> Self {
+        self.options.no_api = true;
+        self
+    }
+
     /// As `--offline`.
     pub fn offline(mut self) -> Self {
         self.options.offline = true;

@@ -1,6 +1,6 @@
 //! What each goal needs on this cluster.
 
-use super::needs::{Need, Needs};
+use super::needs::{Cause, Need, Needs, Nodes};
 use super::step::SpecEdit;
 use super::{addresses, certificate, entry, export, instances};
 use crate::diagnose::{Goal, Task};
@@ -18,6 +18,8 @@ pub(super) fn pursue(needs: &mut Needs<'_>, goal: &Goal) {
         Goal::Fix => needs.add(Need::Fix),
         Goal::ServeNames(more) => certificate::serve_names(needs, more),
         Goal::RenewServers { is_expired } => certificate::renew_servers(needs, *is_expired),
+        Goal::RenewWorkers => needs.add(Need::Roll(Nodes::Workers, Cause::Age)),
+        Goal::UpgradeControlPlane => needs.add(Need::Roll(Nodes::ControlPlane, Cause::Upgrade)),
         Goal::FinishRotation => certificate::finish_rotation(needs),
         Goal::DeliverName => addresses::deliver_name(needs),
         Goal::DeliverAddresses => addresses::deliver_addresses(needs),
@@ -33,6 +35,7 @@ pub(super) fn pursue(needs: &mut Needs<'_>, goal: &Goal) {
             }
         }
         Goal::RestoreNodeConfigs => addresses::restore_node_configs(needs),
+        Goal::RestoreRecords => needs.add(Need::Apply),
         Goal::FirstApply => {
             if cluster.groups.coverage == Coverage::Unprepared {
                 needs.add(Need::Prepare);

@@ -35,6 +35,8 @@ pub(super) fn kopsan(cluster: &ClusterName, verb: &str, options: &Options) -> Op
         .flag("--profile", &options.profile)
         .arg_if(options.offline, "--offline")
         .arg_if(options.no_aws && !options.offline, "--no-aws")
+        .arg_if(options.login, "--login")
+        .arg_if(options.no_api, "--no-api")
         .flag("--san", &options.sans)
         .arg_if(options.no_tls_server_name, "--no-tls-server-name");
     let network = &options.network;

@@ -11,7 +11,7 @@ use super::step::{Action, CloudOnly, NextStep, RollPurpose, SpecEdit};
 use crate::diagnose::Task;
 use crate::kops::{DnsMode, Groups, LAST_TO_MIGRATE, Spec};
 use crate::model::{ClassicStage, Pause, Phase};
-use crate::resolve::{Addresses, Cluster, Migration, Status, Templates};
+use crate::resolve::{Addresses, Cluster, Evidence, Migration, Status, Templates};
 
 /// Each phase that is left, with its steps. They follow the steps that `sequence` has been told of.
 pub(super) fn phases(
@@ -141,7 +141,7 @@ fn add_steps(phase: Phase, migration: &Migration, list: &mut Sequence<'_>) {
         // On these clouds the apply has made every server anew.
         Phase::RollWorkers | Phase::RollControlPlane if list.commands().rebuilds_on().is_some() => {
         }
-        Phase::RollWorkers => list.roll(Groups::Workers, CloudOnly::No, RollPurpose::LeaveGossip),
+        Phase::RollWorkers => roll_workers(migration, list),
         Phase::RollControlPlane => roll_control_plane(migration, list),
         Phase::Switch => list.stage(Some(ClassicStage::Switch), false, None),
         Phase::MoveClients => move_clients(migration, list),
@@ -181,17 +181,41 @@ fn edits(cluster: &Cluster<'_>, migration: &Migration) -> Vec<SpecEdit> {
         .collect()
 }
 
+fn roll_workers(migration: &Migration, list: &mut Sequence<'_>) {
+    let of_karpenter = migration.old_karpenter_nodes.unwrap_or(0);
+    let status = migration.status(Phase::RollWorkers);
+    if !matches!(status, Status::Due(Evidence::OldNodes(old)) if old.some == of_karpenter) {
+        list.roll(Groups::Workers, CloudOnly::No, RollPurpose::LeaveGossip);
+    }
+    if of_karpenter > 0 {
+        replace_karpenter_nodes(list);
+    }
+}
+
+/// `prepare` cannot give Karpenter's groups the addresses. What does is known after the apply.
+fn replace_karpenter_nodes(list: &mut Sequence<'_>) {
+    match have_uncovered_groups_addresses(list.cluster) {
+        true => list.by_hand(Task::ReplaceKarpenterNodes),
+        false => list.add(Action::Check, |all| all.check()),
+    }
+}
+
+fn have_uncovered_groups_addresses(cluster: &Cluster<'_>) -> bool {
+    let mut uncovered = cluster
+        .groups
+        .workers()
+        .filter(|one| one.uncovered.is_some());
+    uncovered.all(|one| one.applied == Addresses::Present)
+}
+
 fn roll_control_plane(migration: &Migration, list: &mut Sequence<'_>) {
     let cluster = list.cluster;
     let (groups, instances) = (&cluster.groups, &cluster.instances);
     let has_gossip_ended = *migration.status(Phase::RollWorkers) == Status::NotNeeded;
-    if groups.karpenter_groups.is_some() && !has_gossip_ended {
-        // `prepare` cannot give these groups the addresses. What does is known after the apply.
-        let mut uncovered = groups.workers().filter(|one| one.uncovered.is_some());
-        match uncovered.all(|one| one.applied == Addresses::Present) {
-            true => list.by_hand(Task::ReplaceKarpenterNodes),
-            false => list.add(Action::Check, |all| all.check()),
-        }
+    let is_counted =
+        migration.old_karpenter_nodes.is_some() && have_uncovered_groups_addresses(cluster);
+    if groups.karpenter_groups.is_some() && !has_gossip_ended && !is_counted {
+        replace_karpenter_nodes(list);
     }
     let has_clients = migration.applied < Some(ClassicStage::Detach);
     let classic = cluster

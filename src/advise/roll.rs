@@ -47,7 +47,11 @@ pub(super) fn rolls(needs: &Needs<'_>) -> Vec<NextStep> {
     // Only the control plane's certificate shows the workers' age, so it is renewed last.
     let are_aged =
         has_cause(&workers, Cause::Age) && !cluster.instances.control_plane.are_outdated();
-    let workers_go_first = (are_stranded || are_aged) && !raises_kubernetes(needs);
+    let is_behind = cluster
+        .workers
+        .as_ref()
+        .is_some_and(|workers| workers.skew.is_some());
+    let workers_go_first = (are_stranded || are_aged) && !raises_kubernetes(needs) && !is_behind;
     let is_every_worker = workers
         .as_ref()
         .is_some_and(|roll| roll.groups == Groups::Workers);

@@ -42,7 +42,10 @@ pub(super) async fn run(command: Command, terminal: &Terminal) -> Result<u8> {
             wait,
             ..
         } => {
-            let options = Options::from(options);
+            let options = Options {
+                skips_api: true,
+                ..options.into()
+            };
             if options.all {
                 return Err(Error::new(
                     "--all",

@@ -68,6 +68,12 @@ pub(super) struct Flags {
     /// Make no call to AWS, not even to a state store on S3
     #[arg(long, help_heading = SOURCES)]
     no_aws: bool,
+    /// Run the kubeconfig's exec plugin, or read its tokenFile or the pod's token, to ask the API whether it is ready and which Nodes it has [default: use only a client certificate, or a token that is in the kubeconfig]
+    #[arg(long, conflicts_with_all = ["no_api", "offline"], help_heading = SOURCES)]
+    login: bool,
+    /// Send no credentials to the cluster's API, and so do not check that it is ready or that the workers have joined
+    #[arg(long, help_heading = SOURCES)]
+    no_api: bool,
     /// Read only local files, and use no network at all
     #[arg(long, conflicts_with = "via", help_heading = SOURCES)]
     offline: bool,
@@ -166,6 +172,9 @@ impl From<Flags> for Options {
             profile: flags.profile,
             inherits_aws_key: env::var_os("AWS_ACCESS_KEY_ID").is_some_and(|key| !key.is_empty()),
             no_aws: flags.no_aws,
+            login: flags.login,
+            no_api: flags.no_api,
+            skips_api: false,
             offline: flags.offline,
             network: flags.network.into(),
             sans: flags.sans,

@@ -20,6 +20,10 @@ pub(super) async fn plan(
     terminal: &Terminal,
 ) -> Result<u8> {
     let is_fleet = options.all;
+    let options = Options {
+        skips_api: true,
+        ..options
+    };
     let planned = Run::new(options, None, terminal)?.plan().await?;
     let report = planned.report();
     if let Some(path) = &out

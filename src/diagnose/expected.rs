@@ -46,6 +46,8 @@ pub(super) fn excuse(cluster: &Cluster<'_>, diagnosis: &mut Diagnosis<'_>) {
                 is_on_classic(client) && plan.is_some() && !leaves_classic
             }
             Fault::NamesMissing { .. } => goes_back,
+            // The plan may be the cure.
+            Fault::Live(_) => plan.is_some(),
             _ => false,
         };
         let ends_in = match &finding.fault {

@@ -1,7 +1,8 @@
 //! The dates of the server's, the CA's and the client's certificates.
 
-use super::{Diagnosis, Fault, Goal, Task};
+use super::{Diagnosis, Fault, Goal, LiveFault, Task};
 use crate::model::FindingId::{CertExpired, CertExpiring};
+use crate::model::Readiness;
 use crate::pki::Validity;
 use crate::resolve::{CertificateDates, Cluster, Owner};
 
@@ -21,6 +22,27 @@ pub(super) fn dates<'a>(cluster: &'a Cluster<'a>, diagnosis: &mut Diagnosis<'a>)
                 .ends_with(Task::CheckClock)
                 .ends_by_waiting(true),
         };
+    }
+}
+
+/// The certificates that no handshake shows: the kubelets' and etcd's.
+pub(super) fn nodes<'a>(cluster: &'a Cluster<'a>, diagnosis: &mut Diagnosis<'a>) {
+    if let Some(end) = cluster.ages.control_plane_end {
+        // A server that says it is ready is not replaced undrained.
+        let is_ready = cluster.answers.readiness == Some(&Readiness::Ready);
+        let fault = Fault::Live(LiveFault::ControlPlaneEnds(end));
+        let finding = match end < cluster.now {
+            true => diagnosis.error(CertExpired, fault),
+            false => diagnosis.warning(CertExpiring, fault),
+        };
+        finding.ends_with(Goal::RenewServers {
+            is_expired: end < cluster.now && !is_ready,
+        });
+    }
+    if let Some(end) = cluster.ages.workers_end {
+        diagnosis
+            .warning(CertExpiring, Fault::Live(LiveFault::WorkersEnd(end)))
+            .ends_with(Goal::RenewWorkers);
     }
 }
 

@@ -1,10 +1,12 @@
 //! What a check found, with the evidence. `report` puts it into words.
 
 use super::group_fault::GroupFault;
+use super::live_fault::LiveFault;
 use crate::model::{Address, ClassicStage, Host, LoadBalancer, Phase, San, TargetHealth};
 use crate::pki::Distrust;
 use crate::resolve::{
-    CertificateDates, Client, Conflict, Dangling, Migration, Obstacle, PlannedChange, Record,
+    CertificateDates, Client, Conflict, Dangling, Migration, Obstacle, PlannedChange, PluginDefect,
+    Record,
 };
 use crate::sources::probe::HostsLine;
 
@@ -16,6 +18,7 @@ pub(crate) enum Fault<'a> {
     VerificationOff(&'a Client<'a>),
     NoCredentials(&'a Client<'a>),
     UntrustedUser(&'a str),
+    BadPlugin(&'a str, PluginDefect),
     TlsEndsAtLoadBalancer(&'a Client<'a>, &'a Address),
 
     Unresolvable(&'a Client<'a>, &'a Host),
@@ -56,6 +59,7 @@ pub(crate) enum Fault<'a> {
     Dates(&'a CertificateDates),
 
     Groups(GroupFault<'a>),
+    Live(LiveFault<'a>),
 
     NoLoadBalancer,
     /// There is none, and nothing that was read says that there should be.

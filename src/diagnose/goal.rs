@@ -17,6 +17,9 @@ pub(crate) enum Goal {
     RenewServers {
         is_expired: bool,
     },
+    RenewWorkers,
+    /// Give the control plane the Kubernetes version that is applied.
+    UpgradeControlPlane,
     FinishRotation,
     /// Get the load balancer's name into the control plane's configuration.
     DeliverName,
@@ -24,6 +27,8 @@ pub(crate) enum Goal {
     DeliverAddresses,
     Prepare,
     RestoreNodeConfigs,
+    /// Have Terraform make the API's alias records again.
+    RestoreRecords,
     FirstApply,
     FollowNewLoadBalancer,
     AddLoadBalancer,
@@ -56,7 +61,11 @@ pub(crate) enum Task {
     NameEndpoint,
     RefreshState,
     FindMissingTargets,
+    UnblockLaunch,
     CheckControlPlane,
+    CheckEtcd,
+    CheckKopsController,
+    CheckWorkers,
     ReissueServerCertificate,
     RemoveStrayServer,
     ConnectFromVpc,
@@ -65,6 +74,7 @@ pub(crate) enum Task {
     CheckAddress,
     CheckNetwork,
     ResolveInVpc,
+    ChangeDnsZone,
     CheckDnsController,
     CheckDnsRecord,
     CorrectDnsRecord(Host),
@@ -72,6 +82,9 @@ pub(crate) enum Task {
     CreateAcmName,
     RenewFrontCertificate,
     UseToken,
+    /// Each of these two is for a kubeconfig's user.
+    CorrectPlugin(String),
+    RenewLogin(String),
     ReplaceSecret,
     RemoveSecretFromEntry(String),
     PassState,

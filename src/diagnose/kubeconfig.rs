@@ -1,11 +1,12 @@
 //! The kubeconfig's entries in themselves: their fields, their users, and where their TLS ends.
 
-use super::{Diagnosis, Fault, Goal, Task, error_unless};
+use super::{Diagnosis, Fault, Goal, LiveFault, Task, error_unless};
 use crate::model::FindingId::{
-    ClientCertUntrusted, CredentialsMissing, InsecureSkipVerify, KubeconfigInvalid, TlsTerminated,
+    ClientCertUntrusted, CredentialsMissing, CredentialsRefused, InsecureSkipVerify,
+    KubeconfigInvalid, TlsTerminated,
 };
 use crate::model::Severity;
-use crate::resolve::{Api, Cluster, Coverage, SignIn};
+use crate::resolve::{Api, Client, Cluster, Coverage, SignIn};
 
 pub(super) fn entries<'a>(cluster: &'a Cluster<'a>, diagnosis: &mut Diagnosis<'a>) {
     if let Some(source) = cluster.readings.kubeconfig.read()
@@ -47,10 +48,48 @@ pub(super) fn credentials<'a>(cluster: &'a Cluster<'a>, diagnosis: &mut Diagnosi
             SignIn::Untrusted(user) => {
                 diagnosis.error(ClientCertUntrusted, Fault::UntrustedUser(user))
             }
+            SignIn::BadPlugin(user, defect) => {
+                let finding = diagnosis.error(KubeconfigInvalid, Fault::BadPlugin(user, *defect));
+                finding.ends_with(Task::CorrectPlugin(user.clone()));
+                continue;
+            }
+            SignIn::Refused(user) => {
+                refused(cluster, client, user, diagnosis);
+                continue;
+            }
             SignIn::Plausible | SignIn::NotTrustedYet => continue,
         };
         finding.ends_with(Goal::Export);
     }
+}
+
+fn refused<'a>(
+    cluster: &Cluster<'_>,
+    client: &Client<'_>,
+    name: &'a str,
+    diagnosis: &mut Diagnosis<'a>,
+) {
+    let users = &client.entry.users;
+    let user = users.iter().find(|user| user.name == name);
+    let certificate = user.and_then(|user| user.certificate.as_ref());
+    // `cert-expired` says why.
+    if certificate.is_some_and(|own| !own.is_current(cluster.now)) {
+        return;
+    }
+    let has_other_user = users.len() > 1 && user.is_some_and(|user| !user.is_current);
+    let severity = error_unless(has_other_user, Severity::Warning);
+    // An export would put kops's admin in the place of a user who signs in some other way.
+    let goal = match certificate {
+        Some(_) => Goal::Export,
+        None => Task::RenewLogin(name.to_owned()).into(),
+    };
+    diagnosis
+        .raise(
+            CredentialsRefused,
+            severity,
+            Fault::Live(LiveFault::Refused(name)),
+        )
+        .ends_with(goal);
 }
 
 pub(super) fn tls_termination<'a>(cluster: &'a Cluster<'a>, diagnosis: &mut Diagnosis<'a>) {

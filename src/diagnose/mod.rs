@@ -3,6 +3,7 @@
 //! Each check matches on resolved values, and says what is wrong ([`Fault`]) and what would end it
 //! ([`Goal`]). One run reports every fault, and a healthy cluster raises nothing above info.
 
+mod api;
 mod diagnosis;
 mod expected;
 mod expiry;
@@ -13,17 +14,20 @@ mod groups;
 mod identity;
 mod instances;
 mod kubeconfig;
+mod live_fault;
 mod load_balancer;
 mod migration;
 mod names;
 mod network;
 mod worker_names;
+mod workers;
 
 pub(crate) use diagnosis::Diagnosis;
 use diagnosis::error_unless;
 pub(crate) use fault::{Fault, MigrationFault, Remark};
 pub(crate) use goal::{Goal, Task};
 pub(crate) use group_fault::{GroupFault, Stage};
+pub(crate) use live_fault::{LiveFault, WorkersCause};
 
 use crate::model::{FindingId, Severity};
 use crate::resolve::{Client, Cluster, Coverage};
@@ -51,6 +55,12 @@ const CHECKS: &[for<'a> fn(&'a Cluster<'a>, &mut Diagnosis<'a>)] = &[
     instances::leftovers,
     instances::attachments,
     instances::old_workers,
+    api::readiness,
+    expiry::nodes,
+    workers::controller,
+    workers::launches,
+    workers::versions,
+    workers::joined,
 ];
 
 pub(crate) fn diagnose<'a>(cluster: &'a Cluster<'a>) -> Diagnosis<'a> {

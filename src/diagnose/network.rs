@@ -6,7 +6,7 @@ use crate::model::FindingId::{
     DnsPlaceholder, EndpointUnreachable, HostsOverride, LbUnhealthy, ServerStale,
     ServerUnresolvable,
 };
-use crate::model::{Host, Severity, TargetState};
+use crate::model::{Host, Severity, TargetHealth, TargetState};
 use crate::resolve::{Api, Client, Cluster, Destination, Migration, Obstacle, Route};
 use crate::sources::probe::ProbeOutcome;
 
@@ -144,11 +144,12 @@ pub(super) fn targets<'a>(cluster: &'a Cluster<'a>, diagnosis: &mut Diagnosis<'a
         && cluster.served.obstacle.is_some()
         && cluster.served.chains.is_empty();
     // While any server is in service, one that is starting or leaving is a rolling update.
-    let counts = |state| is_down || state == TargetState::Unhealthy;
-    let down: Vec<_> = targets
-        .iter()
-        .filter(|target| counts(target.state))
-        .collect();
+    let counts = |target: &&TargetHealth| {
+        let is_booting = has(TargetState::Healthy)
+            && cluster.launches.is_starting(&target.instance) == Some(true);
+        is_down || (target.state == TargetState::Unhealthy && !is_booting)
+    };
+    let down: Vec<_> = targets.iter().filter(counts).collect();
     if !down.is_empty() {
         let fault = Fault::UnhealthyTargets {
             down,

@@ -2,11 +2,12 @@
 
 use super::diagnosis::Diagnosis;
 use super::fault::{Fault, Remark};
-use super::goal::Task;
+use super::goal::{Goal, Task};
 use crate::model::FindingId::{DnsPlaceholder, WorkerBootstrapMissing};
-use crate::resolve::{Cluster, Record};
+use crate::model::Severity;
+use crate::resolve::{Cluster, Record, WorkerState};
 
-/// Only the placeholder is an error. The others may be what this machine's resolver alone sees.
+/// What may be only this machine's resolver's view is a warning.
 pub(super) fn records<'a>(cluster: &'a Cluster<'a>, diagnosis: &mut Diagnosis<'a>) {
     for alike in cluster.served.worker_names.chunk_by(|a, b| a.1 == b.1) {
         let (names, record) = (alike.iter().map(|(name, _)| name), &alike[0].1);
@@ -25,6 +26,31 @@ pub(super) fn records<'a>(cluster: &'a Cluster<'a>, diagnosis: &mut Diagnosis<'a
                 finding
                     .ends_with(Task::CheckDnsController)
                     .ends_by_waiting(true);
+            }
+            Record::AliasGone => {
+                diagnosis
+                    .error(WorkerBootstrapMissing, fault)
+                    .ends_with(Goal::RestoreRecords);
+            }
+            Record::OutsideZone(_) => {
+                // Something else may publish the records where this machine cannot see them.
+                let has_joined = cluster
+                    .workers
+                    .iter()
+                    .any(|all| all.count(WorkerState::Ready) > 0);
+                let severity = match cluster.readings.why_not_probed {
+                    _ if has_joined => Severity::Info,
+                    Some(_) => Severity::Warning,
+                    None => Severity::Error,
+                };
+                diagnosis
+                    .raise(WorkerBootstrapMissing, severity, fault)
+                    .ends_with(Task::ChangeDnsZone);
+            }
+            Record::Astray(_) => {
+                diagnosis
+                    .warning(WorkerBootstrapMissing, fault)
+                    .ends_with(Task::CheckDnsController);
             }
             Record::Foreign(_) => {
                 let finding = diagnosis.warning(WorkerBootstrapMissing, fault);

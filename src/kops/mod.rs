@@ -15,7 +15,9 @@ mod version;
 pub(crate) use addresses::{DnsMode, Rules, rules};
 pub(crate) use commands::{Groups, Kops, RollFlags};
 pub(crate) use migration::{ClassicRules, LAST_TO_MIGRATE, classic_rules};
-pub(crate) use profile::{CONTROLLER_PORT, PASSTHROUGH_PORT, Profile, default_names};
+pub(crate) use profile::{
+    CONTROLLER_PORT, NODE_CERTIFICATE_LIFE, PASSTHROUGH_PORT, Profile, default_names,
+};
 pub(crate) use render::{Basis, Group, Render, Role, StoreFile};
 pub(crate) use replacement::{Computed, Replacement};
 pub(crate) use second_render::{

@@ -1,6 +1,9 @@
 //! What kops does for one cluster, given its version and spec as far as they are known.
 
 use std::net::Ipv4Addr;
+use std::ops::Range;
+
+use time::Duration;
 
 use super::{DnsMode, DnsType, Render, Rules, Spec, Version, rules};
 use crate::model::{Address, Class, Cloud, ClusterName, HTTPS_PORT, Host, Listener, San};
@@ -10,6 +13,9 @@ use crate::pki::Renewal;
 pub(crate) const PASSTHROUGH_PORT: u16 = 8443;
 /// The port of kops-controller, which the NLB serves only where workers join through it.
 pub(crate) const CONTROLLER_PORT: u16 = 3988;
+
+/// How long the certificates last that a node gets at boot, from kops 1.19.
+pub(crate) const NODE_CERTIFICATE_LIFE: Range<Duration> = Duration::days(455)..Duration::days(485);
 
 #[derive(Clone, Debug)]
 pub(crate) struct Profile {

@@ -25,6 +25,8 @@ pub(crate) struct Spec {
     /// The ranges that may connect to the API.
     pub(crate) api_access: Vec<String>,
     pub(crate) dns: DnsType,
+    /// `dnsZone`, unless that is a zone's id.
+    pub(crate) dns_zone: Option<Host>,
     pub(crate) public_name: Option<Host>,
     pub(crate) internal_name: Option<Host>,
     pub(crate) additional_sans: Vec<San>,
@@ -37,6 +39,8 @@ pub(crate) struct Spec {
     /// `is_ipv6_only` it is read from v1alpha2 alone, which is what a completed spec always is.
     pub(crate) network_cidrs: Vec<IpNet>,
     pub(crate) is_ipv6_only: bool,
+    /// Some subnet has no IPv4 range.
+    pub(crate) has_ipv6_only_subnet: bool,
     /// `keyStore`, if it lies outside `configBase`. A copied store keeps its keys with it.
     pub(crate) outside_key_store: Option<String>,
     pub(crate) control_plane_groups: Vec<String>,
@@ -71,6 +75,8 @@ impl Spec {
             Either::Text(kind) => Some(kind),
             Either::Fields(dns) => dns.r#type,
         });
+        let has_ipv6_only_subnet =
+            (spec.subnets.iter().flatten()).any(|subnet| subnet.cidr.is_none());
         let zone = spec
             .subnets
             .into_iter()
@@ -127,6 +133,9 @@ impl Spec {
                 Some("None") => DnsType::None,
                 _ => DnsType::Public,
             },
+            dns_zone: (spec.dns_zone.filter(|zone| zone.contains('.')))
+                .and_then(|zone| zone.parse().ok()),
+            has_ipv6_only_subnet,
             public_name: spec
                 .master_public_name
                 .or(api.public_name)
@@ -210,6 +219,7 @@ struct RawSpec {
     config_base: Option<String>,
     config_store: Option<Either<ConfigStore>>,
     dns_controller_gossip_config: Option<IgnoredAny>,
+    dns_zone: Option<String>,
     gossip_config: Option<IgnoredAny>,
     karpenter: Option<Karpenter>,
     key_store: Option<String>,
@@ -301,5 +311,6 @@ struct Dns {
 
 #[derive(Deserialize)]
 struct Subnet {
+    cidr: Option<IgnoredAny>,
     zone: Option<String>,
 }

@@ -1,5 +1,7 @@
 //! An EC2 Auto Scaling group, as AWS or Terraform describes it.
 
+use time::OffsetDateTime;
+
 use super::Tags;
 
 #[derive(Clone, Debug, Default)]
@@ -12,18 +14,46 @@ pub(crate) struct AutoScalingGroup {
     pub(crate) target_groups: Vec<String>,
     /// Only AWS tells. Those of a warm pool count, since kops replaces them too.
     pub(crate) instances: Vec<GroupInstance>,
+    /// How many instances it should run. Only AWS tells.
+    pub(crate) desired: Option<usize>,
     /// It has a warm pool, whose instances AWS did not list.
     pub(crate) has_unread_warm_pool: bool,
 }
 
 #[derive(Clone, Debug)]
 pub(crate) struct GroupInstance {
+    pub(crate) id: String,
+    pub(crate) lifecycle: Lifecycle,
     /// Whether it runs its group's launch template version. `None` where the group follows
     /// `$Latest` or `$Default`, whose number only EC2 knows.
     pub(crate) is_current: Option<bool>,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Lifecycle {
+    Pending,
+    InService,
+    /// In a warm pool, on standby, or being detached.
+    Idle,
+}
+
+/// One launch or termination, or an attempt at one.
+#[derive(Clone, Debug)]
+pub(crate) struct ScalingActivity {
+    /// It names the instance, if there is one.
+    pub(crate) description: String,
+    pub(crate) started: OffsetDateTime,
+    /// Why it failed, in AWS's words.
+    pub(crate) failure: Option<String>,
+}
+
 impl AutoScalingGroup {
+    /// The instances that count towards its size.
+    pub(crate) fn running(&self) -> impl Iterator<Item = &GroupInstance> + Clone {
+        let all = self.instances.iter();
+        all.filter(|one| one.lifecycle != Lifecycle::Idle)
+    }
+
     /// Whether kops made it for nodes of this role.
     pub(crate) fn has_role(&self, role: &str) -> bool {
         self.tags.contains_key(&format!("k8s.io/role/{role}"))

@@ -89,10 +89,22 @@ pub enum FindingId {
     StageTooEarly,
     /// The Terraform plan applies a stage, and a source that would show an earlier phase was not read.
     StageUnverified,
+    /// The API answers the kubeconfig's credentials with 401.
+    CredentialsRefused,
+    /// An API server fails a check of `/readyz`.
+    ApiNotReady,
+    /// Running workers have no Node, or their Nodes are not ready.
+    WorkersNotJoined,
+    /// An Auto Scaling group fails to launch its instances.
+    GroupCannotLaunch,
+    /// Workers run a later Kubernetes than the control plane.
+    VersionSkew,
+    /// The Terraform plan deletes or replaces one of etcd's volumes.
+    EtcdWillBeLost,
 }
 
 impl FindingId {
-    pub(crate) const ALL: [Self; 33] = [
+    pub(crate) const ALL: [Self; 39] = [
         Self::SourceConflict,
         Self::KubeconfigInvalid,
         Self::ServerUnresolvable,
@@ -126,6 +138,12 @@ impl FindingId {
         Self::MigrationUnfinished,
         Self::StageTooEarly,
         Self::StageUnverified,
+        Self::CredentialsRefused,
+        Self::ApiNotReady,
+        Self::WorkersNotJoined,
+        Self::GroupCannotLaunch,
+        Self::VersionSkew,
+        Self::EtcdWillBeLost,
     ];
 }
 

@@ -3,6 +3,8 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
+use time::OffsetDateTime;
+
 use super::Host;
 
 /// Tag names and values.
@@ -19,6 +21,8 @@ pub(crate) struct LoadBalancer {
     pub(crate) vpc: Option<String>,
     /// It has private addresses only.
     pub(crate) is_internal: bool,
+    /// Only AWS tells, and only of an NLB.
+    pub(crate) created: Option<OffsetDateTime>,
     /// AWS gave up provisioning it.
     pub(crate) failed: bool,
     /// The EC2 instances behind a Classic load balancer.

@@ -1,5 +1,6 @@
 //! The words that every other module shares.
 
+mod api_reply;
 mod autoscaling_group;
 mod classic_stage;
 mod cloud;
@@ -18,7 +19,8 @@ mod secret_name;
 mod step;
 mod traffic;
 
-pub(crate) use autoscaling_group::{AutoScalingGroup, GroupInstance};
+pub(crate) use api_reply::{ApiReply, Node, NodeKind, Readiness};
+pub(crate) use autoscaling_group::{AutoScalingGroup, GroupInstance, Lifecycle, ScalingActivity};
 pub(crate) use classic_stage::ClassicStage;
 pub(crate) use cloud::Cloud;
 pub(crate) use command::Command;

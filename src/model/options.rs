@@ -29,6 +29,10 @@ pub(crate) struct Options {
     /// The environment has an AWS access key, which other programs prefer to `AWS_PROFILE`.
     pub(crate) inherits_aws_key: bool,
     pub(crate) no_aws: bool,
+    pub(crate) login: bool,
+    pub(crate) no_api: bool,
+    /// The command is one that never asks the API.
+    pub(crate) skips_api: bool,
     pub(crate) offline: bool,
     pub(crate) network: Network,
     pub(crate) sans: Vec<San>,

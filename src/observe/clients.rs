@@ -9,7 +9,7 @@ use futures_util::future::join_all;
 use super::{Observer, ProbedEntry, Source, Trust};
 use crate::model::{Address, ClusterName, Host};
 use crate::pki::Certificate;
-use crate::sources::kubeconfig::{Entry, Kubeconfig, Origin};
+use crate::sources::kubeconfig::{Entry, Kubeconfig};
 use crate::sources::probe::{Probe, Proxy, Target};
 use crate::support::words::list;
 
@@ -51,26 +51,25 @@ impl Observer {
 
     /// The same entry, as the kubeconfig has it now.
     pub(crate) fn reread(&self, entry: &Entry) -> Option<Entry> {
-        let kubeconfig = self.inputs.kubeconfig.read()?;
-        match &entry.origin {
-            Some(origin @ Origin::Secret(_)) => {
-                let alone = Kubeconfig::new(vec![Arc::clone(kubeconfig.document(origin)?)]);
-                alone.entry_named(&entry.name, &entry.contexts)
-            }
-            _ => kubeconfig.entry_named(&entry.name, &entry.contexts),
-        }
+        self.kubeconfig_of(entry)?
+            .entry_named(&entry.name, &entry.contexts)
     }
 
     /// Probes the entry's own server, and each of the API's `addresses` as its client would.
     pub(crate) async fn client(&self, entry: Entry, addresses: Vec<Address>) -> ProbedEntry {
         let trust = self.trust(&entry);
-        let own = async { self.probe(&entry, entry.address()?, trust.roots()).await };
+        let own = async {
+            let probe = async { self.probe(&entry, entry.address()?, trust.roots()).await }.await;
+            let asked = self.ask_own_server(&entry, probe.as_deref()).await;
+            (probe, asked)
+        };
         let at_api = addresses
             .iter()
             .map(|address| self.probe(&entry, address, trust.roots()));
-        let (probe, at_api) = tokio::join!(own, join_all(at_api));
+        let ((probe, asked), at_api) = tokio::join!(own, join_all(at_api));
         ProbedEntry {
             probe,
+            asked,
             at_api: at_api.into_iter().flatten().collect(),
             entry,
             trust,

@@ -3,6 +3,8 @@
 //! What to read next often depends on a conclusion, such as which load balancer to probe. So an
 //! [`Observer`] is told that by `pipeline`, which asks `resolve`.
 
+mod api;
+mod asked;
 mod aws;
 mod clients;
 mod fleet;
@@ -18,6 +20,7 @@ mod source;
 mod store;
 mod terraform;
 
+pub(crate) use asked::{Asked, NO_ENTRY};
 #[cfg(test)]
 pub(crate) use aws::Listing;
 pub(crate) use inputs::Inputs;

@@ -5,8 +5,10 @@ use std::net::IpAddr;
 use std::sync::Arc;
 
 use super::source::SourceName;
-use super::{NodeState, Observer, Records, Source};
-use crate::model::{ClassicMetrics, ClusterName, Health, Host, Options, TargetHealth};
+use super::{Asked, NodeState, Observer, Records, Source};
+use crate::model::{
+    ClassicMetrics, ClusterName, Health, Host, Options, ScalingActivity, TargetHealth,
+};
 use crate::pki::{Certificate, Chain};
 use crate::sources::kubeconfig::Entry;
 use crate::sources::probe::{Probe, ProbeOutcome};
@@ -36,6 +38,8 @@ pub(crate) struct Observation {
     pub(crate) targets: Option<Result<Health>>,
     /// Of the Classic load balancer. `None` where AWS was not asked.
     pub(crate) metrics: Option<Result<ClassicMetrics>>,
+    /// By the name of each Auto Scaling group that they were asked for.
+    pub(crate) activities: BTreeMap<String, Result<Vec<ScalingActivity>>>,
     /// Empty unless something other than an API server answered.
     pub(crate) system_roots: Vec<Certificate>,
     pub(crate) why_not_probed: Option<&'static str>,
@@ -52,6 +56,7 @@ pub(crate) struct ProbedEntry {
     pub(crate) probe: Option<Arc<Probe>>,
     /// What it would meet at the API's address, by port in order of preference.
     pub(crate) at_api: Vec<Arc<Probe>>,
+    pub(crate) asked: Source<Arc<Asked>>,
 }
 
 #[derive(Clone, Debug)]

@@ -2,11 +2,13 @@
 
 use std::sync::Arc;
 
-use super::Inputs;
+use super::{Asked, Inputs, Source};
 use crate::model::Options;
 use crate::sources::aws::Aws;
-use crate::sources::probe::{Prober, Resolver};
+use crate::sources::kubeconfig::{Entry, Kubeconfig, Origin};
+use crate::sources::probe::{Prober, Resolver, Target};
 use crate::support::error::Result;
+use crate::support::memo::Memo;
 
 /// Planning needs a little more than judging does: the names of keys, and the nodes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -22,7 +24,11 @@ pub(crate) struct Observer {
     pub(crate) aws: Aws,
     pub(crate) prober: Prober,
     pub(crate) purpose: Purpose,
+    pub(super) asked: Memo<Question, Source<Arc<Asked>>>,
 }
+
+/// An entry's file and name, its user, and the server.
+type Question = (Option<String>, String, String, Target);
 
 impl Observer {
     /// Reads the inputs that all clusters share.
@@ -40,12 +46,24 @@ impl Observer {
             prober: Prober::new(resolver, timeout),
             options: Arc::clone(options),
             purpose,
+            asked: Memo::default(),
         })
     }
 
     /// AWS, unless a flag rules it out.
     pub(crate) fn aws(&self) -> Option<&Aws> {
         self.options.aws_veto().is_none().then_some(&self.aws)
+    }
+
+    /// The kubeconfig that an entry came from. Unlike files, Secrets are never merged.
+    pub(super) fn kubeconfig_of(&self, entry: &Entry) -> Option<Kubeconfig> {
+        let kubeconfig = self.inputs.kubeconfig.read()?;
+        Some(match &entry.origin {
+            Some(origin @ Origin::Secret(_)) => {
+                Kubeconfig::new(vec![Arc::clone(kubeconfig.document(origin)?)])
+            }
+            _ => kubeconfig.clone(),
+        })
     }
 
     /// Unreadable input ends a run at once, without touching the network.

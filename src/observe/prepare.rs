@@ -86,6 +86,7 @@ pub(crate) fn of_terraform(
         lookups: Default::default(),
         targets: None,
         metrics: None,
+        activities: Default::default(),
         system_roots: Vec::new(),
         why_not_probed: None,
         nodes: None,

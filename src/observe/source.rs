@@ -9,6 +9,7 @@ pub(crate) enum SourceName {
     Aws,
     Store,
     Kubeconfig,
+    Api,
 }
 
 /// A source that was not read never counts as passed.

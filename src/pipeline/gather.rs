@@ -113,6 +113,7 @@ async fn observe(observer: &Observer, name: ClusterName) -> Observation {
     );
     read_public_names(observer, &mut seen).await;
     read_keyset(observer, &mut seen).await;
+    super::workers::read(observer, &mut seen).await;
     super::nodes::read(observer, &mut seen).await;
     seen
 }
@@ -158,6 +159,7 @@ async fn probe(observer: &Observer, records: Records) -> Observation {
         notes: observer.inputs.notes.clone(),
         targets,
         metrics,
+        activities: Default::default(),
         system_roots: Vec::new(),
         nodes: None,
         records,

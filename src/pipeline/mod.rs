@@ -9,6 +9,7 @@ pub(crate) mod prepare;
 mod read_back;
 pub(crate) mod saved_plan;
 mod wait;
+mod workers;
 
 use std::sync::Arc;
 use std::time::Duration;

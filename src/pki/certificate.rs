@@ -10,6 +10,7 @@ use time::{Duration, OffsetDateTime};
 use x509_parser::extensions::{GeneralName, ParsedExtension};
 use x509_parser::prelude::X509Certificate;
 
+use super::extension;
 use super::signature::{PublicKey, Signature};
 use crate::model::{Host, San};
 use crate::support::digest::Digest;
@@ -27,6 +28,8 @@ pub(crate) struct CertificateFields {
     pub(crate) serial: Vec<u8>,
     pub(crate) not_before: OffsetDateTime,
     pub(crate) not_after: OffsetDateTime,
+    /// The end that it had before kopsan extended it.
+    pub(crate) extended_from: Option<OffsetDateTime>,
     pub(crate) names: Vec<San>,
     pub(crate) key: PublicKey,
     /// `None` without a basic constraints extension.
@@ -195,6 +198,7 @@ impl CertificateFields {
             serial: x509.raw_serial().to_vec(),
             not_before: x509.validity().not_before.to_datetime(),
             not_after: x509.validity().not_after.to_datetime(),
+            extended_from: x509.extensions().iter().find_map(extension::date_in),
             names: Vec::new(),
             key: PublicKey::new(x509.public_key()),
             is_ca: None,

@@ -15,6 +15,7 @@ use x509_parser::extensions::GeneralName;
 use zeroize::Zeroizing;
 
 use super::certificate::{Certificate, KeyPurpose, Validity};
+use super::extension;
 use super::verify::Chain;
 use crate::model::{Host, San};
 
@@ -133,6 +134,15 @@ impl Reissue {
         };
         let mut params = server_params(&[old.names.as_slice(), &self.added].concat(), serial, now)?;
         params.not_after = not_after;
+        // The start tells the node's age, and stays unless the certificate begins a whole new life.
+        if self.renewal != Some(Renewal::OriginalLifetime) {
+            params.not_before = params.not_before.min(old.not_before);
+        }
+        let is_extended = self.renewal == Some(Renewal::ThirtyDays);
+        let first_end = old.extended_from.or(is_extended.then_some(old.not_after));
+        params
+            .custom_extensions
+            .extend(first_end.map(extension::extended_from));
         carry_over(old, &mut params)?;
         let public_key = SubjectPublicKeyInfo::from_der(&old.key.der)
             .map_err(|error| format!("the old certificate's key cannot be used ({error})"))?;

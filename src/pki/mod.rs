@@ -1,6 +1,7 @@
 //! Certificates: reading them, judging them as Go does, and reissuing them.
 
 mod certificate;
+mod extension;
 mod issue;
 mod signature;
 mod verify;

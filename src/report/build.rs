@@ -2,7 +2,7 @@
 
 use super::{
     Certificate, CertificateRole, Cluster, Finding, FindingId, Note, Overview, Report, Severity,
-    StepStatus, advice, conflicts, faults, gate, migration, sources, steps, views,
+    StepStatus, advice, conflicts, faults, gate, live, migration, sources, steps, views,
 };
 use crate::advise::Advice;
 use crate::apply::{StepOutcome, Undone};
@@ -55,6 +55,16 @@ pub(crate) fn checked(
         login: login.map(|error| inert(&error.remedy)),
         unread: readings.unread().map(|(name, _)| name).collect(),
         workers_are_unchecked: diagnosis.notes.iter().any(Remark::leaves_workers_unchecked),
+        unconfirmed: cluster
+            .unconfirmed()
+            .map(|what| inert(&live::unconfirmed(&what))),
+        oldest_nodes: Vec::from_iter(
+            cluster
+                .ages
+                .oldest
+                .iter()
+                .map(|(role, made)| (*role, made.unix_timestamp())),
+        ),
         overview: overview(cluster),
         ..Cluster::default()
     }

@@ -7,7 +7,8 @@ use crate::kops::{CONTROLLER_PORT, DnsMode, NearMiss, Selection};
 use crate::model::{Address, Class};
 use crate::pki::{Distrust, Validity};
 use crate::resolve::{
-    Api, CertificateDates, Client, Cluster, Dangling, Listed, Owner, PlannedChange, SignIn, Witness,
+    Api, CertificateDates, Client, Cluster, Dangling, Listed, Owner, PlannedChange, PluginDefect,
+    SignIn, Witness,
 };
 use crate::support::words::{count, list, moment};
 
@@ -37,6 +38,17 @@ pub(super) fn message(cluster: &Cluster<'_>, fault: &Fault<'_>) -> String {
             "the client certificate of user {user:?} is from a CA that the cluster no longer \
              trusts, so kubectl reports \"You must be logged in to the server\""
         ),
+        Fault::BadPlugin(user, defect) => format!(
+            "kubectl refuses the exec plugin of user {user:?} before it connects: {}",
+            match defect {
+                PluginDefect::Alpha =>
+                    "its apiVersion is client.authentication.k8s.io/v1alpha1, which Kubernetes 1.24 removed",
+                PluginDefect::UnknownVersion => "its apiVersion is none that kubectl knows",
+                PluginDefect::NoInteractiveMode =>
+                    "with apiVersion client.authentication.k8s.io/v1 it needs an interactiveMode",
+            }
+        ),
+        Fault::Live(fault) => super::live::message(fault),
         Fault::TlsEndsAtLoadBalancer(client, address) => tls_ends(client, address),
 
         Fault::Unresolvable(client, host) => network::unresolvable(cluster, client, host),

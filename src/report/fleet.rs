@@ -36,6 +36,14 @@ pub(super) fn total(report: &Report) -> String {
         with(2),
         with(1)
     );
+    let unconfirmed = fleet
+        .iter()
+        .filter(|one| one.exit_code() == 0 && one.unconfirmed.is_some());
+    if let unconfirmed @ 1.. = unconfirmed.count() {
+        total += &format!(
+            " In {unconfirmed} of them, the API was not seen to be ready or the workers to have joined."
+        );
+    }
     if let Some(unread) = unread::sentence(fleet, &report.unlisted) {
         total = format!("{total} {unread}");
     }

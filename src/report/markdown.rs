@@ -66,7 +66,10 @@ fn cluster(blocks: &mut Vec<String>, cluster: &Cluster, kind: ReportKind) {
         )
     });
     let labelled = |label: &str, one: &String| (label.to_owned(), one.clone());
-    let unread = unread::sentence(std::slice::from_ref(cluster), &[]);
+    let unread = match migration {
+        Some(_) => unread::sentence(std::slice::from_ref(cluster), &[]),
+        None => unread::last_line(cluster),
+    };
     let items = (cluster
         .error
         .iter()

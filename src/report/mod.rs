@@ -15,6 +15,7 @@ mod gate;
 mod github;
 mod groups;
 mod junit;
+mod live;
 mod markdown;
 mod migration;
 mod network;

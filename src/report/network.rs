@@ -50,6 +50,16 @@ pub(super) fn worker_names(names: &[&Host], record: &Record) -> String {
             "DNS has {} for {names}, which is neither in the cluster's network nor the load balancer's address",
             list(ips)
         ),
+        Record::Astray(ips) => format!(
+            "DNS has {} for {names}, and no control plane Node has that address",
+            list(ips)
+        ),
+        Record::AliasGone => format!(
+            "DNS has no alias for {names}. Under useForInternalApi that record is Terraform's, and dns-controller does not publish it"
+        ),
+        Record::OutsideZone(zone) => format!(
+            "spec.dnsZone is {zone}, and the cluster is named outside it, so dns-controller publishes no record for {names}"
+        ),
         Record::Missing | Record::Plausible | Record::Unknown => {
             format!("DNS has no record for {names}: dns-controller has not published one")
         }

@@ -6,7 +6,7 @@ use super::{Report, SourceStatus, unread};
 
 pub(crate) fn prometheus(report: &Report) -> String {
     let (mut success, mut findings, mut expiry) = (Vec::new(), BTreeSet::new(), BTreeMap::new());
-    let mut phases = Vec::new();
+    let (mut phases, mut oldest) = (Vec::new(), Vec::new());
     // The account keeps apart the series of runs that see the same cluster name.
     let labels_of = |name: &str, account: Option<&String>| match account.or(report.account.as_ref())
     {
@@ -25,6 +25,14 @@ pub(crate) fn prometheus(report: &Report) -> String {
         success.push((own.clone(), i64::from(could_tell)));
         let next = cluster.migration.iter().flat_map(|one| one.next);
         phases.extend(next.map(|phase| (format!(r#"{own},phase="{phase}""#), 1)));
+        for (role, made) in &cluster.oldest_nodes {
+            let role = if role.serves_api() {
+                "control-plane"
+            } else {
+                "node"
+            };
+            oldest.push((format!(r#"{own},role="{role}""#), *made));
+        }
         for source in &cluster.sources {
             if source.status == SourceStatus::Read || source.error.is_some() {
                 read.push((
@@ -68,6 +76,11 @@ pub(crate) fn prometheus(report: &Report) -> String {
             "kopsan_migration_phase",
             "1 for the next phase of a migration.",
             phases,
+        )
+        + &gauge(
+            "kopsan_oldest_node_timestamp_seconds",
+            "When the oldest node of a role was made.",
+            oldest,
         )
 }
 

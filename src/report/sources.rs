@@ -42,6 +42,9 @@ pub(super) fn sources(readings: &Readings<'_>) -> Vec<Source> {
     let store = readings
         .store
         .and_then(|location| Read(location.to_string()));
+    let api = readings
+        .api
+        .and_then(|asked| Read(format!("{} as user {:?}", asked.server.url(), asked.user)));
     let of_records = |name, read| {
         let mut source = source(key(name), read);
         if let Some((_, error)) = readings.unread().find(|(unread, _)| *unread == name) {
@@ -62,6 +65,7 @@ pub(super) fn sources(readings: &Readings<'_>) -> Vec<Source> {
         source("dns", dns),
         server,
         of_records(SourceName::Kubeconfig, readings.kubeconfig.clone()),
+        of_records(SourceName::Api, api),
     ]
 }
 

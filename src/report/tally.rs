@@ -15,7 +15,9 @@ pub(super) fn severity_style(severity: Severity) -> Style {
 
 pub(super) fn tally(cluster: &Cluster) -> (Style, String) {
     let warnings = cluster.findings(Severity::Warning);
-    let is_partial = !cluster.unread.is_empty() || cluster.workers_are_unchecked;
+    let is_partial = !cluster.unread.is_empty()
+        || cluster.workers_are_unchecked
+        || cluster.unconfirmed.is_some();
     let counted = [
         (cluster.steps(StepStatus::Planned), "step", " to apply"),
         (cluster.steps(StepStatus::Done), "step", " done"),

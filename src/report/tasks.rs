@@ -44,11 +44,43 @@ pub(super) fn by_hand(cluster: &Cluster<'_>, task: &Task) -> String {
         }
         Task::FindMissingTargets => {
             return format!(
-                "Find out why no control plane instance is registered: aws autoscaling \
-                 describe-scaling-activities shows why its Auto Scaling group launched none, and \
-                 terraform plan shows whether that group has lost the load balancer. If an instance \
+                "Find out why no control plane instance is registered: terraform plan shows whether its \
+                 Auto Scaling group has lost the load balancer, and aws autoscaling \
+                 describe-scaling-activities why that group launched none. If an instance \
                  runs and kube-apiserver does not, {READ_LOGS}"
             );
+        }
+        Task::UnblockLaunch => {
+            "End the cause that AWS names: raise the quota, or change the group's machineType, image or \
+             subnets with kops edit instancegroup, and render and apply. AWS then tries again by itself"
+        }
+        Task::CheckEtcd => {
+            "Find out why etcd does not answer, which needs a majority of its members: on each control \
+             plane node, read /var/log/etcd.log, and check that its volume is attached and not full. Replace no node until then"
+        }
+        Task::CheckKopsController => {
+            "Find out why kops-controller does not answer: read kubectl -n kube-system logs \
+             daemonset/kops-controller, and check that the security groups let the NLB reach port 3988 of the control plane"
+        }
+        Task::CheckWorkers => {
+            "Find out what keeps these workers out: on one of them, read journalctl -u kops-configuration, \
+             then journalctl -u kubelet; for a worker that has a Node, kubectl describe node gives the reason"
+        }
+        Task::CorrectPlugin(user) => {
+            return format!(
+                "In the exec of kubeconfig user {user:?}, set apiVersion to client.authentication.k8s.io/v1beta1. \
+                 If kubectl then says that the plugin answers in another version, upgrade the plugin"
+            );
+        }
+        Task::RenewLogin(user) => {
+            return format!(
+                "Get a new token for kubeconfig user {user:?} from whoever issued this one, or log in again. \
+                 An admin of the cluster can also use kops export kubecfg --admin"
+            );
+        }
+        Task::ChangeDnsZone => {
+            "Set spec.dnsZone to a hosted zone that the cluster's name ends in, or leave DNS by setting \
+             spec.topology.dns.type to None. Then render and apply, and run kopsan check again"
         }
         Task::CheckControlPlane => {
             return format!("Find out why kube-apiserver is not up: {READ_LOGS}");

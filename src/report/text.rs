@@ -96,7 +96,7 @@ fn cluster(out: &mut TextWriter, cluster: &Cluster, kind: ReportKind, is_in_flee
         &cluster.brief_steps
     };
     let (style, mut closing) = closing(cluster);
-    let mut unread = unread::sentence(std::slice::from_ref(cluster), &[]);
+    let mut unread = unread::last_line(cluster);
     if !next_steps.is_empty() {
         closing += " Next steps:";
     } else if let Some(unread) = unread.take() {

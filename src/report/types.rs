@@ -5,7 +5,7 @@ use std::fmt;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::kops::DnsMode;
+use crate::kops::{DnsMode, Role};
 use crate::model::{Class, FindingId, Pause, Phase, Severity, StepKind, StepStatus};
 use crate::observe::SourceName;
 use crate::support::words::inert;
@@ -84,6 +84,12 @@ pub struct Cluster {
     /// Nothing that was read shows whether the workers can find the control plane.
     #[serde(skip)]
     pub(crate) workers_are_unchecked: bool,
+    /// What a bare "No errors" would need, and was not seen. It is empty where `unread` says it.
+    #[serde(skip)]
+    pub(crate) unconfirmed: Option<String>,
+    /// When the oldest node of each role was made, in seconds since 1970.
+    #[serde(skip)]
+    pub(crate) oldest_nodes: Vec<(Role, i64)>,
 }
 
 /// A note, and the command that it may end with.
@@ -365,7 +371,7 @@ pub struct Identity {
     pub kops_version: Option<String>,
 }
 
-/// One of `terraform`, `aws`, `store`, `dns`, `server` and `kubeconfig`.
+/// One of `terraform`, `aws`, `store`, `dns`, `server`, `kubeconfig` and `api`.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Source {

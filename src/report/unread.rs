@@ -47,6 +47,7 @@ pub(super) fn key(name: SourceName) -> &'static str {
         SourceName::Aws => "aws",
         SourceName::Store => "store",
         SourceName::Kubeconfig => "kubeconfig",
+        SourceName::Api => "api",
     }
 }
 
@@ -59,6 +60,7 @@ pub(super) fn sentence(clusters: &[Cluster], unlisted: &[SourceName]) -> Option<
         SourceName::Aws => "AWS",
         SourceName::Store => "the state store",
         SourceName::Kubeconfig => "the kubeconfig",
+        SourceName::Api => "the API",
     };
     let effect = if unlisted.is_empty() {
         "some checks did not run"
@@ -67,4 +69,17 @@ pub(super) fn sentence(clusters: &[Cluster], unlisted: &[SourceName]) -> Option<
     };
     let names = unread.iter().map(words).collect::<Vec<_>>().join(" and ");
     (!unread.is_empty()).then(|| format!("kopsan could not read {names}, so {effect}."))
+}
+
+/// What was not seen of one cluster. Where there are errors, only what could not be read is worth a line.
+pub(super) fn last_line(cluster: &Cluster) -> Option<String> {
+    let unconfirmed = cluster
+        .unconfirmed
+        .clone()
+        .filter(|text| !text.is_empty() && cluster.exit_code() == 0);
+    let unread = sentence(std::slice::from_ref(cluster), &[]);
+    unconfirmed
+        .into_iter()
+        .chain(unread)
+        .reduce(|first, second| format!("{first} {second}"))
 }

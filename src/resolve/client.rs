@@ -173,7 +173,7 @@ impl<'a> Client<'a> {
                 Pin::Gateway | Pin::Nothing => None,
             },
             missing_names: Vec::new(),
-            sign_in: sign_in(entry, pin == Pin::Cluster, context),
+            sign_in: sign_in(seen, pin == Pin::Cluster, context),
             needs_client_certificate: needs_client_certificate(entry, profile),
             verdict: Verdict::NotTested,
         };

@@ -7,10 +7,12 @@
 //! | [`ApiEndpoint`] | Where the API is, who says so, and which listeners end TLS |
 //! | [`ClusterCa`] | Which CAs are the cluster's, whether the sources agree, and whether to write |
 //! | [`Client`] | Whether one kubeconfig entry works, and if not, why |
+//! | [`Workers`] | Which workers have joined, by the Nodes and the Auto Scaling groups |
 //! | [`Migration`] | Which phase of leaving gossip and a Classic load balancer is next, and what that allows |
 //! | [`PlanEffect`] | What a Terraform plan does to the API, and which stage it applies |
 //! | [`NodeGroups`] | What each instance group was rendered and applied with, and what is served |
 
+mod answers;
 mod ca;
 mod certificates;
 mod chains;
@@ -21,7 +23,9 @@ mod endpoint;
 mod groups;
 mod instances;
 mod known_cas;
+mod launches;
 mod migration;
+mod node_ages;
 mod obstacle;
 mod plan;
 mod planned_change;
@@ -33,9 +37,13 @@ mod sign_in;
 #[cfg(test)]
 mod testing;
 mod traffic;
+mod unconfirmed;
 mod worker_names;
+mod workers;
 mod workspace;
 
+pub(crate) use crate::sources::kubeconfig::PluginDefect;
+pub(crate) use answers::Answers;
 pub(crate) use ca::{CaHolder, ClusterCa, Conflict, Denial, Permission, Servers};
 pub(crate) use certificates::{CertificateDates, Owner};
 pub(crate) use client::{
@@ -46,8 +54,10 @@ pub(crate) use endpoint::{Api, ApiEndpoint};
 pub(crate) use groups::{Addresses, ConfigHash, Coverage, NodeGroup, NodeGroups};
 pub(crate) use instances::{Count, Dangling, Instances, Listed, Templates, Witness};
 pub(crate) use known_cas::{CaOrigin, KnownCas};
+pub(crate) use launches::{FailedLaunch, Launches, STARTUP, groups_in_doubt};
 use migration::Wiring;
 pub(crate) use migration::{Allowed, Evidence, Migration, Status, Unread};
+pub(crate) use node_ages::NodeAges;
 pub(crate) use obstacle::Obstacle;
 pub(crate) use plan::PlanEffect;
 pub(crate) use planned_change::PlannedChange;
@@ -59,11 +69,15 @@ pub(crate) use served::Served;
 pub(crate) use sign_in::SignIn;
 use time::OffsetDateTime;
 pub(crate) use traffic::{Connections, Traffic};
+pub(crate) use unconfirmed::Unconfirmed;
 pub(crate) use worker_names::{Record, names_to_look_up};
+pub(crate) use workers::{Skew, Worker, WorkerState, Workers};
 pub(crate) use workspace::{State, Workspace};
 
 use crate::kops::{Profile, Rules, Uncovered};
-use crate::model::{ClassicStage, ClusterName, Location, Options, Phase, San};
+use crate::model::{
+    ClassicStage, ClusterName, Location, Options, Phase, San, TargetHealth, TargetState,
+};
 use crate::observe::{NodeState, Observation, Source};
 use crate::pki::Certificate;
 use crate::sources::kube::Verified;
@@ -91,6 +105,11 @@ pub(crate) struct Cluster<'a> {
     pub(crate) served: Served<'a>,
     pub(crate) groups: NodeGroups,
     pub(crate) instances: Instances<'a>,
+    pub(crate) launches: Launches<'a>,
+    pub(crate) answers: Answers<'a>,
+    /// `None` where the Nodes were not listed.
+    pub(crate) workers: Option<Workers<'a>>,
+    pub(crate) ages: NodeAges,
     /// `None` unless the input is a Terraform plan.
     pub(crate) plan: Option<PlanEffect<'a>>,
     /// `None` where there is nothing to migrate.
@@ -136,7 +155,10 @@ pub(crate) fn resolve_at_stage(
         .collect();
     let chains = chains::chains(&context);
     let ca = ClusterCa::of(&context, &clients, &chains);
-    let served = Served::of(&context, &clients, &ca, chains);
+    let answers = Answers::of(seen, &clients, &ca);
+    let workers = answers.nodes.map(|nodes| Workers::of(&context, nodes));
+    let served = Served::of(&context, &clients, &ca, chains, &answers);
+    let ages = NodeAges::of(&context, &served, answers.nodes);
     let wiring = Wiring::of(&context);
     let stages = Stages {
         asked: stage,
@@ -158,6 +180,7 @@ pub(crate) fn resolve_at_stage(
         servers: ca.servers,
         groups: &groups,
         instances: &instances,
+        workers: workers.as_ref(),
         plan: plan.as_ref(),
     };
     let migration = Migration::of(&sources, wiring);
@@ -187,6 +210,10 @@ pub(crate) fn resolve_at_stage(
         served,
         groups,
         instances,
+        launches: Launches::of(seen, now),
+        answers,
+        workers,
+        ages,
         plan,
         migration,
         traffic: seen.metrics.as_ref().map(Traffic::of),
@@ -287,6 +314,22 @@ impl<'a> Cluster<'a> {
             .iter()
             .filter(|group| group.rendered.is_stale());
         stale.filter(is_at_risk).flat_map(|group| &group.name)
+    }
+
+    /// Whether a control plane node is being replaced, as far as AWS shows.
+    pub(crate) fn is_control_plane_changing(&self) -> bool {
+        let is_changing = |target: &TargetHealth| {
+            matches!(target.state, TargetState::Starting | TargetState::Leaving)
+                || self.launches.is_starting(&target.instance) == Some(true)
+        };
+        let old = self.instances.control_plane.old();
+        old.is_some_and(|old| (1..old.of).contains(&old.some))
+            || self.served.targets.into_iter().flatten().any(is_changing)
+    }
+
+    /// What a healthy cluster shows, and this one was not seen to.
+    pub(crate) fn unconfirmed(&self) -> Option<Unconfirmed> {
+        Unconfirmed::of(&self.readings, &self.answers, self.workers.as_ref())
     }
 
     /// Whether every entry connects with verification on.

@@ -1,7 +1,9 @@
 //! What came of reading each source, and whether enough was read to judge by.
 
-use crate::model::Location;
-use crate::observe::{Observation, Source, SourceName};
+use std::sync::Arc;
+
+use crate::model::{ApiReply, Location};
+use crate::observe::{Asked, NO_ENTRY, Observation, Source, SourceName};
 use crate::sources::probe::Probe;
 use crate::sources::terraform::Applied;
 use crate::support::error::Error;
@@ -16,6 +18,9 @@ pub(crate) struct Readings<'a> {
     pub(crate) store: Source<&'a Location>,
     /// Where the entries came from.
     pub(crate) kubeconfig: &'a Source<String>,
+    /// The entry that the API told most. A failure to list the Nodes is in `api_gap`.
+    pub(crate) api: Source<&'a Asked>,
+    pub(crate) api_gap: Option<&'a Error>,
     /// One for each address, in order.
     pub(crate) probes: Vec<&'a Probe>,
     pub(crate) why_not_probed: Option<&'static str>,
@@ -51,7 +56,13 @@ impl<'a> Readings<'a> {
         let mut probes: Vec<&Probe> = seen.probes().collect();
         probes.sort_by_key(|probe| probe.target.address.to_string());
         probes.dedup_by_key(|probe| probe.target.address.clone());
+        let api = asked(seen);
         Self {
+            api_gap: api.read().copied().and_then(|asked| match &asked.reply {
+                ApiReply::Authorized { nodes, .. } => nodes.as_ref().err(),
+                ApiReply::Unauthorized => None,
+            }),
+            api,
             terraform: records.terraform.and_then(|read| match &read.applied {
                 Applied::Unreadable(error) => Source::Unreadable(error.clone()),
                 _ => Source::Read(list(&read.files)),
@@ -86,6 +97,7 @@ impl<'a> Readings<'a> {
             (SourceName::Aws, self.aws.error().or(self.aws_gap)),
             (SourceName::Store, self.store.error()),
             (SourceName::Kubeconfig, self.kubeconfig.error()),
+            (SourceName::Api, self.api.error().or(self.api_gap)),
         ]
         .into_iter()
         .filter_map(|(name, error)| Some((name, error?)))
@@ -121,5 +133,23 @@ impl<'a> Place<'a> {
             region: records.region(),
             store_url: store.or_else(|| terraform?.store.clone()),
         }
+    }
+}
+
+fn asked(seen: &Observation) -> Source<&Asked> {
+    let rank = |asked: &&Source<Arc<Asked>>| match asked {
+        Source::Read(asked) => match &asked.reply {
+            ApiReply::Authorized {
+                nodes: Ok(Some(_)), ..
+            } => 0,
+            ApiReply::Authorized { .. } => 1,
+            ApiReply::Unauthorized => 2,
+        },
+        Source::Unreadable(_) | Source::Failed(_) => 3,
+        Source::Skipped(_) => 4,
+    };
+    match seen.clients.iter().map(|one| &one.asked).min_by_key(rank) {
+        Some(asked) => asked.and_then(|asked| Source::Read(asked.as_ref())),
+        None => Source::Skipped(seen.why_not_probed.unwrap_or(NO_ENTRY).to_owned()),
     }
 }

@@ -6,8 +6,9 @@ use std::net::SocketAddr;
 use super::chains::{ends_tls, stored, without_strays};
 use super::obstacle::{Obstacle, obstacle};
 use super::worker_names::{self, Record};
-use super::{Client, ClusterCa, Context};
-use crate::model::{Host, San, TargetHealth, TargetState};
+use super::{Answers, Client, ClusterCa, Context};
+use crate::kops::CONTROLLER_PORT;
+use crate::model::{Host, San, TargetGroup, TargetHealth, TargetState};
 use crate::pki::{Certificate, Chain};
 use crate::sources::probe::{Probe, ProbeOutcome};
 
@@ -39,6 +40,8 @@ pub(crate) struct Served<'a> {
     pub(crate) silent: Vec<SocketAddr>,
     /// What AWS says of the load balancer's targets, if it told.
     pub(crate) targets: Option<&'a [TargetHealth]>,
+    /// The NLB's targets for kops-controller, where workers join through them.
+    pub(crate) controller: Option<&'a TargetGroup>,
     /// The port of a target group that has no healthy target yet, while one is starting.
     pub(crate) starting_port: Option<u16>,
     /// Empty unless something other than an API server answered.
@@ -53,6 +56,7 @@ impl<'a> Served<'a> {
         clients: &[Client<'_>],
         ca: &ClusterCa,
         chains: Vec<&'a Chain>,
+        answers: &Answers<'_>,
     ) -> Self {
         let Context {
             seen,
@@ -104,6 +108,7 @@ impl<'a> Served<'a> {
                 })
                 .collect(),
             targets: seen.targets(),
+            controller: controller(context),
             starting_port: (seen
                 .health()
                 .iter()
@@ -117,7 +122,7 @@ impl<'a> Served<'a> {
             })
             .map(|group| group.port),
             system_roots: &seen.system_roots,
-            worker_names: worker_names::records(context),
+            worker_names: worker_names::records(context, answers),
             acm_names,
             chains,
             stored,
@@ -125,6 +130,14 @@ impl<'a> Served<'a> {
             wanted,
         }
     }
+}
+
+fn controller<'a>(context: &Context<'a, '_>) -> Option<&'a TargetGroup> {
+    let listeners = &context.endpoint.live()?.listeners;
+    let is_open = listeners.is_empty() || listeners.iter().any(|one| one.port == CONTROLLER_PORT);
+    let is_used = is_open && context.profile.applied_rules().workers_need_addresses;
+    let mut groups = context.seen.health()?.target_groups.iter();
+    groups.find(|group| is_used && group.port == CONTROLLER_PORT)
 }
 
 fn api_name(context: &Context<'_, '_>, clients: &[Client<'_>]) -> Option<San> {

@@ -2,12 +2,14 @@
 
 use super::credentials::has_other_way;
 use super::{Context, KnownCas};
+use crate::model::ApiReply;
+use crate::observe::ProbedEntry;
 use crate::pki::Certificate;
-use crate::sources::kubeconfig::{Entry, User};
+use crate::sources::kubeconfig::{Entry, PluginDefect, User};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) enum SignIn {
-    /// Nothing speaks against it. No credential is ever tried.
+    /// Nothing speaks against it.
     Plausible,
     NoCredentials,
     /// All that it has is a password, which this Kubernetes does not take.
@@ -16,16 +18,36 @@ pub(crate) enum SignIn {
     Untrusted(String),
     /// Its certificate is from a new CA that has not reached the API servers.
     NotTrustedYet,
+    /// kubectl refuses this user's exec plugin.
+    BadPlugin(String, PluginDefect),
+    /// The API answered this user with 401, and nothing above explains that.
+    Refused(String),
 }
 
-/// It goes by the user of the current context, or else by the best of the entry's users.
-pub(super) fn sign_in(entry: &Entry, pins_cluster: bool, context: &Context<'_, '_>) -> SignIn {
-    let of_user = |user: &User| match &user.certificate {
+pub(super) fn sign_in(seen: &ProbedEntry, pins_cluster: bool, context: &Context<'_, '_>) -> SignIn {
+    match (
+        by_kubeconfig(&seen.entry, pins_cluster, context),
+        seen.asked.read(),
+    ) {
+        (SignIn::Plausible, Some(asked)) if matches!(asked.reply, ApiReply::Unauthorized) => {
+            SignIn::Refused(asked.user.clone())
+        }
+        (sign_in, _) => sign_in,
+    }
+}
+
+/// The user of the current context decides, or else the best of the entry's users.
+fn by_kubeconfig(entry: &Entry, pins_cluster: bool, context: &Context<'_, '_>) -> SignIn {
+    let by_credentials = |user: &User| match &user.certificate {
         _ if has_other_way(user, context.profile) => SignIn::Plausible,
         Some(certificate) if pins_cluster => by_issuer(user, certificate, context.cas),
         _ if user.has_certificate => SignIn::Plausible,
         _ if user.has_password => SignIn::OnlyPassword,
         _ => SignIn::NoCredentials,
+    };
+    let of_user = |user: &User| match user.plugin_defect {
+        Some(defect) => SignIn::BadPlugin(user.name.clone(), defect),
+        None => by_credentials(user),
     };
     if let Some(current) = entry.users.iter().find(|user| user.is_current) {
         return of_user(current);

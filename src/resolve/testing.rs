@@ -79,6 +79,7 @@ pub(super) fn in_aws(hosts: &[&str]) -> Source<Listing> {
         }],
         vpc: None,
         is_internal: false,
+        created: None,
         failed: false,
         instances: Vec::new(),
     };
@@ -122,6 +123,7 @@ pub(super) fn in_state(
 pub(super) fn answered(leaves: &[Certificate]) -> ProbeOutcome {
     ProbeOutcome::Answered {
         chains: leaves.iter().cloned().map(Into::into).collect(),
+        sockets: Vec::new(),
         silent: Vec::new(),
     }
 }
@@ -169,6 +171,7 @@ pub(super) fn add_client(
         trust: Trust::Roots(cas),
         probe,
         at_api,
+        asked: Source::Skipped(String::new()),
     });
 }
 

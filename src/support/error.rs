@@ -19,6 +19,8 @@ pub struct Error {
     pub(crate) subject: String,
     pub(crate) cause: String,
     pub(crate) remedy: String,
+    /// The request that failed, such as an IAM action.
+    pub(crate) call: Option<Box<str>>,
 }
 
 /// What code may conclude from an error. Its words are for people only.
@@ -51,11 +53,19 @@ impl Error {
                 .trim_end_matches('.')
                 .to_owned(),
             remedy: remedy.to_string(),
+            call: None,
         }
     }
 
     pub(crate) fn with_kind(self, kind: ErrorKind) -> Self {
         Self { kind, ..self }
+    }
+
+    pub(crate) fn in_call(self, call: impl Into<Box<str>>) -> Self {
+        Self {
+            call: Some(call.into()),
+            ..self
+        }
     }
 
     /// Whether the same call may succeed later with nothing changed by the user.

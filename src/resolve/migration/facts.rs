@@ -5,9 +5,10 @@ use super::status::Status::{self, Done, Due, NotNeeded, Unknown};
 use super::table::Facts;
 use super::wiring::Wiring;
 use crate::kops::{DnsMode, Spec};
-use crate::model::{Class, ClassicStage, San};
+use crate::model::{Class, ClassicStage, NodeKind, San};
 use crate::resolve::{
-    Context, Instances, NodeGroups, PlanEffect, PlannedChange, Served, Servers, Templates,
+    Context, Count, Instances, NodeGroups, PlanEffect, PlannedChange, Served, Servers, Templates,
+    Workers,
 };
 
 pub(crate) struct Sources<'a> {
@@ -16,6 +17,7 @@ pub(crate) struct Sources<'a> {
     pub(crate) servers: Servers,
     pub(crate) groups: &'a NodeGroups,
     pub(crate) instances: &'a Instances<'a>,
+    pub(crate) workers: Option<&'a Workers<'a>>,
     pub(crate) plan: Option<&'a PlanEffect<'a>>,
 }
 
@@ -104,7 +106,14 @@ impl Sources<'_> {
             },
             switch: if_staged(wiring.switch),
             detach: if_staged(wiring.detach),
-            workers: self.instances.workers.old(),
+            workers: self.instances.workers.old().map(|old| {
+                let kinds = [NodeKind::Karpenter, NodeKind::Worker].into_iter();
+                let others = kinds.filter_map(|kind| self.older_than_nlb(kind));
+                others.fold(old, |sum, more| Count {
+                    some: sum.some + more.some,
+                    of: sum.of + more.of,
+                })
+            }),
             control_plane: self.instances.control_plane.old(),
             workers_move: match self.is_edited() {
                 true => profile.gives_workers_addresses(),
@@ -114,6 +123,19 @@ impl Sources<'_> {
             in_files: groups.classic_stage,
             planned: self.plan.and_then(|plan| plan.stage),
         }
+    }
+
+    /// Of the Nodes of this kind that are in no group, and so have no template version to go by.
+    pub(super) fn older_than_nlb(&self, kind: NodeKind) -> Option<Count> {
+        let made = self.context.endpoint.live()?.created?;
+        let workers = self.workers.filter(|workers| workers.has_instances)?;
+        let old = workers
+            .outside_groups(kind)
+            .filter(|node| node.created < Some(made));
+        Some(Count {
+            some: old.count(),
+            of: workers.outside_groups(kind).count(),
+        })
     }
 
     /// `wired` is what the groups show. The same apply must also have reached the nodes' configurations.

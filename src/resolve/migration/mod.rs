@@ -14,7 +14,7 @@ pub(super) use wiring::Wiring;
 
 use super::Context;
 use crate::kops::DnsMode;
-use crate::model::{ClassicStage, Pause, Phase};
+use crate::model::{ClassicStage, NodeKind, Pause, Phase};
 
 #[derive(Debug)]
 pub(crate) struct Migration {
@@ -30,6 +30,8 @@ pub(crate) struct Migration {
     pub(crate) is_rendered: bool,
     /// No node has been replaced since `keep`, so the NLB can still be given up.
     pub(crate) can_give_up: bool,
+    /// How many of Karpenter's Nodes are older than the NLB. `None` without the list of Nodes.
+    pub(crate) old_karpenter_nodes: Option<usize>,
 }
 
 /// Proof that the table allows a stage. `prepare` writes none without it.
@@ -68,6 +70,9 @@ impl Migration {
             is_underway: is_edited || has_both,
             is_rendered: sources.is_rendered(),
             can_give_up: sources.are_all_nodes_old(),
+            old_karpenter_nodes: sources
+                .older_than_nlb(NodeKind::Karpenter)
+                .map(|old| old.some),
         };
         let is_single = sources.instances.is_control_plane_single;
         if is_single && migration.is_pending(Phase::RollControlPlane) {

@@ -2,31 +2,29 @@
 
 use std::sync::Arc;
 
-use aws_sdk_autoscaling::types::{self, Filter};
+use aws_sdk_autoscaling::types::{self, Filter, ScalingActivityStatusCode};
 use aws_sdk_autoscaling::{Client, config};
 use futures_util::future::join_all;
+use time::OffsetDateTime;
 
 use super::Aws;
 use super::failure::AwsFailure;
+use super::load_balancers::moment;
 use super::request_log::RequestLog;
 use super::whole_reply::WholeReply;
-use crate::model::{AutoScalingGroup, GroupInstance};
+use crate::model::{AutoScalingGroup, GroupInstance, Lifecycle, ScalingActivity};
 use crate::support::error::Result;
 
 /// The most that one page holds.
 const PAGE: i32 = 100;
+/// One for each of the most Nodes that Kubernetes supports.
+const MAX_ACTIVITIES: usize = 5_000;
 
 impl Aws {
     /// Those of every cluster in the region, so that a fleet takes one listing.
     pub(crate) async fn autoscaling_groups(&self, region: &str) -> Result<Arc<[AutoScalingGroup]>> {
         let list = async {
-            let config = config::Builder::from(&self.logged_in(Some(region)).await);
-            let client = Client::from_conf(
-                config
-                    .interceptor(RequestLog)
-                    .interceptor(WholeReply::QUERY)
-                    .build(),
-            );
+            let client = self.autoscaling_client(region).await;
             let of_kops = Filter::builder()
                 .name("tag-key")
                 .values("KubernetesCluster");
@@ -51,6 +49,59 @@ impl Aws {
             Ok(join_all(all.iter().map(with_warm_pool)).await.into())
         };
         self.groups.get(region.to_owned(), Box::pin(list)).await
+    }
+
+    /// The newest first, back to one that began before `since`.
+    pub(crate) async fn scaling_activities(
+        &self,
+        region: &str,
+        group: &str,
+        since: OffsetDateTime,
+    ) -> Result<Vec<ScalingActivity>> {
+        let client = self.autoscaling_client(region).await;
+        let request = client
+            .describe_scaling_activities()
+            .auto_scaling_group_name(group);
+        let mut items = request.max_records(PAGE).into_paginator().items().send();
+        let failed = |error| {
+            AwsFailure::from(error).explain(
+                format!("AWS {region}"),
+                "autoscaling:DescribeScalingActivities",
+            )
+        };
+        let mut all = Vec::new();
+        for _ in 0..MAX_ACTIVITIES {
+            let Some(one) = Box::pin(items.try_next()).await.map_err(failed)? else {
+                break;
+            };
+            let has_failed = matches!(
+                one.status_code,
+                Some(ScalingActivityStatusCode::Failed | ScalingActivityStatusCode::Cancelled)
+            );
+            let started = one
+                .start_time()
+                .and_then(moment)
+                .unwrap_or(OffsetDateTime::UNIX_EPOCH);
+            all.push(ScalingActivity {
+                description: one.description.unwrap_or_default(),
+                failure: has_failed.then(|| one.status_message.unwrap_or_default()),
+                started,
+            });
+            if started < since {
+                break;
+            }
+        }
+        Ok(all)
+    }
+
+    async fn autoscaling_client(&self, region: &str) -> Client {
+        let config = config::Builder::from(&self.logged_in(Some(region)).await);
+        Client::from_conf(
+            config
+                .interceptor(RequestLog)
+                .interceptor(WholeReply::QUERY)
+                .build(),
+        )
     }
 }
 
@@ -77,7 +128,14 @@ fn group(
             .launch_template_specification()
     };
     let template = group.launch_template().or_else(mixed);
-    let instance = |instance: &types::Instance| GroupInstance {
+    let instance = |(instance, is_warm): (&types::Instance, bool)| GroupInstance {
+        id: instance.instance_id().unwrap_or_default().to_owned(),
+        lifecycle: match instance.lifecycle_state().map(|state| state.as_str()) {
+            _ if is_warm => Lifecycle::Idle,
+            Some("InService") => Lifecycle::InService,
+            Some(state) if state.starts_with("Pending") => Lifecycle::Pending,
+            _ => Lifecycle::Idle,
+        },
         is_current: match (template, instance.launch_template()) {
             (Some(wanted), _)
                 if wanted
@@ -97,7 +155,7 @@ fn group(
         },
     };
     // A rolling update passes over those that are on their way out.
-    let stays = |instance: &&types::Instance| {
+    let stays = |(instance, _): &(&types::Instance, bool)| {
         instance
             .lifecycle_state()
             .is_none_or(|state| !state.as_str().contains("Terminat"))
@@ -113,11 +171,15 @@ fn group(
         tags: group.tags().iter().filter_map(tag).collect(),
         load_balancers: group.load_balancer_names().to_vec(),
         target_groups: group.target_group_arns().to_vec(),
+        desired: group
+            .desired_capacity()
+            .and_then(|size| size.try_into().ok()),
         has_unread_warm_pool: warm_pool.is_none(),
         instances: group
             .instances()
             .iter()
-            .chain(warm_pool.iter().flatten())
+            .map(|one| (one, false))
+            .chain(warm_pool.iter().flatten().map(|one| (one, true)))
             .filter(stays)
             .map(instance)
             .collect(),

@@ -106,7 +106,9 @@ impl AwsFailure {
             }
             _ => (ErrorKind::Unavailable, unreached_remedy(&self.text)),
         };
-        Error::new(subject, format!("{action} failed: {}", self.text), remedy).with_kind(kind)
+        Error::new(subject, format!("{action} failed: {}", self.text), remedy)
+            .with_kind(kind)
+            .in_call(action)
     }
 }
 

@@ -9,6 +9,7 @@ use aws_smithy_runtime_api::client::interceptors::context::InterceptorContext;
 use aws_smithy_runtime_api::client::retries::classifiers::{ClassifyRetry, RetryAction};
 use futures_util::{StreamExt, TryStreamExt, stream};
 use network::types::{LoadBalancerSchemeEnum, LoadBalancerStateEnum, LoadBalancerTypeEnum};
+use time::OffsetDateTime;
 
 use super::failure::{AwsFailure, DEPENDENCY_THROTTLE};
 use super::request_log::RequestLog;
@@ -141,6 +142,10 @@ impl Aws {
     }
 }
 
+pub(super) fn moment(time: &aws_smithy_types::DateTime) -> Option<OffsetDateTime> {
+    OffsetDateTime::from_unix_timestamp(time.secs()).ok()
+}
+
 pub(super) fn explain(region: &str, action: &str, failure: impl Into<AwsFailure>) -> Error {
     failure.into().explain(
         format!("AWS {region}"),
@@ -163,6 +168,7 @@ fn from_classic(one: &classic::types::LoadBalancerDescription) -> Option<LoadBal
             .collect(),
         vpc: one.vpc_id().map(str::to_owned),
         is_internal: one.scheme() == Some("internal"),
+        created: None,
         failed: false,
         instances: one
             .instances()
@@ -184,6 +190,7 @@ fn from_network(one: &network::types::LoadBalancer) -> Option<LoadBalancer> {
         listeners: Vec::new(),
         vpc: one.vpc_id().map(str::to_owned),
         is_internal: one.scheme() == Some(&LoadBalancerSchemeEnum::Internal),
+        created: one.created_time().and_then(moment),
         failed: one.state().and_then(|state| state.code()) == Some(&LoadBalancerStateEnum::Failed),
         instances: Vec::new(),
     })

@@ -14,6 +14,7 @@ use super::plugin;
 use crate::model::{Address, Endpoint, Host};
 use crate::pki::{Certificate, pem_of};
 use crate::sources::kubeconfig::Kubeconfig;
+use crate::sources::probe::within;
 use crate::support::error::{Error, ErrorKind, Result, causes};
 use crate::support::files::{Input, Limit};
 use crate::support::words::without_password;
@@ -69,21 +70,28 @@ impl Access {
         let [mut cluster, user] = (kubeconfig.minified(context))
             .ok_or_else(|| unusable(format!("it has no context {context:?}")))?;
         adjust(&mut cluster);
-        let minified = json!({
-            "clusters": [{"name": context, "cluster": cluster}],
-            "users": [{"name": context, "user": user}],
-            "contexts": [{"name": context, "context": {"cluster": context, "user": context}}],
-            "current-context": context,
-        });
-        // The parser's message would quote a value, which may be a credential.
-        let minified = serde_json::from_value(minified).map_err(|_| {
-            unusable(format!(
-                "the cluster or the user of context {context:?} has a value of the wrong type"
-            ))
-        })?;
-        let config = Config::from_custom_kubeconfig(minified, &KubeConfigOptions::default()).await;
-        config.map_err(|error| unusable(config_problem(&error)))
+        config_of(context, cluster, user).await.map_err(unusable)
     }
+}
+
+/// `cluster` and `user` are those mappings of a kubeconfig.
+pub(super) async fn config_of(
+    context: &str,
+    cluster: Value,
+    user: Value,
+) -> Result<Config, String> {
+    let minified = json!({
+        "clusters": [{"name": context, "cluster": cluster}],
+        "users": [{"name": context, "user": user}],
+        "contexts": [{"name": context, "context": {"cluster": context, "user": context}}],
+        "current-context": context,
+    });
+    // The parser's message would quote a value, which may be a credential.
+    let minified = serde_json::from_value(minified).map_err(|_| {
+        format!("the cluster or the user of context {context:?} has a value of the wrong type")
+    })?;
+    let config = Config::from_custom_kubeconfig(minified, &KubeConfigOptions::default()).await;
+    config.map_err(|error| config_problem(&error))
 }
 
 impl VerifiedAccess {
@@ -156,7 +164,7 @@ pub(crate) fn service_account() -> Result<(Address, Vec<Certificate>)> {
     Ok((endpoint.address(), cas.collect()))
 }
 
-fn in_cluster() -> Result<Config> {
+pub(super) fn in_cluster() -> Result<Config> {
     Config::incluster().map_err(|error| outside_a_pod(causes(&error)))
 }
 
@@ -178,6 +186,12 @@ async fn client(mut config: Config, timeout: Duration) -> Result<Client> {
             remedy,
         ));
     }
+    load_credentials(&mut config, timeout).await?;
+    Client::try_from(config).map_err(|error| explain(server, &error))
+}
+
+/// Reads the token file and runs the exec plugin, where the user has one.
+pub(super) async fn load_credentials(config: &mut Config, timeout: Duration) -> Result<()> {
     // kubectl trims what is in a token file, and the client would send its line break. A path
     // that leads nowhere may be the token itself, so it must not reach the log of files read.
     if let Some(file) = &config.auth_info.token_file
@@ -207,7 +221,7 @@ async fn client(mut config: Config, timeout: Duration) -> Result<Client> {
             plugin::TRY_KUBECTL,
         ));
     }
-    Client::try_from(config).map_err(|error| explain(server, &error))
+    Ok(())
 }
 
 /// One request, within the time limit.
@@ -217,9 +231,9 @@ pub(super) async fn call<T>(
     request: impl Future<Output = kube::Result<T>>,
 ) -> Result<T> {
     let start = Instant::now();
-    let result = match tokio::time::timeout(timeout, request).await {
-        Ok(result) => result.map_err(|error| explain(&subject, &error)),
-        Err(_) => {
+    let result = match within(timeout, request).await {
+        Some(result) => result.map_err(|error| explain(&subject, &error)),
+        None => {
             let remedy = "Check the network, or raise --timeout.";
             Err(Error::new(&subject, "the Kubernetes API timed out", remedy)
                 .with_kind(ErrorKind::TimedOut))
@@ -231,7 +245,7 @@ pub(super) async fn call<T>(
 }
 
 /// An error that is not transient shows that the request was not carried out.
-fn explain(subject: impl Display, error: &kube::Error) -> Error {
+pub(super) fn explain(subject: impl Display, error: &kube::Error) -> Error {
     match error {
         kube::Error::Api(status) if status.code == 409 => Error::stale(subject),
         kube::Error::Api(status) => {

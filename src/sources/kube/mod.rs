@@ -1,7 +1,10 @@
-//! The Kubernetes API: Secrets that hold a cluster's address, the API nodes, and pods on them.
+//! The Kubernetes API: whether it is ready, its Nodes, pods on them, and Secrets that hold a cluster's address.
 
 mod access;
+mod ask;
+mod credentials;
 mod kuberc;
+mod node_list;
 mod nodes;
 mod plugin;
 mod pod_spec;
@@ -10,6 +13,8 @@ mod pods;
 mod secret;
 
 pub(crate) use access::{Access, Verified, VerifiedAccess, service_account};
+pub(crate) use ask::ask;
+pub(crate) use credentials::{Credentials, Unsent};
 pub(crate) use nodes::api_nodes;
 pub(crate) use pod_spec::{CERTIFICATE_FOLDER, DEFAULT_IMAGE, NAMESPACE};
 pub(crate) use pods::{PodAccess, Pods};

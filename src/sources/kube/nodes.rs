@@ -12,7 +12,7 @@ use crate::model::Host;
 use crate::support::error::Result;
 
 /// The labels that kops has given API nodes over time.
-const SELECTORS: [&str; 4] = [
+pub(super) const SELECTORS: [&str; 4] = [
     "node-role.kubernetes.io/control-plane",
     "node-role.kubernetes.io/master",
     "node-role.kubernetes.io/api-server",

@@ -41,6 +41,17 @@ pub(crate) struct User {
     /// Or a plugin that is taken to give one.
     pub(crate) has_token: bool,
     pub(crate) has_password: bool,
+    pub(crate) plugin_defect: Option<PluginDefect>,
+}
+
+/// Why kubectl refuses an exec plugin, before it runs it or connects.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum PluginDefect {
+    /// Kubernetes 1.24 removed `v1alpha1`.
+    Alpha,
+    UnknownVersion,
+    /// `v1` requires `interactiveMode`.
+    NoInteractiveMode,
 }
 
 /// An `https://` server URL.
@@ -232,6 +243,14 @@ impl Entry {
                 || mapping("auth-provider").is_some()
                 || (exec.is_some() && !is_kops_plugin && !has_certificate),
             has_password: has("username"),
+            plugin_defect: match text(exec, "apiVersion") {
+                "" | "client.authentication.k8s.io/v1beta1" => None,
+                "client.authentication.k8s.io/v1" => text(exec, "interactiveMode")
+                    .is_empty()
+                    .then_some(PluginDefect::NoInteractiveMode),
+                "client.authentication.k8s.io/v1alpha1" => Some(PluginDefect::Alpha),
+                _ => Some(PluginDefect::UnknownVersion),
+            },
         }
     }
 

@@ -14,7 +14,7 @@ mod set;
 pub(crate) use argo_cd::ArgoCluster;
 pub(crate) use document::{Document, Fields};
 pub(crate) use edit::{Edited, EntryChange};
-pub(crate) use entry::{Entry, User};
+pub(crate) use entry::{Entry, PluginDefect, User};
 pub(crate) use lock::Lock;
 pub(crate) use origin::{Origin, SecretForm, SecretOrigin};
 pub(crate) use set::{Kubeconfig, homes};

@@ -101,6 +101,10 @@ impl Kubeconfig {
         self.context(name).is_some()
     }
 
+    pub(crate) fn user_of_context(&self, name: &str) -> Option<&str> {
+        Some(self.context(name)?.user)
+    }
+
     /// The kops cluster that a context stands for, whatever the user has renamed.
     pub(crate) fn cluster_of_context(&self, context: &str) -> Option<ClusterName> {
         let context = self.context(context)?;

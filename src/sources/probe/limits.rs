@@ -30,12 +30,12 @@ pub(crate) fn clusters_at_once() -> usize {
 }
 
 /// Waits until `count` descriptors, at most 8, are free. They are taken until the result is dropped.
-pub(super) async fn reserve(count: u32) -> Option<SemaphorePermit<'static>> {
+pub(crate) async fn reserve(count: u32) -> Option<SemaphorePermit<'static>> {
     DESCRIPTORS.acquire_many(count).await.ok()
 }
 
 /// Like tokio's `timeout`, but time in which kopsan was too busy to run hardly counts.
-pub(super) async fn within<T>(limit: Duration, work: impl Future<Output = T>) -> Option<T> {
+pub(crate) async fn within<T>(limit: Duration, work: impl Future<Output = T>) -> Option<T> {
     const SLICES: u32 = 20;
     let mut work = pin!(work);
     for _ in 0..SLICES {

@@ -2,10 +2,12 @@
 //!
 //! A probe judges nothing and sends nothing but a handshake, so it never needs credentials.
 
+mod connector;
 mod dns;
 mod hosts;
 mod limits;
 mod proxy;
+mod target;
 mod tls;
 
 use std::io;
@@ -13,15 +15,18 @@ use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+pub(crate) use connector::Connector;
 pub(crate) use dns::Resolver;
 use dns::{Answer, NoAnswer};
 use futures_util::future::join_all;
 pub(crate) use hosts::{HostsFile, HostsLine};
 pub(crate) use limits::clusters_at_once;
+pub(super) use limits::{reserve, within};
 pub(crate) use proxy::Proxy;
+pub(crate) use target::Target;
 pub(crate) use tls::{Stream, served_chain, system_roots};
 
-use crate::model::{Address, Host};
+use crate::model::Host;
 use crate::pki::{Certificate, Chain};
 use crate::support::error::Error;
 use crate::support::memo::Memo;
@@ -35,13 +40,6 @@ pub(crate) const PLACEHOLDERS: [IpAddr; 2] = [
     IpAddr::V4(Ipv4Addr::new(203, 0, 113, 123)),
     IpAddr::V6(Ipv6Addr::new(0xfd00, 0xdead, 0xadd, 0, 0, 0, 0, 0)),
 ];
-
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub(crate) struct Target {
-    pub(crate) address: Address,
-    pub(crate) server_name: Host,
-    pub(crate) proxy: Option<Proxy>,
-}
 
 #[derive(Debug)]
 pub(crate) struct Probe {
@@ -64,6 +62,8 @@ pub(crate) enum ProbeOutcome {
     /// At least one handshake completed. Each different chain is listed once.
     Answered {
         chains: Vec<Chain>,
+        /// The addresses that answered. Behind a proxy they are the proxy's.
+        sockets: Vec<SocketAddr>,
         silent: Vec<SocketAddr>,
     },
 }
@@ -85,6 +85,19 @@ impl Probe {
             ProbeOutcome::Answered { chains, .. } => chains,
             _ => &[],
         }
+    }
+
+    /// One for each address that answered. Each accepts only a server that `cas` verify as `name`.
+    pub(crate) fn connectors(&self, name: &Host, cas: &[Certificate]) -> Vec<Connector> {
+        let ProbeOutcome::Answered { sockets, .. } = &self.outcome else {
+            return Vec::new();
+        };
+        let target = Target {
+            server_name: name.clone(),
+            ..self.target.clone()
+        };
+        let connector = |socket: &SocketAddr| Connector::new(target.clone(), *socket, cas.to_vec());
+        sockets.iter().map(connector).collect()
     }
 }
 
@@ -189,9 +202,11 @@ impl Prober {
             (socket, join_all(attempts).await)
         });
         let (mut chains, mut silent, mut failures) = (Vec::new(), Vec::new(), Vec::new());
+        let mut sockets = Vec::new();
         for (socket, results) in join_all(each).await {
-            if results.iter().all(Result::is_err) {
-                silent.push(socket);
+            match results.iter().all(Result::is_err) {
+                true => silent.push(socket),
+                false => sockets.push(socket),
             }
             for result in results {
                 match result {
@@ -207,7 +222,11 @@ impl Prober {
         chains.sort_by(|a, b| a.leaf.der.cmp(&b.leaf.der));
         chains.dedup();
         match failures.into_iter().min() {
-            _ if !chains.is_empty() => ProbeOutcome::Answered { chains, silent },
+            _ if !chains.is_empty() => ProbeOutcome::Answered {
+                chains,
+                sockets,
+                silent,
+            },
             Some((how, why)) => ProbeOutcome::Unreachable(how, why),
             None => ProbeOutcome::Placeholder,
         }
@@ -219,12 +238,7 @@ impl Prober {
         socket: SocketAddr,
         roots: &[Certificate],
     ) -> io::Result<Chain> {
-        let open = || async move {
-            match &target.proxy {
-                Some(proxy) => Box::pin(proxy.tunnel(socket, &target.address, roots)).await,
-                None => tls::tcp(socket).await,
-            }
-        };
+        let open = || target.open(socket, roots);
         let _descriptor = limits::reserve(1).await;
         let started = Instant::now();
         let chain = Box::pin(served_chain(open, &target.server_name));
@@ -248,16 +262,6 @@ impl Prober {
     }
 }
 
-impl Target {
-    /// Behind a proxy it is the proxy that resolves the name and connects.
-    fn first_hop(&self) -> &Address {
-        match &self.proxy {
-            Some(proxy) => &proxy.address,
-            None => &self.address,
-        }
-    }
-}
-
 impl Unreachable {
     fn of(error: &io::Error) -> Self {
         use io::ErrorKind as Io;
@@ -278,6 +282,7 @@ mod tests {
     use std::net::TcpListener;
 
     use super::*;
+    use crate::model::Address;
 
     fn prober(hosts: &str, timeout: Duration) -> Prober {
         let mut file = tempfile::NamedTempFile::new().unwrap();

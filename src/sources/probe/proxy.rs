@@ -12,7 +12,7 @@ use hyper_util::client::legacy::connect::proxy::{SocksV5, Tunnel};
 use hyper_util::rt::TokioIo;
 use percent_encoding::percent_decode_str;
 use time::OffsetDateTime;
-use tower_service::Service;
+use tower::Service;
 
 use super::limits;
 use super::tls::{self, Stream};
@@ -77,7 +77,7 @@ impl Proxy {
         if self.scheme != Scheme::Https {
             return Ok(stream);
         }
-        let (stream, chain) = tls::connect(stream, &self.address.host, false).await?;
+        let (stream, chain) = tls::connect(stream, &self.address.host, tls::config(false)?).await?;
         if !chain.verifies(roots, &self.address.host, OffsetDateTime::now_utc()) {
             return Err(io::Error::other("its own certificate does not verify"));
         }

@@ -11,6 +11,7 @@ use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, Server
 use rustls::crypto::aws_lc_rs::{default_provider, kx_group};
 use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
 use rustls::{CertificateError, ClientConfig, DigitallySignedStruct, SignatureScheme};
+use time::OffsetDateTime;
 use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt};
 use tokio::net::TcpStream;
 
@@ -87,10 +88,10 @@ pub(crate) async fn served_chain<F>(open: impl Fn() -> F, name: &Host) -> io::Re
 where
     F: Future<Output = io::Result<Stream>>,
 {
-    let (mut stream, chain) = match connect(open().await?, name, false).await {
+    let (mut stream, chain) = match connect(open().await?, name, config(false)?).await {
         // Go accepts RSA-1024. aws-lc checks such a key only with the padding of TLS 1.2.
         Err(error) if error.get_ref().is_some_and(|cause| cause.is::<ShortKey>()) => {
-            connect(open().await?, name, true).await?
+            connect(open().await?, name, config(true)?).await?
         }
         result => result?,
     };
@@ -101,7 +102,7 @@ where
 pub(super) async fn connect(
     stream: Stream,
     name: &Host,
-    short_key: bool,
+    config: Arc<ClientConfig>,
 ) -> io::Result<(Stream, Chain)> {
     let failed = |error: io::Error| match error.kind() {
         // Whether a close arrives as a reset depends only on how much the peer had read.
@@ -119,22 +120,20 @@ pub(super) async fn connect(
         },
     };
     let name = ServerName::try_from(name.to_string()).map_err(io::Error::other)?;
-    let connector =
-        tokio_rustls::TlsConnector::from(Arc::new(config(short_key).map_err(io::Error::other)?));
+    let connector = tokio_rustls::TlsConnector::from(config);
     let stream = connector.connect(name, stream).await.map_err(failed)?;
     let presented = stream.get_ref().1.peer_certificates().unwrap_or_default();
-    let certificates = presented
-        .iter()
-        .map(|der| Certificate::from_der(der))
-        .collect::<Result<_, _>>();
-    let chain = Chain::new(certificates.map_err(io::Error::other)?);
-    Ok((
-        Box::new(stream),
-        chain.ok_or_else(|| io::Error::other("it presented no certificate"))?,
-    ))
+    let chain = chain_of(presented.iter()).map_err(io::Error::other)?;
+    Ok((Box::new(stream), chain))
 }
 
-fn config(short_key: bool) -> Result<ClientConfig, rustls::Error> {
+fn chain_of<'a>(presented: impl Iterator<Item = &'a CertificateDer<'a>>) -> Result<Chain, String> {
+    let certificates: Result<_, _> = presented.map(|der| Certificate::from_der(der)).collect();
+    Chain::new(certificates?).ok_or_else(|| "it presented no certificate".to_owned())
+}
+
+/// For a probe, which has no credentials.
+pub(super) fn config(short_key: bool) -> io::Result<Arc<ClientConfig>> {
     let versions = if short_key {
         &[&rustls::version::TLS12]
     } else {
@@ -144,30 +143,52 @@ fn config(short_key: bool) -> Result<ClientConfig, rustls::Error> {
     let mut provider = default_provider();
     provider.kx_groups = vec![kx_group::X25519, kx_group::SECP256R1, kx_group::SECP384R1];
     let mut config = ClientConfig::builder_with_provider(Arc::new(provider))
-        .with_protocol_versions(versions)?
+        .with_protocol_versions(versions)
+        .map_err(io::Error::other)?
         .dangerous()
-        .with_custom_certificate_verifier(Arc::new(KeyHolder { short_key }))
+        .with_custom_certificate_verifier(Arc::new(Verifier {
+            short_key,
+            required: None,
+        }))
         .with_no_client_auth();
     config.resumption = rustls::client::Resumption::disabled();
-    Ok(config)
+    Ok(Arc::new(config))
 }
 
-/// Accepts any chain from a peer that holds its leaf's key.
+/// Accepts a peer that holds its leaf's key.
 #[derive(Debug)]
-struct KeyHolder {
+pub(super) struct Verifier {
     short_key: bool,
+    /// The CAs that must verify the chain, and the name that it must have. A probe takes any chain.
+    required: Option<(Vec<Certificate>, Host)>,
 }
 
-impl ServerCertVerifier for KeyHolder {
+impl Verifier {
+    pub(super) fn of(cas: Vec<Certificate>, name: Host) -> Self {
+        Self {
+            short_key: false,
+            required: Some((cas, name)),
+        }
+    }
+}
+
+impl ServerCertVerifier for Verifier {
     fn verify_server_cert(
         &self,
-        _: &CertificateDer<'_>,
-        _: &[CertificateDer<'_>],
+        leaf: &CertificateDer<'_>,
+        intermediates: &[CertificateDer<'_>],
         _: &ServerName<'_>,
         _: &[u8],
         _: UnixTime,
     ) -> Result<ServerCertVerified, rustls::Error> {
-        Ok(ServerCertVerified::assertion())
+        let verifies = |(cas, name): &(Vec<Certificate>, Host)| {
+            let chain = chain_of([leaf].into_iter().chain(intermediates));
+            chain.is_ok_and(|chain| chain.verifies(cas, name, OffsetDateTime::now_utc()))
+        };
+        match self.required.as_ref().is_none_or(verifies) {
+            true => Ok(ServerCertVerified::assertion()),
+            false => Err(CertificateError::ApplicationVerificationFailure.into()),
+        }
     }
 
     fn verify_tls12_signature(

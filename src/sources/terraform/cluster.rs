@@ -392,6 +392,7 @@ fn load_balancer(resource: &Resource, listeners: &Listeners<'_>) -> Option<LoadB
         listeners: listeners.of(resource),
         vpc: attributes.text("vpc_id").map(str::to_owned),
         is_internal: attributes.is_true("internal"),
+        created: None,
         failed: false,
         instances: Vec::new(),
     })

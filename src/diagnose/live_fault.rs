@@ -1,0 +1,36 @@
+//! What is wrong with the running cluster, as its API and its Auto Scaling groups show.
+
+use time::OffsetDateTime;
+
+use crate::model::TargetHealth;
+use crate::resolve::{FailedLaunch, Skew, Worker};
+
+pub(crate) enum LiveFault<'a> {
+    /// The API answered this user with 401.
+    Refused(&'a str),
+    NotReady {
+        checks: &'a [String],
+        /// Another API server is ready.
+        is_mixed: bool,
+    },
+    /// These workers are in the same state, out of so many.
+    WorkersOut(Vec<&'a Worker<'a>>, usize, WorkersCause),
+    /// These of so many targets of kops-controller's port are unhealthy.
+    ControllerDown(Vec<&'a TargetHealth>, usize),
+    CannotLaunch(FailedLaunch<'a>),
+    Skew(Skew),
+    WorkersEnd(OffsetDateTime),
+    ControlPlaneEnds(OffsetDateTime),
+}
+
+/// Why workers are not in the cluster.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum WorkersCause {
+    /// Another finding names it.
+    Reported,
+    /// The control plane that they found by gossip has been replaced.
+    GossipEnded,
+    /// Their launch template version lacks the API's addresses, or has earlier ones.
+    OldTemplate,
+    Unknown,
+}
