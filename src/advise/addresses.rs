@@ -152,7 +152,10 @@ pub(super) fn restore_node_configs(needs: &mut Needs<'_>) {
         match &group.config {
             ConfigHash::Edited(resource) => needs.add(Need::Replace(resource.clone())),
             ConfigHash::RenderDamaged => needs.render_and_apply(),
-            ConfigHash::Unknown | ConfigHash::Matches | ConfigHash::HalfApplied => {}
+            ConfigHash::Unknown
+            | ConfigHash::Matches
+            | ConfigHash::HalfApplied
+            | ConfigHash::Planned => {}
         }
     }
 }

@@ -295,16 +295,19 @@ impl<'a> Commands<'a> {
         self.in_account(self.kops.export(self.kubeconfig_file()))
     }
 
-    pub(super) fn edit(&self) -> Command {
-        self.in_account(self.kops.edit())
+    /// `None` where the spec is a Terraform resource.
+    pub(super) fn edit(&self) -> Option<Command> {
+        (!self.is_kops_provider()).then(|| self.in_account(self.kops.edit()))
+    }
+
+    fn is_kops_provider(&self) -> bool {
+        self.terraform
+            .is_some_and(|terraform| terraform.is_kops_provider)
     }
 
     /// `None` where Terraform runs kops itself.
     pub(super) fn render(&self) -> Option<Command> {
-        if self
-            .terraform
-            .is_some_and(|terraform| terraform.is_kops_provider)
-        {
+        if self.is_kops_provider() {
             return None;
         }
         let folder = match self.terraform {

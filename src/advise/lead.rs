@@ -145,12 +145,14 @@ impl Advice {
             .iter()
             .take_while(|one| Some(one.1) < migration.next());
         let left = &self.of_phases[skipped.count()..];
-        let is_last =
-            |(place, (index, phase)): &(usize, &(usize, Phase))| match *phase < Phase::EditSpec {
-                // Nothing shows how far a prerequisite has got, so its steps are given together.
-                true => left.get(place + 1).is_none_or(|later| later.1 != *phase),
-                false => is_seen_when_done(&self.steps[*index].action),
-            };
+        let is_last = |(place, (index, phase)): &(usize, &(usize, Phase))| match *phase
+            < Phase::EditSpec
+            || *phase == Phase::RollWorkers
+        {
+            // Only the end of such a phase can be seen, so its steps are given together.
+            true => left.get(place + 1).is_none_or(|later| later.1 != *phase),
+            false => is_seen_when_done(&self.steps[*index].action),
+        };
         let last = left.iter().enumerate().find(is_last).map(|one| one.1);
         match (left.first(), last.or(left.last())) {
             (Some(first), Some(last)) => &self.steps[first.0..=last.0],

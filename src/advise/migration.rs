@@ -127,12 +127,7 @@ fn add_steps(phase: Phase, migration: &Migration, list: &mut Sequence<'_>) {
             list.add(Action::FixAfterApply, |all| all.fix_after_apply());
         }
         Phase::NlbServes => {
-            let has_failed = cluster
-                .readings
-                .aws
-                .error()
-                .or(cluster.readings.aws_gap)
-                .is_some();
+            let has_failed = cluster.readings.aws_failure().is_some();
             list.by_hand(
                 (has_failed && !migration.status(phase).is_due()).then_some(Task::ReadPhase(phase)),
             );

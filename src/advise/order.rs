@@ -254,7 +254,7 @@ impl List<'_> {
         self.push(
             is_edit,
             Action::EditSpec(spec_edits(needs)),
-            Some(self.commands.edit()),
+            self.commands.edit(),
         );
         if let Some(command) = self.commands.render() {
             self.one(

@@ -60,7 +60,7 @@ impl<'a> Sequence<'a> {
         let edits = Vec::from_iter(edits);
         if !edits.is_empty() {
             self.needs_render = true;
-            self.add(Action::EditSpec(edits), |all| Some(all.edit()));
+            self.add(Action::EditSpec(edits), |all| all.edit());
         }
     }
 

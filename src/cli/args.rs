@@ -253,14 +253,15 @@ Exit codes:
 }
 
 impl Command {
-    pub(super) fn is_for_a_fleet(&self) -> bool {
+    /// `None` for a command that makes no report of clusters.
+    pub(super) fn flags(&self) -> Option<&Flags> {
         match self {
             Self::Check { options, .. }
             | Self::Plan { options, .. }
             | Self::Fix { options, .. }
             | Self::Migrate(Migrate { options, .. })
-            | Self::Watch { options, .. } => options.all,
-            _ => false,
+            | Self::Watch { options, .. } => Some(options),
+            _ => None,
         }
     }
 

@@ -64,7 +64,7 @@ pub(super) struct Flags {
     region: Option<String>,
     /// Sign in to AWS with this profile
     #[arg(long, help_heading = SOURCES)]
-    profile: Option<String>,
+    pub(super) profile: Option<String>,
     /// Make no call to AWS, not even to a state store on S3
     #[arg(long, help_heading = SOURCES)]
     no_aws: bool,

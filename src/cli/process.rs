@@ -11,6 +11,7 @@ use crate::report::Report;
 use crate::report::text::ReportKind;
 use crate::support::error::Error;
 use crate::support::interrupt;
+use crate::support::words::inert;
 
 /// Runs the `kopsan` command with this process's arguments.
 pub fn main() -> ExitCode {
@@ -21,10 +22,14 @@ pub fn main() -> ExitCode {
     verbose::start(cli.verbose);
     let command = cli.command;
     raise_open_file_limit();
-    let terminal = Terminal::new(command.format(), command.filters_stdin());
+    let mut terminal = Terminal::new(command.format(), command.filters_stdin());
+    terminal.profile = command
+        .flags()
+        .and_then(|flags| flags.profile.as_deref())
+        .map(inert);
     let answers_with_report = command.answers_with_report();
     // One cluster has too little work for the cores to repay the start of their threads.
-    let mut runtime = if command.is_for_a_fleet() {
+    let mut runtime = if command.flags().is_some_and(|flags| flags.all) {
         tokio::runtime::Builder::new_multi_thread()
     } else {
         tokio::runtime::Builder::new_current_thread()

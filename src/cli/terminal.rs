@@ -21,6 +21,8 @@ use crate::support::words::inert;
 
 pub(super) struct Terminal {
     pub(super) format: Format,
+    /// `--profile`, for the metrics.
+    pub(super) profile: Option<String>,
     /// Where results go.
     results: Term,
     /// Not where a report for a program shares stderr: it must stay parsable.
@@ -37,6 +39,7 @@ impl Terminal {
         };
         Self {
             format,
+            profile: None,
             results,
             may_remark: format == Format::Text || !is_stdout_taken,
             spinner: Mutex::new(None),
@@ -53,7 +56,7 @@ impl Terminal {
             Format::Text => self.print(&text(report, kind, self.look()))?,
             Format::Json => self.json(report)?,
             Format::Junit => self.print(&junit(report))?,
-            Format::Prometheus => self.print(&prometheus(report))?,
+            Format::Prometheus => self.print(&prometheus(report, self.profile.as_deref()))?,
             Format::Markdown => self.print(&markdown(report, kind))?,
             Format::Github => {
                 self.print(&github(report))?;

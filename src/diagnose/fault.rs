@@ -74,6 +74,8 @@ pub(crate) enum Fault<'a> {
     ClosesPorts(&'a [u16]),
     /// The plan deletes these rules of the kept Classic load balancer's security group.
     ClosesClassic(&'a [&'a str]),
+    /// The plan deletes or replaces these volumes of etcd.
+    LosesVolumes(&'a [&'a str]),
     Leftovers(&'a [LoadBalancer]),
     /// Groups that list the same load balancer or target group.
     StillAttached(&'a [Dangling<'a>]),

@@ -5,7 +5,11 @@ use crate::resolve::NodeGroup;
 pub(crate) enum GroupFault<'a> {
     StaleControlPlane(Stage, &'a NodeGroup),
     StaleWorkers(Stage, Vec<&'a NodeGroup>),
+    /// IPv6-only workers get an IPv4 address of the NLB first.
+    Ipv4First,
     StalePrepare,
+    /// The plan would leave these groups with a hash that their node configuration does not have.
+    PlannedHash(Vec<&'a NodeGroup>),
     ConfigHash(Vec<&'a NodeGroup>),
 }
 

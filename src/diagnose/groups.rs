@@ -1,11 +1,11 @@
 //! Whether each instance group gets what it needs at its next boot.
 
-use super::{Diagnosis, Fault, Goal, GroupFault, Remark, Stage, error_unless};
+use super::{Diagnosis, Fault, Goal, GroupFault, Remark, Stage, Task, error_unless};
 use crate::model::FindingId::{
     NodeConfigMismatch, PrepareStale, RenderStale, WorkerBootstrapMissing,
 };
 use crate::model::Severity;
-use crate::resolve::{Addresses, Api, Cluster, ConfigHash, Coverage, NodeGroup};
+use crate::resolve::{Addresses, Api, Cluster, ConfigHash, Coverage, NodeGroup, WorkerState};
 
 pub(super) fn addresses<'a>(cluster: &'a Cluster<'a>, diagnosis: &mut Diagnosis<'a>) {
     let groups = &cluster.groups;
@@ -63,6 +63,30 @@ pub(super) fn addresses<'a>(cluster: &'a Cluster<'a>, diagnosis: &mut Diagnosis<
     }
 }
 
+/// Workers in a dual-stack subnet do reach that address, so their Nodes outrank the spec.
+pub(super) fn address_family<'a>(cluster: &'a Cluster<'a>, diagnosis: &mut Diagnosis<'a>) {
+    let has = |state| {
+        cluster
+            .workers
+            .iter()
+            .any(|workers| workers.count(state) > 0)
+    };
+    let severity = match cluster.groups.workers_start_with_ipv4 {
+        true if has(WorkerState::NotJoined) && cluster.plan.is_none() => Severity::Error,
+        true if cluster.groups.has_ipv6_only_subnet && !has(WorkerState::Ready) => {
+            Severity::Warning
+        }
+        _ => return,
+    };
+    diagnosis
+        .raise(
+            WorkerBootstrapMissing,
+            severity,
+            Fault::Groups(GroupFault::Ipv4First),
+        )
+        .ends_with(Task::ReachIpv4);
+}
+
 pub(super) fn prepared_files<'a>(cluster: &'a Cluster<'a>, diagnosis: &mut Diagnosis<'a>) {
     let groups = &cluster.groups;
     if groups.has_prepared_files && matches!(groups.coverage, Coverage::Stale | Coverage::Refused) {
@@ -75,7 +99,17 @@ pub(super) fn prepared_files<'a>(cluster: &'a Cluster<'a>, diagnosis: &mut Diagn
 pub(super) fn config_hashes<'a>(cluster: &'a Cluster<'a>, diagnosis: &mut Diagnosis<'a>) {
     let is_wrong =
         |group: &&NodeGroup| !matches!(group.config, ConfigHash::Unknown | ConfigHash::Matches);
-    let wrong: Vec<_> = cluster.groups.all.iter().filter(is_wrong).collect();
+    let wrong = cluster.groups.all.iter().filter(is_wrong);
+    let (planned, wrong): (Vec<_>, Vec<_>) =
+        wrong.partition(|group| group.config == ConfigHash::Planned);
+    if !planned.is_empty() {
+        diagnosis
+            .error(
+                NodeConfigMismatch,
+                Fault::Groups(GroupFault::PlannedHash(planned)),
+            )
+            .ends_with(Task::PlanWhole);
+    }
     if !wrong.is_empty() {
         diagnosis
             .warning(

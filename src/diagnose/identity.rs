@@ -59,12 +59,19 @@ pub(super) fn served_ca<'a>(cluster: &'a Cluster<'a>, diagnosis: &mut Diagnosis<
         if is_rotating && client.pin == Pin::Cluster {
             continue;
         }
+        // An export would bring the same CA again.
+        let otherwise = match client.has_every_ca {
+            true => Task::FindServer.into(),
+            false => Goal::Export,
+        };
         let goal = match (client.distrust_at_api, cluster.ca.servers) {
-            (_, Servers::Foreign) if cluster.ca.known.origin.is_authoritative() => {
+            (_, Servers::Foreign)
+                if cluster.ca.known.origin.is_authoritative() && !client.has_every_ca =>
+            {
                 Task::AlignSources.into()
             }
-            (Some(_), _) => Goal::Export,
-            (None, _) => Goal::RepairEntry(index, Box::new(Goal::Export)),
+            (Some(_), _) => otherwise,
+            (None, _) => Goal::RepairEntry(index, Box::new(otherwise)),
         };
         let finding = diagnosis.error(CaMismatch, Fault::UntrustedServer(client, why));
         match (

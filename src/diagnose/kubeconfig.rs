@@ -124,9 +124,12 @@ pub(super) fn before_first_apply(cluster: &Cluster<'_>, diagnosis: &mut Diagnosi
     if cluster.endpoint.api != Api::NotApplied || !cluster.served.chains.is_empty() {
         return;
     }
-    // A missing state file alone does not show that the cluster has yet to be made.
-    let is_certain =
-        cluster.endpoint.selection().is_some() || cluster.groups.coverage == Coverage::Prepared;
+    // A missing state file alone does not show that the cluster has yet to be made. With an entry
+    // that has no user, or no entry at all, it does.
+    let is_new = |client: &Client<'_>| client.sign_in == SignIn::NoCredentials;
+    let is_certain = cluster.endpoint.selection().is_some()
+        || cluster.groups.coverage == Coverage::Prepared
+        || cluster.clients.iter().all(is_new);
     for finding in &mut diagnosis.findings {
         let is_as_kops_writes = match finding.fault {
             Fault::NoEntry(_) | Fault::NoCredentials(_) => true,

@@ -4,7 +4,8 @@ use super::network::is_deleted;
 use super::{Diagnosis, Fault, Goal, MigrationFault, Task, error_unless};
 use crate::kops::{DnsMode, Selection};
 use crate::model::FindingId::{
-    LbAmbiguous, LbDrift, LbNotFound, LbWillChange, LbWillDetach, MigrationUnfinished,
+    EtcdWillBeLost, LbAmbiguous, LbDrift, LbNotFound, LbWillChange, LbWillDetach,
+    MigrationUnfinished,
 };
 use crate::model::Severity;
 use crate::resolve::{Api, Cluster, Coverage, PlannedChange};
@@ -91,6 +92,11 @@ pub(super) fn plan<'a>(cluster: &'a Cluster<'a>, diagnosis: &mut Diagnosis<'a>) 
         diagnosis
             .error(LbWillDetach, Fault::ClosesClassic(&plan.closing_rules))
             .ends_with(Task::KeepRules);
+    }
+    if !plan.lost_volumes.is_empty() {
+        diagnosis
+            .error(EtcdWillBeLost, Fault::LosesVolumes(&plan.lost_volumes))
+            .ends_with(Task::KeepVolumes);
     }
     let fault = Fault::Planned(plan.load_balancer);
     match plan.load_balancer {

@@ -47,6 +47,7 @@ const CHECKS: &[for<'a> fn(&'a Cluster<'a>, &mut Diagnosis<'a>)] = &[
     names::not_served,
     expiry::dates,
     groups::addresses,
+    groups::address_family,
     groups::prepared_files,
     groups::config_hashes,
     load_balancer::selection,

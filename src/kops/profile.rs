@@ -87,7 +87,8 @@ impl Profile {
 
     /// The rules of the kops and the spec that made `render`.
     pub(crate) fn rules_of(&self, render: &Render) -> Rules {
-        let spec = render.spec.as_ref().or(self.spec.as_ref());
+        // The user may have edited the spec since, so the last completed one stands in.
+        let spec = render.spec.as_ref().or(self.applied_spec.as_ref());
         let minor = match render.stated {
             Some(_) => render.minor().0,
             None => self

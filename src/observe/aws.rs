@@ -12,7 +12,7 @@ use crate::model::{
     LoadBalancerId, Via,
 };
 use crate::sources::terraform;
-use crate::support::error::Result;
+use crate::support::error::{Error, Result};
 
 #[derive(Debug)]
 pub(crate) struct Listing {
@@ -21,6 +21,8 @@ pub(crate) struct Listing {
     /// Those whose tags mention the cluster.
     pub(crate) load_balancers: Vec<LoadBalancer>,
     pub(crate) groups: Result<Vec<AutoScalingGroup>>,
+    /// Why the account, or an NLB's listeners, could not be read.
+    pub(crate) gaps: Vec<Error>,
     /// Target groups that the API's groups list, and that no longer exist.
     pub(crate) deleted_target_groups: Result<Vec<String>>,
     /// Every load balancer of the region, since a group may list one that is not the cluster's.
@@ -28,20 +30,22 @@ pub(crate) struct Listing {
 }
 
 impl Observer {
-    /// The AWS account. This runs while the state store is read.
-    pub(super) async fn account(
+    /// Asks what needs nothing from the state store, while that is read. AWS's answers are kept.
+    pub(super) async fn ask_aws_ahead(
         &self,
         name: &ClusterName,
         known: Option<&terraform::TerraformCluster>,
         region: Option<&str>,
-    ) -> Option<String> {
+    ) {
         let cloud = known.and_then(|known| known.other_cloud.as_ref());
-        if self.why_aws_is_skipped(cloud).is_some() {
-            return None;
+        if self.why_aws_is_skipped(cloud).is_none()
+            && let Ok(region) = self.region_or_default(region).await
+        {
+            let _ = tokio::join!(
+                self.aws.account(&region),
+                Box::pin(self.list_ahead(&region, name))
+            );
         }
-        let region = self.region_or_default(region).await.ok()?;
-        let account = self.aws.account(&region);
-        tokio::join!(account, Box::pin(self.ask_ahead(&region, name))).0
     }
 
     pub(super) async fn aws_records(
@@ -50,7 +54,6 @@ impl Observer {
         known: Option<&terraform::TerraformCluster>,
         spec: Option<&Spec>,
         region: Option<&str>,
-        account: Option<String>,
     ) -> Source<Listing> {
         let in_spec = spec.and_then(|spec| spec.other_cloud.as_deref());
         let cloud = known.and_then(|known| known.other_cloud.clone());
@@ -62,7 +65,10 @@ impl Observer {
         let spec_region = spec.and_then(|spec| spec.region.clone());
         let mut listing = self.listing(name, region, spec_region).await;
         if let Ok(listing) = &mut listing {
-            listing.account = account;
+            match self.aws.account(&listing.region).await {
+                Ok(account) => listing.account = account,
+                Err(error) => listing.gaps.push(error),
+            }
             listing.deleted_target_groups = self.deleted_target_groups(listing).await;
         }
         Source::of(listing, self.is_aws_named())
@@ -85,8 +91,7 @@ impl Observer {
         Box::pin(self.aws.deleted_target_groups(&listing.region, arns)).await
     }
 
-    /// AWS's answers are kept, so asking here lets them overlap with the store's reads.
-    async fn ask_ahead(&self, region: &str, cluster: &ClusterName) {
+    async fn list_ahead(&self, region: &str, cluster: &ClusterName) {
         let (all, _) = tokio::join!(
             self.aws.load_balancers(region),
             self.aws.autoscaling_groups(region)
@@ -194,19 +199,23 @@ impl Observer {
         let with_listeners = |balancer: &LoadBalancer| {
             let (mut balancer, region) = (balancer.clone(), &region);
             async move {
-                if let LoadBalancerId::Arn(arn) = &balancer.id
-                    && kops::api_cluster_of(&balancer.tags).is_some()
-                {
-                    // Without that permission, Terraform's or the spec's listeners stand in.
-                    let listeners = self.aws.listeners(region, arn).await;
-                    balancer.listeners = listeners.unwrap_or_default();
-                }
-                balancer
+                let listeners = match &balancer.id {
+                    LoadBalancerId::Arn(arn) if kops::api_cluster_of(&balancer.tags).is_some() => {
+                        Some(self.aws.listeners(region, arn).await)
+                    }
+                    _ => None,
+                };
+                // Where that fails, Terraform's or the spec's listeners stand in.
+                let gap = listeners.and_then(|read| read.map(|all| balancer.listeners = all).err());
+                (balancer, gap)
             }
         };
         let own = all.iter().filter(|one| kops::mentions(&one.tags, cluster));
+        let (load_balancers, gaps): (_, Vec<_>) =
+            join_all(own.map(with_listeners)).await.into_iter().unzip();
         Ok(Listing {
-            load_balancers: join_all(own.map(with_listeners)).await,
+            load_balancers,
+            gaps: gaps.into_iter().flatten().collect(),
             groups: groups.map(|groups| groups.iter().filter(is_own).cloned().collect()),
             deleted_target_groups: Ok(Vec::new()),
             in_region: Arc::clone(&all),

@@ -69,11 +69,11 @@ impl Observer {
         };
         let (in_store, in_region) = tokio::join!(in_store, in_region);
         let mut unlisted = Vec::new();
-        for (source, found, is_named) in [
-            (SourceName::Store, in_store, self.options.state.is_some()),
-            (SourceName::Aws, in_region, self.is_aws_named()),
+        for (source, found) in [
+            (SourceName::Store, self.of_store(in_store)),
+            (SourceName::Aws, Source::of(in_region, self.is_aws_named())),
         ] {
-            match Source::of(found, is_named) {
+            match found {
                 Source::Read(found) => names.extend(found),
                 Source::Skipped(_) => {}
                 Source::Unreadable(error) => unlisted.push((source, error)),

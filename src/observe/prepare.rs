@@ -37,6 +37,19 @@ pub(crate) fn read(root: &Path, name: Option<&ClusterName>) -> Result<Observatio
     let input = Input::file(root);
     let read = terraform::read(&input).or_else(|_| terraform::read_without_state(root));
     let mut all = read?.clusters;
+    let is_meant = |one: &TerraformCluster| name.is_none_or(|name| one.name == *name);
+    let of_provider = all.iter().find(|one| one.is_kops_provider && is_meant(one));
+    if let Some(cluster) =
+        of_provider.filter(|_| !all.iter().any(|one| one.output.is_some() && is_meant(one)))
+    {
+        let cause = format!(
+            "{} is a kops_cluster of terraform-provider-kops, so there is nothing to prepare",
+            cluster.name
+        );
+        let remedy = "The provider makes the load balancer before the nodes, which therefore get its address. \
+            Use `kopsan check` and `kopsan fix` as they are, and leave the cluster's changes to the provider.";
+        return Err(Error::new(&input, cause, remedy));
+    }
     all.retain(|one| one.output.is_some());
     let names = list(all.iter().map(|one| &one.name));
     let named = |name: &ClusterName| all.iter().position(|one| one.name == *name);

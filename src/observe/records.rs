@@ -85,12 +85,12 @@ impl Observer {
         let known = terraform.read();
         let region = self.options.region.as_deref();
         let region = region.or(known.and_then(|known| known.region.as_deref()));
-        let account = self.account(&name, known, region);
-        let (store, account) = tokio::join!(self.store(&name, known, region), account);
+        let ahead = self.ask_aws_ahead(&name, known, region);
+        let (store, ()) = tokio::join!(self.store(&name, known, region), ahead);
 
         let spec = store.read().and_then(|view| view.spec.as_ref());
         let spec = spec.or(known.and_then(|known| known.rendered.spec.as_ref()));
-        let aws = self.aws_records(&name, known, spec, region, account).await;
+        let aws = self.aws_records(&name, known, spec, region).await;
         Records {
             given_cas: self.inputs.given_cas.clone(),
             name,

@@ -4,7 +4,7 @@ use super::{Observer, Purpose, Source};
 use crate::model::{ClusterName, Location, Repair};
 use crate::sources::store::{Extras, Store, StoreContents, configured};
 use crate::sources::terraform;
-use crate::support::error::{Error, ErrorKind};
+use crate::support::error::{Error, ErrorKind, Result};
 
 impl Observer {
     pub(super) fn store_location(
@@ -32,6 +32,17 @@ impl Observer {
         }
     }
 
+    /// Whoever has set a store wants it read, so the want of AWS credentials is then a failure.
+    pub(super) fn of_store<T>(&self, result: Result<T>) -> Source<T> {
+        let is_named = self.options.state.is_some();
+        match result {
+            Err(error) if !is_named && configured().is_ok_and(|set| set.is_some()) => {
+                Source::Unreadable(error)
+            }
+            result => Source::of(result, is_named),
+        }
+    }
+
     pub(super) async fn store(
         &self,
         name: &ClusterName,
@@ -52,9 +63,8 @@ impl Observer {
             let store = Store::open(location, self.aws(), region).await?;
             StoreContents::read(&store, name, extras, self.aws(), region).await
         };
-        let is_named = self.options.state.is_some();
         match Box::pin(read).await.transpose() {
-            Some(result) => Source::of(result, is_named),
+            Some(result) => self.of_store(result),
             None => {
                 let remedy = "Name the store's top folder, which has a folder for each cluster.";
                 let absent = Error::new(
@@ -67,7 +77,7 @@ impl Observer {
                 if self.options.all {
                     return Source::Skipped(absent.to_string());
                 }
-                Source::of(Err(absent), is_named)
+                self.of_store(Err(absent))
             }
         }
     }

@@ -94,7 +94,15 @@ fn summary(cluster: &Cluster<'_>, action: &Action) -> String {
         Action::ByHand(task) => return by_hand(cluster, task),
         Action::EditSpec(edits) => {
             let edits: Vec<_> = edits.iter().map(|edit| spec_edit(cluster, edit)).collect();
-            return format!("In the cluster spec, {}", edits.join(", and "));
+            let place = match cluster
+                .workspace
+                .read()
+                .is_some_and(|read| read.is_kops_provider)
+            {
+                true => "the kops_cluster resource, under the provider's names for these fields",
+                false => "the cluster spec",
+            };
+            return format!("In {place}, {}", edits.join(", and "));
         }
         Action::Roll(one) => return roll(cluster, one),
         Action::Prepare(Some(ClassicStage::Keep)) => {

@@ -24,7 +24,8 @@ pub(crate) fn checked(
     let error = cluster
         .why_not_told()
         .or_else(|| nothing_to_judge(cluster, diagnosis))
-        .or_else(|| migration::not_told(cluster));
+        .or_else(|| migration::not_told(cluster))
+        .or_else(|| no_server(cluster, diagnosis));
     let all = Advice::of(cluster, diagnosis, more, refusals);
     let permanent = all.next_steps().filter(|step| step.is_permanent());
     let permanent = advice::worded(cluster, permanent);
@@ -53,7 +54,10 @@ pub(crate) fn checked(
         brief_steps: advice::worded(cluster, all.in_brief(cluster, None).iter()),
         error: error.map(|error| inert(&error.to_string())),
         login: login.map(|error| inert(&error.remedy)),
-        unread: readings.unread().map(|(name, _)| name).collect(),
+        unread: readings
+            .unread()
+            .map(|(name, error)| (name, error.call.clone()))
+            .collect(),
         workers_are_unchecked: diagnosis.notes.iter().any(Remark::leaves_workers_unchecked),
         unconfirmed: cluster
             .unconfirmed()
@@ -193,6 +197,17 @@ fn nothing_to_judge(cluster: &resolve::Cluster<'_>, diagnosis: &Diagnosis<'_>) -
         ),
         "Pass Terraform's state, --endpoint or --kubeconfig.",
     ))
+}
+
+fn no_server(cluster: &resolve::Cluster<'_>, diagnosis: &Diagnosis<'_>) -> Option<Error> {
+    let has_error = (diagnosis.findings.iter()).any(|one| one.severity == Severity::Error);
+    (cluster.owes_a_look_at_a_server() && !has_error).then(|| {
+        Error::new(
+            cluster.name(),
+            "kopsan could not tell whether the API works, because it found no address to connect to",
+            "Log in to AWS, or pass --pull-state, --endpoint or --kubeconfig. To judge the files alone, pass --offline.",
+        )
+    })
 }
 
 fn certificates(cluster: &resolve::Cluster<'_>) -> Vec<Certificate> {

@@ -192,6 +192,10 @@ pub(super) fn message(cluster: &Cluster<'_>, fault: &Fault<'_>) -> String {
             "the plan deletes {}, so the Classic load balancer will pass nothing on while it still has clients",
             list(*rules)
         ),
+        Fault::LosesVolumes(volumes) => format!(
+            "the plan deletes or replaces {}, and etcd's data with that; without a majority of its members the API stops, and without any the cluster is empty",
+            list(*volumes)
+        ),
         Fault::Leftovers(all) => format!(
             "the API has moved from {}, which Terraform does not manage and kops does not prune with --target=terraform",
             list(all.iter().map(|one| match one.class {

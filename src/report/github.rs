@@ -67,7 +67,7 @@ pub(crate) fn github(report: &Report) -> String {
                 && cluster
                     .unread
                     .iter()
-                    .any(|name| unread::key(*name) == source.name)
+                    .any(|(name, _)| unread::key(*name) == source.name)
             {
                 add("warning", &format!("{} not read", source.name), error);
             }

@@ -11,6 +11,13 @@ pub(super) fn message(cluster: &Cluster<'_>, fault: &GroupFault<'_>) -> String {
     match fault {
         GroupFault::StaleControlPlane(stage, group) => stale_control_plane(cluster, *stage, group),
         GroupFault::StaleWorkers(stage, groups) => stale_workers(cluster, *stage, groups),
+        GroupFault::Ipv4First => "the cluster is IPv6-only, and its workers are given the NLB's IPv4 address first; \
+            before kops 1.37 nodeup keeps trying that one, so a worker in a subnet without IPv4 cannot join".to_owned(),
+        GroupFault::PlannedHash(groups) => format!(
+            "after this plan the stored node configuration of {} would not match the hash in the user data, so a \
+             new node could not boot: it changes only one of the two, as -target can",
+            names(groups)
+        ),
         GroupFault::StalePrepare => stale_files(cluster),
         GroupFault::ConfigHash(groups) => config_hash(groups),
     }

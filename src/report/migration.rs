@@ -9,7 +9,7 @@ use crate::advise::Advice;
 use crate::diagnose::{Diagnosis, MigrationFault};
 use crate::model::{ClassicStage, Pause, Phase};
 use crate::plan::stage::StageRefusal;
-use crate::resolve::{self, Cluster, Evidence, Status, Templates};
+use crate::resolve::{self, Cluster, Count, Evidence, Status};
 use crate::support::error::Error;
 use crate::support::words::inert;
 
@@ -169,8 +169,8 @@ pub(super) fn table(
         .traffic
         .as_ref()
         .map(|one| traffic::report(cluster, one));
-    let old = |role: Templates| {
-        role.old().map(|old| OldNodes {
+    let old = |count: Option<Count>| {
+        count.map(|old| OldNodes {
             old: old.some,
             total: old.of,
         })
@@ -224,8 +224,8 @@ pub(super) fn table(
             cluster,
             advice.lead(cluster, migration, diagnosis).steps.iter(),
         ),
-        workers: old(cluster.instances.workers),
-        control_plane: old(cluster.instances.control_plane),
+        workers: old(migration.workers),
+        control_plane: old(cluster.instances.control_plane.old()),
         traffic,
         is_underway: migration.is_underway,
         must_not_stop: migration.must_not_stop(),

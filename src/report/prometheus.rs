@@ -4,14 +4,22 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::{Report, SourceStatus, unread};
 
-pub(crate) fn prometheus(report: &Report) -> String {
+/// `profile` is `--profile`, which tells whose run it is even where the login has failed.
+pub(crate) fn prometheus(report: &Report, profile: Option<&str>) -> String {
     let (mut success, mut findings, mut expiry) = (Vec::new(), BTreeSet::new(), BTreeMap::new());
     let (mut phases, mut oldest) = (Vec::new(), Vec::new());
     // The account keeps apart the series of runs that see the same cluster name.
-    let labels_of = |name: &str, account: Option<&String>| match account.or(report.account.as_ref())
-    {
-        Some(account) => format!("cluster={},account={}", label(name), label(account)),
-        None => format!("cluster={}", label(name)),
+    let labels_of = |name: &str, account: Option<&String>| {
+        let account = account.or(report.account.as_ref()).map(String::as_str);
+        let all = [
+            ("cluster", Some(name)),
+            ("account", account),
+            ("profile", profile),
+        ];
+        let pairs = all
+            .into_iter()
+            .filter_map(|(key, value)| Some(format!("{key}={}", label(value?))));
+        Vec::from_iter(pairs).join(",")
     };
     let of_source = |labels: &str, name: &str| format!("{labels},source={}", label(name));
     let of_run = labels_of("", None);

@@ -93,11 +93,8 @@ pub(super) fn notes(cluster: &Cluster<'_>, of_checks: &[Remark]) -> Vec<Note> {
     if of_checks.contains(&Remark::PlanDeliversAddresses) {
         notes.push("This plan gives the nodes the addresses that they lack today.".to_owned());
     }
-    if let (true, Some(error)) = (
-        of_checks.contains(&Remark::GroupsUnread),
-        cluster.instances.failure,
-    ) {
-        notes.push(format!("Which nodes still need replacing is not known, because the Auto Scaling groups were not read: {error}"));
+    if of_checks.contains(&Remark::GroupsUnread) {
+        notes.push("Which nodes still need replacing is not known, because the Auto Scaling groups were not read.".to_owned());
     }
     if of_checks.contains(&Remark::WorkersOutdated) {
         notes.push("Some workers run an earlier launch template version, so they may lack the API's addresses.".to_owned());
@@ -105,11 +102,14 @@ pub(super) fn notes(cluster: &Cluster<'_>, of_checks: &[Remark]) -> Vec<Note> {
     if of_checks.contains(&Remark::WarmPoolUnread) {
         notes.push("The instances of a warm pool were not read, which takes autoscaling:DescribeWarmPool. A rolling update replaces them too.".to_owned());
     }
-    if let Some(error) = cluster.readings.aws_gap {
-        notes.push(format!(
-            "Some checks of the load balancer did not run. {error}"
-        ));
-    }
+    let readings = &cluster.readings;
+    let gaps = readings
+        .aws_gaps
+        .iter()
+        .copied()
+        .chain(readings.api.error())
+        .chain(readings.api_gap);
+    notes.extend(gaps.map(|error| format!("Some checks did not run. {error}")));
     if of_checks.contains(&Remark::WorkersUnchecked) {
         notes.push(match &cluster.profile.other_cloud {
             Some(cloud) if cluster.endpoint.address().is_none() => format!(

@@ -23,6 +23,19 @@ pub(super) fn by_hand(cluster: &Cluster<'_>, task: &Task) -> String {
             "Do not apply. Attach the load balancer in one place only: in the autoscaling group as \
              kops renders it, or by aws_autoscaling_attachment with ignore_changes on the group"
         }
+        Task::KeepVolumes => {
+            "Do not apply. Take back the change that the plan marks as forcing the replacement, such as \
+             encryptedVolume, kmsKeyID or a member's zone or name. If you are removing that member or will restore \
+             etcd from a backup, pass --allow etcd-will-be-lost"
+        }
+        Task::PlanWhole => {
+            "Do not apply. Plan again without -target, or target both the group's launch template and its \
+             nodeupconfig object. If the plan had no -target, render again: a file that kops rendered was changed"
+        }
+        Task::ReachIpv4 => {
+            "Upgrade to kops 1.37, which gives such workers only IPv6 addresses, or move their instance groups \
+             to dual-stack subnets. Then render, prepare and apply, and replace the workers"
+        }
         Task::ChooseLoadBalancer => {
             "Delete the load balancer that is left over, or name the right one with --endpoint; \
              kopsan does not guess"
@@ -113,6 +126,11 @@ pub(super) fn by_hand(cluster: &Cluster<'_>, task: &Task) -> String {
         Task::RemoveStrayServer => {
             "Find the instance behind the load balancer that has the other CA, and replace it or \
              take it off the load balancer"
+        }
+        Task::FindServer => {
+            "The kubeconfig has this cluster's CA, so it is the server that is wrong. Check that the address \
+             is this cluster's, and that --profile, --region, --state and --terraform are. If they are, find out which \
+             instance answers there, and where its certificate came from"
         }
         Task::ConnectFromVpc => "Connect from inside the VPC, or through a VPN or a jump host",
         Task::ConnectFromAllowedRange => {

@@ -78,9 +78,9 @@ pub struct Cluster {
     pub(crate) overview: Overview,
     #[serde(skip)]
     pub(crate) notes_in_parts: Vec<Note>,
-    /// The sources that were tried and could not be read.
+    /// The sources that were tried and could not be read, each with the call that failed.
     #[serde(skip)]
-    pub(crate) unread: Vec<SourceName>,
+    pub(crate) unread: Vec<(SourceName, Option<Box<str>>)>,
     /// Nothing that was read shows whether the workers can find the control plane.
     #[serde(skip)]
     pub(crate) workers_are_unchecked: bool,
@@ -191,7 +191,7 @@ pub struct Migration {
     pub phases: Vec<PhaseReport>,
     /// What `migrate` prints: the step to take now, after any that kopsan cannot see to be done.
     pub now: Vec<NextStep>,
-    /// How many workers run an earlier launch template version. Null where AWS did not tell.
+    /// How many workers run an earlier launch template version, or are in no group and older than the NLB. Null where AWS did not tell.
     pub workers: Option<OldNodes>,
     /// The same for the nodes that run an API server.
     pub control_plane: Option<OldNodes>,

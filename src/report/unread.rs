@@ -1,11 +1,11 @@
 //! Says what was tried and could not be read, so that a run without it never looks healthy.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::types::{Cluster, Report, SourceStatus};
 use crate::observe::SourceName;
 use crate::support::error::Error;
-use crate::support::words::inert;
+use crate::support::words::{inert, list};
 
 impl Report {
     pub(crate) fn with_unlisted(mut self, unlisted: &[(SourceName, Error)]) -> Self {
@@ -25,7 +25,7 @@ impl Report {
         let error = inert(&errors.join(" "));
         for cluster in &mut self.clusters {
             cluster.error.get_or_insert_with(|| error.clone());
-            cluster.unread.push(SourceName::Kubeconfig);
+            cluster.unread.push((SourceName::Kubeconfig, None));
             let is_kubeconfig = |name: &str| name == key(SourceName::Kubeconfig);
             for source in cluster
                 .sources
@@ -53,9 +53,14 @@ pub(super) fn key(name: SourceName) -> &'static str {
 
 /// The sentence that ends the report of these clusters, if anything could not be read.
 pub(super) fn sentence(clusters: &[Cluster], unlisted: &[SourceName]) -> Option<String> {
-    let unread = clusters.iter().flat_map(|cluster| &cluster.unread);
-    let unread: BTreeSet<_> = unread.chain(unlisted).collect();
-    let words = |name: &&SourceName| match name {
+    let mut unread = BTreeMap::<_, BTreeSet<_>>::new();
+    for (name, call) in clusters.iter().flat_map(|cluster| &cluster.unread) {
+        unread.entry(*name).or_default().extend(call);
+    }
+    for name in unlisted {
+        unread.entry(*name).or_default();
+    }
+    let words = |name: SourceName| match name {
         SourceName::Terraform => "Terraform",
         SourceName::Aws => "AWS",
         SourceName::Store => "the state store",
@@ -67,7 +72,15 @@ pub(super) fn sentence(clusters: &[Cluster], unlisted: &[SourceName]) -> Option<
     } else {
         "clusters may be missing"
     };
-    let names = unread.iter().map(words).collect::<Vec<_>>().join(" and ");
+    let with_calls = |(name, calls): (&SourceName, &BTreeSet<_>)| match calls.is_empty() {
+        true => words(*name).to_owned(),
+        false => format!("{} ({})", words(*name), list(calls)),
+    };
+    let names = unread
+        .iter()
+        .map(with_calls)
+        .collect::<Vec<_>>()
+        .join(" and ");
     (!unread.is_empty()).then(|| format!("kopsan could not read {names}, so {effect}."))
 }
 

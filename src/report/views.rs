@@ -24,12 +24,7 @@ pub(super) fn views(cluster: &Cluster<'_>) -> Vec<View> {
             "terraform",
             if_read(&cluster.workspace, |read| terraform(cluster, read)),
         ),
-        (
-            "aws",
-            if_read(&readings.aws, |_| {
-                selected(cluster, cluster.endpoint.in_aws.as_ref())
-            }),
-        ),
+        ("aws", if_read(&readings.aws, |_| aws(cluster))),
         ("store", if_read(&readings.store, |_| store(cluster))),
         ("server", server(cluster)),
         (
@@ -82,6 +77,18 @@ fn selected(cluster: &Cluster<'_>, selection: Option<&Selection>) -> Row {
         },
         Some(Selection::Several(all)) => unknown(count(all.len(), "API load balancer")),
         Some(Selection::None(_)) | None => unknown("no API load balancer"),
+    }
+}
+
+fn aws(cluster: &Cluster<'_>) -> Row {
+    const PARTLY: &str = "; the rest could not be read";
+    let row = selected(cluster, cluster.endpoint.in_aws.as_ref());
+    match cluster.readings.aws_gaps.is_empty() {
+        true => row,
+        false => Row {
+            brief: row.brief.map(|brief| brief + PARTLY),
+            ..unknown(row.detail + PARTLY)
+        },
     }
 }
 
@@ -148,7 +155,7 @@ fn server(cluster: &Cluster<'_>) -> Row {
     if let Some(reason) = readings.why_not_probed {
         return unknown(format!("skipped: {reason}"));
     }
-    if served.chains.is_empty() {
+    if served.chains.is_empty() && cluster.ca.servers != Servers::Foreign {
         return unknown(
             match readings
                 .probes

@@ -1,5 +1,6 @@
 //! Each certificate that a connection depends on, and where the moment lies in its life.
 
+use super::chains::is_foreign;
 use super::{Client, ClusterCa, Context, Served};
 use crate::pki::{Certificate, Chain, Validity};
 
@@ -48,6 +49,9 @@ pub(super) fn of(
     for client in clients {
         for chain in client.chains() {
             let is_api = chain.leaf.names_an_api_server(Some(&internal_name));
+            if is_api && is_foreign(chain, &ca.roots, context) {
+                continue;
+            }
             add(
                 if is_api {
                     Owner::ApiServer

@@ -47,6 +47,18 @@ pub(super) fn without_strays<'a>(
     chains
 }
 
+/// Whether no CA of this cluster signed it. Such a certificate says nothing about the cluster.
+/// `roots` are the CAs that it is expected to verify against.
+pub(super) fn is_foreign(chain: &Chain, roots: &[Certificate], context: &Context<'_, '_>) -> bool {
+    let (known, now) = (context.cas, context.now);
+    let is_from =
+        |cas: &[Certificate]| chain.path_to(cas, now).is_ok() || chain.defect(cas, now).is_some();
+    !roots.is_empty()
+        && ![roots, &known.trusted, &known.distrusted]
+            .into_iter()
+            .any(is_from)
+}
+
 pub(super) fn stored<'a>(context: &Context<'a, '_>) -> Option<&'a Certificate> {
     if !context.profile.stores_certificate {
         return None;

@@ -37,6 +37,8 @@ pub(crate) struct Client<'a> {
     /// The load balancer answers with its own (ACM) certificate there.
     pub(crate) ends_at_load_balancer: bool,
     pub(crate) pin: Pin,
+    /// The cluster's CAs are on record, and it has them all.
+    pub(crate) has_every_ca: bool,
     pub(crate) handshake: Handshake,
     /// Why it trusts none of the API servers at its own address.
     pub(crate) distrust: Option<Distrust>,
@@ -156,6 +158,9 @@ impl<'a> Client<'a> {
             destination,
             ends_at_load_balancer,
             pin,
+            has_every_ca: !context.cas.trusted.is_empty()
+                && (context.cas.trusted.iter())
+                    .all(|ca| entry.cas.iter().any(|own| own.is_same_authority(ca))),
             handshake: match (accepted, seen.chains().len()) {
                 (_, 0) => Handshake::NotSeen,
                 (0, _) => Handshake::Rejected,
@@ -251,7 +256,15 @@ impl<'a> Client<'a> {
         }
         let chains = self.chains().iter().collect();
         let chains = super::chains::without_strays(chains, self.roots(), context.now);
-        let leaves = chains.iter().map(|chain| &chain.leaf);
+        let is_own = |chain: &&&Chain| {
+            let roots = if self.pin == Pin::AnotherCluster {
+                &context.cas.trusted
+            } else {
+                &self.entry.cas
+            };
+            !super::chains::is_foreign(chain, roots, context)
+        };
+        let leaves = chains.iter().filter(is_own).map(|chain| &chain.leaf);
         let leaves: Vec<_> = leaves.chain(self.assumed_leaf(context)).collect();
         let mut needed = Vec::from_iter(self.entry.verified_name());
         if context.seen.options.no_tls_server_name {

@@ -39,6 +39,10 @@ pub(crate) struct NodeGroups {
     pub(crate) is_planned: bool,
     /// Workers need the API's addresses, and nothing that was read shows whether they got them.
     pub(crate) workers_are_unchecked: bool,
+    /// Some subnet has no IPv4 range.
+    pub(crate) has_ipv6_only_subnet: bool,
+    /// The cluster is IPv6-only, and its workers try an IPv4 address of the NLB first.
+    pub(crate) workers_start_with_ipv4: bool,
     /// Running workers may be from before the fault, and so may have pods to drain.
     pub(crate) workers_may_serve: bool,
 }
@@ -78,6 +82,8 @@ pub(crate) enum ConfigHash {
     HalfApplied,
     /// They differ in kops's output too.
     RenderDamaged,
+    /// They would differ after the plan, which changes one of them.
+    Planned,
 }
 
 /// What `kopsan prepare` does, or would do, for this cluster.
@@ -289,6 +295,9 @@ impl NodeGroups {
                     .iter()
                     .filter(|group| group.role == Role::Node)
                     .all(is_unknown),
+            has_ipv6_only_subnet: (profile.applied_spec.iter())
+                .any(|spec| spec.has_ipv6_only_subnet),
+            workers_start_with_ipv4: workers_start_with_ipv4(context),
             workers_may_serve: workers_may_serve(context, clients, served, &all),
             all,
         }
@@ -478,18 +487,46 @@ fn config_hash(context: &Context<'_, '_>, like: &Group) -> ConfigHash {
     let hash = |group: &Option<Group>| Some(group.as_ref()?.config.as_ref()?.hash.clone());
     let (rendered, in_state) = (find(records.rendered()), find(records.in_state()));
     let stored = hash(&find(records.in_store())).or(hash(&in_state));
-    let (Some(stored), Some(wanted)) = (stored, demanded(&in_state)) else {
-        return ConfigHash::Unknown;
-    };
     let is_damaged = hash(&rendered)
         .zip(demanded(&rendered))
         .is_some_and(|(has, wants)| has != wants);
+    let is_changed =
+        (hash(&rendered), demanded(&rendered)) != (hash(&in_state), demanded(&in_state));
+    if records.plan().is_some() && is_damaged && is_changed {
+        return ConfigHash::Planned;
+    }
+    let (Some(stored), Some(wanted)) = (stored, demanded(&in_state)) else {
+        return ConfigHash::Unknown;
+    };
     match in_state.and_then(|group| group.config) {
         _ if stored == wanted => ConfigHash::Matches,
         _ if is_damaged => ConfigHash::RenderDamaged,
         Some(config) if config.hash == wanted => ConfigHash::Edited(config.resource),
         _ => ConfigHash::HalfApplied,
     }
+}
+
+/// The newest render decides. Where that has no address yet, it will get them in kops's order.
+fn workers_start_with_ipv4(context: &Context<'_, '_>) -> bool {
+    let (profile, newest) = (context.profile, context.seen.records.renders().next());
+    let rules = newest.map_or(profile.applied_rules(), |render| profile.rules_of(render));
+    let workers = context
+        .seen
+        .records
+        .renders()
+        .flat_map(|render| &render.groups);
+    let workers = workers.filter(|group| group.role == Role::Node);
+    let mut firsts = workers.filter_map(|group| group.boot.as_ref()?.api_addresses.first());
+    profile.other_cloud.is_none()
+        && profile
+            .applied_spec
+            .as_ref()
+            .is_some_and(|spec| spec.is_ipv6_only)
+        && rules.workers_need_addresses
+        && !rules.ipv6_only_drops_ipv4
+        && firsts
+            .next()
+            .is_none_or(|first| matches!(first, San::Ip(ip) if ip.is_ipv4()))
 }
 
 /// On day one no worker has ever joined. Any trace of a load balancer that kops once saw means

@@ -283,6 +283,15 @@ impl<'a> Cluster<'a> {
             .or_else(|| self.why_nlb_is_unseen())
     }
 
+    /// `--strict` and `--wait` ask whether the cluster works, and no server was looked at.
+    pub(crate) fn owes_a_look_at_a_server(&self) -> bool {
+        let options = self.options;
+        (options.strict || options.waits)
+            && !options.offline
+            && self.plan.is_none()
+            && self.readings.probes.is_empty()
+    }
+
     /// Why a wait for a migration's NLB cannot tell whether that serves.
     pub(crate) fn why_nlb_is_unseen(&self) -> Option<Error> {
         let (options, readings) = (self.options, &self.readings);
@@ -295,7 +304,7 @@ impl<'a> Cluster<'a> {
             "kopsan could not tell whether the NLB serves, because AWS was not read",
             "Log in to AWS, and pass neither --no-aws nor --endpoint.",
         );
-        let failure = readings.aws.error().or(readings.aws_gap).cloned();
+        let failure = readings.aws_failure().cloned();
         failure
             .filter(|_| is_awaited || options.awaits_nlb)
             .or(is_awaited.then_some(skipped))

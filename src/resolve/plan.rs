@@ -18,6 +18,8 @@ pub(crate) struct PlanEffect<'a> {
     pub(crate) closed_ports: Vec<u16>,
     /// The rules without which the kept Classic load balancer passes nothing on.
     pub(crate) closing_rules: Vec<&'a str>,
+    /// etcd's volumes that it deletes or replaces, unless it destroys the whole cluster.
+    pub(crate) lost_volumes: Vec<&'a str>,
     /// The stage of a migration that it goes on to, or else the one that it goes back to.
     pub(crate) stage: Option<ClassicStage>,
     pub(crate) goes_back_to: Option<ClassicStage>,
@@ -54,6 +56,7 @@ impl<'a> PlanEffect<'a> {
             load_balancer,
             closed_ports: closed_ports(plan).into_iter().filter(is_needed).collect(),
             closing_rules: closing_rules(plan),
+            lost_volumes: lost_volumes(plan),
             stage,
             goes_back_to: way_back_of(plan).filter(|_| stage.is_none()),
         }
@@ -185,6 +188,17 @@ fn detaches<'a>(plan: &'a TerraformPlan, cluster: &ClusterName) -> Vec<&'a str> 
         .map(|one| &one.address)
         .chain(attachments.map(|one| &one.address));
     addresses.map(String::as_str).collect()
+}
+
+fn lost_volumes(plan: &TerraformPlan) -> Vec<&str> {
+    let groups = plan.groups.iter().map(|one| one.after.is_none());
+    let ends: Vec<_> = groups
+        .chain(plan.balancers.iter().map(|one| one.after.is_none()))
+        .collect();
+    let destroys_all = !ends.is_empty() && !ends.contains(&false);
+    let volumes = plan.etcd_volumes.iter().filter(|_| !destroys_all);
+    let lost = volumes.filter(|one| one.before.is_some() && one.kept().is_none());
+    lost.map(|one| one.address.as_str()).collect()
 }
 
 fn closed_ports(plan: &TerraformPlan) -> BTreeSet<u16> {

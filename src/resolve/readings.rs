@@ -13,8 +13,8 @@ pub(crate) struct Readings<'a> {
     /// The files that describe the cluster.
     pub(crate) terraform: Source<String>,
     pub(crate) aws: Source<AwsScope<'a>>,
-    /// A call that failed although the load balancers could be listed.
-    pub(crate) aws_gap: Option<&'a Error>,
+    /// The calls that failed although the load balancers could be listed.
+    pub(crate) aws_gaps: Vec<&'a Error>,
     pub(crate) store: Source<&'a Location>,
     /// Where the entries came from.
     pub(crate) kubeconfig: &'a Source<String>,
@@ -73,11 +73,7 @@ impl<'a> Readings<'a> {
                     account: listing.account.as_deref(),
                 })
             }),
-            aws_gap: seen
-                .targets
-                .as_ref()
-                .and_then(|targets| targets.as_ref().err())
-                .or_else(|| records.aws.read()?.deleted_target_groups.as_ref().err()),
+            aws_gaps: aws_gaps(seen),
             store: records.store.and_then(|view| Source::Read(&view.location)),
             kubeconfig: &seen.kubeconfig,
             probes,
@@ -92,15 +88,26 @@ impl<'a> Readings<'a> {
 
     /// Each source that was tried and could not be read, or not all of it.
     pub(crate) fn unread(&self) -> impl Iterator<Item = (SourceName, &Error)> {
-        [
-            (SourceName::Terraform, self.terraform.error()),
-            (SourceName::Aws, self.aws.error().or(self.aws_gap)),
+        let of_aws = self
+            .aws
+            .error()
+            .into_iter()
+            .chain(self.aws_gaps.iter().copied());
+        let others = [
             (SourceName::Store, self.store.error()),
             (SourceName::Kubeconfig, self.kubeconfig.error()),
             (SourceName::Api, self.api.error().or(self.api_gap)),
-        ]
-        .into_iter()
-        .filter_map(|(name, error)| Some((name, error?)))
+        ];
+        [(SourceName::Terraform, self.terraform.error())]
+            .into_iter()
+            .chain(of_aws.map(|error| (SourceName::Aws, Some(error))))
+            .chain(others)
+            .filter_map(|(name, error)| Some((name, error?)))
+    }
+
+    /// The first call to AWS that failed.
+    pub(crate) fn aws_failure(&self) -> Option<&Error> {
+        self.aws.error().or(self.aws_gaps.first().copied())
     }
 
     /// Why kopsan could not tell. Unlike `failure`, it need not stand in the way of a repair.
@@ -152,4 +159,22 @@ fn asked(seen: &Observation) -> Source<&Asked> {
         Some(asked) => asked.and_then(|asked| Source::Read(asked.as_ref())),
         None => Source::Skipped(seen.why_not_probed.unwrap_or(NO_ENTRY).to_owned()),
     }
+}
+
+fn aws_gaps(seen: &Observation) -> Vec<&Error> {
+    let Some(listing) = seen.records.aws.read() else {
+        return Vec::new();
+    };
+    let failures = [
+        seen.targets
+            .as_ref()
+            .and_then(|targets| targets.as_ref().err()),
+        listing.groups.as_ref().err(),
+        listing.deleted_target_groups.as_ref().err(),
+    ];
+    failures
+        .into_iter()
+        .flatten()
+        .chain(&listing.gaps)
+        .collect()
 }

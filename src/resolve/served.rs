@@ -3,7 +3,7 @@
 
 use std::net::SocketAddr;
 
-use super::chains::{ends_tls, stored, without_strays};
+use super::chains::{ends_tls, is_foreign, stored, without_strays};
 use super::obstacle::{Obstacle, obstacle};
 use super::worker_names::{self, Record};
 use super::{Answers, Client, ClusterCa, Context};
@@ -65,7 +65,8 @@ impl<'a> Served<'a> {
             now,
             ..
         } = *context;
-        let chains = without_strays(chains, &ca.roots, now);
+        let mut chains = without_strays(chains, &ca.roots, now);
+        chains.retain(|chain| !is_foreign(chain, &ca.roots, context));
         let stored = stored(context);
         let api_name = api_name(context, clients);
         let named = seen.options.sans.iter().chain(profile.additional_sans());

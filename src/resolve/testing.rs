@@ -87,6 +87,7 @@ pub(super) fn in_aws(hosts: &[&str]) -> Source<Listing> {
         region: "us-east-1".to_owned(),
         account: None,
         groups: Ok(Vec::new()),
+        gaps: Vec::new(),
         deleted_target_groups: Ok(Vec::new()),
         in_region: Arc::default(),
         load_balancers: hosts.iter().map(balancer).collect(),

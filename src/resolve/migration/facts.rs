@@ -106,14 +106,7 @@ impl Sources<'_> {
             },
             switch: if_staged(wiring.switch),
             detach: if_staged(wiring.detach),
-            workers: self.instances.workers.old().map(|old| {
-                let kinds = [NodeKind::Karpenter, NodeKind::Worker].into_iter();
-                let others = kinds.filter_map(|kind| self.older_than_nlb(kind));
-                others.fold(old, |sum, more| Count {
-                    some: sum.some + more.some,
-                    of: sum.of + more.of,
-                })
-            }),
+            workers: self.old_workers(),
             control_plane: self.instances.control_plane.old(),
             workers_move: match self.is_edited() {
                 true => profile.gives_workers_addresses(),
@@ -123,6 +116,17 @@ impl Sources<'_> {
             in_files: groups.classic_stage,
             planned: self.plan.and_then(|plan| plan.stage),
         }
+    }
+
+    pub(super) fn old_workers(&self) -> Option<Count> {
+        let kinds = [NodeKind::Karpenter, NodeKind::Worker].into_iter();
+        let others = kinds.filter_map(|kind| self.older_than_nlb(kind));
+        Some(
+            others.fold(self.instances.workers.old()?, |sum, more| Count {
+                some: sum.some + more.some,
+                of: sum.of + more.of,
+            }),
+        )
     }
 
     /// Of the Nodes of this kind that are in no group, and so have no template version to go by.

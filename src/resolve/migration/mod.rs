@@ -12,7 +12,7 @@ use prerequisites::prerequisites;
 pub(crate) use status::{Evidence, Status, Unread};
 pub(super) use wiring::Wiring;
 
-use super::Context;
+use super::{Context, Count};
 use crate::kops::DnsMode;
 use crate::model::{ClassicStage, NodeKind, Pause, Phase};
 
@@ -30,6 +30,8 @@ pub(crate) struct Migration {
     pub(crate) is_rendered: bool,
     /// No node has been replaced since `keep`, so the NLB can still be given up.
     pub(crate) can_give_up: bool,
+    /// How many workers are old, by their template or, outside the groups, by their Node's age.
+    pub(crate) workers: Option<Count>,
     /// How many of Karpenter's Nodes are older than the NLB. `None` without the list of Nodes.
     pub(crate) old_karpenter_nodes: Option<usize>,
 }
@@ -70,6 +72,7 @@ impl Migration {
             is_underway: is_edited || has_both,
             is_rendered: sources.is_rendered(),
             can_give_up: sources.are_all_nodes_old(),
+            workers: sources.old_workers(),
             old_karpenter_nodes: sources
                 .older_than_nlb(NodeKind::Karpenter)
                 .map(|old| old.some),

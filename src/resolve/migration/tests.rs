@@ -48,6 +48,8 @@ fn migration(
         is_underway: true,
         is_rendered: true,
         can_give_up: false,
+        workers: None,
+        old_karpenter_nodes: None,
     }
 }
 

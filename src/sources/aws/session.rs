@@ -46,7 +46,7 @@ pub(crate) struct Aws {
     /// By the region and the names that were asked for.
     pub(super) metrics: Memo<(String, Vec<String>), Result<MetricsByName>>,
     pub(super) buckets: Memo<String, Result<Bucket>>,
-    account: OnceCell<Option<String>>,
+    account: OnceCell<Result<Option<String>>>,
 }
 
 impl Aws {
@@ -80,18 +80,20 @@ impl Aws {
         })
     }
 
-    /// The account that the credentials belong to, if STS will tell.
-    pub(crate) async fn account(&self, region: &str) -> Option<String> {
+    /// The account that the credentials belong to.
+    pub(crate) async fn account(&self, region: &str) -> Result<Option<String>> {
         let ask = async {
             let client = sts_client(&self.logged_in(Some(region)).await);
-            client.get_caller_identity().send().await.ok()?.account
+            let identity = client.get_caller_identity().send().await;
+            let failed = |error| AwsFailure::from(error).explain("AWS", "sts:GetCallerIdentity");
+            Ok(identity.map_err(failed)?.account)
         };
         self.account.get_or_init(|| Box::pin(ask)).await.clone()
     }
 
     /// The same, if it has been asked for.
     pub(crate) fn known_account(&self) -> Option<&str> {
-        self.account.get()?.as_deref()
+        self.account.get()?.as_ref().ok()?.as_deref()
     }
 
     /// For the state store. One at `S3_ENDPOINT` has keys of its own, and needs no AWS login.

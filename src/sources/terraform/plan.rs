@@ -28,6 +28,8 @@ pub(crate) struct TerraformPlan {
     pub(crate) attachments: Vec<Change<(String, String)>>,
     /// Each rule that lets HTTPS through: the security group's id, and `ingress` or `egress`.
     pub(crate) rules: Vec<Change<(String, String)>>,
+    /// The EBS volumes that hold etcd's data.
+    pub(crate) etcd_volumes: Vec<Change<()>>,
     /// What nodes will get. A value that is known only after the apply is left out.
     pub(crate) render: Render,
 }
@@ -134,6 +136,14 @@ pub(super) fn by_cluster(
                     .zip(text(side, "elb").or(text(side, "lb_target_group_arn")))
             }),
             rules: read(&untagged, rule),
+            etcd_volumes: read(&own, |kind, side, _| {
+                let is_etcds = || {
+                    side.tags()
+                        .keys()
+                        .any(|key| key.starts_with("k8s.io/etcd/"))
+                };
+                (kind == "aws_ebs_volume" && is_etcds()).then_some(())
+            }),
             render: render(&planned.iter().collect::<Vec<_>>(), &mut None)?,
         };
         Ok((name, plan))
