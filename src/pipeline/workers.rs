@@ -24,20 +24,28 @@ pub(super) async fn read(observer: &Observer, seen: &mut Observation) {
 
 /// For each entry whose own server did not verify.
 async fn ask_where_fix_would_point(observer: &Observer, seen: &mut Observation) {
-    for index in 0..seen.clients.len() {
-        let client = &seen.clients[index];
-        if !observer.could_ask_elsewhere(client) {
-            continue;
-        }
-        let server = {
-            let cluster = resolve(seen, OffsetDateTime::now_utc());
-            cluster.verified_server(&cluster.clients[index])
-        };
+    let clients = seen.clients.iter().enumerate();
+    let left: Vec<_> = clients
+        .filter(|(_, client)| observer.could_ask_elsewhere(client))
+        .collect();
+    if left.is_empty() {
+        return;
+    }
+    let servers: Vec<_> = {
+        let cluster = resolve(seen, OffsetDateTime::now_utc());
+        let server = |(index, _): &(usize, _)| cluster.verified_server(&cluster.clients[*index]);
+        left.iter().map(server).collect()
+    };
+    let mut answers = Vec::new();
+    for ((index, client), server) in left.into_iter().zip(servers) {
         let server = server.and_then(|server| {
             let mut probes = client.at_api.iter().chain(&client.probe);
             let probe = probes.find(|probe| probe.target.address == server.address)?;
             Some((probe.as_ref(), server.name))
         });
-        seen.clients[index].asked = observer.ask(&client.entry, server).await;
+        answers.push((index, observer.ask(&client.entry, server).await));
+    }
+    for (index, asked) in answers {
+        seen.clients[index].asked = asked;
     }
 }

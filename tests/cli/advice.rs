@@ -9,7 +9,18 @@ use serde_json::{Value, json};
 
 use crate::support::{Case, Scenario, Step, World, play, write};
 
-/// Afterwards no error remains, every node works, and there is no step left to take.
+/// The steps without a command that the model can take.
+const PLAYED: [&str; 6] = [
+    "move-other-clients",
+    "watch-for-clients",
+    "upgrade-kops",
+    "delete-api-server-groups",
+    "discard-plan",
+    "enter-folder",
+];
+
+/// Afterwards no error remains, every node works, and there is no step left to take. At any other
+/// step without a command, it stops.
 pub fn follow(case: Case) {
     let mut world = World::of(case.raises.clone().whole());
     let before = world.json(&format!("check {}", world.flags()));
@@ -30,10 +41,12 @@ pub fn follow(case: Case) {
             continue;
         }
         let Some(command) = &step.command else {
-            if case.raises.after.is_empty() && step.id != "move-other-clients" {
-                by_hand(&mut world, case.by_hand.as_ref().unwrap_or(&case.clean));
-            } else {
-                play(&mut world, &step.line());
+            match step.id.as_str() {
+                "remove-hosts-line" => write(world.path("hosts"), "127.0.0.1 localhost\n"),
+                "confirm-plan" if case.replaces_load_balancer => {}
+                id if PLAYED.contains(&id) => play(&mut world, &step.line()),
+                // What a person would find out or decide is not the model's to assume.
+                _ => return,
             }
             continue;
         };
@@ -101,19 +114,6 @@ pub fn parse_commands(case: Case) {
                 .contains(&format!(": \"{}\"", world.cluster.name())),
             "{command}\n{ran}"
         );
-    }
-}
-
-fn by_hand(world: &mut World, changes: &Value) {
-    world.cluster.scenario = world.cluster.scenario.with(changes);
-    world.forget_model();
-    world.write_network();
-    world.write_terraform();
-    if ["server", "ca", "entry"]
-        .iter()
-        .any(|key| changes.get(key).is_some())
-    {
-        write(world.kubeconfig_path(), world.cluster.kubeconfig());
     }
 }
 

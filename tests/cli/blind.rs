@@ -28,6 +28,7 @@ fn refuse(world: &World, starts: &'static [&'static str]) {
 fn a_source_that_was_never_set_up_is_only_skipped() {
     let world = World::new("s3: true");
     world.unset("AWS_ACCESS_KEY_ID");
+    world.unset("KOPS_STATE_STORE");
     for flags in ["", "--strict", "--all"] {
         let ran = world.kopsan(&format!("check {flags}")).exits(0);
         ran.never_says("could not read");

@@ -101,6 +101,7 @@ findings! {
     worker_bootstrap_missing tls_terminated lb_not_found lb_ambiguous lb_drift lb_will_change upgrade_blocked
     prepare_stale credentials_missing client_cert_untrusted dns_placeholder rotation_incomplete node_config_mismatch
     lb_will_detach lb_unhealthy lb_still_attached migration_unfinished stage_too_early stage_unverified
+    credentials_refused api_not_ready workers_not_joined group_cannot_launch version_skew etcd_will_be_lost
 }
 
 #[test]

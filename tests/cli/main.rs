@@ -4,6 +4,7 @@
 mod support;
 
 mod advice;
+mod api;
 mod aws;
 mod blind;
 mod bounds;

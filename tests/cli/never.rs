@@ -59,19 +59,16 @@ fn take_a_name_from_an_unverified_peer() {
 }
 
 #[test]
-fn send_credentials_or_run_an_exec_plugin() {
+fn run_an_exec_plugin_unasked() {
     let world = World::broken("");
     let plugin = format!(
-        "exec: {{apiVersion: client.authentication.k8s.io/v1, command: touch, args: ['{}']}}",
+        "exec: {{apiVersion: client.authentication.k8s.io/v1beta1, command: touch, args: ['{}']}}",
         world.text("ran")
     );
-    world.edit_kubeconfig(
-        &format!("token: {TOKEN}"),
-        &format!("token: {TOKEN}\n    {plugin}"),
-    );
+    world.edit_kubeconfig(&format!("token: {TOKEN}"), &plugin);
     world.kopsan("check").exits(2);
     world.kopsan("fix --yes").exits(0);
-    assert!(world.server.connections() > 0 && world.server.received().is_empty());
+    assert!(world.server.connections() > 0 && world.api.state().calls.is_empty());
     assert!(!world.path("ran").exists());
 }
 

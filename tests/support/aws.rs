@@ -10,7 +10,7 @@ use std::time::Duration;
 
 use super::http::{self, Request, Response};
 pub use cloudwatch::{Point, cbor_error, reply as cbor_reply};
-pub use query::{Balancer, Group, TargetGroup, query_error};
+pub use query::{Activity, Balancer, Group, TargetGroup, query_error};
 pub use s3::{etag, s3_error};
 
 pub const ACCOUNT: &str = "111122223333";
@@ -68,6 +68,11 @@ impl FakeAws {
 
     pub fn state(&self) -> MutexGuard<'_, State> {
         self.state.lock().unwrap()
+    }
+
+    /// For a server in front of this one.
+    pub fn answer(&self, request: &Request) -> Response {
+        self.state().answer(request)
     }
 
     pub fn script(

@@ -23,8 +23,6 @@ pub struct Case {
     /// The twin has next steps, though no finding.
     #[serde(default)]
     pub twin_has_steps: bool,
-    /// The changes that a step with no command makes, if those are not `clean`.
-    pub by_hand: Option<Value>,
     /// The next apply gives the load balancer another name.
     #[serde(default)]
     pub replaces_load_balancer: bool,

@@ -5,6 +5,8 @@ use std::io::{self, BufRead, BufReader, Read, Write};
 use std::net::{Shutdown, TcpListener, TcpStream};
 use std::sync::Arc;
 
+const ENDLESS: u16 = 1;
+
 #[derive(Clone, Debug)]
 pub struct Request {
     pub method: String,
@@ -36,6 +38,11 @@ impl Response {
         Self::new(0, "")
     }
 
+    /// The body is this, again and again.
+    pub fn endless(body: impl Into<Vec<u8>>) -> Self {
+        Self::new(ENDLESS, body)
+    }
+
     /// With `Transfer-Encoding`, the body goes as one chunk, and its length is not stated.
     pub fn with(mut self, header: &'static str, value: &str) -> Self {
         self.headers.push((header, value.to_owned()));
@@ -62,28 +69,42 @@ pub fn listen(
 }
 
 pub fn serve(answer: impl Fn(&Request) -> Response + Send + Sync + 'static) -> u16 {
-    listen("127.0.0.1:0", move |stream| {
-        let mut reader = BufReader::new(&stream);
-        loop {
-            let response = answer(&read_request(&mut reader)?);
-            if response.status == 0 {
-                return Ok(());
+    listen("127.0.0.1:0", move |stream| converse(stream, &answer))
+}
+
+/// Answers each request of one connection.
+pub fn converse(
+    stream: impl Read + Write,
+    answer: impl Fn(&Request) -> Response,
+) -> io::Result<()> {
+    let mut reader = BufReader::new(stream);
+    loop {
+        let response = answer(&read_request(&mut reader)?);
+        let stream = reader.get_mut();
+        if response.status == ENDLESS {
+            stream.write_all(b"HTTP/1.1 200 OK\r\n\r\n")?;
+            loop {
+                stream.write_all(&response.body)?;
             }
-            let headers: String = response
-                .headers
-                .iter()
-                .map(|(name, value)| format!("{name}: {value}\r\n"))
-                .collect();
-            let (status, length) = (response.status, response.body.len());
-            let (head, tail) = if headers.contains("Transfer-Encoding") {
-                (format!("{headers}\r\n{length:x}\r\n"), "\r\n0\r\n\r\n")
-            } else {
-                (format!("Content-Length: {length}\r\n{headers}\r\n"), "")
-            };
-            let head = format!("HTTP/1.1 {status} X\r\n{head}");
-            (&stream).write_all(&[head.as_bytes(), &response.body, tail.as_bytes()].concat())?;
         }
-    })
+        if response.status == 0 {
+            return Ok(());
+        }
+        let headers: String = response
+            .headers
+            .iter()
+            .map(|(name, value)| format!("{name}: {value}\r\n"))
+            .collect();
+        let (status, length) = (response.status, response.body.len());
+        let (head, tail) = if headers.contains("Transfer-Encoding") {
+            (format!("{headers}\r\n{length:x}\r\n"), "\r\n0\r\n\r\n")
+        } else {
+            (format!("Content-Length: {length}\r\n{headers}\r\n"), "")
+        };
+        let head = format!("HTTP/1.1 {status} X\r\n{head}");
+        stream.write_all(&[head.as_bytes(), &response.body, tail.as_bytes()].concat())?;
+        stream.flush()?;
+    }
 }
 
 pub fn read_request(reader: &mut impl BufRead) -> io::Result<Request> {

@@ -3,6 +3,7 @@
 //! The tests, the lab, the benchmark and the demo share it, and each uses only a part.
 #![allow(dead_code, unused_imports)]
 
+pub mod api;
 pub mod aws;
 mod case;
 mod cluster;

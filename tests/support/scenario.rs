@@ -62,6 +62,12 @@ pub struct Scenario {
     pub aws: Vec<String>,
     /// The state of each target: `healthy`, `unhealthy` or `initial`.
     pub targets: Vec<String>,
+    /// The targets of port 3988 are unhealthy.
+    pub controller_down: bool,
+    /// AWS has no capacity for one more worker that their group wants.
+    pub no_capacity: bool,
+    /// How the API answers: `ready`, `refuses` or `no-etcd`.
+    pub api: String,
     /// Which load balancer Terraform's state has: `lb`, `old-lb`, `absent` for no state file, or
     /// `remote` for a backend.
     pub state: String,
@@ -159,6 +165,9 @@ impl Default for Scenario {
             prepared: "no".into(),
             edited_config: false,
             targets: Vec::new(),
+            controller_down: false,
+            no_capacity: false,
+            api: "ready".into(),
             flags: String::new(),
             client_ca: "own".into(),
             user: "default".into(),

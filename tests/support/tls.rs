@@ -1,6 +1,5 @@
 //! Stands in for a load balancer with API servers behind it.
 
-use std::io::{Read, Write};
 use std::net::TcpStream;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
@@ -11,11 +10,13 @@ use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use rustls::{ServerConfig, ServerConnection, StreamOwned};
 
+use super::api::FakeApi;
 use super::pki::Leaf;
 
 #[derive(Clone)]
 pub struct TlsServer {
     pub port: u16,
+    pub api: FakeApi,
     state: Arc<Mutex<State>>,
 }
 
@@ -27,8 +28,6 @@ struct State {
     reloads: Option<(PathBuf, Leaf)>,
     delay: Duration,
     connections: usize,
-    /// Everything that clients sent once TLS was up.
-    received: Vec<u8>,
 }
 
 impl TlsServer {
@@ -37,16 +36,21 @@ impl TlsServer {
     }
 
     pub fn on(address: &str, backends: &[Leaf]) -> Self {
+        Self::of(FakeApi::default(), address, backends)
+    }
+
+    /// Another way to the same API.
+    pub fn of(api: FakeApi, address: &str, backends: &[Leaf]) -> Self {
         let state = Arc::new(Mutex::new(State {
             backends: backends.iter().map(config).collect(),
             ..State::default()
         }));
-        let shared = Arc::clone(&state);
+        let (shared, own) = (Arc::clone(&state), api.clone());
         let port = super::http::listen(address, move |stream| {
-            answer(stream, &shared);
+            answer(stream, &shared, &own);
             Ok(())
         });
-        Self { port, state }
+        Self { port, api, state }
     }
 
     pub fn serve(&self, backends: &[Leaf]) {
@@ -64,10 +68,6 @@ impl TlsServer {
 
     pub fn connections(&self) -> usize {
         self.state.lock().unwrap().connections
-    }
-
-    pub fn received(&self) -> Vec<u8> {
-        self.state.lock().unwrap().received.clone()
     }
 }
 
@@ -99,7 +99,7 @@ pub fn config(leaf: &Leaf) -> Arc<ServerConfig> {
     )
 }
 
-fn answer(stream: TcpStream, state: &Mutex<State>) -> Option<()> {
+fn answer(stream: TcpStream, state: &Mutex<State>, api: &FakeApi) -> Option<()> {
     let (backend, delay) = {
         let mut state = state.lock().unwrap();
         state.connections += 1;
@@ -117,12 +117,10 @@ fn answer(stream: TcpStream, state: &Mutex<State>) -> Option<()> {
         (backend, state.delay)
     };
     std::thread::sleep(delay);
-    let mut tls = StreamOwned::new(ServerConnection::new(backend).ok()?, stream);
-    let mut request = [0; 4096];
-    let length = tls.read(&mut request).ok().filter(|length| *length > 0)?;
-    state.lock().unwrap().received.extend(&request[..length]);
-    tls.write_all(b"HTTP/1.1 200 OK\r\nContent-Length: 2\r\nConnection: close\r\n\r\n{}")
-        .ok()?;
-    tls.conn.send_close_notify();
-    tls.flush().ok()
+    let tls = StreamOwned::new(ServerConnection::new(backend).ok()?, stream);
+    let answer = |request: &_| {
+        std::thread::sleep(delay);
+        api.answer(request)
+    };
+    super::http::converse(tls, answer).ok()
 }

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::ops::Deref;
 use std::path::PathBuf;
 
+use super::api::FakeApi;
 use super::aws::{BUCKET, Balancer, FakeAws, Point};
 use super::model::{self, Model};
 use super::pki::{Ca, Leaf, ec_key};
@@ -26,6 +27,8 @@ pub struct World {
     pub cluster: Cluster,
     pub server: TlsServer,
     pub aws: FakeAws,
+    /// What every server of the cluster answers.
+    pub api: FakeApi,
     /// What the load balancer serves where it ends TLS itself.
     pub(super) acm_certificate: Option<Leaf>,
     /// The server of each load balancer's listener, by address and port.
@@ -78,7 +81,11 @@ impl World {
             .any(|address| address == "127.0.0.2")
         {
             let leaf = cluster.certificate(&Cert::default());
-            TlsServer::on(&format!("127.0.0.2:{}", server.port), &[leaf]);
+            TlsServer::of(
+                server.api.clone(),
+                &format!("127.0.0.2:{}", server.port),
+                &[leaf],
+            );
         }
         sandbox.set("AWS_ENDPOINT_URL", &aws.url);
         let store = if scenario.s3 {
@@ -91,6 +98,7 @@ impl World {
         let mut world = Self {
             sandbox,
             cluster,
+            api: server.api.clone(),
             server,
             aws,
             acm_certificate,
@@ -147,6 +155,8 @@ impl World {
             .map(|cert| cluster.certificate(cert))
             .collect();
         self.server.serve(&served);
+        self.api.state().refuses = scenario.api == "refuses";
+        self.api.state().failing = Vec::from_iter((scenario.api == "no-etcd").then_some("etcd"));
         if scenario.has_hosted_dns() {
             // dns-controller publishes these, and workers find the control plane by them.
             for service in ["api", "kops-controller"] {
@@ -215,6 +225,7 @@ impl World {
             is_network,
             is_internal: scenario.internal,
             listeners: self.cluster.listeners(),
+            is_controller_down: scenario.controller_down,
             health: scenario.targets.iter().enumerate().map(health).collect(),
             ..Balancer::api(name, &host, 0)
         };

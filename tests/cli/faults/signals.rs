@@ -162,8 +162,8 @@ fn a_plugin_runs_once_and_its_token_goes_to_the_server_alone() {
     world
         .kopsan(&format!("check demo.k8s.local {SECRET} -vv"))
         .never_says("from-the-plugin");
-    let request = String::from_utf8(world.server.received()).unwrap();
-    assert!(request.contains("Bearer from-the-plugin"), "{request}");
+    let request = world.api.state().calls[0].clone();
+    assert_eq!(request.headers["authorization"], "Bearer from-the-plugin");
     let info: serde_json::Value = serde_json::from_str(&read(world.path("runs"))).unwrap();
     assert_eq!(info["apiVersion"], "client.authentication.k8s.io/v1beta1");
     assert_eq!(info["spec"]["interactive"], false);

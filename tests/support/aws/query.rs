@@ -3,6 +3,7 @@
 use quick_xml::escape::escape;
 
 use super::{State, VPC};
+use crate::support::api::ago;
 use crate::support::http::{Request, Response};
 
 const CONTROLLER_GROUP: &str = "kops-controller";
@@ -21,7 +22,8 @@ pub struct Balancer {
     pub instances: Vec<String>,
     /// More targets: the instance, its state as this class spells it, and the reason.
     pub health: Vec<Target>,
-    /// An NLB's, if they are not one with the targets above and one for kops-controller that is down.
+    pub is_controller_down: bool,
+    /// An NLB's, if they are not one with the targets above and one for kops-controller.
     pub target_groups: Option<Vec<TargetGroup>>,
 }
 
@@ -49,6 +51,7 @@ impl Balancer {
             is_internal: false,
             instances: Vec::new(),
             health: Vec::new(),
+            is_controller_down: false,
             target_groups: None,
         }
     }
@@ -66,9 +69,16 @@ impl Balancer {
             health,
         };
         let down = ("i-0c0c0c0c".into(), "unhealthy", "Target.Timeout");
+        // A group that no listener uses must not count.
+        let is_used = self.listeners.iter().any(|listener| listener.0 == 3988);
+        let controller = if is_used && !self.is_controller_down {
+            self.targets()
+        } else {
+            vec![down]
+        };
         self.target_groups.clone().unwrap_or_else(|| {
             vec![
-                group(CONTROLLER_GROUP, 3988, vec![down]),
+                group(CONTROLLER_GROUP, 3988, controller),
                 group(&self.name, 443, self.targets()),
             ]
         })
@@ -103,6 +113,50 @@ pub struct Group {
     /// Each instance's id, and the version that it was launched from.
     pub instances: Vec<(String, u32)>,
     pub warm_pool: Option<Vec<(String, u32)>>,
+    /// The lifecycle state of each instance that is not in service.
+    pub states: Vec<(String, &'static str)>,
+    pub desired: Option<usize>,
+    /// The newest first.
+    pub activities: Vec<Activity>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Activity {
+    description: String,
+    minutes_ago: i64,
+    failure: Option<String>,
+}
+
+impl Activity {
+    pub fn launched(instance: &str, minutes_ago: i64) -> Self {
+        Self {
+            description: format!("Launching a new EC2 instance: {instance}"),
+            minutes_ago,
+            failure: None,
+        }
+    }
+
+    pub fn failed(reason: &str) -> Self {
+        Self {
+            description: format!("Launching a new EC2 instance.  Status Reason: {reason}"),
+            minutes_ago: 2,
+            failure: Some(reason.to_owned()),
+        }
+    }
+
+    fn describe(&self) -> String {
+        format!(
+            "<Description>{}</Description><StartTime>{}</StartTime><StatusCode>{}</StatusCode><StatusMessage>{}</StatusMessage>",
+            escape(&self.description),
+            ago(self.minutes_ago),
+            if self.failure.is_some() {
+                "Failed"
+            } else {
+                "Successful"
+            },
+            escape(self.failure.as_deref().unwrap_or_default())
+        )
+    }
 }
 
 impl Group {
@@ -145,7 +199,17 @@ impl Group {
                     .map(|name| escape(name).into_owned()),
             ),
             members("TargetGroupARNs", self.target_groups.iter().cloned()),
-            members("Instances", self.instances.iter().map(instance)),
+            format!(
+                "<DesiredCapacity>{}</DesiredCapacity>",
+                self.desired.unwrap_or(self.instances.len())
+            ),
+            members(
+                "Instances",
+                self.instances.iter().map(|one| {
+                    let state = self.states.iter().find(|state| state.0 == one.0);
+                    instance(one, state.map_or("InService", |state| state.1))
+                }),
+            ),
             members("Tags", self.tags.iter().map(tag)),
         ]
         .concat()
@@ -158,9 +222,9 @@ fn template(version: u32) -> String {
     )
 }
 
-fn instance((id, version): &(String, u32)) -> String {
+fn instance((id, version): &(String, u32), state: &str) -> String {
     format!(
-        "<InstanceId>{id}</InstanceId><LifecycleState>InService</LifecycleState>{}",
+        "<InstanceId>{id}</InstanceId><LifecycleState>{state}</LifecycleState>{}",
         template(*version)
     )
 }
@@ -176,6 +240,17 @@ pub fn query_error(status: u16, code: &str) -> Response {
 }
 
 impl State {
+    /// Auto Scaling's paging.
+    fn page<'a, T>(&self, all: &'a [T], request: &Request) -> (&'a [T], String) {
+        let start = request
+            .form
+            .get("NextToken")
+            .map_or(0, |token| token.parse().unwrap());
+        let end = all.len().min(start + self.page_size);
+        let token = (end < all.len()).then(|| format!("<NextToken>{end}</NextToken>"));
+        (&all[start..end], token.unwrap_or_default())
+    }
+
     pub(super) fn query(&self, action: &str, request: &Request) -> Response {
         let is_network = action.ends_with("V2");
         let all: Vec<_> = self
@@ -198,7 +273,14 @@ impl State {
         let body = match action {
             "GetCallerIdentity" => format!("<Account>{}</Account>", self.account),
             "DescribeAutoScalingGroups" => {
-                members("AutoScalingGroups", self.groups.iter().map(Group::describe))
+                let (page, token) = self.page(&self.groups, request);
+                members("AutoScalingGroups", page.iter().map(Group::describe)) + &token
+            }
+            "DescribeScalingActivities" => {
+                let name = &request.form["AutoScalingGroupName"];
+                let own = self.groups.iter().find(|group| group.name == *name);
+                let (page, token) = self.page(own.map_or(&[], |group| &group.activities), request);
+                members("Activities", page.iter().map(Activity::describe)) + &token
             }
             "DescribeLoadBalancers" => {
                 let start = request
@@ -273,7 +355,7 @@ impl State {
                 members(
                     "Instances",
                     own.flat_map(|group| group.warm_pool.iter().flatten())
-                        .map(instance),
+                        .map(|one| instance(one, "Warmed:Stopped")),
                 )
             }
             "DescribeTargetHealth" => {
@@ -329,7 +411,8 @@ fn describe(
     };
     if *is_network {
         return format!(
-            "<LoadBalancerArn>{name}</LoadBalancerArn><DNSName>{host}</DNSName><Type>network</Type><VpcId>{vpc}</VpcId><Scheme>{scheme}</Scheme>"
+            "<LoadBalancerArn>{name}</LoadBalancerArn><DNSName>{host}</DNSName><Type>network</Type><VpcId>{vpc}</VpcId><Scheme>{scheme}</Scheme><CreatedTime>{}</CreatedTime>",
+            ago(60)
         );
     }
     let listener = |(port, protocol): &(u16, &str)| {

@@ -13,7 +13,7 @@ use crate::support::pki::facts;
 use crate::support::{Cert, Cluster, base64};
 
 /// `upup/pkg/fi/nodeup/nodetasks/issue_cert.go`.
-const CERTIFICATE_DAYS: i64 = 455;
+pub(super) const CERTIFICATE_DAYS: i64 = 455;
 
 #[derive(Clone, Debug)]
 pub struct Node {

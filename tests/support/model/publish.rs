@@ -1,10 +1,10 @@
 //! Shows the model to kopsan: through the stand-ins for AWS, DNS and the load balancers, and in files.
 
-use super::cloud::{Balancer, CONTROLLER_PORT, Cloud, Group, Instance, Listener};
-use super::node::Node;
+use super::cloud::{Balancer, CONTROLLER_PORT, Cloud, Group, Instance, Listener, Role};
+use super::node::{CERTIFICATE_DAYS, Node, Route};
 use crate::support::pki::Leaf;
 use crate::support::render::state_of;
-use crate::support::{TUNNEL, TlsServer, World, aws, write};
+use crate::support::{TUNNEL, TlsServer, World, api, aws, write};
 
 /// `before` is what was published last.
 pub fn publish(world: &mut World, before: &Cloud, cloud: &Cloud) {
@@ -41,6 +41,9 @@ pub fn publish(world: &mut World, before: &Cloud, cloud: &Cloud) {
 }
 
 pub fn publish_groups(world: &World, cloud: &Cloud) {
+    let wanted = |group: &Group| {
+        group.size + usize::from(group.role == Role::Node && world.cluster.scenario.no_capacity)
+    };
     let described = |group: &Group| aws::Group {
         name: group.name.clone(),
         tags: group.tags.clone(),
@@ -53,14 +56,42 @@ pub fn publish_groups(world: &World, cloud: &Cloud) {
                 .iter()
                 .map(|one| (one.id.clone(), one.version as u32)),
         ),
-        warm_pool: None,
+        desired: Some(wanted(group)),
+        activities: Vec::from_iter((group.instances.len() < wanted(group)).then(|| {
+            let reason = cloud
+                .deleted_balancer(group)
+                .map(|name| format!("{name} was not found"));
+            aws::Activity::failed(
+                &reason.unwrap_or("We currently do not have sufficient capacity.".into()),
+            )
+        })),
+        ..aws::Group::default()
     };
+    world.api.state().nodes = nodes(world, cloud);
     world.aws.state().groups = cloud.groups.iter().map(described).collect();
     world.aws.state().target_groups = cloud
         .target_groups()
         .into_iter()
         .map(str::to_owned)
         .collect();
+}
+
+/// A worker that never had a way to the API has no Node.
+fn nodes(world: &World, cloud: &Cloud) -> Vec<api::Node> {
+    let node = |(group, instance): (&Group, &Instance)| {
+        let booted = instance.node.as_ref().ok()?;
+        let is_worker = group.role == Role::Node;
+        (!is_worker || booted.route != Route::Addresses(Vec::new())).then(|| api::Node {
+            is_ready: !is_worker || instance.reaches(&world.cluster, cloud).is_ok(),
+            minutes_old: (CERTIFICATE_DAYS - booted.days).max(1) * api::DAY,
+            kubernetes: booted.kubernetes,
+            ..api::Node::new(
+                &instance.id,
+                if is_worker { "node" } else { "control-plane" },
+            )
+        })
+    };
+    cloud.instances().filter_map(node).collect()
 }
 
 fn publish_names(world: &World, before: &Cloud, cloud: &Cloud) {
@@ -115,7 +146,9 @@ fn publish_servers(world: &mut World, cloud: &Cloud) {
         {
             let (address, port) = (&balancer.loopback, listener.port);
             let server = world.listeners.entry((address.clone(), port));
-            let server = server.or_insert_with(|| TlsServer::on(&format!("{address}:{port}"), &[]));
+            let server = server.or_insert_with(|| {
+                TlsServer::of(world.api.clone(), &format!("{address}:{port}"), &[])
+            });
             let mut targets = cloud.healthy_targets(balancer, listener);
             // An NLB with no healthy target forwards to all (AWS's guide for NLBs).
             if targets.is_empty() && balancer.is_network {
