@@ -207,8 +207,10 @@ fn roll_control_plane(migration: &Migration, list: &mut Sequence<'_>) {
     let cluster = list.cluster;
     let (groups, instances) = (&cluster.groups, &cluster.instances);
     let has_gossip_ended = *migration.status(Phase::RollWorkers) == Status::NotNeeded;
-    let is_counted =
-        migration.old_karpenter_nodes.is_some() && have_uncovered_groups_addresses(cluster);
+    // A Node's age shows that it has left gossip only if `keep` has made the NLB.
+    let is_counted = migration.applied.is_some()
+        && migration.old_karpenter_nodes.is_some()
+        && have_uncovered_groups_addresses(cluster);
     if groups.karpenter_groups.is_some() && !has_gossip_ended && !is_counted {
         replace_karpenter_nodes(list);
     }

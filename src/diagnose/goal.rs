@@ -59,7 +59,6 @@ pub(crate) enum Task {
     KeepAttachment,
     KeepVolumes,
     PlanWhole,
-    ReachIpv4,
     ChooseLoadBalancer,
     NameEndpoint,
     RefreshState,
@@ -114,6 +113,7 @@ pub(crate) enum Task {
 
     // These follow the commands.
     ImportServers,
+    ReachIpv4,
     CheckAgain,
     RemoveHostsLine(PathBuf, usize),
 }
