@@ -279,7 +279,7 @@ fn every_address_of_the_load_balancer_is_probed_four_times() {
     );
     world.dns.set(LB, &["127.0.0.1", "127.0.0.2"]);
     world
-        .json("check")
+        .json("check --no-api")
         .finds(&["cert-not-served?", "nodes-disagree", "san-missing"]);
     assert_eq!((world.server.connections(), second.connections()), (4, 4));
     second.serve(&[]);
@@ -324,21 +324,19 @@ fn strict_and_allow_change_what_counts() {
 
 #[test]
 fn the_migration_lists_only_the_steps_still_needed() {
-    World::new("kops: 1.25.4")
-        .kopsan("check")
+    let steps = |scenario: &str| World::new(scenario).json("check");
+    steps("kops: 1.25.4")
         .says("1. [disruptive] Upgrade to kops 1.36")
         .says("6. In the cluster spec, set spec.api.loadBalancer.class to Network, and set")
         .says("and set spec.topology.dns.type to None")
         .says("[disruptive] Replace the workers")
         .never_says("reconcile");
     // By then kops is 1.36, which honours tls-server-name.
-    World::new("kops: 1.10.1")
-        .kopsan("check")
+    steps("kops: 1.10.1")
         .says("1. [disruptive] Upgrade to kops 1.36")
         .never_says("--allow-restart")
         .never_says("--cloudonly");
-    World::new("kops: 1.36.2, class: Network")
-        .kopsan("check")
+    steps("kops: 1.36.2, class: Network")
         .says("1. In the cluster spec, set spec.api.loadBalancer.crossZoneLoadBalancing")
         .never_says("loadBalancer.class");
 }

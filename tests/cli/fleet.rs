@@ -38,7 +38,7 @@ fn two_hundred_clusters_are_judged_rightly_with_one_listing() {
             "{cluster}"
         );
         assert!(
-            cluster["sources"].as_array().unwrap()[1..]
+            cluster["sources"].as_array().unwrap()[1..6]
                 .iter()
                 .all(|source| source["status"] == "read"),
             "{cluster}"

@@ -45,10 +45,7 @@ fn a_bare_fix_repairs_the_kubeconfig_and_the_store() {
             (&old.key, &old.subject, old.not_after)
         );
         assert_eq!(new.names, [old.names, vec![LB.to_owned()]].concat());
-        assert_eq!(
-            (time::OffsetDateTime::now_utc() - new.not_before).whole_hours(),
-            48
-        );
+        assert_eq!(new.not_before, old.not_before);
 
         let repaired = world.files();
         world.json("fix --yes").steps(&[]).exits(0);
@@ -87,7 +84,7 @@ fn later_kops_gets_the_kubeconfig_and_is_told_what_is_owed() {
 #[test]
 fn one_handshake_confirms_a_repair_of_the_kubeconfig_alone() {
     let world = World::new("server: public");
-    world.json("fix --yes").steps(&[EDIT]).finds(&[]);
+    world.json("fix --yes --no-api").steps(&[EDIT]).finds(&[]);
     assert_eq!(world.server.connections(), 4 + 1);
     assert!(!world.kubeconfig().contains("tls-server-name"));
 }

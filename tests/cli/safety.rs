@@ -277,7 +277,7 @@ fn nothing_is_written_without_a_journal() {
 fn after_storing_a_certificate_only_the_keyset_and_the_edited_entry_are_looked_at_again() {
     let (planned, fixed) = (World::broken("s3: true"), World::broken("s3: true"));
     planned.kopsan("plan").exits(2);
-    let after = fixed.json("fix --yes").exits(0).findings();
+    let after = fixed.json("fix --yes --no-api").exits(0).findings();
     assert_eq!(fixed.server.connections(), planned.server.connections() + 1);
     let listings = |world: &World| world.aws.calls("DescribeLoadBalancers").len();
     assert_eq!(listings(&fixed), listings(&planned));

@@ -70,7 +70,11 @@ impl World {
             let names = [format!("api.{}", cluster.name()), ACM_NAME.to_owned()];
             let names = &names[usize::from(cluster.name().ends_with(".k8s.local"))..];
             let leaf = public_ca.server(names, 300, &ec_key());
-            let server = TlsServer::start(std::slice::from_ref(&leaf));
+            let server = TlsServer::of(
+                server.api.clone(),
+                "127.0.0.1:0",
+                std::slice::from_ref(&leaf),
+            );
             cluster.acm_port = server.port;
             listeners.insert(loopback(server.port), server);
             leaf

@@ -114,7 +114,7 @@ fn a_cluster_that_is_named_outside_its_zone_is_told_so() {
 #[test]
 fn the_certificate_of_another_cluster_says_nothing_about_this_one() {
     for flags in ["", "--no-aws"] {
-        for more in ["", "addresses: {lb: 127.0.0.9}", "state: remote, aws: []"] {
+        for more in ["", "addresses: {lb: 127.0.0.9}", "state: remote"] {
             let names = [
                 "kubernetes.default.svc".to_owned(),
                 "api.internal.other.k8s.local".to_owned(),

@@ -152,7 +152,7 @@ fn a_store_that_is_set_and_has_no_credentials_has_failed() {
         world
             .kopsan(&format!("check {flags}"))
             .exits(1)
-            .says("no AWS credentials");
+            .says("no credentials were found");
     }
 }
 

@@ -76,9 +76,10 @@ fn an_address_that_cannot_be_compared_is_named_and_the_network_is_not_blamed() {
 
 #[test]
 fn workers_that_cannot_find_the_control_plane_are_reported() {
+    let address = crate::support::api::Node::new("i-0", "control-plane").address;
     let (placeholder, node, parked) = (
         &["203.0.113.123"][..],
-        &["172.20.3.4"][..],
+        &[address.as_str()][..],
         &["198.51.100.7"][..],
     );
     let missing = &["worker-bootstrap-missing?"][..];

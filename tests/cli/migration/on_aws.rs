@@ -110,9 +110,9 @@ fn an_apply_that_fails_at_the_nlb_leaves_what_old_workers_need() {
 #[test]
 fn the_apply_that_ends_gossip_says_not_to_stop() {
     edited(&[GOSSIP])
-        .kopsan("check")
+        .json("check")
         .says("do not stop before the workers");
-    edited(&[HOSTED]).kopsan("check").never_says("do not stop");
+    edited(&[HOSTED]).json("check").never_says("do not stop");
 }
 
 #[test]
@@ -209,7 +209,7 @@ fn a_warm_pools_instances_count_and_a_denial_of_them_blocks_nothing() {
 }
 
 #[test]
-fn karpenters_nodes_are_a_step_by_hand_before_the_control_plane_and_block_nothing() {
+fn without_the_list_of_nodes_karpenters_are_a_step_by_hand_and_block_nothing() {
     let mut world = cluster(&[GOSSIP, "workers: karpenter, shared_vpc: true"]);
     play(
         &mut world,
@@ -224,7 +224,7 @@ fn karpenters_nodes_are_a_step_by_hand_before_the_control_plane_and_block_nothin
     {
         play(&mut world, command);
     }
-    let ran = world.json("check");
+    let ran = world.json("check --no-api");
     assert_eq!(
         ids(&ran)[..3],
         [

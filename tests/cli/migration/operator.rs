@@ -166,7 +166,9 @@ impl<'a> Operator<'a> {
             let ran = self.world.json("migrate");
             let report: Value = serde_json::from_str(&ran.stdout).unwrap();
             let steps = Step::now(&report["clusters"][0]);
-            self.log.push(format!("migrate: exit {}", ran.code));
+            let findings = report["clusters"][0]["findings"].as_array().into_iter();
+            let ids = Value::from_iter(findings.flatten().map(|one| one["id"].clone()));
+            self.log.push(format!("migrate: exit {}, {ids}", ran.code));
             if steps.is_empty() {
                 return Ok(());
             }
