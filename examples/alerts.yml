@@ -14,7 +14,14 @@ groups:
         for: 30m
         labels: {severity: warning}
         annotations:
-          summary: kopsan could not read its sources, so a fault would go unseen.
+          summary: "kopsan could not read its sources for {{ or $labels.cluster $labels.account $labels.profile \"a run\" }}, so a fault would go unseen."
+      # The guide's cron line writes this metric, also where kopsan cannot start or log in.
+      - alert: KopsanRunFailed
+        expr: kopsan_exit_code != 0 != 2
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: "kopsan's run {{ $labels.run }} has exited with {{ $value }}, so its clusters may go unseen."
       # A server that does not answer is a finding, which the first rule covers.
       - alert: KopsanSourceNotRead
         expr: kopsan_source_read{source!="server"} == 0
@@ -28,6 +35,12 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "The {{ $labels.role }} certificate of {{ $labels.cluster }} ends within three weeks."
+      # From kops 1.19 a node's certificates end 455 to 485 days after it has started.
+      - alert: KopsanNodeCertificatesExpire
+        expr: time() - kopsan_oldest_node_timestamp_seconds > 425 * 86400
+        labels: {severity: warning}
+        annotations:
+          summary: "A node of {{ $labels.cluster }} (role {{ $labels.role }}) may lose its certificates within a month. Replace it."
       # From the apply that makes the NLB until the workers are replaced, an old worker cannot follow
       # a new control plane node. Raise `for` if your workers' rolling update takes longer.
       - alert: KopsanMigrationStopped
@@ -41,4 +54,4 @@ groups:
         expr: time() - node_textfile_mtime_seconds{file=~".*kopsan.prom"} > 3600
         labels: {severity: warning}
         annotations:
-          summary: kopsan has not written its metrics for an hour.
+          summary: "kopsan has not written {{ $labels.file }} for an hour."
