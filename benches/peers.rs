@@ -3,11 +3,14 @@
 #[allow(dead_code)]
 #[path = "../tests/lab/control_plane.rs"]
 mod control_plane;
-#[path = "../tests/lab/pod/kubelet.rs"]
+#[allow(dead_code)]
+#[path = "../tests/lab/kubelet.rs"]
 mod kubelet;
 #[allow(dead_code)]
 #[path = "../tests/lab/lab.rs"]
 mod lab;
+#[path = "peers/nodes.rs"]
+mod nodes;
 #[path = "peers/pod.rs"]
 mod pod;
 #[path = "peers/prepare.rs"]
@@ -33,13 +36,14 @@ const FIX: &str = "fix --yes --no-aws";
 /// Rows that share their setup, by the name that picks them.
 type Group = (&'static str, fn(&Lab));
 
-const GROUPS: [Group; 9] = [
+const GROUPS: [Group; 10] = [
     ("prepare", prepare_large),
     ("fix", fix_one),
     ("pod", pod::rows),
     ("kubeconfig", fix_among_many),
     ("state", large_state),
     ("discovery", discovery),
+    ("nodes", nodes::rows),
     ("migrate", migrate),
     ("fleet", many_clusters),
     ("scale", scale::rows),

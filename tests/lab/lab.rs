@@ -186,7 +186,8 @@ impl Lab {
 
     /// Starts etcd, and returns the flags that every API server needs but its certificate's.
     pub fn etcd(&self, cluster: &Cluster) -> String {
-        self.start("etcd", "--data-dir ~/etcd --listen-client-urls http://0.0.0.0:2379 --advertise-client-urls http://127.0.0.1:2379");
+        let etcd = self.start("etcd", "--data-dir ~/etcd --listen-client-urls http://0.0.0.0:2379 --advertise-client-urls http://127.0.0.1:2379");
+        write(self.path("etcd.pid"), etcd.to_string());
         write(
             self.path("tokens.csv"),
             format!("{TOKEN},admin,1,system:masters\n"),
@@ -194,7 +195,7 @@ impl Lab {
         write(self.path("accounts.key"), rsa_key().serialize_pem());
         write(self.path("ca.crt"), &cluster.ca.pem);
         self.await_port("127.0.0.1:2379");
-        "--secure-port=443 --token-auth-file=~/tokens.csv --anonymous-auth=false --authorization-mode=RBAC \
+        "--secure-port=443 --token-auth-file=~/tokens.csv --client-ca-file=~/ca.crt --anonymous-auth=false --authorization-mode=RBAC \
          --service-account-key-file=~/accounts.key --service-account-signing-key-file=~/accounts.key \
          --service-account-issuer=https://kubernetes.default.svc --service-cluster-ip-range=100.64.0.0/13 \
          --advertise-address=127.0.0.1 --endpoint-reconciler-type=none"

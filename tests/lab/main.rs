@@ -4,12 +4,14 @@
 mod support;
 
 mod agreement;
+mod asking;
 mod control_plane;
 mod corpus;
 mod dist;
 mod faults;
 mod guides;
 mod in_cluster;
+mod kubelet;
 mod lab;
 mod migration;
 mod monitoring;

@@ -1,6 +1,5 @@
 //! `fix --via pod` on real kubelets, and the other clients that follow the load balancer.
 
-mod kubelet;
 mod refusals;
 mod secrets;
 mod teammates;
@@ -9,11 +8,11 @@ mod wiretap;
 use std::process::Command;
 
 use base64::prelude::{BASE64_STANDARD_NO_PAD, Engine};
-use kubelet::{IMAGE, cluster_with_kubelets, pods};
 use serde_json::{Value, json};
 use wiretap::Wiretap;
 
 use crate::control_plane::{Node, load_balancer, with_no_failed_request};
+use crate::kubelet::{IMAGE, cluster_with_kubelets, pods};
 use crate::lab::{Lab, MOTO_LB};
 use crate::support::pki::{Ca, facts, leaks};
 use crate::support::{Ran, base64, eventually, read, snapshot, write};

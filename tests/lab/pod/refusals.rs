@@ -1,8 +1,8 @@
 //! A cluster that will not run the pod says so soon, and keeps its files.
 
-use super::kubelet::{IMAGE, cluster_with_kubelets, pods};
 use super::{INSTALL, UNDO, files};
 use crate::control_plane::load_balancer;
+use crate::kubelet::{IMAGE, cluster_with_kubelets, pods};
 use crate::lab::Lab;
 use crate::support::{BROKEN, TOKEN, eventually, repository, write};
 

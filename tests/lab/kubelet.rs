@@ -63,15 +63,6 @@ pub fn cluster_with_kubelets(lab: &Lab, size: usize) -> (Cluster, Vec<Node>) {
         tar -C image -cf image.tar ."#);
     write(lab.path("containerd.toml"), CONTAINERD);
     write(lab.path("kubelet.yaml"), KUBELET);
-    write(
-        lab.path("kubelet.kubeconfig"),
-        format!(
-            "clusters: [{{name: own, cluster: {{server: 'https://127.0.0.1', certificate-authority: ca.crt}}}}]
-users: [{{name: own, user: {{token: {TOKEN}}}}}]
-contexts: [{{name: own, context: {{cluster: own, user: own}}}}]
-current-context: own\n"
-        ),
-    );
     for (node, number) in nodes.iter().zip(1..) {
         let enter = &node.enter;
         node.sh(lab, ISOLATE);
@@ -81,10 +72,12 @@ current-context: own\n"
         );
         node.sh(lab, "until ctr version >/dev/null 2>&1; do sleep 0.1; done");
         node.sh(lab, "ctr -n k8s.io images import --snapshotter native --base-name lab.invalid/busybox ~/image.tar");
-        lab.start("nsenter", &format!(
-            "{enter} sh -c 'echo $$ >/run/kubelet.pid; exec kubelet --config ~/kubelet.yaml --kubeconfig ~/kubelet.kubeconfig --hostname-override node-{number} --node-ip {}'",
-            node.address
-        ));
+        start_kubelet(
+            lab,
+            node,
+            &format!("--hostname-override node-{number}"),
+            TOKEN,
+        );
     }
     // There is no controller manager to make the account, nor a kops-controller to label the nodes.
     let admin = |words: &str| lab.admin(&nodes[0].address, words);
@@ -94,6 +87,23 @@ current-context: own\n"
         eventually("the kubelet to register", || admin(&label).code == 0);
     }
     (cluster, nodes)
+}
+
+/// Its process id is in the node's `/run/kubelet.pid`.
+pub fn start_kubelet(lab: &Lab, node: &Node, flags: &str, token: &str) {
+    let (enter, address) = (&node.enter, &node.address);
+    write(
+        lab.path(&format!("kubelet-{address}.kubeconfig")),
+        format!(
+            "clusters: [{{name: own, cluster: {{server: 'https://127.0.0.1', certificate-authority: ca.crt}}}}]
+users: [{{name: own, user: {{token: {token}}}}}]
+contexts: [{{name: own, context: {{cluster: own, user: own}}}}]
+current-context: own\n"
+        ),
+    );
+    lab.start("nsenter", &format!(
+        "{enter} sh -c 'echo $$ >/run/kubelet.pid; exec kubelet --config ~/kubelet.yaml --kubeconfig ~/kubelet-{address}.kubeconfig --node-ip {address} {flags}'"
+    ));
 }
 
 /// The names of the cluster's pods.
