@@ -37,6 +37,11 @@ pub(super) fn repair(needs: &mut Needs<'_>, client: &Client<'_>) -> bool {
                 _ => needs.add(Task::CreateAcmName),
             }
         }
+        Err(Unmovable::NoClusterCa)
+            if !client.is_shown_own && cluster.ca.known.origin.is_authoritative() =>
+        {
+            needs.add(Task::IdentifyEntry(client.entry.name.clone()));
+        }
         Err(Unmovable::NoClusterCa) if client.pin == Pin::Nothing => {
             match (
                 cluster.ca.known.origin.is_authoritative(),
@@ -49,6 +54,7 @@ pub(super) fn repair(needs: &mut Needs<'_>, client: &Client<'_>) -> bool {
                 (true, _) => return false,
             }
         }
+        Err(Unmovable::MayBeAnothers) => needs.add(Task::IdentifyEntry(client.entry.name.clone())),
         Err(Unmovable::Unanswered(_)) => needs.add(Need::AwaitNlb),
         Err(Unmovable::NeedsServerName) => serve_names(needs, &[]),
         Err(Unmovable::HoldsSecret(_)) => {

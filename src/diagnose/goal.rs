@@ -90,6 +90,7 @@ pub(crate) enum Task {
     RenewLogin(String),
     ReplaceSecret,
     RemoveSecretFromEntry(String),
+    IdentifyEntry(String),
     PassState,
     RotateCa,
     /// `--expiry-warning` warns before `fix` would renew.

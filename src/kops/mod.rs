@@ -2,6 +2,7 @@
 
 pub(crate) mod addresses;
 mod commands;
+mod load_balancer_name;
 mod migration;
 mod profile;
 mod render;
@@ -14,6 +15,7 @@ mod version;
 
 pub(crate) use addresses::{DnsMode, Rules, rules};
 pub(crate) use commands::{Groups, Kops, RollFlags};
+pub(crate) use load_balancer_name::is_api_load_balancer_of;
 pub(crate) use migration::{ClassicRules, LAST_TO_MIGRATE, classic_rules};
 pub(crate) use profile::{
     CONTROLLER_PORT, NODE_CERTIFICATE_LIFE, PASSTHROUGH_PORT, Profile, default_names,

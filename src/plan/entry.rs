@@ -35,6 +35,8 @@ pub(super) struct CandidateServer<'a> {
 /// Why an entry that does not work is left as it is.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) enum Unmovable {
+    /// Nothing shows that it is this cluster's.
+    MayBeAnothers,
     NoClusterCa,
     NoLoadBalancer,
     /// The user chose its server, and the load balancer has not verified.

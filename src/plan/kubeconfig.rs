@@ -44,6 +44,11 @@ pub(crate) fn edits(
         gate: gate.map(Box::new),
     };
     let mut fields = repair.fields(&server);
+    let is_redirected = entry.address() != Some(&server.address)
+        || fields.certificate_authority_data != entry.fields.certificate_authority_data;
+    if is_redirected && !client.is_shown_own {
+        return Err(Unmovable::MayBeAnothers);
+    }
     let mut edits = Edits::default();
     if cluster.options.no_tls_server_name
         && !fields.tls_server_name.is_empty()

@@ -71,6 +71,9 @@ pub(crate) fn plan(cluster: &Cluster<'_>) -> Plan {
                 Err(Unmovable::Unanswered(address)) => plan
                     .refusals
                     .push(Refusal::Move(client.entry.name.clone(), address)),
+                Err(Unmovable::MayBeAnothers) => plan
+                    .refusals
+                    .push(Refusal::MayBeAnothers(client.entry.name.clone())),
                 Err(Unmovable::HoldsSecret(field)) => plan
                     .refusals
                     .push(Refusal::Entry(client.entry.name.clone(), field)),

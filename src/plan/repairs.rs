@@ -31,6 +31,8 @@ pub(crate) enum Refusal {
     Entry(String, SecretField),
     /// That entry works, and this address has not been seen to.
     Move(String, Address),
+    /// Nothing shows that this entry is the cluster's.
+    MayBeAnothers(String),
     /// This Secret shares no CA with the cluster.
     AnotherCluster(Origin),
     Store(Unissuable),

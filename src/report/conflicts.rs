@@ -91,6 +91,12 @@ pub(super) fn refusal(cluster: &Cluster<'_>, refusal: &Refusal) -> String {
         Refusal::Move(name, address) => {
             format!("Entry {name:?} is not moved: {}.", unanswered(address))
         }
+        Refusal::MayBeAnothers(name) => {
+            format!(
+                "Entry {name:?} is not edited: {}.",
+                unmovable(&Unmovable::MayBeAnothers)
+            )
+        }
         Refusal::AnotherCluster(origin) => {
             format!("{origin} is not edited, because it and the cluster share no CA.")
         }
@@ -159,6 +165,7 @@ fn unmovable(why: &Unmovable) -> String {
         }
         Unmovable::Unanswered(address) => return unanswered(address),
         Unmovable::HoldsSecret(field) => return holds_secret(*field),
+        Unmovable::MayBeAnothers => "neither its server nor its CA shows that it is this cluster's",
         Unmovable::NoClusterCa => "it does not pin the cluster's CA, so only --endpoint moves it",
         Unmovable::NoLoadBalancer => {
             "no load balancer is known. Name the API's address with --endpoint"

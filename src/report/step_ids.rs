@@ -80,6 +80,7 @@ fn of_task(task: &Task) -> &'static str {
         Task::UseToken => "use-token",
         Task::ReplaceSecret => "replace-secret",
         Task::RemoveSecretFromEntry(..) => "remove-secret-from-entry",
+        Task::IdentifyEntry(..) => "identify-entry",
         Task::PassState => "pass-state",
         Task::RotateCa => "rotate-ca",
         Task::RenewLater => "renew-later",

@@ -182,6 +182,12 @@ pub(super) fn by_hand(cluster: &Cluster<'_>, task: &Task) -> String {
                 "Take the password or key out of server and tls-server-name in kubeconfig entry {name:?}"
             );
         }
+        Task::IdentifyEntry(name) => {
+            return format!(
+                "Find out which cluster kubeconfig entry {name:?} is for. Only if it is this one, set its server to https://{} and run kopsan fix",
+                cluster.profile.public_name()
+            );
+        }
         Task::PassState => "Pass --state, so that the stored certificate can be reissued",
         Task::RotateCa => {
             "Rotate the CA with kops, which replaces every node; kopsan cannot renew a CA"

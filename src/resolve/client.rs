@@ -37,6 +37,8 @@ pub(crate) struct Client<'a> {
     /// The load balancer answers with its own (ACM) certificate there.
     pub(crate) ends_at_load_balancer: bool,
     pub(crate) pin: Pin,
+    /// Something shows that it is this cluster's. Without that it may or may not be.
+    pub(crate) is_shown_own: bool,
     /// The cluster's CAs are on record, and it has them all.
     pub(crate) has_every_ca: bool,
     pub(crate) handshake: Handshake,
@@ -158,6 +160,7 @@ impl<'a> Client<'a> {
             destination,
             ends_at_load_balancer,
             pin,
+            is_shown_own: super::ownership::is_shown(seen, context),
             has_every_ca: !context.cas.trusted.is_empty()
                 && (context.cas.trusted.iter())
                     .all(|ca| entry.cas.iter().any(|own| own.is_same_authority(ca))),
