@@ -7,7 +7,8 @@ use super::kopsan::kopsan;
 use super::step::Action;
 use crate::kops::{Groups, Kops, Profile, Role, RollFlags};
 use crate::model::{
-    Address, Class, Cloud, Command, Endpoint, HTTPS_PORT, LoadBalancer, Options, Program, San, Via,
+    Address, Class, Cloud, Command, Endpoint, HTTPS_PORT, LoadBalancer, Options, Program, San,
+    SecretSelector, Via,
 };
 use crate::plan::{RELOADS_FROM, pod_is_refused};
 use crate::resolve::{Client, Cluster, Listed, SignIn, Workspace};
@@ -356,7 +357,19 @@ impl<'a> Commands<'a> {
     }
 
     fn kopsan(&self, verb: &str, options: &Options) -> Option<Command> {
-        kopsan(self.cluster.name(), verb, options)
+        let mut options = options.clone();
+        // A run for one cluster takes every Secret that is named for that cluster's.
+        if options.all {
+            let own = Vec::from_iter(self.cluster.secrets().map(|(name, _)| name));
+            options.secrets.retain(|selector| match selector {
+                SecretSelector::One(name) => own.contains(&name),
+                SecretSelector::Namespace(_) => true,
+            });
+            if options.secrets.is_empty() && !self.options.secrets.is_empty() {
+                (options.context, options.secret_key) = (None, None);
+            }
+        }
+        kopsan(self.cluster.name(), verb, &options)
     }
 }
 

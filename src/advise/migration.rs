@@ -252,7 +252,9 @@ fn move_clients(migration: &Migration, list: &mut Sequence<'_>) {
         .filter(|one| one.origin.is_some())
         .filter_map(|one| one.address());
     // A prerequisite's export may yet name the Classic load balancer.
-    if servers.any(|own| Some(&own.host) == classic) || migration.next() < Some(Phase::EditSpec) {
+    if servers.any(|own| classic.is_some_and(|classic| own.host.leads_to(classic)))
+        || migration.next() < Some(Phase::EditSpec)
+    {
         list.add(Action::MoveKubeconfig, |all| all.move_kubeconfig());
     }
     list.by_hand(Task::MoveOtherClients);

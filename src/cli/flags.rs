@@ -12,7 +12,7 @@ use super::values::{
 };
 use crate::model::{
     ClusterName, Endpoint, FindingId, Location, Network, NodeTarget, Options, Program, Repair, San,
-    SecretName, Via,
+    SecretSelector, Via,
 };
 use crate::support::files::Input;
 
@@ -27,7 +27,7 @@ pub(super) struct Flags {
 
     /// Look at every kops cluster in the kubeconfig, Terraform, the state store and the region
     #[arg(long, help_heading = SOURCES)]
-    #[arg(conflicts_with_all = ["cluster", "context", "endpoint", "via", "secrets", "in_cluster", "ca_cert", "ca_key"])]
+    #[arg(conflicts_with_all = ["cluster", "endpoint", "via", "in_cluster", "ca_cert", "ca_key"])]
     pub(super) all: bool,
     /// Read this Terraform folder, .tf file, state file or output of `terraform show -json`. Use - for stdin [default: . or out/terraform]
     #[arg(long, value_name = "PATH", value_parser = input(), help_heading = SOURCES)]
@@ -44,9 +44,9 @@ pub(super) struct Flags {
     /// Look only at the cluster entry of this context. With --kubeconfig-secret, use this context to reach the Secret
     #[arg(long, value_name = "NAME", help_heading = SOURCES)]
     context: Option<String>,
-    /// Use this Secret in place of a kubeconfig file. It can be a kubeconfig Secret of Cluster API or Flux, or a cluster Secret of Argo CD. You can repeat this flag
+    /// Use this Secret in place of a kubeconfig file. It can be a kubeconfig Secret of Cluster API or Flux, or a cluster Secret of Argo CD. NS/* takes each one there that is the cluster's. You can repeat this flag
     #[arg(long = "kubeconfig-secret", value_name = "NS/NAME", value_delimiter = ',', conflicts_with = "offline", help_heading = SOURCES)]
-    secrets: Vec<SecretName>,
+    secrets: Vec<SecretSelector>,
     /// Read the kubeconfig from this key, in each Secret that has it [default: value, or else value.yaml]
     #[arg(long, value_name = "KEY", requires = "secrets", value_parser = secret_key, help_heading = SOURCES)]
     secret_key: Option<String>,

@@ -37,6 +37,6 @@ pub use phase::{Pause, Phase};
 pub(crate) use program::Program;
 pub(crate) use progress::{Progress, Silent};
 pub(crate) use san::San;
-pub(crate) use secret_name::SecretName;
+pub(crate) use secret_name::{SecretName, SecretSelector};
 pub use step::{StepKind, StepStatus};
 pub(crate) use traffic::{ClassicMetrics, MetricsByName, Points, Span};

@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use super::{
     ClassicStage, ClusterName, Endpoint, FindingId, Location, NodeTarget, Program, San, SecretName,
+    SecretSelector,
 };
 use crate::support::error::{Error, Result};
 use crate::support::files::Input;
@@ -19,7 +20,7 @@ pub(crate) struct Options {
     pub(crate) state: Option<Location>,
     pub(crate) kubeconfig: Option<Input>,
     pub(crate) context: Option<String>,
-    pub(crate) secrets: Vec<SecretName>,
+    pub(crate) secrets: Vec<SecretSelector>,
     pub(crate) secret_key: Option<String>,
     pub(crate) in_cluster: bool,
     pub(crate) endpoint: Option<Endpoint>,
@@ -102,12 +103,31 @@ impl Via {
 pub(crate) const RELOAD_TIMEOUT: Duration = Duration::from_secs(150);
 
 impl Options {
+    pub(crate) fn named_secrets(&self) -> impl Iterator<Item = &SecretName> {
+        self.secrets.iter().filter_map(|selector| match selector {
+            SecretSelector::One(name) => Some(name),
+            SecretSelector::Namespace(_) => None,
+        })
+    }
+
+    /// Whether the Secrets may be of several clusters, so that kopsan must tell whose each one is.
+    pub(crate) fn sorts_secrets(&self) -> bool {
+        let named = self.named_secrets().count();
+        named < self.secrets.len() || (self.all && named > 0)
+    }
+
     /// Refuses flags that contradict each other.
     pub(crate) fn validate(&self) -> Result<()> {
         Input::is_one_piped(self.inputs())?;
         let (via_pod, has_secrets) = (self.via == Some(Via::Pod), !self.secrets.is_empty());
         let names_kubeconfig = self.kubeconfig.is_some() || self.context.is_some();
         let contradictions = [
+            (
+                self.all && self.context.is_some() && !has_secrets,
+                "--context",
+                "this flag names one cluster, and cannot be used with --all",
+                "Drop one of them.",
+            ),
             (
                 self.via == Some(Via::Ssm) && self.no_aws,
                 "--via ssm",

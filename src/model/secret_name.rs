@@ -18,12 +18,6 @@ impl FromStr for SecretName {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        let is_name = |part: &str| {
-            part.starts_with(|c: char| c.is_ascii_alphanumeric())
-                && part
-                    .chars()
-                    .all(|c| c.is_ascii_lowercase() || c.is_ascii_digit() || ".-".contains(c))
-        };
         match text.trim().split_once('/') {
             Some((namespace, name)) if is_name(namespace) && is_name(name) => Ok(Self {
                 namespace: namespace.to_owned(),
@@ -52,4 +46,37 @@ impl fmt::Display for SecretName {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}/{}", self.namespace, self.name)
     }
+}
+
+/// One value of `--kubeconfig-secret`.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum SecretSelector {
+    One(SecretName),
+    /// `NAMESPACE/*`.
+    Namespace(String),
+}
+
+impl FromStr for SecretSelector {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        match text.trim().strip_suffix("/*") {
+            Some(namespace) if is_name(namespace) => Ok(Self::Namespace(namespace.to_owned())),
+            _ => text.parse().map(Self::One),
+        }
+    }
+}
+
+impl fmt::Display for SecretSelector {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::One(name) => name.fmt(f),
+            Self::Namespace(namespace) => write!(f, "{namespace}/*"),
+        }
+    }
+}
+
+fn is_name(part: &str) -> bool {
+    let is_allowed = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || ".-".contains(c);
+    part.starts_with(|c: char| c.is_ascii_alphanumeric()) && part.chars().all(is_allowed)
 }

@@ -14,13 +14,17 @@ use crate::sources::probe::{Probe, Proxy, Target};
 use crate::support::words::list;
 
 impl Observer {
-    /// The entries that go by the cluster's name, or that lead to `api`.
+    /// The entries that go by the cluster's name, or that lead to `api`. Secrets that may be of several
+    /// clusters are in [`Self::entries_of_secrets`] instead.
     pub(crate) fn entries(&self, name: &ClusterName, api: Option<&Host>) -> Vec<Entry> {
         let Some(kubeconfig) = self.inputs.kubeconfig.read() else {
             return self.inputs.pod.iter().cloned().collect();
         };
         if let Some(context) = self.context() {
             return kubeconfig.entry_of_context(context).into_iter().collect();
+        }
+        if self.options.sorts_secrets() {
+            return Vec::new();
         }
         let is_in_secrets = !self.inputs.secrets.is_empty();
         let entries_in = |kubeconfig: &Kubeconfig| {
@@ -42,6 +46,21 @@ impl Observer {
         } else {
             entries_in(kubeconfig)
         }
+    }
+
+    /// The one entry of each Secret that its controller uses.
+    pub(crate) fn entries_of_secrets(&self) -> Vec<Entry> {
+        let each = self
+            .inputs
+            .kubeconfig
+            .read()
+            .into_iter()
+            .flat_map(Kubeconfig::apart);
+        let used = each.filter_map(|one| one.entry_of_context(one.current_context()?));
+        // Argo CD reaches its own cluster by this name, and no load balancer matters to that.
+        let is_local = |own: &Address| own.host.name() == Some("kubernetes.default.svc");
+        used.filter(|entry| !entry.address().is_some_and(is_local))
+            .collect()
     }
 
     pub(crate) fn current_entry(&self) -> Option<Entry> {
@@ -146,6 +165,8 @@ impl Observer {
             let is_current = self.of_current_context().as_ref() == Some(name);
             if !origins.is_empty() {
                 Source::Read(list(&origins))
+            } else if self.options.sorts_secrets() {
+                Source::Skipped("no Secret is this cluster's".to_owned())
             } else if is_current || (is_named && !self.options.all) {
                 Source::Read(all)
             } else {

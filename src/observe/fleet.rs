@@ -20,10 +20,7 @@ impl Observer {
     /// The clusters in Terraform and the kubeconfig, which are known with no request.
     pub(crate) fn clusters_in_files(&self) -> BTreeSet<ClusterName> {
         let in_terraform = self.terraform_clusters().iter().map(|one| one.name.clone());
-        let kubeconfig = self.inputs.kubeconfig.read().into_iter();
-        in_terraform
-            .chain(kubeconfig.flat_map(|all| all.kops_clusters()))
-            .collect()
+        in_terraform.chain(self.clusters_in_kubeconfig()).collect()
     }
 
     pub(crate) async fn fleet(&self) -> Result<Fleet> {

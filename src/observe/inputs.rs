@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 
 use super::Source;
-use crate::model::{Options, SecretName};
+use crate::model::{Options, SecretName, SecretSelector};
 use crate::pki::Certificate;
 use crate::sources::kube::{Access, KubeconfigSecret, service_account};
 use crate::sources::kubeconfig::{Entry, Kubeconfig, SecretForm};
@@ -114,14 +114,31 @@ impl Inputs {
     /// A Secret that cannot be read does not stop the others.
     async fn read_secrets(&mut self, options: &Options) -> Result<()> {
         let mut seen = HashSet::new();
-        let names = Vec::from_iter(
-            options
-                .secrets
-                .iter()
-                .filter(|name| seen.insert(name.to_string())),
-        );
+        let mut names = Vec::from_iter(options.named_secrets().cloned());
+        names.retain(|name| seen.insert(name.to_string()));
         let (key, timeout) = (options.secret_key.as_deref(), options.network.timeout());
-        let results = KubeconfigSecret::read_all(&names, key, &access(options)?, timeout).await?;
+        let access = access(options)?;
+        let mut results = KubeconfigSecret::read_all(&names, key, &access, timeout).await?;
+        for selector in &options.secrets {
+            let SecretSelector::Namespace(namespace) = selector else {
+                continue;
+            };
+            let listed = KubeconfigSecret::list(namespace, key, &access, timeout).await?;
+            if listed.is_empty() && !options.in_cluster {
+                let cause = "no Secret there is a cluster of Argo CD or holds a kubeconfig";
+                return Err(Error::new(
+                    selector,
+                    cause,
+                    "Check the namespace, and --secret-key.",
+                ));
+            }
+            for secret in listed {
+                if seen.insert(secret.origin.name.to_string()) {
+                    names.push(secret.origin.name.clone());
+                    results.push(Ok(Some(secret)));
+                }
+            }
+        }
         let falls_back =
             options.in_cluster && results.iter().all(|result| matches!(result, Ok(None)));
         if falls_back {

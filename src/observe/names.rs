@@ -1,5 +1,6 @@
 //! Works out which clusters a run is about.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 
 use time::OffsetDateTime;
@@ -108,17 +109,24 @@ impl Observer {
                 _ => no_cluster(cause, &remedy),
             });
         }
-        let all = || {
-            self.inputs
-                .kubeconfig
-                .read()
-                .iter()
-                .flat_map(|all| all.kops_clusters())
-                .collect()
-        };
-        Ok(self
+        let current = self
             .of_current_context()
-            .map_or_else(all, |name| vec![name]))
+            .filter(|_| !self.options.sorts_secrets());
+        Ok(current.map_or_else(
+            || Vec::from_iter(self.clusters_in_kubeconfig()),
+            |name| vec![name],
+        ))
+    }
+
+    /// Secrets are not merged, since their entries may have the same names.
+    pub(super) fn clusters_in_kubeconfig(&self) -> BTreeSet<ClusterName> {
+        match self.inputs.kubeconfig.read() {
+            None => BTreeSet::new(),
+            Some(all) if self.inputs.secrets.is_empty() => {
+                all.kops_clusters().into_iter().collect()
+            }
+            Some(all) => all.apart().flat_map(|one| one.kops_clusters()).collect(),
+        }
     }
 
     /// The cluster to report an unreadable input under. For a Terraform folder that is the one in

@@ -8,11 +8,10 @@ use time::OffsetDateTime;
 use tokio::sync::Semaphore;
 use tokio::task::JoinSet;
 
-use crate::kops::Profile;
 use crate::model::{ClusterName, Options, Progress};
 use crate::observe::{Observation, Observations, Observer, ProbedEntry, Purpose, Records, Source};
 use crate::pki::share_authority;
-use crate::resolve::{self, ApiEndpoint, KnownCas, resolve};
+use crate::resolve::{self, ApiEndpoint, KnownCas, Marks, resolve};
 use crate::sources::kubeconfig::Entry;
 use crate::sources::probe::{Probe, clusters_at_once};
 use crate::sources::store::CaKeyset;
@@ -59,8 +58,11 @@ pub(super) async fn gather(
     let mut clusters = observe_all(&observer, names).await;
     head_start.join_all().await;
     clusters.sort_by(|a, b| a.name().cmp(b.name()));
+    let mut observer = Arc::into_inner(observer).expect("every task has ended");
+    let unclaimed = super::secrets::unclaimed(&observer, &clusters);
+    observer.inputs.unread_secrets.extend(unclaimed);
     Ok(Observations {
-        observer: Arc::into_inner(observer).expect("every task has ended"),
+        observer,
         clusters,
         unlisted,
     })
@@ -126,11 +128,13 @@ async fn probe(observer: &Observer, records: Records) -> Observation {
         let addresses = endpoint.addresses_for(&entry, &profile);
         observer.client(entry, addresses)
     };
-    let clients = join_all(
-        entries(observer, &profile, &endpoint, &cas)
-            .into_iter()
-            .map(client),
-    );
+    let marks = Marks {
+        profile: &profile,
+        endpoint: &endpoint,
+        cas: &cas,
+        now: OffsetDateTime::now_utc(),
+    };
+    let clients = async { join_all(entries(observer, &marks).await.into_iter().map(client)).await };
     let live = records.region().zip(endpoint.live());
     let targets =
         OptionFuture::from(live.map(|(region, live)| observer.target_health(region, live)));
@@ -170,13 +174,17 @@ async fn probe(observer: &Observer, records: Records) -> Observation {
 }
 
 /// The cluster's entries; without any, the one that kops would export.
-fn entries(
-    observer: &Observer,
-    profile: &Profile,
-    endpoint: &ApiEndpoint,
-    cas: &KnownCas,
-) -> Vec<Entry> {
-    let mut entries = observer.entries(&profile.cluster, endpoint.host());
+async fn entries(observer: &Observer, marks: &Marks<'_>) -> Vec<Entry> {
+    let Marks {
+        profile,
+        endpoint,
+        cas,
+        ..
+    } = *marks;
+    let mut entries = match observer.options.sorts_secrets() {
+        true => super::secrets::of_cluster(observer, marks).await,
+        false => observer.entries(&profile.cluster, endpoint.host()),
+    };
     // A tunnel's entry may have any name and host, but it pins the cluster's CA.
     if entries.is_empty() && !observer.options.all && observer.options.context.is_none() {
         let current = observer.current_entry();

@@ -8,6 +8,7 @@ mod nodes;
 pub(crate) mod prepare;
 mod read_back;
 pub(crate) mod saved_plan;
+mod secrets;
 mod wait;
 mod workers;
 

@@ -143,6 +143,12 @@ fn summary(cluster: &Cluster<'_>, action: &Action) -> String {
             "Remove kopsan's files, which keep a Classic load balancer that is gone"
         }
         Action::WaitForNlb => "Wait until the NLB serves",
+        Action::MoveKubeconfig if !cluster.secrets_on_classic().is_empty() => {
+            let names = list(cluster.secrets_on_classic());
+            return format!(
+                "Point the Secrets that still name the Classic load balancer at the NLB: {names}"
+            );
+        }
         Action::MoveKubeconfig => "Point your kubeconfig at the NLB",
         Action::BalanceAcrossZones => {
             "Have the Classic load balancer use every zone, so that none of its addresses fails while a node is replaced"

@@ -140,7 +140,8 @@ fn has_another_ca(client: &Client<'_>) -> bool {
 
 /// One of several Secrets has another CA. Only its own repair is refused, so the others go ahead.
 fn is_stray_secret(context: &Context<'_, '_>, client: &Client<'_>) -> bool {
-    context.seen.options.secrets.len() > 1 && has_another_ca(client)
+    let options = &context.seen.options;
+    (options.secrets.len() > 1 || options.sorts_secrets()) && has_another_ca(client)
 }
 
 fn servers(context: &Context<'_, '_>, roots: &[Certificate], chains: &[&Chain]) -> Servers {

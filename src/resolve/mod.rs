@@ -78,11 +78,13 @@ pub(crate) use workspace::{State, Workspace};
 
 use crate::kops::{Profile, Rules, Uncovered};
 use crate::model::{
-    ClassicStage, ClusterName, Location, Options, Phase, San, TargetHealth, TargetState,
+    Address, ClassicStage, ClusterName, Location, Options, Phase, San, SecretName, TargetHealth,
+    TargetState,
 };
 use crate::observe::{NodeState, Observation, Source};
 use crate::pki::Certificate;
 use crate::sources::kube::Verified;
+use crate::sources::kubeconfig::Origin;
 use crate::sources::probe::Probe;
 use crate::support::error::Error;
 use std::sync::Arc;
@@ -352,6 +354,23 @@ impl<'a> Cluster<'a> {
     pub(crate) fn has_entry(&self) -> bool {
         let is_real = |client: &Client<'_>| client.entry.origin.is_some();
         self.clients.iter().any(is_real) || self.options.in_cluster
+    }
+
+    /// The Secrets that hold its entries, each with its server.
+    pub(crate) fn secrets(&self) -> impl Iterator<Item = (&'a SecretName, Option<&'a Address>)> {
+        self.clients
+            .iter()
+            .filter_map(|client| match &client.entry.origin {
+                Some(Origin::Secret(secret)) => Some((&secret.name, client.entry.address())),
+                _ => None,
+            })
+    }
+
+    pub(crate) fn secrets_on_classic(&self) -> Vec<&'a SecretName> {
+        let classic = self.endpoint.classic.as_ref();
+        let on_classic =
+            |(name, own): (_, Option<&Address>)| own?.host.leads_to(&classic?.host).then_some(name);
+        self.secrets().filter_map(on_classic).collect()
     }
 
     /// An address and a name by which this client's credentials can be sent safely.

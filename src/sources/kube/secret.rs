@@ -1,22 +1,28 @@
 //! A Secret by which a controller reaches the cluster. kopsan never creates one.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::future::join_all;
 use k8s_openapi::ByteString;
 use k8s_openapi::api::core::v1::Secret;
-use kube::api::PostParams;
+use kube::api::{ListParams, PostParams};
 use kube::{Api, Client, ResourceExt};
 
 use super::access::{Access, call};
 use crate::model::SecretName;
-use crate::sources::kubeconfig::{ArgoCluster, Document, Origin, SecretForm, SecretOrigin};
+use crate::sources::kubeconfig::{
+    ArgoCluster, Document, Kubeconfig, Origin, SecretForm, SecretOrigin,
+};
 use crate::support::error::{Error, Result, WriteError};
 use crate::support::words::list;
 
 /// Cluster API uses the first. Flux tries both in this order (`runtime/client` in fluxcd/pkg).
 const KUBECONFIG_KEYS: [&str; 2] = ["value", "value.yaml"];
 const ARGO_CD_LABEL: &str = "argocd.argoproj.io/secret-type";
+/// A Secret may have a megabyte.
+const PAGE: u32 = 50;
+const MOST_PAGES: usize = 1_000;
 
 /// A Secret as it was read. Writing it back succeeds only if nobody else has since.
 #[derive(Clone)]
@@ -29,7 +35,7 @@ pub(crate) struct KubeconfigSecret {
 impl KubeconfigSecret {
     /// Reads each Secret, and tells its form. `key` is `--secret-key`. One that does not exist is `None`.
     pub(crate) async fn read_all(
-        names: &[&SecretName],
+        names: &[SecretName],
         key: Option<&str>,
         access: &Access,
         timeout: Duration,
@@ -49,7 +55,52 @@ impl KubeconfigSecret {
                 secret,
             }))
         };
-        Ok(join_all(names.iter().map(|name| read(name))).await)
+        Ok(join_all(names.iter().map(read)).await)
+    }
+
+    /// Those of a namespace that are Argo CD's or hold a kubeconfig.
+    pub(crate) async fn list(
+        namespace: &str,
+        key: Option<&str>,
+        access: &Access,
+        timeout: Duration,
+    ) -> Result<Vec<Self>> {
+        let api = Api::<Secret>::namespaced(access.client(timeout).await?, namespace);
+        let subject = format!("the Secrets in {namespace}");
+        let of = |secret: Secret| {
+            let name = format!("{namespace}/{}", secret.name_any()).parse().ok()?;
+            let form = form_of(&name, &secret, key).ok()?;
+            let found = Self {
+                origin: SecretOrigin { name, form },
+                access: access.clone(),
+                secret,
+            };
+            // Many other Secrets have the key `value`.
+            let has_context = |document| {
+                Kubeconfig::new(vec![Arc::new(document)])
+                    .current_context()
+                    .is_some()
+            };
+            (found.origin.form == SecretForm::ArgoCd || found.document().is_ok_and(has_context))
+                .then_some(found)
+        };
+        let mut params = ListParams::default()
+            .fields("type!=helm.sh/release.v1")
+            .limit(PAGE);
+        let mut found = Vec::new();
+        for _ in 0..MOST_PAGES {
+            let page = call(&subject, timeout, api.list(&params)).await?;
+            params.continue_token = page.metadata.continue_.filter(|token| !token.is_empty());
+            found.extend(page.items.into_iter().filter_map(of));
+            if params.continue_token.is_none() {
+                return Ok(found);
+            }
+        }
+        Err(Error::new(
+            subject,
+            "the list does not end",
+            "Name each Secret.",
+        ))
     }
 
     /// Reads a Secret whose form is known.
