@@ -70,6 +70,15 @@ fn workers_out(out: &[&Worker<'_>], total: usize, cause: WorkersCause) -> String
     } else {
         ("are", "have")
     };
+    // Which ones they are adds nothing to a cause that holds for all.
+    if cause == WorkersCause::Reported && out.iter().all(|one| one.state == WorkerState::NotJoined)
+    {
+        let all = count(total, "worker");
+        return format!(
+            "{} of {all} {has} not joined; see the cause above",
+            out.len()
+        );
+    }
     let fact = match out.first().map(|one| one.state) {
         Some(WorkerState::NotReady) => format!("{is} NotReady"),
         Some(WorkerState::Starting) => format!("{is} still starting, and none is Ready"),
