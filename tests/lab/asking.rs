@@ -14,7 +14,6 @@ fn a_refused_token_an_expired_certificate_and_a_stopped_etcd() {
     };
     let mut cluster = lab.cluster("kops: 1.36.2");
     lab.api_server(&cluster, &cluster.certificate(&Cert::default()));
-    eventually("readiness", || lab.kubectl("get --raw /readyz").code == 0);
     let check = || lab.json("check --no-aws --timeout 10s");
     let (path, with_token) = (lab.path("home/.kube/config"), cluster.kubeconfig());
     check().finds(&[]).exits(0);

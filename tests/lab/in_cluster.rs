@@ -166,7 +166,7 @@ fn a_plugins_client_certificate_signs_in() {
     let leaf = cluster.certificate(&cluster.scenario.stored);
     write(lab.path("server.crt"), &leaf.pem);
     write(lab.path("server.key"), leaf.key.serialize_pem());
-    let own = "--etcd-servers=http://127.0.0.1:2379 --client-ca-file=~/ca.crt \
+    let own = "--etcd-servers=http://127.0.0.1:2379 \
         --tls-cert-file=~/server.crt --tls-private-key-file=~/server.key";
     lab.start("kube-apiserver", &format!("{} {own}", lab.etcd(&cluster)));
     lab.await_api("127.0.0.1");

@@ -219,7 +219,9 @@ impl Lab {
     pub fn await_api(&self, host: &str) {
         eventually("the API server", || {
             std::thread::sleep(std::time::Duration::from_millis(300));
-            self.admin(host, "get namespace default").code == 0
+            ["get namespace default", "get --raw /readyz"]
+                .iter()
+                .all(|words| self.admin(host, words).code == 0)
         });
     }
 }

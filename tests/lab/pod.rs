@@ -176,7 +176,8 @@ fn a_node_is_repaired_with_no_key_in_the_traffic_and_a_kill_at_any_step_is_safe(
 
     // After a kill at each step, the next run is an undo or a fix in turn.
     let steps = [
-        (CREATE, 1),
+        // The look after the pod's creation. A kill during that request may cancel it.
+        ("GET /api/v1/namespaces/kube-system/pods/", 2),
         ("kopsan-path=", 1),
         ("/portforward", 1),
         ("cp -p", 1),

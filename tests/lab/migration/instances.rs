@@ -8,7 +8,7 @@ use super::balancers::Balancers;
 use super::moto;
 use super::request::Requester;
 use crate::support::model::{Node, Role, Roll, Route};
-use crate::support::{Cluster, Sandbox, eventually, write};
+use crate::support::{Cluster, Sandbox, api, eventually, write};
 
 pub struct Instances<'a> {
     sandbox: &'a Sandbox,
@@ -47,7 +47,7 @@ impl<'a> Instances<'a> {
 
     /// Boots those that moto has started, and waits until the API servers answer.
     pub fn boot(&mut self, cluster: &Cluster) {
-        let store = moto::store();
+        let (store, mut joining) = (moto::store(), Vec::new());
         for group in moto::cloud().groups {
             for moto::Instance { id, user_data, .. } in &group.instances {
                 if self.api_nodes.contains_key(id) || self.workers.contains_key(id) {
@@ -55,7 +55,10 @@ impl<'a> Instances<'a> {
                 }
                 let node = Node::boot(cluster, user_data, &store).unwrap();
                 match group.role() {
-                    Role::Node => drop(self.workers.insert(id.clone(), node)),
+                    Role::Node => {
+                        joining.push(api::Node::new(id, "node"));
+                        self.workers.insert(id.clone(), node);
+                    }
                     Role::ControlPlane | Role::ApiServer => self.start_api_node(cluster, id, node),
                 }
             }
@@ -63,9 +66,22 @@ impl<'a> Instances<'a> {
         for ApiNode { address, .. } in self.api_nodes.values() {
             eventually("an API server", || {
                 std::thread::sleep(std::time::Duration::from_millis(100));
-                self.requester.get(address, "kubernetes").is_ok()
+                let ready = self
+                    .requester
+                    .send(address, "kubernetes", "GET /readyz", "");
+                ready
+                    .and_then(|()| self.requester.get(address, "kubernetes"))
+                    .is_ok()
             });
         }
+        for node in joining {
+            self.ask("POST /api/v1/nodes", &node.json().to_string());
+        }
+    }
+
+    fn ask(&self, line: &str, body: &str) {
+        let server = &self.api_nodes.values().next().unwrap().address;
+        (self.requester.send(server, "kubernetes", line, body)).unwrap();
     }
 
     /// `kops rolling-update cluster`. An error says why it stopped.
@@ -83,7 +99,9 @@ impl<'a> Instances<'a> {
                 }
                 group.deregister(&instance.id)?;
                 self.balancers.drain(&instance.id);
-                self.workers.remove(&instance.id);
+                if self.workers.remove(&instance.id).is_some() {
+                    self.ask(&format!("DELETE /api/v1/nodes/{}", instance.id), "");
+                }
                 if let Some(mut old) = self.api_nodes.remove(&instance.id) {
                     old.server.kill().and_then(|()| old.server.wait()).unwrap();
                 }

@@ -27,6 +27,11 @@ impl Requester {
 
     /// Connects to `host`, and verifies `name`. The answer comes from etcd.
     pub fn get(&self, host: &str, name: &str) -> Result<(), String> {
+        self.send(host, name, "GET /api/v1/namespaces/default", "")
+    }
+
+    /// `line` is a method and a path.
+    pub fn send(&self, host: &str, name: &str, line: &str, body: &str) -> Result<(), String> {
         let exchange = || -> Result<String, Box<dyn std::error::Error>> {
             let connection =
                 rustls::ClientConnection::new(Arc::clone(&self.0), name.to_owned().try_into()?)?;
@@ -35,7 +40,8 @@ impl Requester {
             socket.set_read_timeout(Some(Duration::from_secs(60)))?;
             let mut tls = rustls::StreamOwned::new(connection, socket);
             let request = format!(
-                "GET /api/v1/namespaces/default HTTP/1.0\r\nAuthorization: Bearer {TOKEN}\r\n\r\n"
+                "{line} HTTP/1.0\r\nAuthorization: Bearer {TOKEN}\r\nContent-Type: application/json\r\nContent-Length: {}\r\n\r\n{body}",
+                body.len()
             );
             tls.write_all(request.as_bytes())?;
             let mut answer = String::new();
@@ -43,7 +49,7 @@ impl Requester {
             Ok(answer)
         };
         match exchange() {
-            Ok(answer) if answer.starts_with("HTTP/1.0 200") => Ok(()),
+            Ok(answer) if answer.starts_with("HTTP/1.0 20") => Ok(()),
             Ok(answer) => Err(format!("{host}: {answer}")),
             Err(error) => Err(format!("{host}: {error}")),
         }

@@ -108,6 +108,10 @@ impl<'a> Site<'a> {
         );
         let phase = cluster["migration"]["next"].as_str()?.to_owned();
         let steps = Step::now(&cluster);
+        assert!(
+            !steps.iter().any(|step| step.id.starts_with("check-")),
+            "{screen}"
+        );
         // The NLB may have begun to serve between the two.
         let is_shown = |command: &String| screen.stdout.contains(&format!(" {command}\n"));
         match steps.iter().flat_map(|step| &step.command).all(is_shown) {
