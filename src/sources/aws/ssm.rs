@@ -4,6 +4,7 @@ use std::time::{Duration, Instant};
 
 use aws_sdk_ssm::Client;
 use aws_sdk_ssm::config::Builder;
+use aws_sdk_ssm::config::retry::RetryConfig;
 use aws_sdk_ssm::operation::get_command_invocation::GetCommandInvocationOutput as Invocation;
 use aws_sdk_ssm::types::CommandInvocationStatus as Status;
 
@@ -39,7 +40,10 @@ impl Aws {
             .instance_ids(instance)
             .timeout_seconds(seconds as i32)
             .parameters("commands", vec![script.to_owned()])
-            .parameters("executionTimeout", vec![seconds.to_string()]);
+            .parameters("executionTimeout", vec![seconds.to_string()])
+            // A command whose answer was lost may run, and would then run twice.
+            .customize()
+            .config_override(Builder::new().retry_config(RetryConfig::disabled()));
         let sent = match Box::pin(request.send()).await.map_err(AwsFailure::from) {
             Ok(sent) => sent,
             Err(failure) if failure.code == "InvalidInstanceId" => {

@@ -50,9 +50,18 @@ pub(crate) struct VerifiedAccess {
     certificate_authority: String,
 }
 
+/// Two clients with one login.
+pub(super) struct Clients {
+    /// It repeats a request after 429, 503 or 504.
+    pub(super) reads: Client,
+    /// It repeats nothing. A write that was answered with 504 may have been stored, and its
+    /// repetition would then be refused as if someone else had written.
+    pub(super) writes: Client,
+}
+
 impl Access {
-    pub(super) async fn client(&self, timeout: Duration) -> Result<Client> {
-        client(self.config(|_| ()).await?, timeout).await
+    pub(super) async fn clients(&self, timeout: Duration) -> Result<Clients> {
+        clients(self.config(|_| ()).await?, timeout).await
     }
 
     /// `adjust` may change the kubeconfig's `cluster` mapping before it is used.
@@ -104,7 +113,7 @@ impl VerifiedAccess {
         }
     }
 
-    pub(super) async fn client(&self, timeout: Duration) -> Result<Client> {
+    pub(super) async fn clients(&self, timeout: Duration) -> Result<Clients> {
         // The entry's own server, CA and insecure-skip-tls-verify are all left out.
         let repair = |cluster: &mut Value| {
             *cluster = json!({
@@ -130,7 +139,7 @@ impl VerifiedAccess {
             config.root_cert = Some(cas.iter().map(|ca| ca.der.clone()).collect());
             config.root_cert_file = None;
         }
-        client(config, timeout).await
+        clients(config, timeout).await
     }
 }
 
@@ -176,7 +185,7 @@ fn outside_a_pod(cause: String) -> Error {
     )
 }
 
-async fn client(mut config: Config, timeout: Duration) -> Result<Client> {
+async fn clients(mut config: Config, timeout: Duration) -> Result<Clients> {
     let server = without_password(&config.cluster_url.to_string());
     if config.accept_invalid_certs || config.cluster_url.scheme_str() != Some("https") {
         let remedy = "Give that kubeconfig an https:// server and its CA.";
@@ -187,7 +196,15 @@ async fn client(mut config: Config, timeout: Duration) -> Result<Client> {
         ));
     }
     load_credentials(&mut config, timeout).await?;
-    Client::try_from(config).map_err(|error| explain(server, &error))
+    let client = |default_retry| {
+        let mut config = config.clone();
+        config.default_retry = default_retry;
+        Client::try_from(config).map_err(|error| explain(&server, &error))
+    };
+    Ok(Clients {
+        reads: client(true)?,
+        writes: client(false)?,
+    })
 }
 
 /// Reads the token file and runs the exec plugin, where the user has one.

@@ -27,7 +27,7 @@ pub(crate) struct ApiNode {
 
 /// The API nodes, in the order of their names.
 pub(crate) async fn api_nodes(access: &VerifiedAccess, timeout: Duration) -> Result<Vec<ApiNode>> {
-    let api = Api::<Node>::all(access.client(timeout).await?);
+    let api = Api::<Node>::all(access.clients(timeout).await?.reads);
     let mut nodes = BTreeMap::new();
     for selector in SELECTORS {
         let subject = format!("the node list at {}", access.server);

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use time::OffsetDateTime;
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
 
-use super::access::{VerifiedAccess, call};
+use super::access::{Clients, VerifiedAccess, call};
 use super::pod_spec::{CERTIFICATE_FOLDER, CONTAINER, NAMESPACE, RUN_LABEL, manifest};
 use super::pod_status::{IMAGE_NEEDS, OTHER_WAYS, PodState, reason_in, refusal};
 use crate::model::Host;
@@ -36,7 +36,7 @@ pub(crate) struct PodAccess {
 /// The pods of one run. Whoever starts one must call [`Self::delete_own`].
 pub(crate) struct Pods {
     pub(crate) access: PodAccess,
-    client: Client,
+    clients: Clients,
     timeout: Duration,
     /// Part of each pod's name and label.
     run: String,
@@ -48,7 +48,7 @@ impl Pods {
         let now = OffsetDateTime::now_utc().unix_timestamp_nanos();
         let pods = Self {
             access: access.clone(),
-            client: access.api.client(timeout).await?,
+            clients: access.api.clients(timeout).await?,
             timeout,
             run: format!("{:.8}", Digest::of(format!("{now} {}", std::process::id()))),
         };
@@ -73,6 +73,7 @@ impl Pods {
         if self.call(node, api.get_opt(&name)).await?.is_none() {
             // There is nothing to delete yet. This shows that the pod can be deleted afterwards.
             self.delete(node, &name).await?;
+            let api = untyped::<Pod>(&self.clients.writes);
             self.call(node, api.create(&PostParams::default(), &pod))
                 .await?;
         }
@@ -81,7 +82,7 @@ impl Pods {
 
     /// Runs a shell script in the pod of `node`, and returns what it printed.
     pub(crate) async fn run(&self, node: &str, script: &str) -> Result<String> {
-        let api = Api::<Pod>::namespaced(self.client.clone(), NAMESPACE);
+        let api = Api::<Pod>::namespaced(self.clients.writes.clone(), NAMESPACE);
         let (name, params) = (
             self.name(node),
             AttachParams::default().container(CONTAINER).stdin(true),
@@ -126,7 +127,7 @@ impl Pods {
     /// The certificate on a port of the node's own loopback, which the pod shares.
     pub(crate) async fn served(&self, node: &str, port: u16) -> Result<Certificate> {
         let (api, name) = (
-            Api::<Pod>::namespaced(self.client.clone(), NAMESPACE),
+            Api::<Pod>::namespaced(self.clients.writes.clone(), NAMESPACE),
             self.name(node),
         );
         let open = || async {
@@ -263,19 +264,20 @@ impl Pods {
         })
     }
 
-    /// Untyped, since few fields are read and the typed forms are large.
+    /// For reads and deletions, which may be repeated.
     fn api<K: kube::Resource<DynamicType = ()>>(&self) -> Api<DynamicObject> {
-        Api::namespaced_with(
-            self.client.clone(),
-            NAMESPACE,
-            &ApiResource::erase::<K>(&()),
-        )
+        untyped::<K>(&self.clients.reads)
     }
 
     /// A node's own name may be too long for a pod's.
     fn name(&self, node: &str) -> String {
         format!("kopsan-{}-{:.8}", self.run, Digest::of(node))
     }
+}
+
+/// Few fields are read, and the typed forms are large.
+fn untyped<K: kube::Resource<DynamicType = ()>>(client: &Client) -> Api<DynamicObject> {
+    Api::namespaced_with(client.clone(), NAMESPACE, &ApiResource::erase::<K>(&()))
 }
 
 fn silent_kubelet(node: &str, evidence: &str) -> Error {

@@ -40,7 +40,7 @@ impl KubeconfigSecret {
         access: &Access,
         timeout: Duration,
     ) -> Result<Vec<Result<Option<Self>>>> {
-        let client = &access.client(timeout).await?;
+        let client = &access.clients(timeout).await?.reads;
         let read = async |name: &SecretName| {
             let Some(secret) = get(client, name, timeout).await? else {
                 return Ok(None);
@@ -65,7 +65,7 @@ impl KubeconfigSecret {
         access: &Access,
         timeout: Duration,
     ) -> Result<Vec<Self>> {
-        let api = Api::<Secret>::namespaced(access.client(timeout).await?, namespace);
+        let api = Api::<Secret>::namespaced(access.clients(timeout).await?.reads, namespace);
         let subject = format!("the Secrets in {namespace}");
         let of = |secret: Secret| {
             let name = format!("{namespace}/{}", secret.name_any()).parse().ok()?;
@@ -109,7 +109,7 @@ impl KubeconfigSecret {
         access: &Access,
         timeout: Duration,
     ) -> Result<Option<Self>> {
-        let secret = get(&access.client(timeout).await?, &origin.name, timeout).await?;
+        let secret = get(&access.clients(timeout).await?.reads, &origin.name, timeout).await?;
         Ok(secret.map(|secret| Self {
             origin: origin.clone(),
             access: access.clone(),
@@ -161,9 +161,9 @@ impl KubeconfigSecret {
         timeout: Duration,
     ) -> Result<(), WriteError> {
         // A plugin's token may have expired since the Secret was read.
-        let client = self
+        let clients = self
             .access
-            .client(timeout)
+            .clients(timeout)
             .await
             .map_err(WriteError::NotDone)?;
         let mut secret = self.secret.clone();
@@ -177,7 +177,7 @@ impl KubeconfigSecret {
             ..PostParams::default()
         };
         let SecretName { namespace, name } = &self.origin.name;
-        let api = Api::namespaced(client, namespace);
+        let api = Api::namespaced(clients.writes, namespace);
         match call(&self.origin, timeout, api.replace(name, &params, &secret)).await {
             Ok(updated) => self.secret = updated,
             Err(error) if error.is_transient() => return Err(WriteError::Unknown(error)),

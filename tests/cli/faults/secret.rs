@@ -19,12 +19,19 @@ struct State {
     fault: Option<(bool, Option<u16>)>,
 }
 
+fn version(secret: &Value) -> String {
+    secret["metadata"]["resourceVersion"]
+        .as_str()
+        .unwrap()
+        .to_owned()
+}
+
 /// A Kubernetes API with one Secret, which holds the world's kubeconfig.
 fn kubernetes_api(world: &World) -> Arc<Mutex<State>> {
     let secret = json!({
         "apiVersion": "v1",
         "kind": "Secret",
-        "metadata": {"namespace": "default", "name": "demo"},
+        "metadata": {"namespace": "default", "name": "demo", "resourceVersion": "1"},
         "data": {"value": base64(world.kubeconfig())},
     });
     let state = Arc::new(Mutex::new(State {
@@ -43,11 +50,16 @@ fn kubernetes_api(world: &World) -> Arc<Mutex<State>> {
         let request = read_request(&mut BufReader::new(&mut stream))?;
         let mut state = shared.lock().unwrap();
         let (is_stored, status) = match request.method.as_str() {
+            "PUT" if version(&serde_json::from_slice(&request.body)?) != version(&state.secret) => {
+                (false, Some(409))
+            }
             "PUT" => state.fault.take().unwrap_or((true, Some(200))),
             _ => (false, Some(200)),
         };
         if is_stored {
+            let next = version(&state.secret) + "1";
             state.secret = serde_json::from_slice(&request.body)?;
+            state.secret["metadata"]["resourceVersion"] = next.into();
         }
         let body = match status {
             None => return Ok(()),
@@ -77,7 +89,13 @@ fn an_update_whose_reply_is_lost_is_unknown_and_undo_restores_it() {
     let api = kubernetes_api(&world);
     let data = || api.lock().unwrap().secret["data"].clone();
     let original = data();
-    for (is_stored, status) in [(true, None), (true, Some(500)), (false, None)] {
+    for (is_stored, status) in [
+        (true, None),
+        (true, Some(500)),
+        (true, Some(503)),
+        (true, Some(504)),
+        (false, None),
+    ] {
         api.lock().unwrap().fault = Some((is_stored, status));
         world
             .json(FIX)
