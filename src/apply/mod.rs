@@ -18,7 +18,7 @@ mod work;
 use futures_util::{StreamExt, stream};
 pub(crate) use issue::{Issue, issue};
 use journal::Journal;
-pub(crate) use pods::delete_abandoned_pods;
+use pods::delete_abandoned_pods;
 use signer::Signer;
 pub(crate) use undo::{Undo, Undone};
 pub(crate) use work::StepOutcome;
@@ -27,7 +27,7 @@ use work::{Work, unless_interrupted};
 use crate::model::Progress;
 use crate::observe::Observer;
 use crate::plan::{NodeInstall, NodeTask, Plan, Step};
-use crate::sources::kube::Pods;
+use crate::sources::kube::{PodRun, Pods};
 use crate::sources::kubeconfig::{Kubeconfig, Lock};
 use crate::support::interrupt;
 
@@ -44,16 +44,19 @@ async fn tidy(observer: &Observer, plans: &[Plan]) {
     let timeout = observer.options.network.timeout();
     if !observer.options.offline {
         let is_planned = |name: &str| plans.iter().any(|plan| plan.cluster.as_str() == name);
-        delete_abandoned_pods(is_planned, timeout).await;
+        let mut killed = JournalFile::list().unwrap_or_default();
+        killed.retain(|path| JournalFile::is_unfinished(path));
+        // Their records stay for the next run.
+        let _ = delete_abandoned_pods(killed, is_planned, timeout).await;
     }
-    // The journal may be gone, as on a CI runner. A plan that makes pods deletes the old ones then.
+    // The journal may be gone, as on a CI runner. A plan that makes pods deletes those that have ended then.
     let makes_no_pod = |plan: &&Plan| !plan.steps.iter().any(|step| matches!(step, Step::Node(_)));
     for access in plans
         .iter()
         .filter(makes_no_pod)
         .flat_map(|plan| &plan.pod_access)
     {
-        let _ = Pods::open(access, timeout).await;
+        let _ = Pods::open(access, &PodRun::default(), timeout).await;
     }
 }
 

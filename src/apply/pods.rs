@@ -1,5 +1,6 @@
 //! Repairs nodes through pods, and sees to it that no pod stays.
 
+use std::path::PathBuf;
 use std::time::Duration;
 
 use futures_util::future::try_join_all;
@@ -15,6 +16,9 @@ use crate::sources::kube::{PodAccess, Pods};
 use crate::sources::node::{Link, Node, Transport};
 use crate::support::error::{Error, Result};
 use crate::support::interrupt;
+
+/// By then the pods have long ended, and the cluster may be gone for good.
+const GIVE_UP_AFTER: Duration = Duration::from_secs(24 * 60 * 60);
 
 /// A node step that is due.
 struct Visit<'a> {
@@ -43,12 +47,17 @@ pub(super) async fn install(
         if example.changes_anything() {
             signer.key_of(example.original.signer()).await?;
         }
-        let pods = Pods::open(first.access, observer.options.network.timeout()).await?;
         let record = PodsRecord {
             cluster: work.plan.cluster.to_string(),
             access: first.access.clone(),
         };
-        Ok((pods, journal.append(Record::StartPods(record))?))
+        let position = journal.append(Record::StartPods(record))?;
+        let (run, timeout) = (
+            journal.pod_run().unwrap_or_default(),
+            observer.options.network.timeout(),
+        );
+        let pods = Pods::open(first.access, &run, timeout).await;
+        Ok((pods.inspect_err(|_| journal.void(position))?, position))
     };
     let (pods, position) = match interrupt::cancellable(open).await.flatten() {
         Ok(opened) => opened,
@@ -133,24 +142,52 @@ impl<'a> Visit<'a> {
     }
 }
 
-/// Deletes the pods of any fix that was killed, in the clusters that are wanted. It tries only once,
-/// since the cluster may be gone for good and the pods end by themselves.
-pub(crate) async fn delete_abandoned_pods(is_wanted: impl Fn(&str) -> bool, timeout: Duration) {
-    let paths = JournalFile::list().unwrap_or_default();
-    for path in paths.iter().filter(|path| JournalFile::is_unfinished(path)) {
+/// Deletes the pods that the fixes of these journal files have left, in the clusters that are wanted.
+/// A record stays until that has worked, and the first failure is returned.
+pub(super) async fn delete_abandoned_pods(
+    paths: impl IntoIterator<Item = PathBuf>,
+    is_wanted: impl Fn(&str) -> bool,
+    timeout: Duration,
+) -> Result<()> {
+    let mut result = Ok(());
+    for path in paths {
         // A fix that is still running holds the lock.
-        let Ok(mut file) = JournalFile::open(path) else {
+        let Ok(mut file) = JournalFile::open(&path) else {
             continue;
         };
-        let is_abandoned = |record: &mut Record| matches!(record, Record::StartPods(pods) if is_wanted(&pods.cluster));
-        let abandoned: Vec<_> = file.records.extract_if(.., is_abandoned).collect();
-        for record in &abandoned {
-            if let Record::StartPods(PodsRecord { access, .. }) = record {
-                let _ = Pods::open(access, timeout).await;
+        let (run, before) = (file.pod_run(), file.records.len());
+        let age = path
+            .metadata()
+            .and_then(|file| file.modified())
+            .map(|time| time.elapsed());
+        let is_hopeless = matches!(age, Ok(Ok(age)) if age > GIVE_UP_AFTER);
+        for record in std::mem::take(&mut file.records) {
+            if let Record::StartPods(pods) = &record
+                && is_wanted(&pods.cluster)
+            {
+                match Pods::open(&pods.access, &run, timeout).await {
+                    Err(error) if !is_hopeless => result = result.and(Err(left_behind(error))),
+                    _ => continue,
+                }
             }
+            file.records.push(record);
         }
-        if !abandoned.is_empty() {
+        if file.records.len() < before {
             let _ = file.save();
         }
+    }
+    result
+}
+
+fn left_behind(error: Error) -> Error {
+    Error {
+        cause: format!(
+            "kopsan could not delete the pods of an earlier run: {}",
+            error.cause
+        ),
+        remedy:
+            "They end by themselves. To remove them, run kopsan undo again once the API answers."
+                .to_owned(),
+        ..error
     }
 }

@@ -6,7 +6,7 @@ use std::time::Duration;
 use super::format::Format;
 use super::repair::consent;
 use super::terminal::Terminal;
-use crate::apply::{Undo, delete_abandoned_pods};
+use crate::apply::Undo;
 use crate::model::ClusterName;
 use crate::report::text::ReportKind;
 use crate::report::{Report, build};
@@ -31,9 +31,9 @@ pub(super) async fn undo(
         Lock::clear_abandoned(&path);
     }
     let wanted = clusters.as_deref().unwrap_or_default();
-    let is_wanted = |name: &str| wanted.is_empty() || wanted.iter().any(|one| one.as_str() == name);
-    delete_abandoned_pods(is_wanted, timeout).await;
+    let deleted = Undo::delete_pods(wanted, timeout).await;
     let Some(undo) = Undo::last(wanted, timeout).await? else {
+        deleted?;
         if terminal.format != Format::Text {
             return terminal.report(&Report::new(Vec::new()), ReportKind::Result);
         }
@@ -58,7 +58,7 @@ pub(super) async fn undo(
     }
     let (steps, error) = undo.run(terminal).await;
     let mut report = build::undone(&steps);
-    if let Some(error) = error {
+    if let Some(error) = error.or(deleted.err()) {
         report = report.stopped_by(&error);
     }
     terminal.report(&report, ReportKind::Result)

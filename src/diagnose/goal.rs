@@ -91,6 +91,7 @@ pub(crate) enum Task {
     ReplaceSecret,
     RemoveSecretFromEntry(String),
     IdentifyEntry(String),
+    RepairNode(String),
     PassState,
     RotateCa,
     /// `--expiry-warning` warns before `fix` would renew.

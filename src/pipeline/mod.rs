@@ -174,7 +174,9 @@ impl<'a> Run<'a> {
             let index = observed
                 .clusters
                 .binary_search_by(|planned| planned.name().cmp(seen.name()));
-            plans.get(index.ok()?)
+            plans
+                .get(index.ok()?)
+                .zip(outcomes.get(index.ok()?).map(Vec::as_slice))
         };
         loop {
             let Checked { report, pending } = checked(later.as_ref().unwrap_or(observed), plan_of);
@@ -255,19 +257,18 @@ impl Planned {
 /// `plan_of` gives the plan that was applied to a cluster, if this is the look after a `fix`.
 fn checked<'a>(
     observed: &Observations,
-    plan_of: impl Fn(&Observation) -> Option<&'a Plan> + Sync,
+    plan_of: impl Fn(&Observation) -> Option<(&'a Plan, &'a [StepOutcome])> + Sync,
 ) -> Checked {
     let now = OffsetDateTime::now_utc();
     let each = cores::map(&observed.clusters, |seen| {
         let cluster = resolve(seen, now);
         let diagnosis = diagnose(&cluster);
         let report = match plan_of(seen) {
-            Some(plan) => build::checked(
-                &cluster,
-                &diagnosis,
-                &goals_of_fix(&cluster),
-                &plan.refusals,
-            ),
+            Some((plan, outcomes)) => {
+                let mut goals = goals_of_fix(&cluster);
+                goals.extend(failed_node(plan, outcomes));
+                build::checked(&cluster, &diagnosis, &goals, &plan.refusals)
+            }
             None => build::checked(&cluster, &diagnosis, &[], &[]),
         };
         let pending = wait::passing_phase(&cluster, &diagnosis, &report);
@@ -307,4 +308,14 @@ fn goals_of_fix(cluster: &Cluster<'_>) -> Vec<Goal> {
     let wants_entry =
         options.repairs(Repair::Kubeconfig) && !options.all && cluster.endpoint.address().is_some();
     Vec::from_iter((wants_entry && !cluster.has_entry()).then_some(Goal::Export))
+}
+
+/// The same command would fail on that node again.
+fn failed_node(plan: &Plan, outcomes: &[StepOutcome]) -> Option<Goal> {
+    plan.steps.iter().zip(outcomes).find_map(|done| match done {
+        (Step::Node(install), StepOutcome::Failed(error)) if error.is_transient() => {
+            Some(Task::RepairNode(install.node.to_string()).into())
+        }
+        _ => None,
+    })
 }

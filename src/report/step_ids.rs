@@ -81,6 +81,7 @@ fn of_task(task: &Task) -> &'static str {
         Task::ReplaceSecret => "replace-secret",
         Task::RemoveSecretFromEntry(..) => "remove-secret-from-entry",
         Task::IdentifyEntry(..) => "identify-entry",
+        Task::RepairNode(..) => "repair-node",
         Task::PassState => "pass-state",
         Task::RotateCa => "rotate-ca",
         Task::RenewLater => "renew-later",

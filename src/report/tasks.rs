@@ -188,6 +188,11 @@ pub(super) fn by_hand(cluster: &Cluster<'_>, task: &Task) -> String {
                 cluster.profile.public_name()
             );
         }
+        Task::RepairNode(node) => {
+            return format!(
+                "Get {node} to answer, or leave it out by naming the other nodes with --node"
+            );
+        }
         Task::PassState => "Pass --state, so that the stored certificate can be reissued",
         Task::RotateCa => {
             "Rotate the CA with kops, which replaces every node; kopsan cannot renew a CA"

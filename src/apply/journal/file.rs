@@ -10,6 +10,7 @@ use time::OffsetDateTime;
 
 use super::format;
 use super::record::Record;
+use crate::sources::kube::PodRun;
 use crate::support::error::{Error, ErrorKind, Result};
 use crate::support::files::{Limit, Staged, folder_of, sync_folder};
 
@@ -133,6 +134,12 @@ impl JournalFile {
         }
         self.length = length;
         Ok(())
+    }
+
+    /// It comes from the file's name, so whoever holds this file's lock may delete that run's pods.
+    pub(crate) fn pod_run(&self) -> PodRun {
+        let name = self.path.file_name().unwrap_or_default().to_string_lossy();
+        PodRun::named(name.split('.').next().unwrap_or_default())
     }
 
     /// Writes the file again after records were taken out. With none left, it is removed.

@@ -15,6 +15,7 @@ pub(super) use record::{
     StoreRecord,
 };
 
+use crate::sources::kube::PodRun;
 use crate::support::error::{Result, WriteError};
 
 /// The journal of the running fix. It touches no disk until there is something to record.
@@ -66,6 +67,11 @@ impl Journal {
             .cloned()
             .enumerate()
             .collect()
+    }
+
+    /// `None` until there is a record.
+    pub(super) fn pod_run(&self) -> Option<PodRun> {
+        self.file.borrow().as_ref().map(JournalFile::pod_run)
     }
 
     /// For a record whose change has been seen not to be there.

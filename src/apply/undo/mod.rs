@@ -14,6 +14,7 @@ pub(crate) use describe::Undone;
 use restore::{Restoration, Restorer};
 
 use super::journal::{JournalFile, Record};
+use super::pods::delete_abandoned_pods;
 use super::work::unless_interrupted;
 use crate::model::{ClusterName, Progress, StepKind, StepStatus};
 use crate::support::error::{Error, ErrorKind, Result};
@@ -50,6 +51,13 @@ impl Undo {
         }
     }
 
+    /// Deletes the pods that a fix or an `undo` of these clusters has left.
+    pub(crate) async fn delete_pods(clusters: &[ClusterName], timeout: Duration) -> Result<()> {
+        let is_wanted =
+            |name: &str| clusters.is_empty() || clusters.iter().any(|one| one.as_str() == name);
+        delete_abandoned_pods(JournalFile::list().unwrap_or_default(), is_wanted, timeout).await
+    }
+
     fn find(clusters: &[ClusterName], timeout: Duration) -> Result<Option<Self>> {
         let only: HashSet<_> = clusters.iter().map(ToString::to_string).collect();
         let paths = JournalFile::list()?;
@@ -72,17 +80,14 @@ impl Undo {
         newest_first.flat_map(|record| self.steps(record)).collect()
     }
 
-    /// Returns every step with its result, and why the journal could not be updated, if so.
+    /// Returns every step with its result, and why a pod could not be deleted or the journal updated.
     pub(crate) async fn run(mut self, progress: &dyn Progress) -> (Vec<Undone>, Option<Error>) {
         interrupt::defer();
-        let mut restorer = Restorer::new(self.timeout);
+        let mut restorer = Restorer::new(self.file.pod_run(), self.timeout);
         let (mut report, mut kept) = (Vec::new(), Vec::new());
         // Beneath a change that is still there, an older one would look like someone else's.
         let mut failed_targets = HashSet::new();
-        let mut records = std::mem::take(&mut self.file.records);
-        records.retain(
-            |record| !matches!(record, Record::StartPods(pods) if self.covers(&pods.cluster)),
-        );
+        let records = std::mem::take(&mut self.file.records);
         let mut is_changed = false;
         for mut record in records.into_iter().rev() {
             let mut steps = self.steps(&record);
@@ -128,14 +133,13 @@ impl Undo {
             }
             report.extend(steps);
         }
-        restorer.delete_pods(progress).await;
         kept.reverse();
+        let (left, errors): (Vec<_>, Vec<_>) = restorer.delete_pods().await.into_iter().unzip();
+        is_changed |= !left.is_empty();
+        kept.extend(left.into_iter().map(Record::StartPods));
         self.file.records = kept;
-        let error = if is_changed {
-            self.file.save().err()
-        } else {
-            None
-        };
+        let unsaved = is_changed.then(|| self.file.save().err()).flatten();
+        let error = unsaved.or(errors.into_iter().next());
         (report, error)
     }
 

@@ -6,18 +6,18 @@ use std::time::Duration;
 
 use crate::apply::editor::Editor;
 use crate::apply::journal::{
-    self, KubeconfigLocation, KubeconfigRecord, NodeRecord, Record, StoreRecord,
+    self, KubeconfigLocation, KubeconfigRecord, NodeRecord, PodsRecord, Record, StoreRecord,
 };
 use crate::apply::kubeconfig::with_unrecorded_values;
 use crate::apply::node::ApiServer;
-use crate::model::{Progress, RELOAD_TIMEOUT};
+use crate::model::RELOAD_TIMEOUT;
 use crate::pki::{Certificate, pem_of};
 use crate::sources::aws::Aws;
-use crate::sources::kube::{KubeconfigSecret, PodAccess, Pods};
-use crate::sources::node::{Link, Node, Transport};
+use crate::sources::kube::{KubeconfigSecret, PodAccess, PodRun, Pods};
+use crate::sources::node::{Link, Transport};
 use crate::sources::store::{Removal, Store};
 use crate::support::digest::Digest;
-use crate::support::error::Result;
+use crate::support::error::{Error, Result};
 
 /// What came of trying to take one change back.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -35,14 +35,16 @@ pub(super) struct Restorer {
     timeout: Duration,
     /// By profile, so that a fleet logs in once.
     aws: HashMap<Option<String>, Arc<Aws>>,
-    /// One for each way in which nodes were reached through pods.
-    pods: Vec<Pods>,
+    run: PodRun,
+    /// One for each way in which nodes were reached through pods, with the cluster's name.
+    pods: Vec<(String, Pods)>,
     has_failed_on_a_node: bool,
 }
 
 impl Restorer {
-    pub(super) fn new(timeout: Duration) -> Self {
+    pub(super) fn new(run: PodRun, timeout: Duration) -> Self {
         Self {
+            run,
             timeout,
             aws: HashMap::new(),
             pods: Vec::new(),
@@ -69,12 +71,16 @@ impl Restorer {
         }
     }
 
-    pub(super) async fn delete_pods(&self, progress: &dyn Progress) {
-        for pods in &self.pods {
+    /// Returns a record for those that could not be deleted.
+    pub(super) async fn delete_pods(self) -> Vec<(PodsRecord, Error)> {
+        let mut left = Vec::new();
+        for (cluster, pods) in self.pods {
             if let Err(error) = pods.delete_own().await {
-                progress.say(&error.to_string());
+                let access = pods.access;
+                left.push((PodsRecord { cluster, access }, error));
             }
         }
+        left
     }
 
     async fn kubeconfig(
@@ -136,7 +142,15 @@ impl Restorer {
         let (node, aws) = (&record.node, self.aws(&record.profile));
         let timeout = self.timeout;
         let pods = match &node.transport {
-            Transport::Pod(access) => Some(started(&mut self.pods, access, node, timeout).await?),
+            Transport::Pod(access) => {
+                let pods =
+                    opened(&mut self.pods, &record.cluster, access, &self.run, timeout).await?;
+                if !pods.may_have_node(node.target.as_str()).await {
+                    return Ok(Restoration::Deleted);
+                }
+                pods.start(node.target.as_str(), RELOAD_TIMEOUT).await?;
+                Some(pods)
+            }
             Transport::Ssh { .. } | Transport::Ssm { .. } => None,
         };
         let link = Link {
@@ -184,22 +198,18 @@ impl Restorer {
     }
 }
 
-/// The pods of `access`, once one of them runs on `node`.
-async fn started<'a>(
-    all: &'a mut Vec<Pods>,
+/// The pods of `access`, which signs in only once.
+async fn opened<'a>(
+    all: &'a mut Vec<(String, Pods)>,
+    cluster: &str,
     access: &PodAccess,
-    node: &Node,
+    run: &PodRun,
     timeout: Duration,
 ) -> Result<&'a Pods> {
-    let index = all
-        .iter()
-        .position(|pods| pods.access == *access)
-        .unwrap_or(all.len());
-    if index == all.len() {
-        all.push(Pods::open(access, timeout).await?);
+    let known = all.iter().position(|(_, pods)| pods.access == *access);
+    let index = known.unwrap_or(all.len());
+    if known.is_none() {
+        all.push((cluster.to_owned(), Pods::open(access, run, timeout).await?));
     }
-    all[index]
-        .start(node.target.as_str(), RELOAD_TIMEOUT)
-        .await?;
-    Ok(&all[index])
+    Ok(&all[index].1)
 }

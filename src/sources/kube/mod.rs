@@ -17,5 +17,5 @@ pub(crate) use ask::ask;
 pub(crate) use credentials::{Credentials, Unsent};
 pub(crate) use nodes::api_nodes;
 pub(crate) use pod_spec::{CERTIFICATE_FOLDER, DEFAULT_IMAGE, NAMESPACE};
-pub(crate) use pods::{PodAccess, Pods};
+pub(crate) use pods::{PodAccess, PodRun, Pods};
 pub(crate) use secret::KubeconfigSecret;

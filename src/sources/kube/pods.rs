@@ -4,11 +4,10 @@ use std::io;
 use std::time::{Duration, Instant};
 
 use futures_util::future::try_join_all;
-use k8s_openapi::api::core::v1::{Event, Pod};
+use k8s_openapi::api::core::v1::{Event, Node, Pod};
 use kube::api::{ApiResource, AttachParams, DeleteParams, DynamicObject, ListParams, PostParams};
 use kube::{Api, Client, ResourceExt};
 use serde::{Deserialize, Serialize};
-use time::OffsetDateTime;
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
 
 use super::access::{Clients, VerifiedAccess, call};
@@ -33,6 +32,16 @@ pub(crate) struct PodAccess {
     pub(crate) image: String,
 }
 
+/// Tells the pods of one fix, and of its `undo`, from all others.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct PodRun(String);
+
+impl PodRun {
+    pub(crate) fn named(unique: &str) -> Self {
+        Self(format!("{:.8}", Digest::of(unique)))
+    }
+}
+
 /// The pods of one run. Whoever starts one must call [`Self::delete_own`].
 pub(crate) struct Pods {
     pub(crate) access: PodAccess,
@@ -43,17 +52,28 @@ pub(crate) struct Pods {
 }
 
 impl Pods {
-    /// Signs in, and deletes the pods that earlier runs left. It makes none.
-    pub(crate) async fn open(access: &PodAccess, timeout: Duration) -> Result<Self> {
-        let now = OffsetDateTime::now_utc().unix_timestamp_nanos();
+    /// Signs in, and makes no pod. It deletes those of `run` that are left, and any that have ended.
+    /// A pod of another run that has not ended may be in use on another machine.
+    pub(crate) async fn open(access: &PodAccess, run: &PodRun, timeout: Duration) -> Result<Self> {
         let pods = Self {
             access: access.clone(),
             clients: access.api.clients(timeout).await?,
             timeout,
-            run: format!("{:.8}", Digest::of(format!("{now} {}", std::process::id()))),
+            run: run.0.clone(),
         };
-        pods.delete_labelled(RUN_LABEL).await?;
+        let is_left =
+            |pod: &DynamicObject| pod.labels().get(RUN_LABEL) == Some(&run.0) || has_ended(pod);
+        pods.delete_labelled(RUN_LABEL, is_left).await?;
         Ok(pods)
+    }
+
+    /// `false` only if the API lists no Node of that name.
+    pub(crate) async fn may_have_node(&self, node: &str) -> bool {
+        let resource = ApiResource::erase::<Node>(&());
+        let api = Api::<DynamicObject>::all_with(self.clients.reads.clone(), &resource);
+        let params = ListParams::default().fields(&format!("metadata.name={node}"));
+        let listed = self.call(node, api.list(&params)).await;
+        !listed.is_ok_and(|nodes| nodes.items.is_empty())
     }
 
     /// Makes the pod of `node`, unless it is there already, and waits until it runs. `work` is how
@@ -155,7 +175,7 @@ impl Pods {
 
     pub(crate) async fn delete_own(&self) -> Result<()> {
         let selector = format!("{RUN_LABEL}={}", self.run);
-        self.delete_labelled(&selector).await.map_err(|error| Error {
+        self.delete_labelled(&selector, |_| true).await.map_err(|error| Error {
             remedy: format!("They end by themselves. To remove them now, run: kubectl -n {NAMESPACE} delete pods -l {selector}"),
             cause: format!("kopsan could not delete its pods: {}", error.cause),
             ..error
@@ -213,7 +233,11 @@ impl Pods {
         events.items.first().map(|event| reason_in(&event.data))
     }
 
-    async fn delete_labelled(&self, selector: &str) -> Result<()> {
+    async fn delete_labelled(
+        &self,
+        selector: &str,
+        is_wanted: impl Fn(&DynamicObject) -> bool,
+    ) -> Result<()> {
         let subject = format!("the pods in {NAMESPACE}");
         let pods = self
             .call(
@@ -222,7 +246,11 @@ impl Pods {
                     .list(&ListParams::default().labels(selector)),
             )
             .await?;
-        let names: Vec<_> = pods.iter().map(ResourceExt::name_any).collect();
+        let names: Vec<_> = pods
+            .iter()
+            .filter(|pod| is_wanted(pod))
+            .map(ResourceExt::name_any)
+            .collect();
         try_join_all(names.iter().map(|name| self.delete(&subject, name)))
             .await
             .map(drop)
@@ -275,13 +303,21 @@ impl Pods {
     }
 }
 
+fn has_ended(pod: &DynamicObject) -> bool {
+    matches!(
+        pod.data["status"]["phase"].as_str(),
+        Some("Succeeded" | "Failed")
+    )
+}
+
 /// Few fields are read, and the typed forms are large.
 fn untyped<K: kube::Resource<DynamicType = ()>>(client: &Client) -> Api<DynamicObject> {
     Api::namespaced_with(client.clone(), NAMESPACE, &ApiResource::erase::<K>(&()))
 }
 
 fn silent_kubelet(node: &str, evidence: &str) -> Error {
-    let remedy = "Check the kubelet on that node, and that the API servers can reach its port 10250. To repair only the other nodes, name them with --node.";
+    let remedy =
+        "Check the kubelet on that node, and that the API servers can reach its port 10250.";
     Error::new(
         node,
         format!("the node's kubelet does not answer: {evidence}"),
