@@ -272,17 +272,14 @@ impl<'a> Commands<'a> {
             .flag("--profile", &self.options.profile)
     }
 
-    /// kops and Terraform have no `--profile`, and prefer a key in the environment to `AWS_PROFILE`.
+    /// kops and Terraform have no `--profile`, and prefer a login in the environment to `AWS_PROFILE`.
     fn in_account(&self, command: Command) -> Command {
         let Some(profile) = &self.options.profile else {
             return command;
         };
         let command = command.with_variable("AWS_PROFILE", profile);
-        if self.options.inherits_aws_key {
-            command.with_variable("AWS_ACCESS_KEY_ID", "")
-        } else {
-            command
-        }
+        let logins = self.options.inherited_logins.iter();
+        logins.fold(command, |command, name| command.with_variable(name, ""))
     }
 
     fn kubeconfig_file(&self) -> Option<&Path> {

@@ -16,6 +16,15 @@ use crate::model::{
 };
 use crate::support::files::Input;
 
+/// Each outranks `AWS_PROFILE` in the AWS SDK for Go (`config/resolve_credentials.go`). Terraform's
+/// provider also reads the role by itself.
+const LOGIN_VARIABLES: [&str; 4] = [
+    "AWS_ACCESS_KEY_ID",
+    "AWS_ACCESS_KEY",
+    "AWS_WEB_IDENTITY_TOKEN_FILE",
+    "AWS_ROLE_ARN",
+];
+
 const SOURCES: &str = "Where to look";
 const JUDGING: &str = "What counts as a fault";
 const REPAIRS: &str = "How to repair";
@@ -170,7 +179,11 @@ impl From<Flags> for Options {
             ca_cert: flags.ca_cert,
             region: flags.region,
             profile: flags.profile,
-            inherits_aws_key: env::var_os("AWS_ACCESS_KEY_ID").is_some_and(|key| !key.is_empty()),
+            inherited_logins: Vec::from_iter(
+                LOGIN_VARIABLES
+                    .into_iter()
+                    .filter(|name| env::var_os(name).is_some_and(|value| !value.is_empty())),
+            ),
             no_aws: flags.no_aws,
             login: flags.login,
             no_api: flags.no_api,

@@ -28,7 +28,7 @@ pub(crate) struct Options {
     pub(crate) region: Option<String>,
     pub(crate) profile: Option<String>,
     /// The environment has an AWS access key, which other programs prefer to `AWS_PROFILE`.
-    pub(crate) inherits_aws_key: bool,
+    pub(crate) inherited_logins: Vec<&'static str>,
     pub(crate) no_aws: bool,
     pub(crate) login: bool,
     pub(crate) no_api: bool,

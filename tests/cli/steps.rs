@@ -274,11 +274,18 @@ fn kops_and_terraform_run_in_the_account_of_the_profile() {
         let path = world.path("bin").join(program);
         write(
             &path,
-            "#!/bin/sh\necho \"$AWS_PROFILE/$AWS_ACCESS_KEY_ID\"\n",
+            "#!/bin/sh\necho \"$AWS_PROFILE/$AWS_ACCESS_KEY_ID$AWS_ACCESS_KEY$AWS_WEB_IDENTITY_TOKEN_FILE$AWS_ROLE_ARN\"\n",
         );
         world
             .run("chmod", &format!("+x '{}'", path.display()))
             .exits(0);
+    }
+    for name in [
+        "AWS_ACCESS_KEY",
+        "AWS_WEB_IDENTITY_TOKEN_FILE",
+        "AWS_ROLE_ARN",
+    ] {
+        world.set(name, "another-login");
     }
     let mut commands = world.json("check --profile prod").next_steps();
     commands.retain(|command| !command.starts_with("kopsan"));

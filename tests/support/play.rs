@@ -21,7 +21,7 @@ impl World {
     /// a program that refused or stopped.
     pub fn take(&mut self, command: &str) -> Result<(), String> {
         let mut words = shlex::split(command).unwrap();
-        words.retain(|word| !word.starts_with("AWS_PROFILE="));
+        words.retain(|word| !word.starts_with("AWS_"));
         self.model();
         let start = Vec::from_iter(words.iter().take(3).map(String::as_str));
         match start[..] {
