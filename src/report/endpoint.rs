@@ -52,6 +52,13 @@ pub(crate) fn endpoint(cluster: &Cluster<'_>) -> Result<Endpoint> {
 fn kubectl(cluster: &Cluster<'_>, found: &Connection) -> String {
     let (name, known) = (cluster.name(), &cluster.ca.known);
     let config = Command::new("kubectl").arg("config");
+    // Where the entry has been renamed, set-cluster would add one that no context uses.
+    let users = format!(r#"jsonpath={{.contexts[?(@.context.cluster=="{name}")].name}}"#);
+    let users = config.clone().arg("view").flag("-o", [users]);
+    let complaint = Command::new("echo").arg(format!(
+        "No context uses a cluster entry named {name}. Put the name of yours in its place in this line."
+    ));
+    let guard = format!("{users} | grep -q . || {{ {complaint} >&2; false; }}");
     // With --server alone, kubectl also drops an earlier tls-server-name.
     let mut set = config
         .clone()
@@ -74,7 +81,7 @@ fn kubectl(cluster: &Cluster<'_>, found: &Connection) -> String {
             .arg(format!("clusters.{name}.{key}"))
     };
     let trust = match (cas.as_slice(), cluster.endpoint.acm_port()) {
-        ([], None) => return set.to_string(),
+        ([], None) => return format!("{guard} && {set}"),
         ([], Some(_)) => unset("certificate-authority-data"),
         (cas, _) => config
             .clone()
@@ -84,5 +91,8 @@ fn kubectl(cluster: &Cluster<'_>, found: &Connection) -> String {
     };
     // kubectl refuses an entry that has this flag or a CA file beside the CA's data.
     let set = set.attached("--insecure-skip-tls-verify", false);
-    format!("{set} && {} && {trust}", unset("certificate-authority"))
+    format!(
+        "{guard} && {set} && {} && {trust}",
+        unset("certificate-authority")
+    )
 }

@@ -121,7 +121,7 @@ fn the_line_for_a_teammate_sets_the_server_and_the_name_to_verify() {
     let line = world.kopsan("endpoint --kubectl").exits(0).stdout;
     let server = format!("--server={}", world.cluster.url(LB));
     assert_eq!(
-        shlex::split(&line).unwrap()[..6],
+        shlex::split(line.split(" && ").nth(1).unwrap()).unwrap()[..6],
         [
             "kubectl",
             "config",

@@ -37,4 +37,12 @@ fn the_line_mends_an_entry_whatever_ca_it_had() {
             "{mended}"
         );
     }
+
+    let renamed = "clusters: [{name: prod, cluster: {server: 'https://api.demo.k8s.local'}}]
+contexts: [{name: prod, context: {cluster: prod}}]\n";
+    write(&path, renamed);
+    lab.run("sh", &format!("-c {}", shlex::try_quote(&line).unwrap()))
+        .exits(1)
+        .says("No context uses");
+    assert_eq!(read(&path), renamed);
 }
