@@ -228,13 +228,16 @@ async fn read_keyset(observer: &Observer, seen: &mut Observation) {
         return;
     };
     let will_sign = observer.purpose == Purpose::Plan && observer.options.via.is_some();
-    if view.keyset.is_some()
-        || !view.render.has_node_configs
-        || !(will_sign || view.cas.len() > 1 || resolve::is_ca_in_doubt(seen, &view.cas))
-    {
+    let has_node_configs = view.render.has_node_configs;
+    let explains = || view.cas.len() > 1 || resolve::is_ca_in_doubt(seen, &view.cas);
+    if view.keyset.is_some() || !(will_sign || (has_node_configs && explains())) {
         return;
     }
     if let Source::Read(view) = &mut seen.records.store {
-        view.keyset = CaKeyset::read(&view.keys).await;
+        match CaKeyset::read(&view.keys).await {
+            // Before kops 1.22 the certificates are under `pki/issued`.
+            Ok(keyset) => view.keyset = keyset.filter(|_| has_node_configs),
+            Err(denial) => view.key_denial = will_sign.then_some(denial),
+        }
     }
 }

@@ -174,6 +174,9 @@ fn signable(
         return Ok(reissue);
     }
     let store = cluster.key_store.as_ref().ok_or(Unissuable::NoCaKey)?;
+    if let Some(denial) = store.key_denial {
+        return Err(Unissuable::CaKeyDenied(denial.subject.clone()));
+    }
     if store.keyless.contains(reissue.original.signer()) {
         return Err(Unissuable::SignerHasNoKey);
     }

@@ -58,6 +58,8 @@ pub(crate) enum Unissuable {
     Unfit(String),
     CaUnknown,
     NoCaKey,
+    /// With the keyset's place.
+    CaKeyDenied(String),
     SignerHasNoKey,
     /// A pod that could reach it could also read the CA key.
     BesideCaKey,

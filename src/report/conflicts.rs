@@ -133,6 +133,9 @@ fn unissuable(why: &Unissuable) -> String {
             "the cluster's CA is not known. Pass --state or --ca-cert".to_owned()
         }
         Unissuable::NoCaKey => "kopsan has no CA key. Pass --state or --ca-key".to_owned(),
+        Unissuable::CaKeyDenied(place) => {
+            format!("you may not read the CA key in {place}. Use a login that may, or pass --ca-key")
+        }
         Unissuable::SignerHasNoKey => {
             "the CA that signed it has no key in the state store. Pass --ca-key".to_owned()
         }

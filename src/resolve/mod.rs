@@ -128,6 +128,7 @@ pub(crate) struct KeyStore<'a> {
     pub(crate) location: &'a Location,
     /// Why the stored certificate may not be reissued, if it has no matching key.
     pub(crate) unpaired: Option<&'a str>,
+    pub(crate) key_denial: Option<&'a Error>,
     /// The CAs whose key is not in the store.
     pub(crate) keyless: &'a [Certificate],
 }
@@ -204,6 +205,7 @@ pub(crate) fn resolve_at_stage(
         key_store: records.store.read().map(|view| KeyStore {
             location: &view.keys.location,
             unpaired: view.unpaired.as_deref(),
+            key_denial: view.key_denial.as_ref(),
             keyless: view.keyset.as_ref().map_or(&[], |keyset| &keyset.keyless),
         }),
         now,

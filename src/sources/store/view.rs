@@ -24,6 +24,8 @@ pub(crate) struct StoreContents {
     pub(crate) cas: Vec<Certificate>,
     /// `None` until something calls for it, since the file holds the CA's key too.
     pub(crate) keyset: Option<CaKeyset>,
+    /// Set where a run that will sign has been denied the keyset.
+    pub(crate) key_denial: Option<Error>,
     /// The primary API server certificate, up to kops 1.18.
     pub(crate) stored: Option<Certificate>,
     /// Why `stored` is known not to be for the API server's key.
@@ -97,7 +99,7 @@ impl StoreContents {
         }
         let mut keyset = None;
         if cas.is_empty() {
-            keyset = CaKeyset::read(&keys).await;
+            keyset = CaKeyset::read(&keys).await.unwrap_or_default();
         }
         if spec.is_none() && cas.is_empty() && keyset.is_none() && master.is_none() {
             return Ok(None);
@@ -113,6 +115,7 @@ impl StoreContents {
             render,
             cas,
             keyset,
+            key_denial: None,
             stored: master.map(|master| master.primary),
             unpaired,
         }))
@@ -120,11 +123,17 @@ impl StoreContents {
 }
 
 impl CaKeyset {
-    /// `None` if there is none, or if it may not be read.
-    pub(crate) async fn read(keys: &Store) -> Option<Self> {
+    /// `None` if there is none, or if it cannot be read. It is an error if each place is denied.
+    pub(crate) async fn read(keys: &Store) -> Result<Option<Self>> {
+        let mut denials = Vec::new();
         for name in CA_KEYSETS {
-            let Ok(Some(bundle)) = Bundle::read(keys, &format!("private/{name}")).await else {
-                continue;
+            let bundle = match Bundle::read(keys, &format!("private/{name}")).await {
+                Ok(Some(bundle)) => bundle,
+                Err(error) if error.kind == ErrorKind::Denied => {
+                    denials.push(error);
+                    continue;
+                }
+                _ => continue,
             };
             let mut keyset = Self::default();
             for item in bundle.items() {
@@ -140,9 +149,12 @@ impl CaKeyset {
                     keyset.distrusted.push(ca);
                 }
             }
-            return Some(keyset);
+            return Ok(Some(keyset));
         }
-        None
+        match denials.len() == CA_KEYSETS.len() {
+            true => Err(denials.remove(0)),
+            false => Ok(None),
+        }
     }
 }
 
