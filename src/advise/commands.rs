@@ -34,6 +34,7 @@ impl<'a> Commands<'a> {
             kops: Kops {
                 profile,
                 store: cluster.place.store_url.clone(),
+                component_roles: &cluster.groups.component_roles,
             },
         }
     }

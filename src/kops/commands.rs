@@ -1,5 +1,6 @@
 //! kops's command lines, with the flags that each version takes.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 
 use super::Profile;
@@ -10,6 +11,8 @@ pub(crate) struct Kops<'a> {
     pub(crate) profile: &'a Profile,
     /// The state store's URL. Without it, kops goes by its environment.
     pub(crate) store: Option<String>,
+    /// The roles besides `node` that [`Groups::Workers`] covers.
+    pub(crate) component_roles: &'a BTreeSet<&'static str>,
 }
 
 /// Which instance groups a rolling update covers.
@@ -65,7 +68,10 @@ impl Kops<'_> {
         let command = match groups {
             Groups::All => command,
             Groups::Named(names) => command.flag("--instance-group", names),
-            Groups::Workers => by_role("node"),
+            Groups::Workers => {
+                let roles = ["node"].iter().chain(self.component_roles);
+                by_role(&Vec::from_iter(roles.copied()).join(","))
+            }
             // The oldest versions select by name only, and a store of that age names no version.
             Groups::ControlPlane { .. }
                 if self.profile.stores_certificate

@@ -26,6 +26,8 @@ pub(crate) struct Render {
     /// The completed spec.
     pub(crate) spec: Option<Spec>,
     pub(crate) groups: Vec<Group>,
+    /// The roles of groups that run one part of the control plane and no API server, as kops's flags name them.
+    pub(crate) component_roles: BTreeSet<&'static str>,
     /// Written as kops does from 1.22.
     pub(crate) has_node_configs: bool,
     /// The CAs that API nodes trust.
@@ -111,6 +113,8 @@ pub(crate) enum StoreFile<'a> {
     NodeConfig { role: Role, group: &'a str },
     NodeupScript,
 }
+
+const COMPONENT_ROLES: [&str; 3] = ["etcd", "scheduler", "kubecontrollermanager"];
 
 impl Role {
     /// `None` for a bastion.
@@ -309,6 +313,9 @@ impl Render {
         self.oldest_minor = self.oldest_minor.max(oldest);
         let is_master = (boot.tags.iter().flatten()).any(|tag| tag == "_kubernetes_master");
         let role = boot.role.as_deref().or(is_master.then_some("master"));
+        let is_role = |name: &&str| role.is_some_and(|role| role.eq_ignore_ascii_case(name));
+        self.component_roles
+            .extend(COMPONENT_ROLES.into_iter().find(is_role));
         self.has_node_configs |= boot.hash.is_some();
         self.config_base = self.config_base.take().or(boot.config_base);
         if let Some(role) = role.and_then(Role::parse) {

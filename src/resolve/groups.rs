@@ -27,6 +27,8 @@ pub(crate) struct NodeGroups {
     /// Those of API nodes, rendered or applied, that an NLB cannot have as targets.
     pub(crate) untargetable_machine_types: BTreeSet<String>,
     pub(crate) api_server_groups: Vec<String>,
+    /// Their groups find the API as workers do, and are replaced with them.
+    pub(crate) component_roles: BTreeSet<&'static str>,
     /// `Some` if Karpenter launches workers, with the names of those groups where they are known.
     pub(crate) karpenter_groups: Option<Vec<String>>,
     /// An API server lacks a name or an address that a new one would get.
@@ -279,6 +281,10 @@ impl NodeGroups {
                 .renders()
                 .flat_map(Render::untargetable_machine_types)
                 .map(str::to_owned)
+                .collect(),
+            component_roles: records
+                .renders()
+                .flat_map(|render| render.component_roles.clone())
                 .collect(),
             api_server_groups: names(|group| group.role == Role::ApiServer),
             karpenter_groups: has_karpenter.then_some(karpenter),

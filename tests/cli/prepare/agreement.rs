@@ -118,6 +118,10 @@ fn both_see_a_group_without_addresses() {
         "terraform {\n  backend \"s3\" {}\n}\n",
     );
     check(&sandbox).exits(2).says("the workers of etcd-a");
+    let endpoint = format!("check --offline --endpoint {NAME}");
+    sandbox
+        .json(&endpoint)
+        .says("--instance-group-roles=node,etcd");
     sandbox.kopsan("prepare").exits(0).says("etcd-a");
 }
 
