@@ -17,7 +17,7 @@ mod work;
 
 use futures_util::{StreamExt, stream};
 pub(crate) use issue::{Issue, issue};
-use journal::Journal;
+use journal::{Journal, JournalFile};
 use pods::delete_abandoned_pods;
 use signer::Signer;
 pub(crate) use undo::{Undo, Undone};

@@ -3,7 +3,7 @@
 //! The same files turn up in three places, each of which can be older than the one before:
 //! Terraform's `data/` folder, Terraform's state, and the state store.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use aws_lc_rs::digest::{SHA256, digest};
 use base64::prelude::{BASE64_STANDARD, Engine};

@@ -27,7 +27,7 @@ pub(crate) struct Options {
     pub(crate) ca_cert: Option<Input>,
     pub(crate) region: Option<String>,
     pub(crate) profile: Option<String>,
-    /// The environment has an AWS access key, which other programs prefer to `AWS_PROFILE`.
+    /// The variables that are set and that other programs prefer to `AWS_PROFILE`.
     pub(crate) inherited_logins: Vec<&'static str>,
     pub(crate) no_aws: bool,
     pub(crate) login: bool,

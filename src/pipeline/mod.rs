@@ -20,7 +20,7 @@ use time::OffsetDateTime;
 use wait::Wait;
 
 use crate::apply::{self, StepOutcome};
-use crate::diagnose::{Goal, diagnose};
+use crate::diagnose::{Goal, Task, diagnose};
 use crate::model::{Options, Progress, Repair};
 use crate::observe::{Observation, Observations, Purpose};
 use crate::plan::{self, Plan, Step};

@@ -9,7 +9,7 @@ use crate::kops::{Render, Spec, StoreFile};
 use crate::model::{ClusterName, Location};
 use crate::pki::Certificate;
 use crate::sources::aws::Aws;
-use crate::support::error::{Error, Result};
+use crate::support::error::{Error, ErrorKind, Result};
 
 #[derive(Clone, Debug)]
 pub(crate) struct StoreContents {
