@@ -3,4 +3,5 @@
 mod flags;
 #[cfg(unix)]
 mod kuberc;
+mod ownership;
 mod undo;

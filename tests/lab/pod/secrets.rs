@@ -1,13 +1,16 @@
 //! The Secrets of Cluster API, Flux and Argo CD, on a real API server.
 
 use std::collections::BTreeMap;
+use std::process::Command;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
 
 use crate::lab::{Lab, MOTO_LB};
+use crate::support::http::Response;
 use crate::support::pki::Ca;
-use crate::support::{BROKEN, Cluster, Ran, TOKEN, base64, read, snapshot, write};
+use crate::support::{BROKEN, Cluster, Ran, TOKEN, TlsServer, base64, read, snapshot, write};
 
 const DONE: &str = "edit-kubeconfig done";
 const BROKEN_SERVER: &str = "https://api.demo.k8s.local";
@@ -375,4 +378,64 @@ fn every_kubeconfig_that_kubectl_loads_reaches_the_secret() {
     );
     lab.kubectl("get secret capi").exits(0);
     assert_eq!(run(&lab, "check", &["capi"]).source("kubeconfig"), "read");
+}
+
+#[test]
+fn an_update_that_is_stored_and_answered_with_504_can_be_taken_back() {
+    let Some(lab) = Lab::enter(
+        "pod::secrets::an_update_that_is_stored_and_answered_with_504_can_be_taken_back",
+    ) else {
+        return;
+    };
+    let cluster = management(&lab);
+    create(&lab, &[("flux", json!({"value": cluster.kubeconfig()}))]);
+    let before = stored(&lab);
+
+    // A gateway, which passes each request on and gives up on the first update.
+    let gateway = TlsServer::start(&[cluster.certificate(&cluster.scenario.stored)]);
+    let (kubectl, direct, body) = (
+        lab.which("kubectl"),
+        lab.path("direct"),
+        lab.path("body.json"),
+    );
+    let kubeconfig = read(lab.path("home/.kube/config"));
+    write(&direct, &kubeconfig);
+    let has_given_up = AtomicBool::new(false);
+    gateway.api.script(move |request| {
+        let mut command = Command::new(&kubectl);
+        command.env_clear().arg("--kubeconfig").arg(&direct);
+        let is_update = request.method == "PUT";
+        if is_update {
+            write(&body, &request.body);
+            command
+                .args(["replace", "--validate=false", "-f"])
+                .arg(&body);
+        } else {
+            command.arg("get");
+        }
+        let ran = Ran::of(command.args(["--raw", &request.path]).output().unwrap());
+        let failure =
+            |code| Response::new(code, json!({"kind": "Status", "code": code}).to_string());
+        Some(match ran.code {
+            0 if is_update && !has_given_up.swap(true, Ordering::Relaxed) => failure(504),
+            0 => Response::new(200, ran.stdout),
+            _ => failure(if ran.stderr.contains("Conflict") {
+                409
+            } else {
+                500
+            }),
+        })
+    });
+    let through_gateway = format!("https://127.0.0.1:{}", gateway.port);
+    write(
+        lab.path("home/.kube/config"),
+        kubeconfig.replace("https://127.0.0.1", &through_gateway),
+    );
+
+    run(&lab, "fix --yes", &["flux"])
+        .steps(&["edit-kubeconfig failed"])
+        .exits(1);
+    assert!(stored(&lab)["flux"]["value"].contains(MOTO_LB));
+    lab.json("undo --yes --timeout 30s").steps(&[DONE]).exits(0);
+    assert_eq!(stored(&lab), before);
 }
