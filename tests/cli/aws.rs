@@ -249,6 +249,14 @@ fn an_ssm_command_is_followed_to_its_end_or_cancelled() {
     }
 }
 
+#[test]
+fn an_ssm_command_whose_answer_is_lost_is_not_sent_again() {
+    let world = World::broken("kops: 1.30.1");
+    (world.aws).script(|action, _, _| (action == "SendCommand").then(|| Response::new(504, "{}")));
+    world.kopsan("plan --via ssm --node i-1").exits(1);
+    assert_eq!(world.aws.calls("SendCommand").len(), 1);
+}
+
 fn ssm_error(code: &str) -> Response {
     Response::new(400, json!({"__type": code}).to_string())
 }

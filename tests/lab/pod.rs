@@ -19,7 +19,8 @@ use crate::support::{Ran, base64, eventually, read, snapshot, write};
 
 const EDIT: &str = "edit-kubeconfig done";
 const INSTALL: &str = "install-certificate done";
-const CREATE: &str = "POST /api/v1/namespaces/kube-system/pods";
+/// The second is the look after the pod's creation. A kill during that request may cancel it.
+const GET_POD: &str = "GET /api/v1/namespaces/kube-system/pods/";
 const UNDO: &str = "undo --yes --timeout 30s";
 
 fn via_pod(command: &str) -> String {
@@ -176,8 +177,7 @@ fn a_node_is_repaired_with_no_key_in_the_traffic_and_a_kill_at_any_step_is_safe(
 
     // After a kill at each step, the next run is an undo or a fix in turn.
     let steps = [
-        // The look after the pod's creation. A kill during that request may cancel it.
-        ("GET /api/v1/namespaces/kube-system/pods/", 2),
+        (GET_POD, 2),
         ("kopsan-path=", 1),
         ("/portforward", 1),
         ("cp -p", 1),
@@ -235,7 +235,7 @@ fn only_a_runs_own_pods_are_deleted_and_none_is_forgotten() {
     wiretap.take();
     let first = lab.command(&fix).spawn().unwrap();
     let (id, (held, is_held)) = (first.id(), std::sync::mpsc::channel());
-    wiretap.when_sent("GET /api/v1/namespaces/kube-system/pods/", 2, move || {
+    wiretap.when_sent(GET_POD, 2, move || {
         let status = Command::new("kill")
             .args(["-STOP", &id.to_string()])
             .status();

@@ -9,6 +9,7 @@ use std::sync::{Arc, Mutex};
 use serde_json::{Value, json};
 
 use crate::lab::{self, Lab};
+use crate::support::aws::s3_error;
 use crate::support::http::Response;
 use crate::support::pki::{Ca, Leaf, ec_key, facts, leaks};
 use crate::support::{LB, Ran, TlsServer, World, base64, read, write};
@@ -17,12 +18,13 @@ const FIX: &str = "fix --yes --only cert --via ssm";
 const DONE: &str = "install-certificate done";
 const FAILED: &str = "install-certificate failed";
 const SKIPPED: &str = "install-certificate skipped";
+const KEY_DENIED: &str = "the CA key is denied";
 
 /// Two instances, `i-1` and `i-2`, each a folder and a TLS server that rereads its file.
 struct Fleet {
     world: World,
     servers: Vec<TlsServer>,
-    /// How the next write on `i-1` goes: `Failed`, or `InProgress` for ever.
+    /// How the next write on `i-1` goes: `Failed`, or `InProgress` for ever. Or [`KEY_DENIED`].
     trouble: Arc<Mutex<Option<&'static str>>>,
 }
 
@@ -46,6 +48,9 @@ impl Fleet {
         let (root, trouble) = (fleet.world.path(""), Arc::clone(&fleet.trouble));
         let mut runs: HashMap<String, (bool, Value)> = HashMap::new();
         fleet.world.aws.script(move |action, request, _| {
+            if *trouble.lock().unwrap() == Some(KEY_DENIED) && request.path.contains("/private/") {
+                return Some(s3_error(403, "AccessDenied"));
+            }
             let call: Value = serde_json::from_slice(&request.body).ok()?;
             let answer = match action {
                 "SendCommand" => {
@@ -289,4 +294,19 @@ fn a_node_gets_nothing_signed_or_run_by_what_it_says() {
         .exits(1)
         .says("not a plain absolute path");
     assert!(!world.path("ran").exists() && read(&odd) == own);
+}
+
+#[test]
+fn the_plan_refuses_what_needs_a_ca_key_that_may_not_be_read() {
+    let Some(_lab) = Lab::enter("ssm::the_plan_refuses_what_needs_a_ca_key_that_may_not_be_read")
+    else {
+        return;
+    };
+    for kops in ["1.20.3", "1.30.1"] {
+        let fleet = Fleet::new(&format!("s3: true, kops: {kops}"));
+        let plan = || fleet.world.json("plan --only cert --via ssm").exits(2);
+        plan().steps(&["install-certificate planned"; 2]);
+        *fleet.trouble.lock().unwrap() = Some(KEY_DENIED);
+        plan().steps(&[]).says("may not read the CA key");
+    }
 }

@@ -150,7 +150,8 @@ fn where_cloudwatch_fails_the_traffic_is_unknown_and_nothing_else_changes() {
     let cut_short = || {
         Response::new(200, *b"\xa1\x71MetricDataResults\x84").with("smithy-protocol", "rpc-v2-cbor")
     };
-    let faults: [(fn() -> Response, bool, &str); 6] = [
+    type Answer = fn() -> Response;
+    let faults: [(Answer, bool, &str); 6] = [
         (
             || cbor_error(403, "AccessDeniedException"),
             false,
