@@ -121,7 +121,7 @@ fn both_see_a_group_without_addresses() {
     let endpoint = format!("check --offline --endpoint {NAME}");
     sandbox
         .json(&endpoint)
-        .says("--instance-group-roles=node,etcd");
+        .says("--instance-group-roles='node,etcd'");
     sandbox.kopsan("prepare").exits(0).says("etcd-a");
 }
 
