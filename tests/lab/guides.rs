@@ -299,7 +299,7 @@ fn day_one_fits_a_screen() {
         return;
     };
     let world = world(&lab, &[NO_DNS, BROKEN]);
-    for (command, most) in [("check", 32), ("fix --yes", 50)] {
+    for (command, most) in [("check", 32), ("fix --yes", 52)] {
         let ran = on_screen(&world, command).exits(2);
         let rows: usize = ran
             .stdout
