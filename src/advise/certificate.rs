@@ -51,9 +51,9 @@ pub(super) fn serve_names(needs: &mut Needs<'_>, more: &[San]) {
     if prefers_install && !is_refused && !options.in_cluster {
         return needs.add(Need::Install(more));
     }
-    // Before kops 1.28 additionalSans leaves user data as it is.
     let is_own = |name: &&San| unlisted.contains(name) || profile.additional_sans().contains(name);
-    let cause = if profile.stores_certificate || (profile.minor() < 28 && names.iter().any(is_own))
+    let cause = if profile.stores_certificate
+        || (!profile.additional_sans_change_user_data() && names.iter().any(is_own))
     {
         Cause::NameOutsideUserData
     } else {

@@ -10,7 +10,6 @@ use crate::model::{
     Address, Class, Cloud, Command, Endpoint, HTTPS_PORT, LoadBalancer, Options, Program, San,
     SecretSelector, Via,
 };
-use crate::plan::{RELOADS_FROM, pod_is_refused};
 use crate::resolve::{Client, Cluster, Listed, SignIn, Workspace};
 use crate::sources::kubeconfig::Origin;
 use crate::support::files::Input;
@@ -58,9 +57,7 @@ impl<'a> Commands<'a> {
     }
 
     pub(super) fn install(&self, names: &[San], is_after_apply: bool) -> (Action, Option<Command>) {
-        let profile = &self.cluster.profile;
-        let minor = profile.kubernetes().map(|version| version.minor);
-        let restarts = minor.unwrap_or(profile.minor()) < RELOADS_FROM;
+        let restarts = !self.cluster.profile.reloads_certificate();
         let mut options = if is_after_apply {
             self.options_after_apply()
         } else {
@@ -390,7 +387,7 @@ fn can_use_pods(cluster: &Cluster<'_>) -> bool {
             && client.sign_in == SignIn::Plausible
             && cluster.verified_server(client).is_some()
     };
-    !pod_is_refused(cluster) && cluster.clients.iter().any(can_sign_in)
+    !cluster.profile.keeps_certificate_beside_ca_key() && cluster.clients.iter().any(can_sign_in)
 }
 
 fn as_flag(address: &Address) -> Endpoint {

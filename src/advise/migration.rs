@@ -9,7 +9,7 @@ use std::mem::take;
 use super::sequence::Sequence;
 use super::step::{Action, CloudOnly, NextStep, RollPurpose, SpecEdit};
 use crate::diagnose::Task;
-use crate::kops::{DnsMode, Groups, LAST_TO_MIGRATE, Spec};
+use crate::kops::{DnsMode, Groups, Spec};
 use crate::model::{ClassicStage, Pause, Phase};
 use crate::resolve::{Addresses, Cluster, Evidence, Migration, Status, Templates};
 
@@ -64,7 +64,7 @@ fn add_steps(phase: Phase, migration: &Migration, list: &mut Sequence<'_>) {
                 list.export();
             }
         }
-        Phase::UpgradeKops if profile.minor() > LAST_TO_MIGRATE => {
+        Phase::UpgradeKops if profile.against_last_to_migrate().is_gt() => {
             list.use_kops_1_36(Task::DowngradeKops)
         }
         Phase::UpgradeKops | Phase::ChangeMachineType if is_edited => {

@@ -66,10 +66,9 @@ pub(super) fn in_order(mut needs: Needs<'_>) -> Vec<NextStep> {
         needs.add_for(&findings, Task::ImportServers);
     }
     let mut rolls = rolls(&needs);
-    // Before kops 1.31 a rolling update reaches the API through the user's kubeconfig.
     for step in &rolls {
         let drains = matches!(&step.action, Action::Roll(roll) if !roll.cloud_only.is_set());
-        if drains && cluster.profile.minor() < 31 && !cluster.has_entry() {
+        if drains && cluster.profile.rolls_through_kubeconfig() && !cluster.has_entry() {
             for finding in step.findings.iter().copied().map(Some).chain([None]) {
                 needs.finding = finding;
                 export(&mut needs);

@@ -219,9 +219,9 @@ fn is_api_out_of_reach(needs: &Needs<'_>, rotates: bool) -> bool {
         ca,
         ..
     } = needs.cluster;
-    let minor = needs.cluster.profile.minor();
+    let profile = &needs.cluster.profile;
     if rotates {
-        let has_own_client = minor >= 31 || needs.has(&Need::Export);
+        let has_own_client = !profile.rolls_through_kubeconfig() || needs.has(&Need::Export);
         let cannot_sign_in = |client: &Client<'_>| client.sign_in == SignIn::NotTrustedYet;
         return matches!(
             ca.servers,
@@ -231,7 +231,6 @@ fn is_api_out_of_reach(needs: &Needs<'_>, rotates: bool) -> bool {
         ) || clients.iter().any(cannot_sign_in)
             || (!has_own_client && !clients.iter().all(Client::connects));
     }
-    // kops up to 1.17 ignores tls-server-name.
     let is_unserved = |name: &San| {
         served.unserved.contains(name)
             || (served.chains.is_empty() && served.unstored.contains(name))
@@ -239,7 +238,7 @@ fn is_api_out_of_reach(needs: &Needs<'_>, rotates: bool) -> bool {
     let works_without = |client: &Client<'_>| {
         client.connects() && !client.is_stale() && client.entry.fields.tls_server_name.is_empty()
     };
-    minor <= 17
+    !profile.honours_tls_server_name()
         && !installs(needs)
         && (needs.has(&Need::NewLoadBalancer)
             || (served.api_name.as_ref().is_some_and(is_unserved)

@@ -7,7 +7,7 @@ use super::commands::Commands;
 use super::roll::roll_step;
 use super::step::{Action, CloudOnly, NextStep, Roll, RollPurpose, SpecEdit};
 use crate::diagnose::Task;
-use crate::kops::{Groups, LAST_TO_MIGRATE, Profile, Role, Spec, Version};
+use crate::kops::{Groups, Profile, Role, Spec};
 use crate::model::{ClassicStage, Cloud, Command, Pause};
 use crate::resolve::{Cluster, Coverage};
 
@@ -66,9 +66,9 @@ impl<'a> Sequence<'a> {
 
     /// `task` gets the user there, unless the last render was made with it already.
     pub(super) fn use_kops_1_36(&mut self, task: Task) {
-        if self.profile.minor() != LAST_TO_MIGRATE {
-            self.profile.version = Version::parse(&format!("1.{LAST_TO_MIGRATE}"));
-            (self.profile.stores_certificate, self.needs_render) = (false, true);
+        if self.profile.against_last_to_migrate().is_ne() {
+            self.profile.assume_last_to_migrate();
+            self.needs_render = true;
             self.by_hand(task);
         }
     }
@@ -148,8 +148,7 @@ impl<'a> Sequence<'a> {
     }
 
     pub(super) fn roll(&mut self, groups: Groups, cloud_only: CloudOnly, purpose: RollPurpose) {
-        // Before kops 1.31 a rolling update reaches the API through the user's kubeconfig.
-        if self.profile.minor() < 31
+        if self.profile.rolls_through_kubeconfig()
             && !self.cluster.has_entry()
             && !self.taken.contains(&Action::Export)
         {
@@ -198,7 +197,7 @@ impl<'a> Sequence<'a> {
     /// An older kops exports no `tls-server-name`, which `fix` adds.
     pub(super) fn export(&mut self) {
         self.add(Action::Export, |all| Some(all.export()));
-        if self.profile.minor() < 27 {
+        if !self.profile.always_exports_tls_server_name() {
             self.add(
                 Action::Fix {
                     kubeconfig: true,

@@ -1,12 +1,15 @@
 //! What depends on kops's version when a cluster leaves gossip or its Classic load balancer.
 
+use std::cmp::Ordering;
+
 use super::addresses::DnsMode;
 use super::profile::Profile;
 use super::render::Render;
+use super::version::Version;
 use crate::model::Class;
 
 /// The last kops that can move a cluster off gossip and a Classic load balancer.
-pub(crate) const LAST_TO_MIGRATE: u16 = 36;
+const LAST_TO_MIGRATE: u16 = 36;
 /// An earlier kops gives an NLB no security group, and AWS adds none to an NLB that exists.
 const NLB_HAS_SECURITY_GROUP: u16 = 29;
 
@@ -37,12 +40,23 @@ impl Profile {
         self.dns().is_hosted() && !matches!(classic_rules(self.minor()), ClassicRules::Reused)
     }
 
-    /// The oldest kops to begin the migration with.
-    pub(crate) fn first_to_migrate(&self) -> u16 {
-        match self.applied_dns() {
+    /// Whether kops must be upgraded, and the upgrade applied, before the migration begins.
+    pub(crate) fn is_too_old_to_migrate(&self) -> bool {
+        let first = match self.applied_dns() {
             DnsMode::Gossip => LAST_TO_MIGRATE,
             _ => NLB_HAS_SECURITY_GROUP,
-        }
+        };
+        self.minor().min(self.applied_minor()) < first
+    }
+
+    /// How the user's kops stands to the only one that can end gossip.
+    pub(crate) fn against_last_to_migrate(&self) -> Ordering {
+        self.minor().cmp(&LAST_TO_MIGRATE)
+    }
+
+    pub(crate) fn assume_last_to_migrate(&mut self) {
+        self.version = Version::parse(&format!("1.{LAST_TO_MIGRATE}"));
+        self.stores_certificate = false;
     }
 
     /// Whether the spec has workers find the API by the NLB's addresses. Without a spec, it may.

@@ -9,6 +9,7 @@ mod render;
 mod replacement;
 mod second_render;
 mod selection;
+mod since;
 mod spec;
 pub(crate) mod user_data;
 mod version;
@@ -16,7 +17,7 @@ mod version;
 pub(crate) use addresses::{DnsMode, Rules, rules};
 pub(crate) use commands::{Groups, Kops, RollFlags};
 pub(crate) use load_balancer_name::is_api_load_balancer_of;
-pub(crate) use migration::{ClassicRules, LAST_TO_MIGRATE, classic_rules};
+pub(crate) use migration::{ClassicRules, classic_rules};
 pub(crate) use profile::{
     CONTROLLER_PORT, NODE_CERTIFICATE_LIFE, PASSTHROUGH_PORT, Profile, default_names,
 };

@@ -9,11 +9,6 @@ use crate::pki::{Certificate, Reissue};
 use crate::resolve::Cluster;
 use crate::sources::node::{Inspection, Node, NodeView, Transport};
 
-/// The first kops that keeps the API server's certificate apart from the CA key.
-const OWN_FOLDER_FROM: u16 = 22;
-/// The first Kubernetes whose API server rereads its certificate.
-pub(crate) const RELOADS_FROM: u16 = 17;
-
 pub(super) fn store(cluster: &Cluster<'_>, plan: &mut Plan) {
     let served = &cluster.served;
     if served.stored.is_none() && cluster.profile.stores_certificate && !served.unserved.is_empty()
@@ -43,13 +38,6 @@ pub(crate) fn store_write(cluster: &Cluster<'_>) -> Result<Option<StoreWrite>, U
     Ok(reissue
         .changes_anything()
         .then_some(StoreWrite { keys, reissue }))
-}
-
-/// Whether kops is known to keep the certificate beside the CA key, which no pod may see.
-pub(crate) fn pod_is_refused(cluster: &Cluster<'_>) -> bool {
-    let profile = &cluster.profile;
-    profile.stores_certificate
-        || (profile.applied_version.is_some() && profile.applied_minor() < OWN_FOLDER_FROM)
 }
 
 pub(super) fn nodes(cluster: &Cluster<'_>, plan: &mut Plan) {
@@ -94,7 +82,7 @@ fn known_task(
     };
     let reissue = signable(cluster, reissue)?;
     let restart_beside = match file.kubernetes.as_ref().or(cluster.profile.kubernetes()) {
-        Some(version) if version.minor < RELOADS_FROM => {
+        Some(version) if !version.reloads_certificate() => {
             if !cluster.options.allow_restart {
                 return Err(Unissuable::NeedsRestart(version.clone()));
             }
@@ -126,7 +114,7 @@ fn pod_task(
     if !may_be_unseen && served.iter().all(|one| requirements.are_met_by(one)) {
         return Ok(None);
     }
-    if pod_is_refused(cluster) {
+    if cluster.profile.keeps_certificate_beside_ca_key() {
         return Err(Unissuable::BesideCaKey);
     }
     let reissues = served

@@ -13,7 +13,7 @@ mod requirements;
 pub(crate) mod stage;
 mod step;
 
-pub(crate) use certificate::{RELOADS_FROM, pod_is_refused, store_write};
+pub(crate) use certificate::store_write;
 pub(crate) use endpoint::{Connection, connection};
 pub(crate) use entry::Unmovable;
 pub(crate) use kubeconfig::{SecretField, edits};

@@ -182,7 +182,7 @@ fn summary(cluster: &Cluster<'_>, action: &Action) -> String {
             }
         },
         Action::Wait => "Wait for the load balancer and the control plane to come up",
-        Action::Export if profile.minor() >= 19 => {
+        Action::Export if profile.exports_credentials_on_request() => {
             "Export a kubeconfig with credentials (or use --auth-plugin for --admin)"
         }
         Action::Export => "Export a kubeconfig with credentials",

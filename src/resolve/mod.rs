@@ -261,9 +261,8 @@ impl<'a> Cluster<'a> {
     /// Whether its DNS mode was seen. A cluster that has left gossip keeps its name, from kops 1.26 on.
     pub(crate) fn is_dns_known(&self) -> bool {
         let profile = &self.profile;
-        let is_too_old = profile.stores_certificate
-            || profile.version.as_ref().is_some_and(|kops| kops.minor < 26);
-        profile.applied_spec.is_some() || (profile.cluster.is_gossip() && is_too_old)
+        profile.applied_spec.is_some()
+            || (profile.cluster.is_gossip() && profile.is_before_no_dns())
     }
 
     /// Whether nothing is left that kops 1.37 refuses. `None` if too little was read to tell.

@@ -252,15 +252,13 @@ pub(super) fn dns_mode(
     cluster: &TerraformCluster,
     output: &KopsOutput,
 ) -> (DnsMode, Option<String>) {
-    let (name, (minor, _)) = (&cluster.name, cluster.rendered.minor());
+    let (name, render) = (&cluster.name, &cluster.rendered);
     if let Some(spec) = &cluster.rendered.spec {
         return (DnsMode::of(name, spec.dns), None);
     }
     let mut listeners = cluster.declared.iter().flat_map(|one| &one.listeners);
-    // From 1.36 gossip has that listener too. Its rules ask more, so they cover nothing wrongly.
-    if minor >= 26
-        && listeners.any(|one| one.port == CONTROLLER_PORT)
-        && !(name.is_gossip() && minor >= 36)
+    // Where gossip has that listener too, its rules ask more, so they cover nothing wrongly.
+    if render.controller_port_shows_no_dns(name) && listeners.any(|one| one.port == CONTROLLER_PORT)
     {
         return (DnsMode::None, None);
     }
@@ -268,7 +266,7 @@ pub(super) fn dns_mode(
         return (DnsMode::of(name, DnsType::Private), None);
     }
     // kops associates a private zone with the VPC, unless that VPC exists and is associated already.
-    let is_hidden = !output.has("aws_vpc") && minor < 26;
+    let is_hidden = !output.has("aws_vpc") && render.depends_on_kind_of_zone();
     match output.hosted_zone().filter(|_| is_hidden) {
         Some(zone) => (DnsMode::Private, Some(zone)),
         None => (DnsMode::Public, None),
@@ -285,10 +283,9 @@ fn api_outputs(cluster: &TerraformCluster, listeners: &[Listener]) -> ApiOutputs
     };
     let spec = render.spec.as_ref();
     let public = spec.and_then(|spec| spec.public_name.clone());
-    // From 1.26 kops no longer reads `masterInternalName`.
     let internal = spec
         .and_then(|spec| spec.internal_name.clone())
-        .filter(|_| render.minor().0 < 26);
+        .filter(|_| render.has_own_internal_name());
     let has_acm = ends_tls(HTTPS_PORT) == Some(true);
     ApiOutputs {
         port: match has_acm {

@@ -1,7 +1,7 @@
 //! Which kops and which spec a cluster has, where its sources differ in age.
 
 use super::preparation::dns_mode;
-use crate::kops::{Profile, Render};
+use crate::kops::{Profile, Render, Version};
 use crate::model::Cloud;
 use crate::observe::Records;
 
@@ -11,7 +11,7 @@ pub(crate) fn profile(records: &Records) -> Profile {
         .renders()
         .filter_map(|render| render.version.clone())
         .max();
-    let is_old = version.as_ref().is_none_or(|version| version.minor < 19)
+    let is_old = version.as_ref().is_none_or(Version::stores_certificate)
         && !records.renders().any(|render| render.has_node_configs);
     let store = records.store.read();
     let spec = store.and_then(|view| view.spec.clone());

@@ -54,18 +54,8 @@ fn names(profile: &Profile, endpoint: &ApiEndpoint) -> Vec<Host> {
     if !profile.applied_dns().is_hosted() || endpoint.api == Api::NotApplied {
         return Vec::new();
     }
-    // Workers get their certificates from kops-controller: on AWS from 1.19, elsewhere by 1.27.
-    let since = if profile.other_cloud.is_none() {
-        19
-    } else {
-        27
-    };
-    let has_controller = profile.applied_minor() >= since
-        && profile
-            .kubernetes()
-            .is_none_or(|version| version.minor >= 19);
     let controller = format!("kops-controller.internal.{}", profile.cluster).parse();
-    let controller = controller.ok().filter(|_| has_controller);
+    let controller = controller.ok().filter(|_| profile.workers_use_controller());
     [profile.internal_name()]
         .into_iter()
         .chain(controller)

@@ -3,7 +3,7 @@
 use super::facts::Sources;
 use super::status::Status::{self, Due, NotNeeded, Unknown};
 use super::status::{Evidence, Unread};
-use crate::kops::{DnsMode, LAST_TO_MIGRATE, Spec};
+use crate::kops::{DnsMode, Spec};
 use crate::model::{Pause, Phase};
 use crate::resolve::Templates;
 
@@ -24,13 +24,13 @@ pub(super) fn prerequisites(
     let has_gossip = profile.applied_dns() == DnsMode::Gossip;
     let ends_gossip = has_gossip && (!is_edited || profile.dns() != DnsMode::Gossip);
     let is_too_old = match is_edited {
-        true => ends_gossip && profile.version.is_some() && profile.minor() < LAST_TO_MIGRATE,
-        false => {
-            !keeps_acm && profile.minor().min(profile.applied_minor()) < profile.first_to_migrate()
+        true => {
+            ends_gossip && profile.version.is_some() && profile.against_last_to_migrate().is_lt()
         }
+        false => !keeps_acm && profile.is_too_old_to_migrate(),
     };
     let upgrades = is_too_old && !is_edited;
-    let is_too_new = ends_gossip && profile.minor() > LAST_TO_MIGRATE;
+    let is_too_new = ends_gossip && profile.against_last_to_migrate().is_gt();
     // The workers go first in the migration, so the control plane must not be behind them by then.
     // Behind an NLB, old workers may still need gossip, and nothing shows that after the apply.
     let workers = Some(instances.workers)

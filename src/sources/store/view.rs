@@ -5,7 +5,7 @@ use futures_util::future::try_join_all;
 use super::backend::Store;
 use super::issued::Issued;
 use super::keyset::{Bundle, CA_KEYSETS};
-use crate::kops::{Render, Spec, StoreFile};
+use crate::kops::{Render, Spec, StoreFile, Version};
 use crate::model::{ClusterName, Location};
 use crate::pki::Certificate;
 use crate::sources::aws::Aws;
@@ -92,7 +92,7 @@ impl StoreContents {
             if render
                 .version
                 .as_ref()
-                .is_none_or(|version| version.minor < 19)
+                .is_none_or(Version::stores_certificate)
             {
                 master = issued;
             }
