@@ -339,7 +339,7 @@ impl<'a> Commands<'a> {
     fn same_options(&self) -> Options {
         let mut options = self.options.clone();
         let readings = &self.cluster.readings;
-        if options.terraform.as_ref().is_some_and(Input::is_stream) {
+        if options.is_streamed(options.terraform.as_ref()) {
             options.terraform = None;
             options.cluster = Some(self.cluster.name().clone());
             match readings.aws.read() {

@@ -4,11 +4,13 @@ use std::path::Path;
 use std::time::Duration;
 
 use crate::model::{ClusterName, Command, Options, Via};
-use crate::support::files::Input;
 
 /// `None` if an input came through a pipe, which a printed command would not have.
 pub(super) fn kopsan(cluster: &ClusterName, verb: &str, options: &Options) -> Option<Command> {
-    if options.inputs().any(Input::is_stream) {
+    if options
+        .inputs()
+        .any(|input| options.streams.contains(input))
+    {
         return None;
     }
     let mut command = Command::new("kopsan").arg(verb);

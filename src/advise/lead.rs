@@ -8,7 +8,6 @@ use super::step::{Action, NextStep};
 use crate::diagnose::{Diagnosis, Task};
 use crate::model::{ClassicStage, Phase, Severity};
 use crate::resolve::{Cluster, Migration, Templates};
-use crate::support::files::Input;
 
 /// What `migrate` prints.
 #[derive(Debug, Default)]
@@ -60,9 +59,7 @@ impl Advice {
         let can_write = !commands.reads_copy();
         let can_move = !cluster
             .options
-            .kubeconfig
-            .as_ref()
-            .is_some_and(Input::is_stream);
+            .is_streamed(cluster.options.kubeconfig.as_ref());
         let offered = if needs_repair && migration.is_underway {
             others
         } else {

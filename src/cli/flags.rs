@@ -188,6 +188,7 @@ impl From<Flags> for Options {
             login: flags.login,
             no_api: flags.no_api,
             skips_api: false,
+            streams: Vec::new(),
             offline: flags.offline,
             network: flags.network.into(),
             sans: flags.sans,

@@ -23,6 +23,8 @@ pub(crate) struct Options {
     pub(crate) secrets: Vec<SecretSelector>,
     pub(crate) secret_key: Option<String>,
     pub(crate) in_cluster: bool,
+    /// The inputs that are stdin or a pipe. [`Self::with_streams`] finds them.
+    pub(crate) streams: Vec<Input>,
     pub(crate) endpoint: Option<Endpoint>,
     pub(crate) ca_cert: Option<Input>,
     pub(crate) region: Option<String>,
@@ -103,6 +105,20 @@ impl Via {
 pub(crate) const RELOAD_TIMEOUT: Duration = Duration::from_secs(150);
 
 impl Options {
+    /// Looks at each input once, so that later stages need not.
+    pub(crate) fn with_streams(mut self) -> Self {
+        self.streams = self
+            .inputs()
+            .filter(|input| input.is_stream())
+            .cloned()
+            .collect();
+        self
+    }
+
+    pub(crate) fn is_streamed(&self, input: Option<&Input>) -> bool {
+        input.is_some_and(|input| self.streams.contains(input))
+    }
+
     pub(crate) fn named_secrets(&self) -> impl Iterator<Item = &SecretName> {
         self.secrets.iter().filter_map(|selector| match selector {
             SecretSelector::One(name) => Some(name),

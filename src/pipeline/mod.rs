@@ -61,7 +61,7 @@ impl<'a> Run<'a> {
         Ok(Self {
             options: Arc::new(Options {
                 waits: wait.is_some(),
-                ..options
+                ..options.with_streams()
             }),
             progress,
             wait: Wait::new(wait),
