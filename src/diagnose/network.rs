@@ -8,7 +8,6 @@ use crate::model::FindingId::{
 };
 use crate::model::{Host, Severity, TargetHealth, TargetState};
 use crate::resolve::{Api, Client, Cluster, Destination, Migration, Obstacle, Route};
-use crate::sources::probe::ProbeOutcome;
 
 pub(super) fn routes<'a>(cluster: &'a Cluster<'a>, diagnosis: &mut Diagnosis<'a>) {
     for (index, client) in cluster.clients.iter().enumerate() {
@@ -90,10 +89,10 @@ pub(super) fn routes<'a>(cluster: &'a Cluster<'a>, diagnosis: &mut Diagnosis<'a>
 
 /// The API's own address, where no entry leads there yet.
 pub(super) fn api_address<'a>(cluster: &'a Cluster<'a>, diagnosis: &mut Diagnosis<'a>) {
-    let Some((probe, obstacle)) = &cluster.served.obstacle else {
+    let Some((attempt, obstacle)) = &cluster.served.obstacle else {
         return;
     };
-    let address = &probe.target.address;
+    let address = attempt.address;
     let is_bypassed = !cluster.endpoint.is_from_flag()
         && (cluster.kubeconfig_works()
             || cluster.clients.iter().any(|other| other.meets_api_server));
@@ -101,9 +100,9 @@ pub(super) fn api_address<'a>(cluster: &'a Cluster<'a>, diagnosis: &mut Diagnosi
         client.entry.address() == Some(address)
             || (client.leads_to_api() && matches!(client.route, Route::Unreachable(..)))
     });
-    let finding = match &probe.outcome {
+    let finding = match attempt.route {
         _ if is_bypassed || is_said => return,
-        ProbeOutcome::Unresolvable(why) | ProbeOutcome::Unreachable(_, why) => {
+        Route::Unresolvable(why) | Route::Unreachable(_, why) => {
             let fault = Fault::Unreachable {
                 address,
                 why,
@@ -114,10 +113,10 @@ pub(super) fn api_address<'a>(cluster: &'a Cluster<'a>, diagnosis: &mut Diagnosi
                 .error(EndpointUnreachable, fault)
                 .ends_with(around(cluster, Some(obstacle)))
         }
-        ProbeOutcome::Placeholder => diagnosis
+        Route::Placeholder => diagnosis
             .error(DnsPlaceholder, Fault::Placeholder(&address.host))
             .ends_with(Task::CheckDnsController),
-        ProbeOutcome::NotProbed(_) | ProbeOutcome::Answered { .. } => return,
+        Route::NotTried | Route::Unpublished | Route::Answered => return,
     };
     finding.ends_by_waiting(true);
 }

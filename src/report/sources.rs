@@ -6,8 +6,7 @@ use crate::advise::pull_state;
 use crate::diagnose::Remark;
 use crate::observe::Source::{Failed, Read, Skipped, Unreadable};
 use crate::observe::{self, SourceName};
-use crate::resolve::{Api, Cluster, Readings, Record, State};
-use crate::sources::probe::{Probe, ProbeOutcome};
+use crate::resolve::{Api, Attempt, Cluster, Readings, Record, Route, State};
 use crate::support::words::{count, inert, list};
 
 pub(super) fn identity(cluster: &Cluster<'_>) -> Identity {
@@ -56,7 +55,7 @@ pub(super) fn sources(readings: &Readings<'_>) -> Vec<Source> {
         source
     };
     let mut server = source("server", server);
-    let has_failed = !readings.probes.is_empty() && server.status != SourceStatus::Read;
+    let has_failed = !readings.attempts.is_empty() && server.status != SourceStatus::Read;
     server.error = has_failed.then(|| server.detail.clone());
     vec![
         of_records(SourceName::Terraform, readings.terraform.clone()),
@@ -156,34 +155,26 @@ pub(super) fn notes(cluster: &Cluster<'_>, of_checks: &[Remark]) -> Vec<Note> {
 
 /// The `dns` and `server` sources.
 fn network(readings: &Readings<'_>) -> (observe::Source<String>, observe::Source<String>) {
-    let probes = &readings.probes;
-    if probes.is_empty() {
+    let attempts = &readings.attempts;
+    if attempts.is_empty() {
         let reason = readings.why_not_probed.unwrap_or("no address is known");
         return (Skipped(reason.to_owned()), Skipped(reason.to_owned()));
     }
-    let is_looked_up = |probe: &&&Probe| {
-        probe.target.proxy.is_none() && probe.target.address.host.name().is_some()
+    let lookup = |one: &Attempt<'_>| {
+        let result = match one.route {
+            Route::Unresolvable(_) => "does not resolve",
+            Route::NotTried => "was not looked up",
+            _ => "resolves",
+        };
+        format!("{} {result}", one.address.host)
     };
-    let dns = list(
-        probes
-            .iter()
-            .filter(is_looked_up)
-            .map(|probe| match probe.outcome {
-                ProbeOutcome::Unresolvable(_) => {
-                    format!("{} does not resolve", probe.target.address.host)
-                }
-                ProbeOutcome::NotProbed(_) => {
-                    format!("{} was not looked up", probe.target.address.host)
-                }
-                _ => format!("{} resolves", probe.target.address.host),
-            }),
-    );
-    let answered = probes.iter().filter(|probe| !probe.chains().is_empty());
-    let server = list(answered.map(|probe| {
+    let dns = list(attempts.iter().filter(|one| one.needs_lookup).map(lookup));
+    let answered = attempts.iter().filter(|one| one.certificates > 0);
+    let server = list(answered.map(|one| {
         format!(
             "{} at {}",
-            count(probe.chains().len(), "certificate"),
-            probe.target.address
+            count(one.certificates, "certificate"),
+            one.address
         )
     }));
     let or_skipped = |detail: String, reason: &str| {

@@ -12,6 +12,7 @@ pub(crate) use trust::Pin;
 use trust::{accepts, pin};
 
 use super::credentials::needs_client_certificate;
+use super::route::Route;
 use super::sign_in::{SignIn, sign_in};
 use super::{Api, ApiEndpoint, Context, KnownCas, Obstacle};
 use crate::kops::Profile;
@@ -19,7 +20,7 @@ use crate::model::{Address, San};
 use crate::observe::{self, Trust};
 use crate::pki::{Certificate, Chain, Distrust};
 use crate::sources::kubeconfig::Entry;
-use crate::sources::probe::{HostsLine, Probe, ProbeOutcome, Unreachable};
+use crate::sources::probe::{HostsLine, Probe};
 
 #[derive(Debug)]
 pub(crate) struct Client<'a> {
@@ -51,18 +52,6 @@ pub(crate) struct Client<'a> {
     pub(crate) sign_in: SignIn,
     pub(crate) needs_client_certificate: bool,
     pub(crate) verdict: Verdict,
-}
-
-/// How far a connection to the entry's server gets.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Route<'a> {
-    NotTried,
-    /// Not tried, but kops publishes this name only on the cluster's own nodes.
-    Unpublished,
-    Unresolvable(&'a str),
-    Placeholder,
-    Unreachable(Unreachable, &'a str),
-    Answered,
 }
 
 /// What the client makes of the certificates at its own address. It is kubectl's verdict.
@@ -351,13 +340,10 @@ fn route<'a>(seen: &'a observe::ProbedEntry, profile: &Profile) -> Route<'a> {
             .entry
             .address()
             .is_some_and(|own| profile.is_unpublished(&own.host));
-    match seen.probe.as_ref().map(|probe| &probe.outcome) {
+    match &seen.probe {
         None if is_unpublished => Route::Unpublished,
-        None | Some(ProbeOutcome::NotProbed(_)) => Route::NotTried,
-        Some(ProbeOutcome::Unresolvable(why)) => Route::Unresolvable(why),
-        Some(ProbeOutcome::Placeholder) => Route::Placeholder,
-        Some(ProbeOutcome::Unreachable(how, why)) => Route::Unreachable(*how, why),
-        Some(ProbeOutcome::Answered { .. }) => Route::Answered,
+        None => Route::NotTried,
+        Some(probe) => Route::of(probe),
     }
 }
 

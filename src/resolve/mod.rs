@@ -33,6 +33,7 @@ mod planned_change;
 mod preparation;
 mod profile;
 mod readings;
+mod route;
 mod served;
 mod sign_in;
 #[cfg(test)]
@@ -47,9 +48,7 @@ pub(crate) use crate::sources::kubeconfig::PluginDefect;
 pub(crate) use answers::Answers;
 pub(crate) use ca::{CaHolder, ClusterCa, Conflict, Denial, Permission, Servers};
 pub(crate) use certificates::{CertificateDates, Owner};
-pub(crate) use client::{
-    Client, Destination, Failure, Handshake, Pin, Route, Verdict, exported_entry,
-};
+pub(crate) use client::{Client, Destination, Failure, Handshake, Pin, Verdict, exported_entry};
 use context::Context;
 pub(crate) use endpoint::{Api, ApiEndpoint};
 pub(crate) use groups::{Addresses, ConfigHash, Coverage, NodeGroup, NodeGroups};
@@ -67,6 +66,7 @@ use preparation::Stages;
 pub(crate) use preparation::{NotNeeded, Preparation};
 pub(crate) use profile::profile;
 pub(crate) use readings::{Place, Readings};
+pub(crate) use route::{Attempt, Route};
 pub(crate) use served::Served;
 pub(crate) use sign_in::SignIn;
 use time::OffsetDateTime;
@@ -294,7 +294,7 @@ impl<'a> Cluster<'a> {
         (options.strict || options.waits)
             && !options.offline
             && self.plan.is_none()
-            && self.readings.probes.is_empty()
+            && self.readings.attempts.is_empty()
     }
 
     /// Why a wait for a migration's NLB cannot tell whether that serves.

@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
+use super::route::Attempt;
 use crate::model::{ApiReply, Location};
 use crate::observe::{Asked, NO_ENTRY, Observation, Source, SourceName};
-use crate::sources::probe::Probe;
 use crate::sources::terraform::Applied;
 use crate::support::error::Error;
 use crate::support::words::list;
@@ -22,7 +22,7 @@ pub(crate) struct Readings<'a> {
     pub(crate) api: Source<&'a Asked>,
     pub(crate) api_gap: Option<&'a Error>,
     /// One for each address, in order.
-    pub(crate) probes: Vec<&'a Probe>,
+    pub(crate) attempts: Vec<Attempt<'a>>,
     pub(crate) why_not_probed: Option<&'static str>,
     /// The first thing that had to be read and could not be.
     pub(crate) failure: Option<&'a Error>,
@@ -53,9 +53,9 @@ pub(crate) struct Place<'a> {
 impl<'a> Readings<'a> {
     pub(super) fn of(seen: &'a Observation) -> Self {
         let records = &seen.records;
-        let mut probes: Vec<&Probe> = seen.probes().collect();
-        probes.sort_by_key(|probe| probe.target.address.to_string());
-        probes.dedup_by_key(|probe| probe.target.address.clone());
+        let mut attempts = Vec::from_iter(seen.probes().map(Attempt::of));
+        attempts.sort_by_key(|one| one.address.to_string());
+        attempts.dedup_by_key(|one| one.address);
         let api = asked(seen);
         Self {
             api_gap: api.read().copied().and_then(|asked| match &asked.reply {
@@ -76,7 +76,7 @@ impl<'a> Readings<'a> {
             aws_gaps: aws_gaps(seen),
             store: records.store.and_then(|view| Source::Read(&view.location)),
             kubeconfig: &seen.kubeconfig,
-            probes,
+            attempts,
             why_not_probed: seen.why_not_probed,
             failure: seen.failure(),
             lacks_input: seen.input_failure().is_some(),

@@ -5,6 +5,7 @@ use std::net::SocketAddr;
 
 use super::chains::{ends_tls, is_foreign, stored, without_strays};
 use super::obstacle::{Obstacle, obstacle};
+use super::route::Attempt;
 use super::worker_names::{self, Record};
 use super::{Answers, Client, ClusterCa, Context};
 use crate::kops::CONTROLLER_PORT;
@@ -35,7 +36,7 @@ pub(crate) struct Served<'a> {
     /// The ACM name that clients should use: it leads to the load balancer, or kops would publish it.
     pub(crate) acm_name: Option<Host>,
     /// `Some` if the API's address was probed and nothing answered.
-    pub(crate) obstacle: Option<(&'a Probe, Obstacle)>,
+    pub(crate) obstacle: Option<(Attempt<'a>, Obstacle)>,
     /// Addresses of the load balancer that did not answer, although another did.
     pub(crate) silent: Vec<SocketAddr>,
     /// What AWS says of the load balancer's targets, if it told.
@@ -99,7 +100,7 @@ impl<'a> Served<'a> {
                 .unwrap_or_default(),
             unlisted: lacking(&|name| !name.is_among(&kept)),
             acm_name: acm_name(context, &acm_names),
-            obstacle: obstacle(context),
+            obstacle: obstacle(context).map(|(probe, obstacle)| (Attempt::of(probe), obstacle)),
             silent: seen
                 .api_probes
                 .iter()

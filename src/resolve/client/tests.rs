@@ -1,5 +1,6 @@
 use super::*;
 use crate::resolve::testing::*;
+use crate::sources::probe::{ProbeOutcome, Unreachable};
 
 #[test]
 fn the_verdict_is_the_first_thing_that_goes_wrong() {
