@@ -91,8 +91,7 @@ pub(super) fn supply_addresses(needs: &mut Needs<'_>, group: Option<&NodeGroup>)
     }
     let render_works = group.is_none_or(|group| group.role.serves_api())
         || profile.other_cloud.is_some()
-        || profile.finds_addresses_in_any_vpc()
-        || profile.spec.as_ref().is_some_and(|spec| spec.vpc.is_some());
+        || profile.render_finds_addresses();
     match (render_works, group.and_then(|group| group.name.clone())) {
         (true, _) if endpoint.api == Api::NotApplied => match needs.cluster.workspace.read() {
             // A second apply would make every server anew.

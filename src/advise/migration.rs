@@ -9,7 +9,7 @@ use std::mem::take;
 use super::sequence::Sequence;
 use super::step::{Action, CloudOnly, NextStep, RollPurpose, SpecEdit};
 use crate::diagnose::Task;
-use crate::kops::{DnsMode, Groups, Spec};
+use crate::kops::{DnsMode, Groups};
 use crate::model::{ClassicStage, Pause, Phase};
 use crate::resolve::{Addresses, Cluster, Evidence, Migration, Status, Templates};
 
@@ -40,7 +40,6 @@ pub(super) fn phases(
 fn add_steps(phase: Phase, migration: &Migration, list: &mut Sequence<'_>) {
     let cluster = list.cluster;
     let (profile, groups) = (&cluster.profile, &cluster.groups);
-    let in_spec = |test: fn(&Spec) -> bool| profile.spec.as_ref().is_some_and(test);
     let pause = |pause| Some(pause).filter(|pause| migration.pauses.contains(pause));
     // Once the spec has the NLB, the only apply that is left is that of `keep`.
     let is_edited = migration.status(Phase::EditSpec).is_done();
@@ -52,12 +51,15 @@ fn add_steps(phase: Phase, migration: &Migration, list: &mut Sequence<'_>) {
                 .map(SpecEdit::KeepKubernetes),
         ),
         Phase::FinishRoll => {
-            list.publish_internal_name(|spec| !spec.balances_internal_api);
+            list.publish_internal_name(|is_balanced| !is_balanced);
             list.roll(Groups::All, CloudOnly::IfWorkersAreOut, RollPurpose::Plain);
         }
         Phase::RemoveAcmCertificate => {
             list.edit(
-                in_spec(|spec| spec.has_acm_certificate).then_some(SpecEdit::RemoveAcmCertificate),
+                migration
+                    .to_edit
+                    .has_acm_certificate
+                    .then_some(SpecEdit::RemoveAcmCertificate),
             );
             if !is_edited {
                 list.change(pause(Pause::AcmCertificate));
@@ -85,7 +87,10 @@ fn add_steps(phase: Phase, migration: &Migration, list: &mut Sequence<'_>) {
         }
         Phase::RemoveInternalApi => {
             list.edit(
-                in_spec(|spec| spec.balances_internal_api).then_some(SpecEdit::RemoveInternalApi),
+                migration
+                    .to_edit
+                    .has_internal_api
+                    .then_some(SpecEdit::RemoveInternalApi),
             );
             if !is_edited {
                 list.change(pause(Pause::InternalApiRecord));
@@ -158,17 +163,18 @@ fn add_steps(phase: Phase, migration: &Migration, list: &mut Sequence<'_>) {
 }
 
 fn edits(cluster: &Cluster<'_>, migration: &Migration) -> Vec<SpecEdit> {
-    let (profile, spec) = (&cluster.profile, cluster.profile.spec.as_ref());
-    let is_aws = profile.other_cloud.is_none();
-    let class = spec.and_then(|spec| spec.class).or(cluster.endpoint.class);
-    let is_balanced = spec.is_some_and(|spec| spec.balances_across_zones);
+    let (profile, to_edit) = (&cluster.profile, &migration.to_edit);
     let edits = [
         migration.leaves_classic.then_some(SpecEdit::UseNlb),
-        (is_aws && class.is_none()).then_some(SpecEdit::AddLoadBalancer),
-        (is_aws && !is_balanced).then_some(SpecEdit::BalanceAcrossZones),
+        to_edit
+            .lacks_load_balancer
+            .then_some(SpecEdit::AddLoadBalancer),
+        to_edit
+            .lacks_cross_zone
+            .then_some(SpecEdit::BalanceAcrossZones),
         (profile.dns() == DnsMode::Gossip).then_some(SpecEdit::UseNoDns),
     ];
-    let fields = spec.into_iter().flat_map(|spec| spec.gossip_fields.clone());
+    let fields = to_edit.gossip_fields.iter().copied();
     edits
         .into_iter()
         .flatten()

@@ -7,7 +7,7 @@ use super::commands::Commands;
 use super::roll::roll_step;
 use super::step::{Action, CloudOnly, NextStep, Roll, RollPurpose, SpecEdit};
 use crate::diagnose::Task;
-use crate::kops::{Groups, Profile, Role, Spec};
+use crate::kops::{Groups, Profile, Role};
 use crate::model::{ClassicStage, Cloud, Command, Pause};
 use crate::resolve::{Cluster, Coverage};
 
@@ -177,15 +177,11 @@ impl<'a> Sequence<'a> {
     }
 
     /// One new node brings the workers back, and until then kops may be unable to validate.
-    pub(super) fn publish_internal_name(&mut self, is_lost: impl Fn(&Spec) -> bool) {
-        let profile = &self.cluster.profile;
-        let specs = profile
-            .applied_spec
-            .iter()
-            .filter(|_| profile.dns().is_hosted());
-        let specs = specs.filter(|spec| spec.is_internal && is_lost(spec));
-        if let Some(first) = specs.flat_map(|spec| &spec.control_plane_groups).next() {
-            let group = Groups::Named(vec![first.clone()]);
+    /// `is_lost` is told whether the record is on the load balancer.
+    pub(super) fn publish_internal_name(&mut self, is_lost: impl Fn(bool) -> bool) {
+        let publisher = self.cluster.profile.internal_name_publisher();
+        if let Some((first, _)) = publisher.filter(|(_, is_balanced)| is_lost(*is_balanced)) {
+            let group = Groups::Named(vec![first.to_owned()]);
             self.roll(
                 group,
                 CloudOnly::IfWorkersAreOut,

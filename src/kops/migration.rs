@@ -80,6 +80,19 @@ impl Profile {
     }
 
     /// Before kops 1.36.3, a render finds an NLB's addresses only in a VPC that kops did not make.
+    pub(crate) fn render_finds_addresses(&self) -> bool {
+        self.finds_addresses_in_any_vpc()
+            || self.spec.as_ref().is_some_and(|spec| spec.vpc.is_some())
+    }
+
+    /// Under hosted DNS with an internal load balancer: a control plane group whose new node would
+    /// publish `api.internal`, and whether the applied spec has that record on the load balancer.
+    pub(crate) fn internal_name_publisher(&self) -> Option<(&str, bool)> {
+        let spec = self.applied_spec.as_ref()?;
+        let first = spec.control_plane_groups.first()?;
+        (self.dns().is_hosted() && spec.is_internal).then_some((first, spec.balances_internal_api))
+    }
+
     pub(crate) fn finds_addresses_in_any_vpc(&self) -> bool {
         let patch = self.version.as_ref().map_or(0, |version| version.patch);
         (self.minor(), patch) >= (36, 3)

@@ -17,7 +17,7 @@ pub(super) fn message(cluster: &Cluster<'_>, fault: &MigrationFault<'_>) -> Stri
     let because = |phase: &Phase| because(cluster, *phase);
     match fault {
         MigrationFault::UpgradeBlocked { gossip, classic } => {
-            let by_name = if cluster.profile.spec.is_some() {
+            let by_name = if cluster.has_spec() {
                 ""
             } else {
                 " (to judge by its name)"

@@ -351,6 +351,10 @@ impl<'a> Cluster<'a> {
         client::all_verify(&self.clients)
     }
 
+    pub(crate) fn has_spec(&self) -> bool {
+        self.profile.spec.is_some()
+    }
+
     /// Whether the clients are real, and not what kops would export.
     pub(crate) fn has_entry(&self) -> bool {
         let is_real = |client: &Client<'_>| client.entry.origin.is_some();

@@ -45,6 +45,7 @@ fn migration(
         phases: [earlier, &rows(facts)].concat(),
         applied,
         pauses: Vec::new(),
+        to_edit: Default::default(),
         is_underway: true,
         is_rendered: true,
         can_give_up: false,
