@@ -7,9 +7,9 @@ use proptest::test_runner::{Config, RngSeed, TestRunner};
 use time::OffsetDateTime;
 
 use crate::kops::{Render, Spec, Version};
-use crate::model::{Endpoint, Location, NodeTarget, San};
+use crate::model::{Endpoint, EntryChange, Fields, Location, NodeTarget, Origin, San};
 use crate::pki::{Certificate, Chain};
-use crate::sources::kubeconfig::{Document, EntryChange, Fields, Kubeconfig, Origin};
+use crate::sources::kubeconfig::{Document, Kubeconfig};
 use crate::sources::probe::Proxy;
 use crate::support::files::Input;
 

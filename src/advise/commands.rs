@@ -7,11 +7,10 @@ use super::kopsan::kopsan;
 use super::step::Action;
 use crate::kops::{Groups, Kops, Profile, Role, RollFlags};
 use crate::model::{
-    Address, Class, Cloud, Command, Endpoint, HTTPS_PORT, LoadBalancer, Options, Program, San,
-    SecretSelector, Via,
+    Address, Class, Cloud, Command, Endpoint, HTTPS_PORT, LoadBalancer, Options, Origin, Program,
+    San, SecretSelector, Via,
 };
 use crate::resolve::{Client, Cluster, Listed, SignIn, Workspace};
-use crate::sources::kubeconfig::Origin;
 use crate::support::files::Input;
 
 /// Long enough for a new load balancer's name to resolve, and for the control plane to boot.

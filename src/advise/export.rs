@@ -2,9 +2,8 @@
 
 use super::needs::{Need, Needs};
 use crate::diagnose::Task;
-use crate::model::San;
+use crate::model::{Origin, San};
 use crate::resolve::{Client, Cluster};
-use crate::sources::kubeconfig::Origin;
 
 /// An export writes kops's own server, which `fix` may have to correct afterwards.
 pub(super) fn export(needs: &mut Needs<'_>) {

@@ -6,8 +6,9 @@ use std::time::Duration;
 use std::{fs, io};
 
 use super::journal::{KubeconfigLocation, KubeconfigRecord};
+use crate::model::{EntryChange, SecretForm};
 use crate::sources::kube::KubeconfigSecret;
-use crate::sources::kubeconfig::{ArgoCluster, Document, Edited, EntryChange, Lock, SecretForm};
+use crate::sources::kubeconfig::{ArgoCluster, Document, Edited, Lock};
 use crate::support::digest::Digest;
 use crate::support::error::{Error, ErrorKind, Result, WriteError};
 use crate::support::files::{Existing, Input, Limit, Staged};

@@ -5,12 +5,14 @@ mod autoscaling_group;
 mod classic_stage;
 mod cloud;
 mod command;
+mod entry_change;
 mod finding;
 mod host;
 mod load_balancer;
 mod location;
 mod node_target;
 mod options;
+mod origin;
 mod phase;
 mod program;
 mod progress;
@@ -24,6 +26,7 @@ pub(crate) use autoscaling_group::{AutoScalingGroup, GroupInstance, Lifecycle, S
 pub(crate) use classic_stage::ClassicStage;
 pub(crate) use cloud::Cloud;
 pub(crate) use command::Command;
+pub(crate) use entry_change::{EntryChange, Fields};
 pub use finding::{FindingId, Severity};
 pub(crate) use host::{Address, ClusterName, Endpoint, HTTPS_PORT, Host};
 pub(crate) use load_balancer::{
@@ -33,6 +36,7 @@ pub(crate) use load_balancer::{
 pub(crate) use location::Location;
 pub(crate) use node_target::NodeTarget;
 pub(crate) use options::{Network, Options, RELOAD_TIMEOUT, Repair, Via};
+pub(crate) use origin::{Origin, SecretForm, SecretOrigin};
 pub use phase::{Pause, Phase};
 pub(crate) use program::Program;
 pub(crate) use progress::{Progress, Silent};

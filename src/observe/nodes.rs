@@ -6,11 +6,10 @@ use std::sync::Arc;
 use futures_util::future::join_all;
 
 use super::{NodeState, Observation, Observer, ProbedEntry};
-use crate::model::{LoadBalancer, NodeTarget, Via};
+use crate::model::{LoadBalancer, NodeTarget, Origin, Via};
 use crate::pki::Certificate;
 use crate::sources::aws::unmanaged_remedy;
 use crate::sources::kube::{Access, DEFAULT_IMAGE, PodAccess, Verified, VerifiedAccess, api_nodes};
-use crate::sources::kubeconfig::Origin;
 use crate::sources::node::{Link, Node, NodeView, Transport};
 use crate::sources::probe::HANDSHAKES;
 use crate::support::error::{Error, ErrorKind, Result};

@@ -3,9 +3,9 @@
 use std::sync::Arc;
 
 use super::{Asked, Inputs, Source};
-use crate::model::Options;
+use crate::model::{Options, Origin};
 use crate::sources::aws::Aws;
-use crate::sources::kubeconfig::{Entry, Kubeconfig, Origin};
+use crate::sources::kubeconfig::{Entry, Kubeconfig};
 use crate::sources::probe::{Prober, Resolver, Target};
 use crate::support::error::Result;
 use crate::support::memo::Memo;

@@ -21,12 +21,12 @@ use wait::Wait;
 
 use crate::apply::{self, StepOutcome};
 use crate::diagnose::{Goal, Task, diagnose};
-use crate::model::{Options, Progress, Repair};
+use crate::model::{Options, Origin, Progress, Repair};
 use crate::observe::{Observation, Observations, Purpose};
 use crate::plan::{self, Plan, Step};
 use crate::report::{self, Report, build};
 use crate::resolve::{Cluster, resolve};
-use crate::sources::kubeconfig::{Document, Origin};
+use crate::sources::kubeconfig::Document;
 use crate::support::error::Result;
 use crate::support::interrupt;
 use crate::support::words::{count, inert};

@@ -2,9 +2,10 @@
 
 use futures_util::future::join_all;
 
+use crate::model::Origin;
 use crate::observe::{Observation, Observer};
 use crate::resolve::Marks;
-use crate::sources::kubeconfig::{Entry, Origin};
+use crate::sources::kubeconfig::Entry;
 use crate::support::error::Error;
 
 pub(super) async fn of_cluster(observer: &Observer, marks: &Marks<'_>) -> Vec<Entry> {

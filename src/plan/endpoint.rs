@@ -1,10 +1,9 @@
 //! What any client needs in order to reach the API with TLS verified: `kopsan endpoint`.
 
 use super::entry::EntryRepair;
-use crate::model::{Address, Host, LoadBalancer};
+use crate::model::{Address, Fields, Host, LoadBalancer};
 use crate::pki::Certificate;
 use crate::resolve::{Client, Cluster, Migration};
-use crate::sources::kubeconfig::Fields;
 
 #[derive(Debug)]
 pub(crate) struct Connection {

@@ -2,10 +2,9 @@
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 
-use crate::model::{Address, ClassicStage, Host, San};
+use crate::model::{Address, ClassicStage, Fields, Host, San};
 use crate::pki::{Certificate, Chain, pem_of};
 use crate::resolve::{Client, Cluster, Destination, Migration, Route};
-use crate::sources::kubeconfig::Fields;
 use crate::sources::probe::Probe;
 
 /// One entry under repair.

@@ -22,9 +22,8 @@ pub(crate) use step::{
     Gate, KubeconfigEdit, NodeInstall, NodeTask, NodeWork, PodWork, Step, StoreWrite,
 };
 
-use crate::model::Repair;
+use crate::model::{Origin, Repair};
 use crate::resolve::{Cluster, Permission, Pin};
-use crate::sources::kubeconfig::Origin;
 
 pub(crate) fn plan(cluster: &Cluster<'_>) -> Plan {
     let options = cluster.options;

@@ -1,9 +1,8 @@
 //! The three repairs, as data.
 
 use super::requirements::Requirements;
-use crate::model::Location;
+use crate::model::{EntryChange, Location, Origin};
 use crate::pki::{Certificate, Reissue};
-use crate::sources::kubeconfig::{EntryChange, Origin};
 use crate::sources::node::{Inspection, Node};
 use crate::sources::probe::Target;
 use crate::support::digest::Digest;

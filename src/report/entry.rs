@@ -1,7 +1,7 @@
 //! How a message refers to a client's entry.
 
+use crate::model::Origin;
 use crate::resolve::Client;
-use crate::sources::kubeconfig::Origin;
 
 pub(super) fn entry_name(client: &Client<'_>) -> String {
     match (&client.entry.origin, client.entry.name.as_str()) {

@@ -4,11 +4,11 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 
 use super::{Step, StepKind, StepStatus};
 use crate::apply::{StepOutcome, Undone};
+use crate::model::{EntryChange, Origin, SecretForm};
 use crate::pki::{Certificate, Reissue, Renewal};
 use crate::plan::{self, KubeconfigEdit, NodeInstall, NodeTask};
 use crate::resolve::Cluster;
 use crate::sources::kube::{CERTIFICATE_FOLDER, NAMESPACE};
-use crate::sources::kubeconfig::{EntryChange, Origin, SecretForm};
 use crate::sources::node::{Node, Transport};
 use crate::support::words::{inert, list, moment, without_password};
 use crate::support::yaml::Value;

@@ -78,13 +78,12 @@ pub(crate) use workspace::{State, Workspace};
 
 use crate::kops::{Profile, Rules, Uncovered};
 use crate::model::{
-    Address, ClassicStage, ClusterName, Location, Options, Phase, San, SecretName, TargetHealth,
-    TargetState,
+    Address, ClassicStage, ClusterName, Location, Options, Origin, Phase, San, SecretName,
+    TargetHealth, TargetState,
 };
 use crate::observe::{NodeState, Observation, Source};
 use crate::pki::Certificate;
 use crate::sources::kube::Verified;
-use crate::sources::kubeconfig::Origin;
 use crate::sources::probe::Probe;
 use crate::support::error::Error;
 use std::sync::Arc;

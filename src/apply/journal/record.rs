@@ -4,8 +4,8 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
+use crate::model::{EntryChange, SecretOrigin};
 use crate::sources::kube::{Access, PodAccess};
-use crate::sources::kubeconfig::{EntryChange, SecretOrigin};
 use crate::sources::node::{Node, NodePath};
 use crate::sources::store::Addition;
 use crate::support::digest::Digest;

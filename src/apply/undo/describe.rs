@@ -3,9 +3,8 @@
 use time::OffsetDateTime;
 
 use crate::apply::journal::{KubeconfigLocation, KubeconfigRecord, Record};
-use crate::model::{StepKind, StepStatus};
+use crate::model::{EntryChange, StepKind, StepStatus};
 use crate::pki::{Certificate, Validity};
-use crate::sources::kubeconfig::EntryChange;
 use crate::sources::node::Transport;
 
 /// One change to take back, and what came of that.

@@ -11,9 +11,9 @@ use serde_json::{Value, json};
 
 use super::access::{config_of, in_cluster, load_credentials};
 use super::plugin::TRY_KUBECTL;
-use crate::model::Address;
+use crate::model::{Address, Origin, SecretForm};
 use crate::pki::pem_of;
-use crate::sources::kubeconfig::{Entry, Kubeconfig, Origin, SecretForm};
+use crate::sources::kubeconfig::{Entry, Kubeconfig};
 use crate::support::error::{Error, Result};
 
 /// The keys of a user that name no file and no program.

@@ -10,10 +10,8 @@ use kube::api::{ListParams, PostParams};
 use kube::{Api, Client, ResourceExt};
 
 use super::access::{Access, call};
-use crate::model::SecretName;
-use crate::sources::kubeconfig::{
-    ArgoCluster, Document, Kubeconfig, Origin, SecretForm, SecretOrigin,
-};
+use crate::model::{Origin, SecretForm, SecretName, SecretOrigin};
+use crate::sources::kubeconfig::{ArgoCluster, Document, Kubeconfig};
 use crate::support::error::{Error, Result, WriteError};
 use crate::support::words::list;
 

@@ -6,8 +6,7 @@
 use serde_json::{Value as Json, json};
 
 use super::document::Document;
-use super::edit::EntryChange;
-use super::origin::Origin;
+use crate::model::{EntryChange, Origin};
 use crate::support::error::{Error, Result};
 use crate::support::yaml::{self, Reversal, Tree, Value};
 

@@ -4,28 +4,14 @@ use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use serde::{Deserialize, Serialize};
 
 use super::lookup::Lookup;
-use super::origin::Origin;
+use crate::model::{Fields, Origin};
 use crate::support::digest::Digest;
 use crate::support::error::{Error, Result};
 use crate::support::files::{Encoding, Input, Limit, folder_of};
 use crate::support::words::without_password;
 use crate::support::yaml::{self, Node, NodeId, Reversal, Scalar, Splice, Tree};
-
-/// The fields of a cluster entry that a repair may change. An empty text is an absent key.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub(crate) struct Fields {
-    pub(crate) server: String,
-    pub(crate) tls_server_name: String,
-    pub(crate) insecure_skip_tls_verify: bool,
-    pub(crate) certificate_authority_data: String,
-    /// It is only ever removed, and a journal has it only then.
-    #[serde(default, skip_serializing_if = "String::is_empty")]
-    pub(crate) certificate_authority: String,
-}
 
 impl Fields {
     pub(super) fn of(cluster: Option<Node<'_>>) -> Self {

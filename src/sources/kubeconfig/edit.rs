@@ -2,54 +2,10 @@
 
 use std::collections::HashMap;
 
-use serde::{Deserialize, Serialize};
-
-use super::document::{Document, Fields, Section, text};
+use super::document::{Document, Section, text};
+use crate::model::{EntryChange, Fields};
 use crate::support::error::{Error, Result};
 use crate::support::yaml::{self, Node, Reversal, Value};
-
-/// New values for one cluster entry.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) struct EntryChange {
-    pub(crate) entry: String,
-    pub(crate) before: Fields,
-    pub(crate) after: Fields,
-}
-
-impl EntryChange {
-    pub(crate) fn reversed(&self) -> Self {
-        Self {
-            entry: self.entry.clone(),
-            before: self.after.clone(),
-            after: self.before.clone(),
-        }
-    }
-
-    /// Each key that changes, with its old and its new value.
-    pub(crate) fn values(&self) -> impl Iterator<Item = (&'static str, Value<'_>, Value<'_>)> {
-        fn values(fields: &Fields) -> [(&'static str, Value<'_>); 5] {
-            [
-                (
-                    "certificate-authority",
-                    Value::Text(&fields.certificate_authority),
-                ),
-                (
-                    "certificate-authority-data",
-                    Value::Text(&fields.certificate_authority_data),
-                ),
-                (
-                    "insecure-skip-tls-verify",
-                    Value::Bool(fields.insecure_skip_tls_verify),
-                ),
-                ("server", Value::Text(&fields.server)),
-                ("tls-server-name", Value::Text(&fields.tls_server_name)),
-            ]
-        }
-        let both = values(&self.before).into_iter().zip(values(&self.after));
-        both.filter(|(old, new)| old != new)
-            .map(|((key, old), (_, new))| (key, old, new))
-    }
-}
 
 /// A kubeconfig after its changes, and the way back.
 pub(crate) struct Edited {

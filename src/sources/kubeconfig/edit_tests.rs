@@ -4,7 +4,8 @@ use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 use serde_json::{Value, json};
 
-use super::super::{Document, EntryChange, Fields, Origin};
+use super::super::Document;
+use crate::model::{EntryChange, Fields, Origin};
 use crate::support::digest::Digest;
 
 /// Ways to write a kubeconfig whose entry `a` is edited and whose entry `b` must not change.

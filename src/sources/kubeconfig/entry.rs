@@ -1,8 +1,7 @@
 //! One cluster entry and its users, as a client would take them. No credential is kept.
 
-use super::document::{Document, Fields, decode_base64, text};
-use super::origin::Origin;
-use crate::model::{Address, Endpoint, Host};
+use super::document::{Document, decode_base64, text};
+use crate::model::{Address, Endpoint, Fields, Host, Origin};
 use crate::pki::Certificate;
 use crate::sources::probe::Proxy;
 use crate::support::files::{Input, Limit};

@@ -8,13 +8,11 @@ mod index;
 mod lock;
 mod lookup;
 mod minify;
-mod origin;
 mod set;
 
 pub(crate) use argo_cd::ArgoCluster;
-pub(crate) use document::{Document, Fields};
-pub(crate) use edit::{Edited, EntryChange};
+pub(crate) use document::Document;
+pub(crate) use edit::Edited;
 pub(crate) use entry::{Entry, PluginDefect, User};
 pub(crate) use lock::Lock;
-pub(crate) use origin::{Origin, SecretForm, SecretOrigin};
 pub(crate) use set::{Kubeconfig, homes};

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use crate::model::SecretName;
+use super::SecretName;
 
 /// Where a kubeconfig came from, and where its repair goes.
 #[derive(Clone, Debug, PartialEq, Eq)]
