@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use super::document::{Document, Section, text};
 use crate::model::{EntryChange, Fields};
 use crate::support::error::{Error, Result};
-use crate::support::yaml::{self, Node, Reversal, Value};
+use crate::support::yaml::{self, Node, Reversal};
 
 /// A kubeconfig after its changes, and the way back.
 pub(crate) struct Edited {
