@@ -126,7 +126,7 @@ impl<'a> Commands<'a> {
         self.kopsan("check", &self.options_after_apply())
     }
 
-    /// It reads AWS, and a folder in the place of a plan.
+    /// The command reads AWS, and a folder in the place of a plan.
     pub(super) fn migrate(&self) -> Option<Command> {
         let options = Options {
             no_aws: false,
@@ -242,7 +242,7 @@ impl<'a> Commands<'a> {
         )
     }
 
-    /// It names the cluster's entry and user, since the current context may be another cluster's.
+    /// The command names the cluster's entry and user, since the current context may be another cluster's.
     pub(super) fn uncordon(&self) -> Command {
         let entries = self.cluster.clients.iter().map(|client| client.entry);
         let entry = entries

@@ -52,7 +52,7 @@ pub(super) fn pursue(needs: &mut Needs<'_>, goal: &Goal) {
             needs.render_and_apply();
             addresses::follow_new_load_balancer(needs);
         }
-        // Its steps come from the table, after all others.
+        // The migration's steps come from the table, after all others.
         Goal::Migrate => {}
         Goal::DeleteLeftovers => instances::delete_leftovers(needs),
         Goal::DetachLoadBalancers => instances::detach(needs),

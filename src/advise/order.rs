@@ -148,7 +148,7 @@ impl List<'_> {
         }
     }
 
-    /// It comes first, since until then AWS replaces no node that has failed.
+    /// Detaching comes first, since until then AWS replaces no node that has failed.
     fn detach(&mut self) {
         let dangling = &self.needs.cluster.instances.dangling;
         for one in dangling {

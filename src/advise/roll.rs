@@ -102,7 +102,7 @@ pub(super) fn rolls(needs: &Needs<'_>) -> Vec<NextStep> {
             ..step
         }
     };
-    // It replaces every node, so it stands for all other rolls.
+    // This roll replaces every node, so it stands for all other rolls.
     if has_cause(&everything, Cause::Expired)
         && let Some((roll, findings)) = everything
             .take()

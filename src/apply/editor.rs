@@ -33,7 +33,7 @@ enum Destination {
         _lock: Lock,
     },
     Secret(Box<KubeconfigSecret>, Duration),
-    /// It came from stdin, and the caller prints it.
+    /// The kubeconfig came from stdin, and the caller prints it.
     Memory,
 }
 

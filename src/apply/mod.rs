@@ -46,7 +46,7 @@ async fn tidy(observer: &Observer, plans: &[Plan]) {
         let is_planned = |name: &str| plans.iter().any(|plan| plan.cluster.as_str() == name);
         let mut killed = JournalFile::list().unwrap_or_default();
         killed.retain(|path| JournalFile::is_unfinished(path));
-        // Their records stay for the next run.
+        // Where this fails, the record stays for the next run.
         let _ = delete_abandoned_pods(killed, is_planned, timeout).await;
     }
     // The journal may be gone, as on a CI runner. A plan that makes pods deletes those that have ended then.

@@ -19,11 +19,11 @@ pub(crate) struct Finding<'a> {
     pub(crate) severity: Severity,
     pub(crate) fault: Fault<'a>,
     pub(crate) goals: Vec<Goal>,
-    /// It is no fault, but part of something that the user has begun and must finish.
+    /// The finding is no fault, but part of something that the user has begun and must finish.
     pub(crate) is_due: bool,
     /// A phase of the migration that is underway will end it, so `--strict` leaves it a warning.
     pub(crate) is_expected: bool,
-    /// It can end without the user doing anything more, so `--wait` waits for it.
+    /// The fault can end without the user doing anything more, so `--wait` waits for it.
     pub(crate) ends_by_waiting: bool,
 }
 

@@ -30,7 +30,7 @@ pub(crate) enum WorkersCause {
     Reported,
     /// The control plane that they found by gossip has been replaced.
     GossipEnded,
-    /// Their launch template version lacks the API's addresses, or has earlier ones.
+    /// The workers' launch template version lacks the API's addresses, or has earlier ones.
     OldTemplate,
     Unknown,
 }

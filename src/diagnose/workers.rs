@@ -8,7 +8,7 @@ use crate::model::FindingId::{
 use crate::model::{Phase, Severity, TargetState};
 use crate::resolve::{Cluster, Migration, Worker, WorkerState};
 
-/// It goes after the checks that can name a cause.
+/// This check goes after the checks that can name a cause.
 pub(super) fn joined<'a>(cluster: &'a Cluster<'a>, diagnosis: &mut Diagnosis<'a>) {
     let Some(workers) = &cluster.workers else {
         return;

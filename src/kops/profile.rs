@@ -98,7 +98,7 @@ impl Profile {
         self.rules(minor, spec)
     }
 
-    /// They hold where there is a load balancer. Without a spec, only its name is taken to matter.
+    /// The rules hold where there is a load balancer. Without a spec, only its name is taken to matter.
     fn rules(&self, minor: u16, spec: Option<&Spec>) -> Rules {
         let dns = self.dns_of(spec);
         let Some(cloud) = &self.other_cloud else {

@@ -52,7 +52,7 @@ pub(crate) struct NotUnderstood {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Basis {
     Stated,
-    /// It names no version, or one too old for what it holds, as a development build does.
+    /// The render names no version, or one too old for what it holds, as a development build does.
     Shape,
     NewerThanTable,
 }
@@ -97,7 +97,7 @@ pub(crate) struct BootConfig {
     pub(crate) api_addresses: Vec<San>,
     /// A node refuses a configuration with any other hash.
     pub(crate) config_hash: Option<String>,
-    /// It is in `nodeupscript.sh`, and Karpenter starts the nodes.
+    /// The configuration is in `nodeupscript.sh`, and Karpenter starts the nodes.
     pub(crate) is_karpenter: bool,
     pub(crate) resource: String,
     /// Bytes that are not UTF-8 are U+FFFD here.
@@ -359,7 +359,7 @@ impl Render {
 fn minor_of(stated: &str) -> Option<u16> {
     match stated.split_once('.')?.0.parse::<u16>().ok()? {
         2.. => Some(u16::MAX),
-        // It was cut before the changes of 1.37. Later builds that bear its name have their shape.
+        // That release was cut before the changes of 1.37. Later builds that bear its name have their shape.
         _ if stated == "1.37.0-alpha.1" => Some(36),
         _ => Version::parse(stated).map(|version| version.minor),
     }

@@ -138,7 +138,7 @@ impl Replacer {
         Ok(())
     }
 
-    /// It ends with a line end, so Terraform never takes it for a `/regular expression/`.
+    /// The anchor ends with a line end, so Terraform never takes it for a `/regular expression/`.
     fn anchor(&self, mut anchor: Range<usize>) -> Option<Range<usize>> {
         let text = self.text.as_str();
         let next_line = |end: usize| {

@@ -61,7 +61,7 @@ pub(crate) enum Uncovered {
     NoLaunchTemplate,
     /// Reading its user data as a string might change it.
     Unicode,
-    /// Its compressed user data has a password or a token, and would have to be copied.
+    /// The group's compressed user data has a password or a token, and would have to be copied.
     Password,
     /// The user has told Terraform to ignore the attribute that must change.
     IgnoreChanges,
@@ -83,7 +83,7 @@ impl PrivateAddresses {
 }
 
 impl Attribute {
-    /// Its name, then the other attributes that set the same thing.
+    /// The attribute's name, then the other attributes that set the same thing.
     pub(crate) fn keys(self) -> &'static [&'static str] {
         match self {
             Self::Content => &["content", "content_base64", "source"],

@@ -26,9 +26,9 @@ pub(crate) enum Selection {
 /// Why a load balancer that mentions the cluster is not its API.
 #[derive(Clone, Debug)]
 pub(crate) enum NearMiss {
-    /// It has this tag of a Kubernetes Service or controller.
+    /// The load balancer has this tag of a Kubernetes Service or controller.
     Controller(String),
-    /// It has this `Name` tag.
+    /// The load balancer has this `Name` tag.
     Name(String),
     OtherCluster,
     Failed,

@@ -8,7 +8,7 @@ use crate::support::error::Result;
 
 #[derive(Debug)]
 pub(crate) enum ApiReply {
-    /// It answered 401.
+    /// The API answered 401.
     Unauthorized,
     /// `None` stands for what this user may not read. A server that is not ready is not asked for Nodes.
     Authorized {
@@ -40,12 +40,12 @@ pub(crate) struct Node {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum NodeKind {
-    /// It runs an API server.
+    /// The Node runs an API server.
     ControlPlane,
     /// A worker that Karpenter started.
     Karpenter,
     /// A worker of one of kops's instance groups.
     Worker,
-    /// It has none of their labels.
+    /// The Node has none of the labels of the other kinds.
     Other,
 }

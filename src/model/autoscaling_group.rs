@@ -16,7 +16,7 @@ pub(crate) struct AutoScalingGroup {
     pub(crate) instances: Vec<GroupInstance>,
     /// How many instances it should run. Only AWS tells.
     pub(crate) desired: Option<usize>,
-    /// It has a warm pool, whose instances AWS did not list.
+    /// The group has a warm pool, whose instances AWS did not list.
     pub(crate) has_unread_warm_pool: bool,
 }
 
@@ -40,7 +40,7 @@ pub(crate) enum Lifecycle {
 /// One launch or termination, or an attempt at one.
 #[derive(Clone, Debug)]
 pub(crate) struct ScalingActivity {
-    /// It names the instance, if there is one.
+    /// The description names the instance, if there is one.
     pub(crate) description: String,
     pub(crate) started: OffsetDateTime,
     /// Why it failed, in AWS's words.

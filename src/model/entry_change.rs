@@ -12,7 +12,7 @@ pub(crate) struct Fields {
     pub(crate) tls_server_name: String,
     pub(crate) insecure_skip_tls_verify: bool,
     pub(crate) certificate_authority_data: String,
-    /// It is only ever removed, and a journal has it only then.
+    /// The CA's file name is only ever removed, and a journal has it only then.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub(crate) certificate_authority: String,
 }

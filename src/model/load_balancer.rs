@@ -19,7 +19,7 @@ pub(crate) struct LoadBalancer {
     /// Empty when they could not be read.
     pub(crate) listeners: Vec<Listener>,
     pub(crate) vpc: Option<String>,
-    /// It has private addresses only.
+    /// The load balancer has private addresses only.
     pub(crate) is_internal: bool,
     /// Only AWS tells, and only of an NLB.
     pub(crate) created: Option<OffsetDateTime>,
@@ -135,10 +135,10 @@ pub(crate) struct TargetHealth {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum TargetState {
     Healthy,
-    /// It is being registered, or has not had its first checks.
+    /// The target is being registered, or has not had its first checks.
     Starting,
     Unhealthy,
-    /// It is draining, stopped, or otherwise gets no traffic.
+    /// The target is draining, stopped, or otherwise gets no traffic.
     Leaving,
     /// AWS gives no verdict.
     Unknown,

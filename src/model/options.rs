@@ -48,7 +48,7 @@ pub(crate) struct Options {
     pub(crate) awaits_nlb: bool,
     /// The command is `migrate`.
     pub(crate) migrates: bool,
-    /// Its `--to`.
+    /// `migrate`'s `--to`.
     pub(crate) asked_stage: Option<ClassicStage>,
     pub(crate) allow: Vec<FindingId>,
     pub(crate) only: Option<Repair>,

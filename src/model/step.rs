@@ -23,13 +23,13 @@ pub enum StepKind {
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum StepStatus {
-    /// It has not been tried.
+    /// The step has not been tried.
     Planned,
-    /// It succeeded.
+    /// The step succeeded.
     Done,
-    /// It failed.
+    /// The step failed.
     Failed,
-    /// It was passed over.
+    /// The step was passed over.
     Skipped,
 }
 

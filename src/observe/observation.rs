@@ -65,7 +65,7 @@ pub(crate) enum Trust {
     Roots(Vec<Certificate>),
     /// `insecure-skip-tls-verify`.
     Off,
-    /// Its CA is not known, so only names and dates can be judged.
+    /// The entry's CA is not known, so only names and dates can be judged.
     Unknown,
 }
 

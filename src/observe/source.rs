@@ -16,11 +16,11 @@ pub(crate) enum SourceName {
 #[derive(Clone, Debug)]
 pub(crate) enum Source<T> {
     Read(T),
-    /// It was not tried, or was never set up.
+    /// The source was not tried, or was never set up.
     Skipped(String),
-    /// It could not be read, and the run goes on without it.
+    /// The source could not be read, and the run goes on without it.
     Unreadable(Error),
-    /// It had to be read, and could not be.
+    /// The source had to be read, and could not be.
     Failed(Error),
 }
 

@@ -56,7 +56,7 @@ impl Observer {
         let applied = terraform.and_then(terraform::TerraformCluster::applied_render);
         let extras = Extras {
             key_names: self.purpose == Purpose::Plan && self.options.repairs(Repair::Cert),
-            // They are only hashed, and the hashes to compare with are in Terraform's state.
+            // The workers' configurations are only hashed, and the hashes to compare with are in Terraform's state.
             worker_configs: applied.is_some_and(|render| render.has_node_configs),
         };
         let read = async {

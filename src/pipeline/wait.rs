@@ -127,7 +127,7 @@ pub(super) fn passing_obstacle(cluster: &Cluster<'_>) -> Option<String> {
     }
 }
 
-/// It can turn up only in a source that is read again.
+/// A load balancer can turn up only in a source that is read again.
 fn missing_load_balancer(cluster: &Cluster<'_>) -> Option<String> {
     let may_appear = match (&cluster.endpoint.api, &cluster.readings.aws) {
         (Api::At { .. } | Api::NoneDeclared | Api::Ambiguous, _) => false,

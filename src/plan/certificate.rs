@@ -21,7 +21,7 @@ pub(super) fn store(cluster: &Cluster<'_>, plan: &mut Plan) {
     }
 }
 
-/// It follows the store's primary, never the served certificate, which may be for another key.
+/// The reissue follows the store's primary, never the served certificate, which may be for another key.
 pub(crate) fn store_write(cluster: &Cluster<'_>) -> Result<Option<StoreWrite>, Unissuable> {
     let Some((store, stored)) = cluster.key_store.as_ref().zip(cluster.served.stored) else {
         return Ok(None);

@@ -41,7 +41,7 @@ pub(crate) enum Unmovable {
     /// The user chose its server, and the load balancer has not verified.
     CustomServer,
     AnotherCa(Address),
-    /// It works where it is, and this address has not been seen to.
+    /// The entry works where it is, and this address has not been seen to.
     Unanswered(Address),
     /// The load balancer answers with an ACM certificate, which is for other names.
     AcmCertificate,

@@ -63,6 +63,6 @@ pub(crate) enum Unissuable {
     /// A pod that could reach it could also read the CA key.
     BesideCaKey,
     NeedsRestart(Version),
-    /// It must restart, and this other node is not known to be healthy.
+    /// The API server must restart, and this other node is not known to be healthy.
     PeerUnhealthy(Node),
 }

@@ -64,7 +64,7 @@ pub(crate) struct PodWork {
 #[derive(Debug)]
 pub(crate) struct NodeWork {
     pub(crate) file: Inspection,
-    /// It changes nothing where an interrupted run left the right file, not yet served.
+    /// The reissue changes nothing where an interrupted run left the right file, not yet served.
     pub(crate) reissue: Reissue,
     /// Before Kubernetes 1.17: the other servers, with their ports, which must be up meanwhile.
     pub(crate) restart_beside: Option<Vec<(Node, u16)>>,

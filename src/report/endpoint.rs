@@ -48,7 +48,7 @@ pub(crate) fn endpoint(cluster: &Cluster<'_>) -> Result<Endpoint> {
     })
 }
 
-/// It also mends an entry that has no CA, an old one, a CA file, or `insecure-skip-tls-verify`.
+/// The line also mends an entry that has no CA, an old one, a CA file, or `insecure-skip-tls-verify`.
 fn kubectl(cluster: &Cluster<'_>, found: &Connection) -> String {
     let (name, known) = (cluster.name(), &cluster.ca.known);
     let config = Command::new("kubectl").arg("config");

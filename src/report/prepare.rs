@@ -234,7 +234,7 @@ impl PrepareReport {
         }
     }
 
-    /// Its lines, and the next command.
+    /// The report's lines, and the next command.
     pub(crate) fn text(&self) -> (Vec<String>, Option<String>) {
         let mut lines = Vec::from_iter(self.cluster.clone());
         if let ([name], Some(version)) = (&mut lines[..], &self.kops_version) {

@@ -123,7 +123,7 @@ impl fmt::Display for Note {
 pub struct Finding {
     /// The kind of fault.
     pub id: FindingId,
-    /// Its severity, after `--strict` and `--allow`.
+    /// The finding's severity, after `--strict` and `--allow`.
     pub severity: Severity,
     /// What was seen, on one line.
     pub message: String,
@@ -132,7 +132,7 @@ pub struct Finding {
     /// The steps of `remedy`, with `migrate` in the place of a migration's.
     #[serde(skip)]
     pub(crate) steps: Vec<NextStep>,
-    /// It asks for nothing, or a phase of the migration will end it.
+    /// The finding asks for nothing, or a phase of the migration will end it.
     #[serde(skip)]
     pub(crate) is_expected: bool,
 }
@@ -147,7 +147,7 @@ pub struct NextStep {
     pub summary: String,
     /// A shell line that runs as it is. Null for a step that is done by hand.
     pub command: Option<String>,
-    /// It replaces or restarts a node.
+    /// The step replaces or restarts a node.
     pub disruptive: bool,
     /// The pauses that it begins or warns of.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -171,7 +171,7 @@ pub struct NextStep {
 pub struct SpecEdit {
     /// The field's path, such as `spec.api.loadBalancer.class`.
     pub field: String,
-    /// Its new value, or for a list the item to add. Null removes the field.
+    /// The field's new value, or for a list the item to add. Null removes the field.
     pub value: Option<String>,
 }
 
@@ -241,13 +241,13 @@ pub struct Traffic {
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum TrafficStatus {
-    /// It shows a connection, or an attempt.
+    /// CloudWatch shows a connection, or an attempt.
     Active,
-    /// It shows the load balancer's instances, and no connection.
+    /// CloudWatch shows the load balancer's instances, and no connection.
     Idle,
-    /// It has no point of this load balancer at all.
+    /// CloudWatch has no point of this load balancer at all.
     NoData,
-    /// It could not be read.
+    /// CloudWatch could not be read.
     Unknown,
 }
 
@@ -307,9 +307,9 @@ pub struct PhaseReport {
 pub enum PhaseStatus {
     /// This cluster does not need it.
     NotNeeded,
-    /// It was seen to be done.
+    /// The phase was seen to be done.
     Done,
-    /// It was seen not to be.
+    /// The phase was seen not to be.
     Due,
     /// The source that would tell was not read.
     Unknown,
@@ -325,7 +325,7 @@ fn is_absent_or_disruptive(step: &Option<Box<NextStep>>) -> bool {
 pub struct Certificate {
     /// Whose it is.
     pub role: CertificateRole,
-    /// Its last moment, in RFC 3339 and UTC.
+    /// The certificate's last moment, in RFC 3339 and UTC.
     pub not_after: String,
     #[serde(skip)]
     pub(crate) timestamp: i64,
@@ -391,11 +391,11 @@ pub struct Source {
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum SourceStatus {
-    /// It was read.
+    /// The source was read.
     Read,
-    /// It was not read, so the checks that need it did not run.
+    /// The source was not read, so the checks that need it did not run.
     Skipped,
-    /// It had to be read and could not be.
+    /// The source had to be read and could not be.
     Failed,
 }
 
@@ -412,7 +412,7 @@ pub struct View {
     /// The same without the API's host, which the text output shows once.
     #[serde(skip)]
     pub(crate) brief: String,
-    /// It is not merely out of date: it does not work.
+    /// This part is not merely out of date: it does not work.
     #[serde(skip)]
     pub(crate) fails: bool,
 }
@@ -422,11 +422,11 @@ pub struct View {
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum Standing {
-    /// It is up to date.
+    /// This part is up to date.
     Ok,
-    /// It is out of date, or does not work.
+    /// This part is out of date, or does not work.
     Behind,
-    /// It was not read, or there was nothing to compare it with.
+    /// This part was not read, or there was nothing to compare it with.
     Unknown,
 }
 

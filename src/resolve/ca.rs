@@ -51,7 +51,7 @@ pub(crate) enum Conflict {
         cluster: String,
         load_balancer: String,
     },
-    /// It has another CA than the state store or `--ca-cert`.
+    /// This holder has another CA than the state store or `--ca-cert`.
     Ca(CaHolder),
 }
 

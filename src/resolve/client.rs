@@ -196,7 +196,7 @@ impl<'a> Client<'a> {
         self.probe.map_or(&[], Probe::chains)
     }
 
-    /// Its own CAs, or the system's if it names none.
+    /// The entry's own CAs, or the system's if it names none.
     pub(crate) fn roots(&self) -> &'a [Certificate] {
         self.trust.roots()
     }

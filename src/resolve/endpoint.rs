@@ -47,7 +47,7 @@ pub(crate) enum Api {
     NoneDeclared,
     /// Terraform has yet to create it.
     NotApplied,
-    /// It should exist, and AWS or the state shows none.
+    /// A load balancer should exist, and AWS or the state shows none.
     NotFound,
     /// No source that would show it was read.
     Unknown,

@@ -27,7 +27,7 @@ pub(crate) struct NodeGroups {
     /// Those of API nodes, rendered or applied, that an NLB cannot have as targets.
     pub(crate) untargetable_machine_types: BTreeSet<String>,
     pub(crate) api_server_groups: Vec<String>,
-    /// Their groups find the API as workers do, and are replaced with them.
+    /// These roles' groups find the API as workers do, and are replaced with them.
     pub(crate) component_roles: BTreeSet<&'static str>,
     /// `Some` if Karpenter launches workers, with the names of those groups where they are known.
     pub(crate) karpenter_groups: Option<Vec<String>>,
@@ -68,7 +68,7 @@ pub(crate) enum Addresses {
     NotNeeded,
     Present,
     Missing,
-    /// It has those of this earlier load balancer.
+    /// The group has those of this earlier load balancer.
     Earlier(Host),
     Unknown,
 }
@@ -82,9 +82,9 @@ pub(crate) enum ConfigHash {
     Edited(String),
     /// Only one of the two has been applied.
     HalfApplied,
-    /// They differ in kops's output too.
+    /// The file and its hash differ in kops's output too.
     RenderDamaged,
-    /// They would differ after the plan, which changes one of them.
+    /// The file and its hash would differ after the plan, which changes one of them.
     Planned,
 }
 
@@ -97,9 +97,9 @@ pub(crate) enum Coverage {
     /// No folder was read, so it may work.
     Unknown,
     NotNeeded,
-    /// It refuses this folder, for a reason that the user can end.
+    /// `prepare` refuses this folder, for a reason that the user can end.
     Refused,
-    /// It cannot work with this cloud, with HCL1, or with terraform-provider-kops.
+    /// `prepare` cannot work with this cloud, with HCL1, or with terraform-provider-kops.
     Impossible,
 }
 

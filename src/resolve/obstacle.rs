@@ -12,7 +12,7 @@ pub(crate) enum Obstacle {
     NoServerInService,
     /// No instance is registered with the load balancer at all.
     NoTarget,
-    /// It is internal, or `kubernetesApiAccess` admits only these ranges, or both.
+    /// The load balancer is internal, or `kubernetesApiAccess` admits only these ranges, or both.
     Restricted {
         is_internal: bool,
         ranges: Vec<String>,

@@ -8,7 +8,7 @@ use crate::sources::terraform::{Balancer, Change, TerraformPlan};
 pub(crate) enum PlannedChange<'a> {
     Keeps,
     CreatesFirst(&'a str),
-    /// It was deleted outside Terraform.
+    /// The load balancer was deleted outside Terraform.
     Recreates(&'a str),
     Replaces(&'a str),
     Swaps {
@@ -20,7 +20,7 @@ pub(crate) enum PlannedChange<'a> {
         new: &'a str,
     },
     Destroys(&'a str),
-    /// It destroys the NLB of a migration, and keeps the Classic load balancer.
+    /// The plan destroys the NLB of a migration, and keeps the Classic load balancer.
     GivesUp(&'a str),
 }
 

@@ -19,7 +19,7 @@ pub(crate) enum Route<'a> {
 pub(crate) struct Attempt<'a> {
     pub(crate) address: &'a Address,
     pub(crate) route: Route<'a>,
-    /// It is a name, and no proxy resolves it.
+    /// The host is a name, and no proxy resolves it.
     pub(crate) needs_lookup: bool,
     /// How many different ones were served.
     pub(crate) certificates: usize,

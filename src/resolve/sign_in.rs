@@ -16,7 +16,7 @@ pub(crate) enum SignIn {
     OnlyPassword,
     /// This user's certificate is from a CA that the cluster no longer trusts.
     Untrusted(String),
-    /// Its certificate is from a new CA that has not reached the API servers.
+    /// The user's certificate is from a new CA that has not reached the API servers.
     NotTrustedYet,
     /// kubectl refuses this user's exec plugin.
     BadPlugin(String, PluginDefect),

@@ -15,9 +15,9 @@ use crate::sources::probe::PLACEHOLDERS;
 pub(crate) enum Record {
     Plausible,
     Placeholder,
-    /// It does not exist, although another name of the cluster in that zone does.
+    /// The record does not exist, although another name of the cluster in that zone does.
     Missing,
-    /// Its addresses are neither in the cluster's network nor the load balancer's.
+    /// The record's addresses are neither in the cluster's network nor the load balancer's.
     Foreign(Vec<IpAddr>),
     /// These of its addresses are in the cluster's network, and are those of no control plane Node.
     Astray(Vec<IpAddr>),

@@ -35,7 +35,7 @@ pub(crate) enum WorkerState {
     Leaving,
     NotReady,
     NotJoined,
-    /// It has no Node, and AWS did not tell when it started.
+    /// The instance has no Node, and AWS did not tell when it started.
     Unknown,
 }
 

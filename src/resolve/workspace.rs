@@ -19,7 +19,7 @@ pub(crate) struct Workspace<'a> {
     pub(crate) stated_kops: Option<&'a str>,
     /// That folder is a download, which Terragrunt or `terraform init` overwrites.
     pub(crate) is_copy: bool,
-    /// It is a `kops_cluster` resource of terraform-provider-kops, so kops renders nothing.
+    /// The cluster is a `kops_cluster` resource of terraform-provider-kops, so kops renders nothing.
     pub(crate) is_kops_provider: bool,
     /// The resource that declares the API's load balancer.
     pub(crate) declared: Option<&'a str>,
@@ -38,10 +38,10 @@ pub(crate) struct Workspace<'a> {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum State<'a> {
     Read,
-    /// It has nothing of this cluster.
+    /// The state has nothing of this cluster.
     Empty,
     Absent,
-    /// It is in a backend of this type.
+    /// The state is in a backend of this type.
     Remote(&'a str),
     Unreadable(&'a Error),
 }

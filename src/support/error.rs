@@ -122,7 +122,7 @@ impl Error {
 pub(crate) enum WriteError<E = Error> {
     /// The target is as it was, or as someone else left it, and this write cannot land later.
     NotDone(E),
-    /// It may have landed, or may yet: after a timeout, a lost reply or a failed fsync.
+    /// The write may have landed, or may yet: after a timeout, a lost reply or a failed fsync.
     Unknown(E),
 }
 

@@ -136,7 +136,7 @@ impl JournalFile {
         Ok(())
     }
 
-    /// It comes from the file's name, so whoever holds this file's lock may delete that run's pods.
+    /// The run's name comes from the file's name, so whoever holds this file's lock may delete that run's pods.
     pub(crate) fn pod_run(&self) -> PodRun {
         let name = self.path.file_name().unwrap_or_default().to_string_lossy();
         PodRun::named(name.split('.').next().unwrap_or_default())

@@ -71,7 +71,7 @@ pub(crate) struct NodeRecord {
     pub(crate) after: Digest,
 }
 
-/// It stays only if the fix ends before it has deleted its pods. The next run deletes them.
+/// This record stays only if the fix ends before it has deleted its pods. The next run deletes them.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct PodsRecord {
     pub(crate) cluster: String,

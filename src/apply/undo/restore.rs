@@ -22,7 +22,7 @@ use crate::support::error::{Error, Result};
 /// What came of trying to take one change back.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Restoration {
-    /// It was there, and the old state is back.
+    /// The change was there, and the old state is back.
     Restored,
     /// The old state was there already.
     Absent,

@@ -8,11 +8,11 @@ use crate::resolve::context::Context;
 pub(crate) enum Pin {
     /// The cluster's CA, as far as can be told.
     Cluster,
-    /// It is meant for this cluster, and shares no CA with it.
+    /// The entry is meant for this cluster, and shares no CA with it.
     AnotherCluster,
     /// The CA of something in front of the API, which verifies.
     Gateway,
-    /// It has no CA that can be read.
+    /// The entry has no CA that can be read.
     Nothing,
 }
 

@@ -10,7 +10,7 @@ use memchr::memmem;
 use super::failure::CHECK_THE_NETWORK;
 use crate::support::error::{Error, ErrorKind};
 
-/// It holds how the name of a listing's outermost XML element ends.
+/// The text holds how the name of a listing's outermost XML element ends.
 #[derive(Debug)]
 pub(super) struct WholeReply(&'static str);
 

@@ -52,9 +52,9 @@ pub(crate) struct VerifiedAccess {
 
 /// Two clients with one login.
 pub(super) struct Clients {
-    /// It repeats a request after 429, 503 or 504.
+    /// This client repeats a request after 429, 503 or 504.
     pub(super) reads: Client,
-    /// It repeats nothing. A write that was answered with 504 may have been stored, and its
+    /// This client repeats nothing. A write that was answered with 504 may have been stored, and its
     /// repetition would then be refused as if someone else had written.
     pub(super) writes: Client,
 }

@@ -57,7 +57,7 @@ impl Credentials {
     ) -> Result<Self, Unsent> {
         let [cluster, user] = kubeconfig.minified(context).ok_or(Unsent::Unusable)?;
         let is_local = match &entry.origin {
-            // Its kubeconfig has only stand-ins for the credentials.
+            // Such a Secret's kubeconfig has only stand-ins for the credentials.
             Some(Origin::Secret(secret)) if secret.form == SecretForm::ArgoCd => {
                 return Err(Unsent::Unusable);
             }

@@ -21,7 +21,7 @@ pub(super) const SELECTORS: [&str; 4] = [
 
 pub(crate) struct ApiNode {
     pub(crate) name: String,
-    /// Its external address, or else its internal one.
+    /// The node's external address, or else its internal one.
     pub(crate) address: Option<Host>,
 }
 

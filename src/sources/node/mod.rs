@@ -41,9 +41,9 @@ pub(crate) enum Transport {
 /// What is known of a node's certificate before a repair is agreed to.
 #[derive(Debug)]
 pub(crate) enum NodeView {
-    /// Its certificate file, and the certificate that it serves.
+    /// The node's certificate file, and the certificate that it serves.
     Read(Box<Inspection>, Certificate),
-    /// It is in the node list, and no pod may be made yet to read it.
+    /// The node is in the node list, and no pod may be made yet to read it.
     Listed {
         /// What the load balancer's API servers present. Nothing tells which node has which.
         served: Arc<[Certificate]>,

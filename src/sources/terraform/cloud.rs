@@ -20,7 +20,7 @@ const PROVIDERS: [&str; 7] = [
 ];
 const HETZNER_LABEL: &str = "kops.k8s.io/cluster";
 const SCALEWAY_TAG: &str = "noprefix=kops.k8s.io/cluster=";
-/// Its value is the cluster's name with hyphens for dots.
+/// This label's value is the cluster's name with hyphens for dots.
 const GCE_LABEL: &str = "k8s-io-cluster-name";
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -207,7 +207,7 @@ pub(super) fn addresses<'a>(
                 ]
             }
             "hcloud_load_balancer" => {
-                // Its own `network_ip` stays empty until a refresh.
+                // The resource's own `network_ip` stays empty until a refresh.
                 let network = attributes.scalar("id").and_then(|id| networks.get(&id));
                 let internal = network.and_then(|network| address(network, "ip", true));
                 [

@@ -45,7 +45,7 @@ pub(crate) struct TerraformCluster {
     pub(crate) workdir: Option<PathBuf>,
     /// What the user runs there.
     pub(crate) program: Program,
-    /// It is a `kops_cluster` resource of terraform-provider-kops, so kops renders nothing.
+    /// The cluster is a `kops_cluster` resource of terraform-provider-kops, so kops renders nothing.
     pub(crate) is_kops_provider: bool,
     /// The files and modules that could not be read.
     pub(crate) skipped: Vec<Error>,

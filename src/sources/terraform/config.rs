@@ -58,7 +58,7 @@ struct Block {
     of: &'static str,
     /// For a resource, `<type>.<name>`.
     label: String,
-    /// Its declaration, then each override of it.
+    /// The block's declaration, then each override of it.
     bodies: Vec<Body>,
 }
 
@@ -96,7 +96,7 @@ impl Blocks {
         let remedy = "Check it with `terraform validate`, or render it again with kops.";
         let top = parsed.map_err(|cause| Error::new(input, cause, remedy))?;
 
-        // Its line ends mean nothing to Terraform, and git may change them on the way to a runner.
+        // The file's line ends mean nothing to Terraform, and git may change them on the way to a runner.
         let unix = text.replace("\r\n", "\n");
         let (windows, own) = (unix.replace('\n', "\r\n"), encoding.encode(&text));
         let mut forms = vec![unix.as_bytes(), windows.as_bytes()];

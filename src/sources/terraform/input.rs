@@ -13,7 +13,7 @@ use crate::support::files::{Encoding, Input, Limit, folder_of};
 /// What one Terraform input holds.
 #[derive(Debug)]
 pub(crate) struct TerraformInput {
-    /// Its kops clusters, in order of name. There may be none.
+    /// The input's kops clusters, in order of name. There may be none.
     pub(crate) clusters: Vec<TerraformCluster>,
     contents: Contents,
 }

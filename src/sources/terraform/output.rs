@@ -28,7 +28,7 @@ pub(crate) struct KopsOutput {
     pub(crate) folder: PathBuf,
     /// The file to name where the output as a whole is at fault.
     pub(crate) main_file: String,
-    /// It is for Terraform 0.11.
+    /// The output is for Terraform 0.11.
     pub(crate) is_hcl1: bool,
     /// The first thing in it that kops would not have written, or that could not be read.
     pub(crate) not_understood: Option<Error>,

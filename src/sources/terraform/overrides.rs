@@ -214,7 +214,7 @@ data "aws_network_interface" "kopsan" {{
     blocks
 }
 
-/// They stay on a Classic load balancer while DNS does, and so are known in the plan that makes the NLB.
+/// The outputs stay on a Classic load balancer while DNS does, and so are known in the plan that makes the NLB.
 fn outputs(overrides: &Overrides) -> Vec<String> {
     let api = &overrides.api;
     let classic = overrides

@@ -47,7 +47,7 @@ pub(crate) struct Change<T> {
 pub(crate) struct Balancer {
     pub(crate) class: Class,
     pub(crate) host: Option<Host>,
-    /// Its name, id and ARN, as far as they are known.
+    /// The load balancer's name, id and ARN, as far as they are known.
     pub(crate) ids: Vec<String>,
     /// The listeners of a Classic one. `None` if only the apply tells.
     pub(crate) ports: Option<Vec<u16>>,

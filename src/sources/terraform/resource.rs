@@ -23,7 +23,7 @@ pub(super) struct SourceFile {
     pub(super) name: String,
     pub(super) folder: PathBuf,
     pub(super) is_hcl1: bool,
-    /// Its name in the folder, and the checksums that it may have there.
+    /// The file's name in the folder, and the checksums that it may have there.
     pub(super) checksums: (String, Vec<Digest>),
 }
 
@@ -36,7 +36,7 @@ pub(super) struct Resource {
     pub(super) kind: String,
     pub(super) address: String,
     pub(super) attributes: Attributes,
-    /// Its declaration, then each override of it. Empty in a state.
+    /// The resource's declaration, then each override of it. Empty in a state.
     pub(super) bodies: Arc<[Body]>,
     pub(super) data: Option<DataFile>,
 }

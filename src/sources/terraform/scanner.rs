@@ -5,7 +5,7 @@ const MAX_DEPTH: usize = 128;
 /// The error is a clause that names the line. It quotes nothing, since a file may hold secrets.
 pub(super) type Result<T> = std::result::Result<T, String>;
 
-/// They differ only in where a string with an interpolation ends.
+/// The dialects differ only in where a string with an interpolation ends.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Dialect {
     Hcl1,

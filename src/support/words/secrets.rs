@@ -167,7 +167,7 @@ fn is_encoded(word: &str) -> bool {
     if word.len() < 40 {
         return false;
     }
-    // Its start is sample enough. A word is ASCII.
+    // The word's start is sample enough. A word is ASCII.
     let word = &word[..word.len().min(4096)];
     let is_jwt = word.contains("eyJ") && word.contains(".eyJ");
     if is_jwt || word.contains(ENCODED_PEM) || word.contains(ENCODED_KUBECONFIG) {
@@ -176,7 +176,7 @@ fn is_encoded(word: &str) -> bool {
     if !word.contains(['.', '_', '-']) {
         return is_random(word);
     }
-    // It may have been joined to a folder. Terragrunt's cache has random folders of 27 characters.
+    // The word may have been joined to a folder. Terragrunt's cache has random folders of 27 characters.
     let has_long_part = |run: &str| run.split('/').any(|part| part.len() >= 32);
     word.split(['.', '_', '-'])
         .any(|run| run.len() >= 64 && has_long_part(run) && is_random(run))

@@ -204,7 +204,7 @@ impl Builder<'_> {
             ScalarStyle::Plain { .. }
                 if matches!(value, "" | "~") && (written != "~" || value.is_empty()) =>
             {
-                // It ends with the colon of its key, if there is one.
+                // The text before ends with the colon of its key, if there is one.
                 let rest = self.text.get(self.last_end..).unwrap_or_default();
                 let gap = rest.len() - rest.trim_start_matches([' ', '\t']).len();
                 start = self.last_end
