@@ -81,6 +81,49 @@ fn a_file_imports_only_from_its_own_layer_and_lower_ones() {
     assert_eq!(wrong, [""; 0]);
 }
 
+/// Each match of `pattern` in the code of these layers, with its file.
+fn matches(layers: &[&str], pattern: &str) -> Vec<String> {
+    let pattern = Regex::new(pattern).unwrap();
+    let all = layers
+        .iter()
+        .flat_map(|layer| files(&repository("src").join(layer)));
+    let of_file = |file: PathBuf| {
+        let code = code(&file);
+        let found = pattern.find_iter(&code);
+        Vec::from_iter(found.map(|one| format!("{}: {}", file.display(), one.as_str())))
+    };
+    all.flat_map(of_file).collect()
+}
+
+#[test]
+fn only_kops_compares_a_version_with_a_release() {
+    let others = Vec::from_iter(LAYERS.into_iter().filter(|layer| *layer != "kops"));
+    let comparison = r"minor(\(\))?(\.0)?\s*([<>]=?|[=!]=)\s*[0-9A-Z]\w*";
+    assert!(!matches(&["kops"], comparison).is_empty());
+    assert_eq!(matches(&others, comparison), [""; 0]);
+}
+
+#[test]
+fn the_layers_from_resolve_to_advise_do_no_io() {
+    let io = r"\b(async|tokio|fs::|env::|process::|File::|now_utc|Instant|is_stream|is_file|is_dir|canonicalize|\.exists\()";
+    assert!(!matches(&["observe"], io).is_empty());
+    assert_eq!(
+        matches(&["resolve", "diagnose", "plan", "advise"], io),
+        [""; 0]
+    );
+}
+
+#[test]
+fn the_layers_after_resolve_see_no_probes_outcome_and_no_spec() {
+    let raw = r"\bProbeOutcome\b|\bSpec\b|\.(applied_)?spec\b";
+    assert!(!matches(&["resolve"], raw).is_empty());
+    assert_eq!(
+        matches(&["diagnose", "plan", "advise", "report"], raw),
+        [""; 0]
+    );
+    assert_eq!(matches(&["advise"], "crate::sources"), [""; 0]);
+}
+
 #[test]
 fn no_folder_has_an_import_cycle() {
     let mut folders = entries(&repository("src"));
