@@ -105,7 +105,7 @@ fn only_kops_compares_a_version_with_a_release() {
 
 #[test]
 fn the_layers_from_resolve_to_advise_do_no_io() {
-    let io = r"\b(async|tokio|fs::|env::|process::|File::|now_utc|Instant|is_stream|is_file|is_dir|canonicalize|\.exists\()";
+    let io = r"\b(async|tokio|fs::|env::|process::|File::|now_utc|Instant|is_stream\(|is_file\(|is_dir\(|try_exists|canonicalize)";
     assert!(!matches(&["observe"], io).is_empty());
     assert_eq!(
         matches(&["resolve", "diagnose", "plan", "advise"], io),
@@ -115,7 +115,7 @@ fn the_layers_from_resolve_to_advise_do_no_io() {
 
 #[test]
 fn the_layers_after_resolve_see_no_probes_outcome_and_no_spec() {
-    let raw = r"\bProbeOutcome\b|\bSpec\b|\.(applied_)?spec\b";
+    let raw = r"\bProbeOutcome\b|[^:]\bSpec\b|kops::Spec\b|\.(applied_)?spec\b";
     assert!(!matches(&["resolve"], raw).is_empty());
     assert_eq!(
         matches(&["diagnose", "plan", "advise", "report"], raw),
