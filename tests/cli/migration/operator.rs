@@ -111,7 +111,10 @@ impl<'a> Operator<'a> {
             true => format!("{TO_NLB} {TO_NO_DNS}"),
             false => TO_NLB.to_owned(),
         };
-        for command in OLD_GUIDE[..steps].concat() {
+        let mut commands = OLD_GUIDE[..steps].concat();
+        // An export would replace the tunnel, and the model's operator cannot move into the VPC.
+        commands.retain(|one| !(self.seeded.scenario.internal && one.contains("export")));
+        for command in commands {
             let result = self
                 .world
                 .take(&command.replace("edit cluster", &format!("edit cluster {edit}")));
@@ -162,6 +165,7 @@ impl<'a> Operator<'a> {
     }
 
     fn follow_migrate(&mut self) -> Verdict {
+        let mut taken = Vec::new();
         for _ in 0..MOST_STEPS {
             let ran = self.world.json("migrate");
             let report: Value = serde_json::from_str(&ran.stdout).unwrap();
@@ -169,9 +173,13 @@ impl<'a> Operator<'a> {
             let findings = report["clusters"][0]["findings"].as_array().into_iter();
             let ids = Value::from_iter(findings.flatten().map(|one| one["id"].clone()));
             self.log.push(format!("migrate: exit {}, {ids}", ran.code));
-            if steps.is_empty() {
+            // Without the groups, kopsan goes on naming each rolling update that may be needed.
+            let is_over =
+                report["clusters"][0]["migration"].is_null() && ids == Value::Array(Vec::new());
+            if steps.is_empty() || (is_over && steps == taken) {
                 return Ok(());
             }
+            taken.clone_from(&steps);
             // It leads no one past what it cannot see, so the operator has to get the permission.
             if steps.iter().any(|step| step.id == "read-source") {
                 self.world.aws.script(|_, _, _| None);
