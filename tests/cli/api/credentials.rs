@@ -227,6 +227,8 @@ fn the_api_is_asked_through_the_entrys_proxy() {
         &format!("proxy-url: http://proxy.test:{proxy}\n    server:"),
     );
     ends_with(world.kopsan("check --strict").exits(0), "No errors.");
+    let asked = Vec::from_iter(world.api.state().calls.iter().map(|one| one.path.clone()));
+    assert!(asked.contains(&"/readyz".to_owned()), "{asked:?}");
 }
 
 #[test]
