@@ -7,10 +7,9 @@ use proptest::test_runner::{Config, RngSeed, TestRunner};
 use time::OffsetDateTime;
 
 use crate::kops::{Render, Spec, Version};
-use crate::model::{Endpoint, EntryChange, Fields, Location, NodeTarget, Origin, San};
+use crate::model::{Endpoint, EntryChange, Fields, Location, NodeTarget, Origin, Proxy, San};
 use crate::pki::{Certificate, Chain};
 use crate::sources::kubeconfig::{Document, Kubeconfig};
-use crate::sources::probe::Proxy;
 use crate::support::files::Input;
 
 const KUBECONFIG: &str = "\u{feff}x: &b {server: 'https://é', insecure-skip-tls-verify: yes}\r\nclusters:\n- name: a.k8s.local\n  cluster:\n    \

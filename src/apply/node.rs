@@ -6,12 +6,14 @@ use time::OffsetDateTime;
 
 use super::journal::{Journal, NodeRecord, Record};
 use super::signer::Signer;
+use crate::kops::Inspection;
 use crate::model::RELOAD_TIMEOUT;
+use crate::model::api_node::Node;
 use crate::observe::Observer;
 use crate::pki::{Certificate, pem_of, random_serial};
 use crate::plan::{NodeWork, Plan};
 use crate::sources::aws::profile_in_effect;
-use crate::sources::node::{Inspection, Link, MAX_FILE_SIZE, Node};
+use crate::sources::node::{Link, MAX_FILE_SIZE};
 use crate::support::digest::Digest;
 use crate::support::error::{Error, ErrorKind, Result, WriteError};
 

@@ -9,11 +9,12 @@ use super::journal::{Journal, JournalFile, PodsRecord, Record};
 use super::node;
 use super::signer::Signer;
 use super::work::{StepOutcome, Work, unless_interrupted};
-use crate::model::{Progress, RELOAD_TIMEOUT};
+use crate::model::api_node::{Node, Transport};
+use crate::model::{PodAccess, Progress, RELOAD_TIMEOUT};
 use crate::observe::Observer;
 use crate::plan::{NodeInstall, NodeTask, NodeWork, PodWork, Step};
-use crate::sources::kube::{PodAccess, Pods};
-use crate::sources::node::{Link, Node, Transport};
+use crate::sources::kube::Pods;
+use crate::sources::node::Link;
 use crate::support::error::{Error, Result};
 use crate::support::interrupt;
 

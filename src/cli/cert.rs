@@ -10,12 +10,10 @@ use super::format::Format;
 use super::terminal::Terminal;
 use super::values::input;
 use crate::apply::Issue;
-use crate::model::{ClusterName, Endpoint, Network, San};
+use crate::model::{ClusterName, Endpoint, Network, Proxy, San, Target};
 use crate::pki::{Certificate, Chain, Validity};
 use crate::report::writer::TextWriter;
-use crate::sources::probe::{
-    HostsFile, ProbeOutcome, Prober, Proxy, Resolver, Target, Unreachable, system_roots,
-};
+use crate::sources::probe::{HostsFile, ProbeOutcome, Prober, Resolver, Unreachable, system_roots};
 use crate::support::digest::hex;
 use crate::support::error::{Error, ErrorKind, Result};
 use crate::support::files::Input;

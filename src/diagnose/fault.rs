@@ -2,13 +2,13 @@
 
 use super::group_fault::GroupFault;
 use super::live_fault::LiveFault;
-use crate::model::{Address, ClassicStage, Host, LoadBalancer, Phase, San, TargetHealth};
+use crate::model::{
+    Address, ClassicStage, Host, HostsLine, LoadBalancer, Phase, PluginDefect, San, TargetHealth,
+};
 use crate::pki::Distrust;
 use crate::resolve::{
-    CertificateDates, Client, Conflict, Dangling, Migration, Obstacle, PlannedChange, PluginDefect,
-    Record,
+    CertificateDates, Client, Conflict, Dangling, Migration, Obstacle, PlannedChange, Record,
 };
-use crate::sources::probe::HostsLine;
 
 pub(crate) enum Fault<'a> {
     Conflict(&'a Conflict),

@@ -1,6 +1,7 @@
 //! Everything that depends on how kops works, and on its version. Nothing here does I/O.
 
 pub(crate) mod addresses;
+mod certificate_file;
 mod commands;
 mod load_balancer_name;
 mod migration;
@@ -15,6 +16,7 @@ pub(crate) mod user_data;
 mod version;
 
 pub(crate) use addresses::{DnsMode, Rules, rules};
+pub(crate) use certificate_file::{CERTIFICATE_FOLDER, Inspection, NAMESPACE};
 pub(crate) use commands::{Groups, Kops, RollFlags};
 pub(crate) use load_balancer_name::is_api_load_balancer_of;
 pub(crate) use migration::{ClassicRules, classic_rules};

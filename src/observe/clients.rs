@@ -7,10 +7,10 @@ use std::sync::Arc;
 use futures_util::future::join_all;
 
 use super::{Observer, ProbedEntry, Source, Trust};
-use crate::model::{Address, ClusterName, Host};
+use crate::model::{Address, ClusterName, Host, Proxy, Target};
 use crate::pki::Certificate;
 use crate::sources::kubeconfig::{Entry, Kubeconfig};
-use crate::sources::probe::{Probe, Proxy, Target};
+use crate::sources::probe::Probe;
 use crate::support::words::list;
 
 impl Observer {

@@ -5,9 +5,9 @@ use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 
 use super::Source;
-use crate::model::{Options, SecretForm, SecretName, SecretSelector};
+use crate::model::{Access, Options, SecretForm, SecretName, SecretSelector};
 use crate::pki::Certificate;
-use crate::sources::kube::{Access, KubeconfigSecret, service_account};
+use crate::sources::kube::{KubeconfigSecret, service_account};
 use crate::sources::kubeconfig::{Entry, Kubeconfig};
 use crate::sources::probe::{HostsFile, system_roots};
 use crate::sources::terraform::TerraformInput;

@@ -24,7 +24,7 @@ pub(crate) use asked::{Asked, NO_ENTRY};
 #[cfg(test)]
 pub(crate) use aws::Listing;
 pub(crate) use inputs::Inputs;
-pub(crate) use node_state::NodeState;
+pub(crate) use node_state::{NodeState, NodeView};
 pub(crate) use nodes::NodeSearch;
 pub(crate) use observation::{Observation, Observations, ProbedEntry, Trust};
 pub(crate) use observer::{Observer, Purpose};

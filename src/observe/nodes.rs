@@ -5,12 +5,13 @@ use std::sync::Arc;
 
 use futures_util::future::join_all;
 
-use super::{NodeState, Observation, Observer, ProbedEntry};
-use crate::model::{LoadBalancer, NodeTarget, Origin, Via};
+use super::{NodeState, NodeView, Observation, Observer, ProbedEntry};
+use crate::model::api_node::{Node, Transport};
+use crate::model::{Access, LoadBalancer, NodeTarget, Origin, PodAccess, VerifiedAccess, Via};
 use crate::pki::Certificate;
 use crate::sources::aws::unmanaged_remedy;
-use crate::sources::kube::{Access, DEFAULT_IMAGE, PodAccess, Verified, VerifiedAccess, api_nodes};
-use crate::sources::node::{Link, Node, NodeView, Transport};
+use crate::sources::kube::{DEFAULT_IMAGE, Verified, api_nodes};
+use crate::sources::node::Link;
 use crate::sources::probe::HANDSHAKES;
 use crate::support::error::{Error, ErrorKind, Result};
 use crate::support::words::list;

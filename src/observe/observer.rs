@@ -3,10 +3,10 @@
 use std::sync::Arc;
 
 use super::{Asked, Inputs, Source};
-use crate::model::{Options, Origin};
+use crate::model::{Options, Origin, Target};
 use crate::sources::aws::Aws;
 use crate::sources::kubeconfig::{Entry, Kubeconfig};
-use crate::sources::probe::{Prober, Resolver, Target};
+use crate::sources::probe::{Prober, Resolver};
 use crate::support::error::Result;
 use crate::support::memo::Memo;
 

@@ -6,14 +6,13 @@ use super::{Planned, Run, checked};
 use crate::advise::{Advice, OwnStep};
 use crate::apply::overrides::apply;
 use crate::diagnose::diagnose;
-use crate::model::ClassicStage;
+use crate::model::{ClassicStage, PreparedFiles};
 use crate::observe::{Observation, Observations, Purpose};
 use crate::plan::overrides::{self, PrepareMode};
 use crate::plan::stage::{StageRefusal, folder_for};
 use crate::report::prepare::PrepareReport;
 use crate::report::{self, Report};
 use crate::resolve::{resolve, resolve_at_stage};
-use crate::sources::terraform::PreparedFiles;
 use crate::support::error::Result;
 
 /// Where the clusters stand.

@@ -5,12 +5,11 @@ use std::path::Path;
 use time::OffsetDateTime;
 
 use crate::apply::overrides::apply;
-use crate::model::{ClassicStage, ClusterName};
+use crate::model::{ClassicStage, ClusterName, PreparedFiles};
 use crate::observe;
 use crate::plan::overrides::{self, PrepareMode};
 use crate::report::prepare::PrepareReport;
 use crate::resolve::resolve_at_stage;
-use crate::sources::terraform::PreparedFiles;
 use crate::support::error::{ErrorKind, Result};
 
 /// `terraform` and `stage` are the values of `--terraform` and `--classic`.

@@ -8,10 +8,10 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
+use crate::model::api_node::Transport;
 use crate::observe::Observation;
 use crate::pki::{Reissue, Renewal};
 use crate::plan::{NodeTask, Plan, Step};
-use crate::sources::node::Transport;
 use crate::support::digest::Digest;
 use crate::support::error::{Error, Result};
 use crate::support::files::{Input, Versioned};

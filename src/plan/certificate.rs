@@ -3,11 +3,12 @@
 use super::repairs::{Omission, Plan, Refusal, Unissuable};
 use super::requirements::Requirements;
 use super::step::{NodeInstall, NodeTask, NodeWork, PodWork, Step, StoreWrite};
+use crate::kops::Inspection;
 use crate::model::San;
-use crate::observe::NodeState;
+use crate::model::api_node::{Node, Transport};
+use crate::observe::{NodeState, NodeView};
 use crate::pki::{Certificate, Reissue};
 use crate::resolve::Cluster;
-use crate::sources::node::{Inspection, Node, NodeView, Transport};
 
 pub(super) fn store(cluster: &Cluster<'_>, plan: &mut Plan) {
     let served = &cluster.served;

@@ -3,10 +3,9 @@
 pub(crate) use super::entry::SecretField;
 use super::entry::{EntryRepair, Unmovable};
 use super::step::{Gate, KubeconfigEdit};
-use crate::model::{EntryChange, Fields, Origin, San};
+use crate::model::{EntryChange, Fields, Origin, San, Target};
 use crate::pki::pem_of;
 use crate::resolve::{Client, Cluster};
-use crate::sources::probe::Target;
 use crate::support::digest::Digest;
 use crate::support::words::{has_password, is_content};
 

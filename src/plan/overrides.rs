@@ -2,9 +2,9 @@
 
 use serde::Serialize;
 
-use crate::model::{ClassicStage, Phase};
+use crate::model::{ClassicStage, Phase, PreparedFiles};
 use crate::resolve::{Allowed, Cluster, Preparation};
-use crate::sources::terraform::{Overrides, PreparedFiles};
+use crate::sources::terraform::Overrides;
 use crate::support::error::{Error, Result};
 use crate::support::words::list;
 

@@ -4,10 +4,9 @@ use super::entry::Unmovable;
 use super::kubeconfig::SecretField;
 use super::step::Step;
 use crate::kops::Version;
-use crate::model::{Address, ClusterName, Location, Origin};
+use crate::model::api_node::Node;
+use crate::model::{Address, ClusterName, Location, Origin, PodAccess};
 use crate::resolve::Denial;
-use crate::sources::kube::PodAccess;
-use crate::sources::node::Node;
 
 /// What `fix` would do for one cluster.
 #[derive(Debug)]

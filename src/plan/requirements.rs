@@ -2,10 +2,10 @@
 
 use time::OffsetDateTime;
 
+use crate::kops::Inspection;
 use crate::model::{Host, San};
 use crate::pki::{Certificate, Reissue, Renewal, Validity, VerifiedCertificate};
 use crate::resolve::Cluster;
-use crate::sources::node::Inspection;
 
 #[derive(Debug)]
 pub(crate) struct Requirements {

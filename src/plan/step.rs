@@ -1,10 +1,10 @@
 //! The three repairs, as data.
 
 use super::requirements::Requirements;
-use crate::model::{EntryChange, Location, Origin};
+use crate::kops::Inspection;
+use crate::model::api_node::Node;
+use crate::model::{EntryChange, Location, Origin, Target};
 use crate::pki::{Certificate, Reissue};
-use crate::sources::node::{Inspection, Node};
-use crate::sources::probe::Target;
 use crate::support::digest::Digest;
 use crate::support::error::Error;
 

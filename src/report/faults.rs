@@ -4,11 +4,10 @@ use super::conflicts::conflict;
 use super::{entry_name, network};
 use crate::diagnose::Fault;
 use crate::kops::{CONTROLLER_PORT, DnsMode, NearMiss, Selection};
-use crate::model::{Address, Class};
+use crate::model::{Address, Class, PluginDefect};
 use crate::pki::{Distrust, Validity};
 use crate::resolve::{
-    Api, CertificateDates, Client, Cluster, Dangling, Listed, Owner, PlannedChange, PluginDefect,
-    SignIn, Witness,
+    Api, CertificateDates, Client, Cluster, Dangling, Listed, Owner, PlannedChange, SignIn, Witness,
 };
 use crate::support::words::{count, list, moment};
 

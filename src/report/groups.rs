@@ -2,8 +2,8 @@
 
 use crate::diagnose::{GroupFault, Stage};
 use crate::kops::Uncovered;
+use crate::model::PreparedFiles;
 use crate::resolve::{Addresses, Api, Cluster, ConfigHash, Coverage, NodeGroup};
-use crate::sources::terraform::PreparedFiles;
 use crate::support::error::Error;
 use crate::support::words::list;
 

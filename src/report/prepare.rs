@@ -5,10 +5,10 @@ use serde::Serialize;
 use super::groups::{git_ignore_warning, way_round};
 use crate::advise;
 use crate::kops::{Basis, Role, Uncovered};
-use crate::model::ClassicStage;
+use crate::model::prepared_files::FORMAT;
+use crate::model::{ClassicStage, PreparedFiles};
 use crate::plan::overrides::{OverridesPlan, PrepareStatus as Status};
 use crate::resolve::{Cluster, NotNeeded, Preparation};
-use crate::sources::terraform::{FORMAT, PreparedFiles};
 use crate::support::error::Error;
 use crate::support::words::{inert, list};
 

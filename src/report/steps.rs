@@ -4,12 +4,12 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 
 use super::{Step, StepKind, StepStatus};
 use crate::apply::{StepOutcome, Undone};
+use crate::kops::{CERTIFICATE_FOLDER, NAMESPACE};
+use crate::model::api_node::{Node, Transport};
 use crate::model::{EntryChange, Origin, SecretForm};
 use crate::pki::{Certificate, Reissue, Renewal};
 use crate::plan::{self, KubeconfigEdit, NodeInstall, NodeTask};
 use crate::resolve::Cluster;
-use crate::sources::kube::{CERTIFICATE_FOLDER, NAMESPACE};
-use crate::sources::node::{Node, Transport};
 use crate::support::words::{inert, list, moment, without_password};
 use crate::support::yaml::Value;
 

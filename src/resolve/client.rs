@@ -16,11 +16,11 @@ use super::route::Route;
 use super::sign_in::{SignIn, sign_in};
 use super::{Api, ApiEndpoint, Context, KnownCas, Obstacle};
 use crate::kops::Profile;
-use crate::model::{Address, San};
+use crate::model::{Address, HostsLine, San};
 use crate::observe::{self, Trust};
 use crate::pki::{Certificate, Chain, Distrust};
 use crate::sources::kubeconfig::Entry;
-use crate::sources::probe::{HostsLine, Probe};
+use crate::sources::probe::Probe;
 
 #[derive(Debug)]
 pub(crate) struct Client<'a> {

@@ -44,7 +44,6 @@ mod worker_names;
 mod workers;
 mod workspace;
 
-pub(crate) use crate::sources::kubeconfig::PluginDefect;
 pub(crate) use answers::Answers;
 pub(crate) use ca::{CaHolder, ClusterCa, Conflict, Denial, Permission, Servers};
 pub(crate) use certificates::{CertificateDates, Owner};

@@ -12,11 +12,9 @@ use crate::kops::{
     Attribute, Basis, CONTROLLER_PORT, DnsMode, DnsType, Group, GroupOverrides, PASSTHROUGH_PORT,
     PrivateAddresses, Role, SecondRender, Uncovered, has_secret_url, rules,
 };
-use crate::model::{ClassicStage, HTTPS_PORT, Listener, San};
+use crate::model::{ClassicStage, HTTPS_PORT, Listener, PreparedFiles, San};
 use crate::pki::pem_of;
-use crate::sources::terraform::{
-    ApiOutputs, KopsOutput, Overrides, PreparedFiles, TerraformCluster,
-};
+use crate::sources::terraform::{ApiOutputs, KopsOutput, Overrides, TerraformCluster};
 use crate::support::error::{Error, Result};
 
 #[derive(Debug)]

@@ -2,10 +2,10 @@
 
 use super::credentials::has_other_way;
 use super::{Context, KnownCas};
-use crate::model::ApiReply;
+use crate::model::{ApiReply, PluginDefect};
 use crate::observe::ProbedEntry;
 use crate::pki::Certificate;
-use crate::sources::kubeconfig::{Entry, PluginDefect, User};
+use crate::sources::kubeconfig::{Entry, User};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) enum SignIn {

@@ -7,12 +7,14 @@ use serde_json::{Value, json};
 use time::OffsetDateTime;
 
 use super::{Cluster, resolve};
-use crate::model::{Address, Class, HTTPS_PORT, Listener, LoadBalancer, LoadBalancerId, Origin};
+use crate::model::{
+    Address, Class, HTTPS_PORT, Listener, LoadBalancer, LoadBalancerId, Origin, Target,
+};
 use crate::observe::prepare::of_terraform;
 use crate::observe::{Listing, Observation, ProbedEntry, Source, Trust};
 use crate::pki::Certificate;
 use crate::sources::kubeconfig::{Entry, User};
-use crate::sources::probe::{Probe, ProbeOutcome, Target};
+use crate::sources::probe::{Probe, ProbeOutcome};
 use crate::sources::terraform;
 use crate::support::files::Input;
 

@@ -4,9 +4,8 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use crate::model::{EntryChange, SecretOrigin};
-use crate::sources::kube::{Access, PodAccess};
-use crate::sources::node::{Node, NodePath};
+use crate::model::api_node::{Node, NodePath};
+use crate::model::{Access, EntryChange, PodAccess, SecretOrigin};
 use crate::sources::store::Addition;
 use crate::support::digest::Digest;
 use crate::support::yaml::Reversal;

@@ -3,9 +3,9 @@
 use time::OffsetDateTime;
 
 use crate::apply::journal::{KubeconfigLocation, KubeconfigRecord, Record};
+use crate::model::api_node::Transport;
 use crate::model::{EntryChange, StepKind, StepStatus};
 use crate::pki::{Certificate, Validity};
-use crate::sources::node::Transport;
 
 /// One change to take back, and what came of that.
 pub(crate) struct Undone {

@@ -10,11 +10,12 @@ use crate::apply::journal::{
 };
 use crate::apply::kubeconfig::with_unrecorded_values;
 use crate::apply::node::ApiServer;
-use crate::model::RELOAD_TIMEOUT;
+use crate::model::api_node::Transport;
+use crate::model::{PodAccess, RELOAD_TIMEOUT};
 use crate::pki::{Certificate, pem_of};
 use crate::sources::aws::Aws;
-use crate::sources::kube::{KubeconfigSecret, PodAccess, PodRun, Pods};
-use crate::sources::node::{Link, Transport};
+use crate::sources::kube::{KubeconfigSecret, PodRun, Pods};
+use crate::sources::node::Link;
 use crate::sources::store::{Removal, Store};
 use crate::support::digest::Digest;
 use crate::support::error::{Error, Result};

@@ -2,10 +2,10 @@
 //! stage may be written is for the migration's table to say.
 
 use crate::kops::{CONTROLLER_PORT, ClassicRules, classic_rules};
-use crate::model::{Class, ClassicStage, HTTPS_PORT, LoadBalancer};
+use crate::model::{Class, ClassicStage, HTTPS_PORT, LoadBalancer, PreparedFiles};
 use crate::resolve::endpoint::ApiEndpoint;
 use crate::sources::terraform::{
-    ClassicOverrides, KopsOutput, Nlb, PreparedFiles, TerraformCluster, classic_resource,
+    ClassicOverrides, KopsOutput, Nlb, TerraformCluster, classic_resource,
 };
 use crate::support::error::{Error, Result};
 

@@ -1,17 +1,16 @@
 //! Builds clients for the Kubernetes API. Credentials go only to a peer that is verified.
 
 use std::fmt::Display;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::time::{Duration, Instant};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use kube::config::{KubeConfigOptions, KubeconfigError};
 use kube::{Client, Config};
-use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::plugin;
-use crate::model::{Address, Endpoint, Host};
+use crate::model::{Access, Address, Endpoint, Host, VerifiedAccess};
 use crate::pki::{Certificate, pem_of};
 use crate::sources::kubeconfig::Kubeconfig;
 use crate::sources::probe::within;
@@ -19,35 +18,11 @@ use crate::support::error::{Error, ErrorKind, Result, causes};
 use crate::support::files::{Input, Limit};
 use crate::support::words::without_password;
 
-/// How an API server is reached.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(tag = "by", rename_all = "kebab-case")]
-pub(crate) enum Access {
-    ServiceAccount,
-    Kubeconfig {
-        files: Vec<PathBuf>,
-        context: Option<String>,
-    },
-}
-
 /// An address where a handshake has verified against the cluster's CAs, and by which name.
 pub(crate) struct Verified {
     pub(crate) address: Address,
     pub(crate) name: Host,
     pub(crate) cas: Vec<Certificate>,
-}
-
-/// The API as a repaired entry would reach it. `access` supplies only the credentials and the proxy,
-/// since its own server is what may be broken.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub(crate) struct VerifiedAccess {
-    access: Access,
-    pub(super) server: String,
-    /// The certificate has this name both before and after a repair.
-    tls_server_name: String,
-    /// PEM.
-    certificate_authority: String,
 }
 
 /// Two clients with one login.

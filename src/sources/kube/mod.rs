@@ -12,10 +12,10 @@ mod pod_status;
 mod pods;
 mod secret;
 
-pub(crate) use access::{Access, Verified, VerifiedAccess, service_account};
+pub(crate) use access::{Verified, service_account};
 pub(crate) use ask::ask;
 pub(crate) use credentials::{Credentials, Unsent};
 pub(crate) use nodes::api_nodes;
-pub(crate) use pod_spec::{CERTIFICATE_FOLDER, DEFAULT_IMAGE, NAMESPACE};
-pub(crate) use pods::{PodAccess, PodRun, Pods};
+pub(crate) use pod_spec::DEFAULT_IMAGE;
+pub(crate) use pods::{PodRun, Pods};
 pub(crate) use secret::KubeconfigSecret;

@@ -7,8 +7,8 @@ use k8s_openapi::api::core::v1::Node;
 use kube::api::ListParams;
 use kube::{Api, ResourceExt};
 
-use super::access::{VerifiedAccess, call};
-use crate::model::Host;
+use super::access::call;
+use crate::model::{Host, VerifiedAccess};
 use crate::support::error::Result;
 
 /// The labels that kops has given API nodes over time.

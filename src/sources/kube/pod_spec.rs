@@ -4,12 +4,11 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
+use crate::kops::CERTIFICATE_FOLDER;
+
 /// busybox 1.37.0-2, as the Kubernetes project publishes it. The digest is from
 /// `registry.k8s.io/images/k8s-staging-e2e-test-images/images.yaml` in the kubernetes/k8s.io repository.
 pub(crate) const DEFAULT_IMAGE: &str = "registry.k8s.io/e2e-test-images/busybox@sha256:690925c6f3493b235eb590113f8c481564dcd4f1962cf7d5b321f185980721ef";
-pub(crate) const NAMESPACE: &str = "kube-system";
-/// From kops 1.22 the API server's files have this folder to themselves, and the CA key is not in it.
-pub(crate) const CERTIFICATE_FOLDER: &str = "/srv/kubernetes/kube-apiserver";
 /// The API server's manifest says which file it serves, and on which port.
 const MANIFESTS: &str = "/etc/kubernetes/manifests";
 pub(super) const CONTAINER: &str = "kopsan";

@@ -2,7 +2,8 @@
 
 use serde_json::Value;
 
-use super::pod_spec::{CONTAINER, NAMESPACE};
+use super::pod_spec::CONTAINER;
+use crate::kops::NAMESPACE;
 use crate::support::error::{Error, ErrorKind};
 
 pub(super) const OTHER_WAYS: &str = "Or use --via ssh or --via ssm.";

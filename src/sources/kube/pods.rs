@@ -7,13 +7,13 @@ use futures_util::future::try_join_all;
 use k8s_openapi::api::core::v1::{Event, Node, Pod};
 use kube::api::{ApiResource, AttachParams, DeleteParams, DynamicObject, ListParams, PostParams};
 use kube::{Api, Client, ResourceExt};
-use serde::{Deserialize, Serialize};
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
 
-use super::access::{Clients, VerifiedAccess, call};
-use super::pod_spec::{CERTIFICATE_FOLDER, CONTAINER, NAMESPACE, RUN_LABEL, manifest};
+use super::access::{Clients, call};
+use super::pod_spec::{CONTAINER, RUN_LABEL, manifest};
 use super::pod_status::{IMAGE_NEEDS, OTHER_WAYS, PodState, reason_in, refusal};
-use crate::model::Host;
+use crate::kops::{CERTIFICATE_FOLDER, NAMESPACE};
+use crate::model::{Host, PodAccess};
 use crate::pki::Certificate;
 use crate::sources::probe::{Stream, served_chain};
 use crate::support::digest::Digest;
@@ -24,13 +24,6 @@ const NOTICE_STEPS: u32 = 2;
 const START_STEPS: u32 = 12;
 /// A stream passes through the API server, the kubelet and the container runtime.
 const STREAM_STEPS: u32 = 3;
-
-/// All that it takes to make the pods, now or for an `undo`.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) struct PodAccess {
-    pub(crate) api: VerifiedAccess,
-    pub(crate) image: String,
-}
 
 /// Tells the pods of one fix, and of its `undo`, from all others.
 #[derive(Clone, Debug, Default)]

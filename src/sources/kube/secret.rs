@@ -9,8 +9,8 @@ use k8s_openapi::api::core::v1::Secret;
 use kube::api::{ListParams, PostParams};
 use kube::{Api, Client, ResourceExt};
 
-use super::access::{Access, call};
-use crate::model::{Origin, SecretForm, SecretName, SecretOrigin};
+use super::access::call;
+use crate::model::{Access, Origin, SecretForm, SecretName, SecretOrigin};
 use crate::sources::kubeconfig::{ArgoCluster, Document, Kubeconfig};
 use crate::support::error::{Error, Result, WriteError};
 use crate::support::words::list;

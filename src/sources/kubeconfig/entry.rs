@@ -1,9 +1,8 @@
 //! One cluster entry and its users, as a client would take them. No credential is kept.
 
 use super::document::{Document, decode_base64, text};
-use crate::model::{Address, Endpoint, Fields, Host, Origin};
+use crate::model::{Address, Endpoint, Fields, Host, Origin, PluginDefect, Proxy};
 use crate::pki::Certificate;
-use crate::sources::probe::Proxy;
 use crate::support::files::{Input, Limit};
 use crate::support::words::{has_password, is_content, shown};
 use crate::support::yaml::Node;
@@ -41,16 +40,6 @@ pub(crate) struct User {
     pub(crate) has_token: bool,
     pub(crate) has_password: bool,
     pub(crate) plugin_defect: Option<PluginDefect>,
-}
-
-/// Why kubectl refuses an exec plugin, before it runs it or connects.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum PluginDefect {
-    /// Kubernetes 1.24 removed `v1alpha1`.
-    Alpha,
-    UnknownVersion,
-    /// `v1` requires `interactiveMode`.
-    NoInteractiveMode,
 }
 
 /// An `https://` server URL.

@@ -13,6 +13,6 @@ mod set;
 pub(crate) use argo_cd::ArgoCluster;
 pub(crate) use document::Document;
 pub(crate) use edit::Edited;
-pub(crate) use entry::{Entry, PluginDefect, User};
+pub(crate) use entry::{Entry, User};
 pub(crate) use lock::Lock;
 pub(crate) use set::{Kubeconfig, homes};

@@ -3,54 +3,22 @@
 mod script;
 mod ssh;
 
-use std::fmt;
-use std::path::PathBuf;
-use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-pub(crate) use script::{Inspection, MAX_FILE_SIZE, NodePath};
-use serde::{Deserialize, Serialize};
+pub(crate) use script::MAX_FILE_SIZE;
 use time::OffsetDateTime;
 
-use crate::model::NodeTarget;
+use crate::kops::Inspection;
+use crate::model::api_node::{Node, NodePath, Transport};
 use crate::pki::Certificate;
 use crate::sources::aws::Aws;
-use crate::sources::kube::{PodAccess, Pods};
+use crate::sources::kube::Pods;
 use crate::support::digest::Digest;
 use crate::support::error::{Error, ErrorKind, Result, WriteError};
 
 /// SSH crosses a bastion and logs in, and SSM queues: each is several network steps.
 const SSH_STEPS: u32 = 3;
 const SSM_STEPS: u32 = 12;
-
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) struct Node {
-    pub(crate) target: NodeTarget,
-    #[serde(flatten)]
-    pub(crate) transport: Transport,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(tag = "via", rename_all = "lowercase")]
-pub(crate) enum Transport {
-    Ssh { config: Option<PathBuf> },
-    Ssm { region: String },
-    Pod(Box<PodAccess>),
-}
-
-/// What is known of a node's certificate before a repair is agreed to.
-#[derive(Debug)]
-pub(crate) enum NodeView {
-    /// The node's certificate file, and the certificate that it serves.
-    Read(Box<Inspection>, Certificate),
-    /// The node is in the node list, and no pod may be made yet to read it.
-    Listed {
-        /// What the load balancer's API servers present. Nothing tells which node has which.
-        served: Arc<[Certificate]>,
-        /// How many API nodes the cluster has.
-        api_nodes: usize,
-    },
-}
 
 /// What talking to a node takes.
 #[derive(Clone, Copy)]
@@ -194,11 +162,5 @@ impl Node {
         let outcome = result.as_ref().map_or_else(|error| &*error.cause, |_| "ok");
         tracing::info!(node = %self, script = name, result = outcome, elapsed = ?start.elapsed(), "run");
         result
-    }
-}
-
-impl fmt::Display for Node {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.target.fmt(f)
     }
 }

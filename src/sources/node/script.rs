@@ -3,14 +3,13 @@
 //! Only a [`NodePath`], a digest, a number or base64 is ever put into a script. Each script is one
 //! compound command, so a connection that drops halfway runs none of it.
 
-use std::fmt;
 use std::time::Duration;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use serde::{Deserialize, Serialize};
 
-use crate::kops::Version;
+use crate::kops::{Inspection, Version};
 use crate::model::HTTPS_PORT;
+use crate::model::api_node::NodePath;
 use crate::pki::{Certificate, Chain};
 use crate::support::digest::Digest;
 
@@ -19,43 +18,6 @@ pub(super) const GRACE: Duration = Duration::from_secs(20);
 
 /// The largest certificate file that is read. In base64 it still fits SSM's 24,000 characters of output.
 pub(crate) const MAX_FILE_SIZE: usize = 16_000;
-
-/// An absolute path made only of characters that mean nothing to a shell.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(try_from = "String")]
-pub(crate) struct NodePath(String);
-
-impl TryFrom<String> for NodePath {
-    type Error = String;
-
-    fn try_from(path: String) -> Result<Self, String> {
-        let is_plain = path
-            .chars()
-            .all(|c| c.is_ascii_alphanumeric() || "/._-".contains(c));
-        if path.starts_with('/') && is_plain && !path.contains("..") {
-            return Ok(Self(path));
-        }
-        Err(format!(
-            "the certificate's path {path:?} is not a plain absolute path"
-        ))
-    }
-}
-
-impl fmt::Display for NodePath {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.0)
-    }
-}
-
-/// A node's certificate file, and what its manifest says.
-#[derive(Clone, Debug)]
-pub(crate) struct Inspection {
-    pub(crate) path: NodePath,
-    pub(crate) port: u16,
-    pub(crate) kubernetes: Option<Version>,
-    pub(crate) content: String,
-    pub(crate) chain: Chain,
-}
 
 impl Inspection {
     pub(super) fn parse(output: &str) -> Result<Self, String> {
@@ -84,33 +46,6 @@ impl Inspection {
             kubernetes: Version::parse(field("image").rsplit(':').next().unwrap_or_default()),
             content,
         })
-    }
-
-    pub(crate) fn digest(&self) -> Digest {
-        Digest::of(&self.content)
-    }
-
-    /// A certificate that is reissued from this file must fit the key that the server has loaded.
-    pub(crate) fn require_key_of(&self, served: &Certificate) -> Result<(), String> {
-        if served.key == self.chain.leaf.key {
-            return Ok(());
-        }
-        Err(format!(
-            "it serves a certificate for another key than the one in {}",
-            self.path
-        ))
-    }
-
-    /// The file with another leaf. The rest of the chain stays as it is written.
-    pub(crate) fn with_leaf(&self, pem: &str) -> String {
-        let (before, rest) = self
-            .content
-            .split_once("-----BEGIN CERTIFICATE-----")
-            .unwrap_or_default();
-        let (_, after) = rest
-            .split_once("-----END CERTIFICATE-----")
-            .unwrap_or_default();
-        format!("{before}{}{after}", pem.trim_end())
     }
 }
 

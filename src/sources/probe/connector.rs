@@ -12,8 +12,8 @@ use hyper_util::rt::TokioIo;
 use rustls::ClientConfig;
 use tower::Service;
 
-use super::target::Target;
 use super::tls::{self, Stream, Verifier};
+use crate::model::Target;
 use crate::pki::Certificate;
 
 #[derive(Clone, Debug)]

@@ -12,9 +12,9 @@ use hickory_resolver::config::{ConnectionConfig, NameServerConfig, ResolveHosts,
 use hickory_resolver::net::runtime::TokioRuntimeProvider;
 use tokio::sync::{Semaphore, oneshot};
 
-use super::hosts::{HostsFile, HostsLine};
+use super::hosts::HostsFile;
 use super::limits::{exhausted, is_exhaustion, reserve, within};
-use crate::model::Host;
+use crate::model::{Host, HostsLine};
 use crate::support::error::Error;
 use crate::support::words::list;
 

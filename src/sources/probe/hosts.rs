@@ -1,8 +1,8 @@
 //! Finds the line of a hosts file that answers for a name. Resolvers do not tell.
 
-use std::net::IpAddr;
 use std::path::{Path, PathBuf};
 
+use crate::model::HostsLine;
 use crate::support::error::Result;
 use crate::support::files::{Input, Limit};
 
@@ -10,15 +10,6 @@ use crate::support::files::{Input, Limit};
 pub(crate) struct HostsFile {
     path: PathBuf,
     text: String,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) struct HostsLine {
-    pub(crate) file: PathBuf,
-    pub(crate) number: usize,
-    pub(super) ip: IpAddr,
-    /// Inside a block that kops's gossip keeps up to date on a node.
-    pub(super) is_managed: bool,
 }
 
 impl HostsFile {

@@ -19,14 +19,12 @@ pub(crate) use connector::Connector;
 pub(crate) use dns::Resolver;
 use dns::{Answer, NoAnswer};
 use futures_util::future::join_all;
-pub(crate) use hosts::{HostsFile, HostsLine};
+pub(crate) use hosts::HostsFile;
 pub(crate) use limits::clusters_at_once;
 pub(super) use limits::{reserve, within};
-pub(crate) use proxy::Proxy;
-pub(crate) use target::Target;
 pub(crate) use tls::{Stream, served_chain, system_roots};
 
-use crate::model::Host;
+use crate::model::{Host, HostsLine, Target};
 use crate::pki::{Certificate, Chain};
 use crate::support::error::Error;
 use crate::support::memo::Memo;

@@ -2,37 +2,21 @@
 
 use std::future::{Ready, ready};
 use std::net::SocketAddr;
-use std::str::FromStr;
 use std::task::{Context, Poll};
-use std::{env, fmt, io};
+use std::{env, io};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use http::Uri;
 use hyper_util::client::legacy::connect::proxy::{SocksV5, Tunnel};
 use hyper_util::rt::TokioIo;
-use percent_encoding::percent_decode_str;
 use time::OffsetDateTime;
 use tower::Service;
 
 use super::limits;
 use super::tls::{self, Stream};
-use crate::model::{Address, Endpoint};
+use crate::model::{Address, Endpoint, Proxy, ProxyScheme};
 use crate::pki::Certificate;
 use crate::support::error::causes;
-
-#[derive(Clone, PartialEq, Eq, Hash)]
-pub(crate) struct Proxy {
-    scheme: Scheme,
-    pub(super) address: Address,
-    login: Option<(String, String)>,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-enum Scheme {
-    Http,
-    Https,
-    Socks5,
-}
 
 impl Proxy {
     /// The proxy that the environment names for an address.
@@ -74,7 +58,7 @@ impl Proxy {
 
     async fn connect(&self, socket: SocketAddr, roots: &[Certificate]) -> io::Result<Stream> {
         let stream = tls::tcp(socket).await?;
-        if self.scheme != Scheme::Https {
+        if self.scheme != ProxyScheme::Https {
             return Ok(stream);
         }
         let (stream, chain) = tls::connect(stream, &self.address.host, tls::config(false)?).await?;
@@ -87,7 +71,7 @@ impl Proxy {
     async fn request(&self, stream: Stream, to: &Address) -> io::Result<Stream> {
         let to = to.url().parse().map_err(io::Error::other)?;
         let (unused, connected) = (Uri::default(), Connected(Some(stream)));
-        let tunnel = if self.scheme == Scheme::Socks5 {
+        let tunnel = if self.scheme == ProxyScheme::Socks5 {
             let mut socks = SocksV5::new(unused, connected);
             if let Some((user, password)) = self.login.clone() {
                 socks = socks.with_auth(user, password);
@@ -139,48 +123,6 @@ fn excepts(rule: &str, address: &Address) -> bool {
         .is_some_and(|name| name.ends_with(&format!(".{host}")));
     (is_below || (below.is_none() && host == address.host))
         && port.is_none_or(|port| port == address.port)
-}
-
-impl FromStr for Proxy {
-    type Err = String;
-
-    /// The error does not repeat the URL, which may hold a password.
-    fn from_str(text: &str) -> Result<Self, String> {
-        let url = url::Url::parse(text).map_err(|error| format!("is not a URL ({error})"))?;
-        let (scheme, port) = match url.scheme() {
-            "http" => (Scheme::Http, 80),
-            "https" => (Scheme::Https, 443),
-            "socks5" => (Scheme::Socks5, 1080),
-            _ => return Err("must start with http://, https:// or socks5://".to_owned()),
-        };
-        let decode = |text| percent_decode_str(text).decode_utf8_lossy().into_owned();
-        let host = url
-            .host_str()
-            .unwrap_or_default()
-            .parse()
-            .map_err(|_| "has no valid host")?;
-        Ok(Self {
-            scheme,
-            address: Address {
-                host,
-                port: url.port().unwrap_or(port),
-            },
-            login: (!url.username().is_empty())
-                .then(|| (decode(url.username()), decode(url.password().unwrap_or("")))),
-        })
-    }
-}
-
-impl fmt::Display for Proxy {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.address.fmt(f)
-    }
-}
-
-impl fmt::Debug for Proxy {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "Proxy({self})")
-    }
 }
 
 #[cfg(test)]

@@ -1,19 +1,11 @@
-//! Where a client connects, by which name, and through which proxy.
+//! Opens the connection to a server, directly or through its proxy.
 
 use std::io;
 use std::net::SocketAddr;
 
-use super::proxy::Proxy;
 use super::tls::{self, Stream};
-use crate::model::{Address, Host};
+use crate::model::{Address, Target};
 use crate::pki::Certificate;
-
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub(crate) struct Target {
-    pub(crate) address: Address,
-    pub(crate) server_name: Host,
-    pub(crate) proxy: Option<Proxy>,
-}
 
 impl Target {
     /// Behind a proxy it is the proxy that resolves the name and connects.

@@ -4,10 +4,10 @@
 use super::attachments::{GROUP, group};
 use super::hcl_text::{after, block, resource_block, string};
 use super::output::KopsOutput;
-use super::prepared_files::STAGE_MARK;
 use super::resource::Resource;
 use super::syntax::literal;
 use crate::model::ClassicStage::{self, Delete, Detach, Keep, Switch};
+use crate::model::prepared_files::STAGE_MARK;
 use crate::support::error::{Error, Result};
 use crate::support::words::list;
 

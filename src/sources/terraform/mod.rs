@@ -42,6 +42,5 @@ pub(crate) use layout::looks_like_terraform;
 pub(crate) use output::KopsOutput;
 pub(crate) use overrides::{ApiOutputs, Overrides};
 pub(crate) use plan::{Balancer, Change, Group, TerraformPlan};
-pub(crate) use prepared_files::{FORMAT, PreparedFiles};
 pub(crate) use pull::Pull;
 pub(crate) use syntax::is_configuration;

@@ -7,11 +7,10 @@ use std::path::PathBuf;
 use serde_json::{Map, Value};
 
 use super::contents::Module;
-use super::prepared_files::PreparedFiles;
 use super::resource::{Body, DataFile, RENDER_AGAIN, Resource, SourceFile, unknown_shape};
 use super::syntax::{is_override, literal, objects};
 use crate::kops::{Attribute, Render, ResourceOverride};
-use crate::model::ClusterName;
+use crate::model::{ClusterName, PreparedFiles};
 use crate::support::digest::Digest;
 use crate::support::error::{Error, Result};
 

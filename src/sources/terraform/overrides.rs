@@ -11,14 +11,15 @@ use super::classic::{ClassicOverrides, Override, without_target_groups};
 use super::dropped::waiting_for_nlb;
 use super::hcl_text::{block, escaped, indented, resource_block, string};
 use super::output::KopsOutput;
-use super::prepared_files::{FORMAT, GIVEN_UP_MARK, MARK, PreparedFiles, sealed};
+use super::prepared_files::sealed;
 use super::resource::Form;
 use crate::kops::user_data::GUNZIP;
 use crate::kops::{
     ADDITIONAL_IPS, API_SERVER_IPS, Attribute, CONTROLLER_PORT, Computed, PrivateAddresses,
     Replacement, ResourceOverride, SecondRender,
 };
-use crate::model::{ClassicStage, ClusterName, HTTPS_PORT};
+use crate::model::prepared_files::{FORMAT, GIVEN_UP_MARK, MARK};
+use crate::model::{ClassicStage, ClusterName, HTTPS_PORT, PreparedFiles};
 use crate::support::digest::Digest;
 use crate::support::words::list;
 
