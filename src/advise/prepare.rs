@@ -11,7 +11,7 @@ use crate::resolve::Cluster;
 pub(crate) fn next_command(cluster: &Cluster<'_>, status: PrepareStatus) -> Option<Command> {
     let preparation = cluster.groups.prepared()?;
     let mut needs = Needs::new(cluster, &[]);
-    needs.stage = preparation.wanted.as_ref().and_then(|one| one.stage());
+    needs.stage = preparation.stage();
     needs.add(Need::Prepare);
     needs.add(Need::Apply);
     let mut groups = preparation.groups.iter();

@@ -75,7 +75,7 @@ pub(crate) fn diagnose<'a>(cluster: &'a Cluster<'a>) -> Diagnosis<'a> {
         .for_each(|check| check(cluster, &mut diagnosis));
     kubeconfig::before_first_apply(cluster, &mut diagnosis);
     expected::excuse(cluster, &mut diagnosis);
-    let is_seen = |client: &Client<'_>| client.entry.origin.is_some() || client.probe.is_some();
+    let is_seen = |client: &Client<'_>| client.entry.origin.is_some() || client.attempt().is_some();
     // That `prepare`'s files fit the render is a result, unless AWS should have told more.
     let is_folder_right =
         cluster.groups.coverage == Coverage::Prepared && cluster.readings.unread().next().is_none();

@@ -4,8 +4,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 
 use crate::model::{Address, ClassicStage, Fields, Host, San};
 use crate::pki::{Certificate, Chain, pem_of};
-use crate::resolve::{Client, Cluster, Destination, Migration, Route};
-use crate::sources::probe::Probe;
+use crate::resolve::{Attempt, Client, Cluster, Destination, Migration, Route};
 
 /// One entry under repair.
 pub(super) struct EntryRepair<'a> {
@@ -28,7 +27,7 @@ enum TrustAfterRepair<'a> {
 /// An address that the entry might get, and what was met there.
 pub(super) struct CandidateServer<'a> {
     pub(super) address: Address,
-    pub(super) probe: Option<&'a Probe>,
+    pub(super) attempt: Option<Attempt<'a>>,
 }
 
 /// Why an entry that does not work is left as it is.
@@ -59,7 +58,7 @@ pub(crate) enum SecretField {
 
 impl CandidateServer<'_> {
     pub(super) fn chains(&self) -> &[Chain] {
-        self.probe.map_or(&[], Probe::chains)
+        self.attempt.map_or(&[], |attempt| attempt.chains)
     }
 }
 
@@ -131,7 +130,7 @@ impl<'a> EntryRepair<'a> {
             TrustAfterRepair::Unchanged => return Err(Unmovable::NoClusterCa),
             TrustAfterRepair::Cluster(_) => {}
         }
-        let reaching = self.own_server().filter(|own| match own.probe {
+        let reaching = self.own_server().filter(|own| match own.attempt {
             Some(_) => self.is_signed(own),
             None => client.route != Route::Unpublished && !client.ends_at_load_balancer,
         });
@@ -245,18 +244,14 @@ impl<'a> EntryRepair<'a> {
     pub(super) fn own_server(&self) -> Option<CandidateServer<'a>> {
         Some(CandidateServer {
             address: self.client.entry.address()?.clone(),
-            probe: self.client.probe,
+            attempt: self.client.attempt(),
         })
     }
 
     fn api_servers(&self) -> Vec<CandidateServer<'a>> {
-        let server = |address| {
-            let mut probes = self.client.at_api.iter();
-            let probe = probes.find(|probe| probe.target.address == address);
-            CandidateServer {
-                address,
-                probe: probe.map(AsRef::as_ref),
-            }
+        let server = |address| CandidateServer {
+            attempt: self.client.attempt_at(&address),
+            address,
         };
         let Cluster {
             endpoint, profile, ..

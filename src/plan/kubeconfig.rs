@@ -53,11 +53,11 @@ pub(crate) fn edits(
         && repair.pins_cluster()
     {
         let host = &server.address.host;
-        match server.probe {
-            Some(probe) if installs && San::from(host).is_among(&cluster.served.wanted) => {
+        match server.attempt {
+            Some(attempt) if installs && San::from(host).is_among(&cluster.served.wanted) => {
                 let target = Target {
                     server_name: host.clone(),
-                    ..probe.target.clone()
+                    ..attempt.target.clone()
                 };
                 let gate = Gate {
                     target,

@@ -4,7 +4,6 @@ use serde::Serialize;
 
 use crate::model::{ClassicStage, Phase, PreparedFiles};
 use crate::resolve::{Allowed, Cluster, Preparation};
-use crate::sources::terraform::Overrides;
 use crate::support::error::{Error, Result};
 use crate::support::words::list;
 
@@ -51,7 +50,7 @@ pub(crate) fn plan<'a>(
     let preparation = preparation.map(Result::as_ref).transpose();
     let preparation = preparation.map_err(Clone::clone)?;
     let wanted = preparation.and_then(|one| one.wanted.as_ref());
-    let stage = wanted.and_then(Overrides::stage);
+    let stage = preparation.and_then(Preparation::stage);
     let allowed = Allowed::unless_forbidden(cluster.and_then(|one| one.migration.as_ref()), stage);
     let allowed = allowed.map_err(|phase| too_early(cluster, stage, phase))?;
     let status = match (mode, files.are_absent(), preparation, wanted) {

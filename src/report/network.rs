@@ -17,10 +17,10 @@ pub(super) fn placeholder(host: &Host) -> String {
 
 /// Where the entry's name led, unless that is the load balancer.
 pub(super) fn route(cluster: &Cluster<'_>, client: &Client<'_>) -> String {
-    let probe = client
-        .probe
-        .filter(|probe| probe.target.address.host.name().is_some());
-    let ips = list(probe.iter().flat_map(|probe| &probe.ips));
+    let attempt = client
+        .attempt()
+        .filter(|one| one.address.host.name().is_some());
+    let ips = list(attempt.iter().flat_map(|one| one.ips));
     let culprit = if client.hosts_line().is_some() {
         "the hosts file"
     } else {

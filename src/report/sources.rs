@@ -169,11 +169,11 @@ fn network(readings: &Readings<'_>) -> (observe::Source<String>, observe::Source
         format!("{} {result}", one.address.host)
     };
     let dns = list(attempts.iter().filter(|one| one.needs_lookup).map(lookup));
-    let answered = attempts.iter().filter(|one| one.certificates > 0);
+    let answered = attempts.iter().filter(|one| !one.chains.is_empty());
     let server = list(answered.map(|one| {
         format!(
             "{} at {}",
-            count(one.certificates, "certificate"),
+            count(one.chains.len(), "certificate"),
             one.address
         )
     }));

@@ -157,7 +157,7 @@ fn server(cluster: &Cluster<'_>) -> Row {
     }
     if served.chains.is_empty() && cluster.ca.servers != Servers::Foreign {
         return unknown(
-            match readings.attempts.iter().map(|one| one.certificates).max() {
+            match readings.attempts.iter().map(|one| one.chains.len()).max() {
                 None => "skipped: no address is known",
                 Some(0) => "no answer",
                 Some(_) => "something in front of it answers with its own certificate",

@@ -12,7 +12,7 @@ pub(crate) use trust::Pin;
 use trust::{accepts, pin};
 
 use super::credentials::needs_client_certificate;
-use super::route::Route;
+use super::route::{Attempt, Route};
 use super::sign_in::{SignIn, sign_in};
 use super::{Api, ApiEndpoint, Context, KnownCas, Obstacle};
 use crate::kops::Profile;
@@ -26,8 +26,8 @@ use crate::sources::probe::Probe;
 pub(crate) struct Client<'a> {
     pub(crate) entry: &'a Entry,
     /// What it meets at its own address, and at the API's by port in order of preference.
-    pub(crate) probe: Option<&'a Probe>,
-    pub(crate) at_api: &'a [Arc<Probe>],
+    pub(super) probe: Option<&'a Probe>,
+    pub(super) at_api: &'a [Arc<Probe>],
     trust: &'a Trust,
     pub(crate) route: Route<'a>,
     /// Why its own address does not answer, if that is the API's load balancer.
@@ -223,6 +223,17 @@ impl<'a> Client<'a> {
 
     pub(crate) fn route_is_broken(&self) -> bool {
         !matches!(self.route, Route::NotTried | Route::Answered)
+    }
+
+    /// The connection to the entry's own server, if one was tried.
+    pub(crate) fn attempt(&self) -> Option<Attempt<'a>> {
+        self.probe.map(Attempt::of)
+    }
+
+    /// The connection that this client would make to one of the API's addresses.
+    pub(crate) fn attempt_at(&self, address: &Address) -> Option<Attempt<'a>> {
+        let mut all = self.at_api.iter().map(|probe| Attempt::of(probe));
+        all.find(|one| one.address == address)
     }
 
     pub(crate) fn hosts_line(&self) -> Option<&'a HostsLine> {

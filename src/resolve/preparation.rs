@@ -172,6 +172,11 @@ impl Preparation {
         Ok(preparation)
     }
 
+    /// The stage of the files that the render calls for.
+    pub(crate) fn stage(&self) -> Option<ClassicStage> {
+        self.wanted.as_ref()?.stage()
+    }
+
     pub(crate) fn group(&self, name: &str) -> Option<&PreparedGroup> {
         self.groups.iter().find(|group| group.name == name)
     }

@@ -1,6 +1,9 @@
 //! How far a connection to a server gets.
 
-use crate::model::Address;
+use std::net::IpAddr;
+
+use crate::model::{Address, Target};
+use crate::pki::Chain;
 use crate::sources::probe::{Probe, ProbeOutcome, Unreachable};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -21,8 +24,11 @@ pub(crate) struct Attempt<'a> {
     pub(crate) route: Route<'a>,
     /// The host is a name, and no proxy resolves it.
     pub(crate) needs_lookup: bool,
-    /// How many different ones were served.
-    pub(crate) certificates: usize,
+    pub(crate) target: &'a Target,
+    /// What the host resolved to.
+    pub(crate) ips: &'a [IpAddr],
+    /// Each different chain that was served.
+    pub(crate) chains: &'a [Chain],
 }
 
 impl<'a> Route<'a> {
@@ -44,7 +50,9 @@ impl<'a> Attempt<'a> {
             address,
             route: Route::of(probe),
             needs_lookup: probe.target.proxy.is_none() && address.host.name().is_some(),
-            certificates: probe.chains().len(),
+            target: &probe.target,
+            ips: &probe.ips,
+            chains: probe.chains(),
         }
     }
 }

@@ -114,14 +114,15 @@ fn the_layers_from_resolve_to_advise_do_no_io() {
 }
 
 #[test]
-fn the_layers_after_resolve_see_no_probes_outcome_and_no_spec() {
-    let raw = r"\bProbeOutcome\b|[^:]\bSpec\b|kops::Spec\b|\.(applied_)?spec\b";
+fn the_layers_after_resolve_see_no_source_no_probe_and_no_spec() {
+    let raw = r"crate::sources|\bProbe(Outcome)?\b|[^:]\bSpec\b|kops::Spec\b|\.(applied_)?spec\b";
     assert!(!matches(&["resolve"], raw).is_empty());
     assert_eq!(
         matches(&["diagnose", "plan", "advise", "report"], raw),
         [""; 0]
     );
-    assert_eq!(matches(&["advise"], "crate::sources"), [""; 0]);
+    // `resolve` passes on no type of a source under its own name.
+    assert_eq!(matches(&["resolve"], r"pub\S* use crate::sources"), [""; 0]);
 }
 
 #[test]

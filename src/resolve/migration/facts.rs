@@ -7,8 +7,8 @@ use super::wiring::Wiring;
 use crate::kops::{DnsMode, Spec};
 use crate::model::{Class, ClassicStage, NodeKind, San};
 use crate::resolve::{
-    Context, Count, Instances, NodeGroups, PlanEffect, PlannedChange, Served, Servers, Templates,
-    Workers,
+    Context, Count, Instances, NodeGroups, PlanEffect, PlannedChange, Preparation, Served, Servers,
+    Templates, Workers,
 };
 
 pub(crate) struct Sources<'a> {
@@ -25,9 +25,7 @@ impl Sources<'_> {
     /// Where neither AWS nor the state was read, the files and `--classic` tell.
     pub(super) fn leaves_classic(&self) -> bool {
         let (groups, endpoint) = (self.groups, self.context.endpoint);
-        let wanted = groups
-            .prepared()
-            .and_then(|one| one.wanted.as_ref()?.stage());
+        let wanted = groups.prepared().and_then(Preparation::stage);
         let mut stages = groups.classic_stage.into_iter().chain(wanted);
         let is_in_files = self.files_predate_nlb() || stages.any(|one| one < ClassicStage::Delete);
         endpoint.classic.is_some()
