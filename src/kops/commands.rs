@@ -40,7 +40,7 @@ impl Kops<'_> {
         let file = if has_file_flag { kubeconfig } else { None };
         self.command("export", "kubecfg")
             .flag("--kubeconfig", file.map(Path::display))
-            .arg_if(!self.profile.stores_certificate, "--admin")
+            .arg_if(self.profile.exports_credentials_on_request(), "--admin")
     }
 
     pub(crate) fn edit(&self) -> Command {

@@ -139,14 +139,19 @@ impl Profile {
         custom.unwrap_or_else(|| self.cluster.public_name())
     }
 
-    /// Whether kops itself would have written this host into a kubeconfig.
-    pub(crate) fn is_kops_name(&self, host: &Host) -> bool {
-        let own = [
+    /// Whether this is `api.<cluster>`, or the public or the internal name in the spec.
+    pub(crate) fn is_api_name(&self, host: &Host) -> bool {
+        [
             self.cluster.public_name(),
             self.public_name(),
             self.internal_name(),
-        ];
-        host.load_balancer_region().is_some() || own.contains(host)
+        ]
+        .contains(host)
+    }
+
+    /// Whether kops itself would have written this host into a kubeconfig.
+    pub(crate) fn is_kops_name(&self, host: &Host) -> bool {
+        host.load_balancer_region().is_some() || self.is_api_name(host)
     }
 
     /// Whether kops publishes this name nowhere but on the cluster's own nodes.

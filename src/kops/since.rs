@@ -54,8 +54,9 @@ impl Profile {
         self.minor() >= 27
     }
 
+    /// `--admin` came with kops 1.19, which also stopped storing the API server's certificate.
     pub(crate) fn exports_credentials_on_request(&self) -> bool {
-        self.minor() >= 19
+        !self.stores_certificate
     }
 
     pub(crate) fn additional_sans_change_user_data(&self) -> bool {

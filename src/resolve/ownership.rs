@@ -35,17 +35,12 @@ impl Marks<'_> {
         let Self {
             profile, endpoint, ..
         } = self;
-        let names = [
-            profile.cluster.public_name(),
-            profile.public_name(),
-            profile.internal_name(),
-        ];
         let mut balancers = (endpoint.load_balancer_host.iter())
             .chain(&endpoint.superseded)
             .chain(endpoint.recorded().map(|one| &one.host));
         // Every cluster may list localhost, for a tunnel.
         let is_listed = !host.is_loopback() && San::from(host).is_among(profile.additional_sans());
-        names.contains(host)
+        profile.is_api_name(host)
             || is_listed
             || is_api_load_balancer_of(&profile.cluster, host)
             || balancers.any(|own| host.leads_to(own))
