@@ -49,7 +49,12 @@ impl Observer {
     }
 
     /// The one entry of each Secret that its controller uses.
-    pub(crate) fn entries_of_secrets(&self) -> Vec<Entry> {
+    pub(crate) fn entries_of_secrets(&self) -> &[Entry] {
+        self.secret_entries
+            .get_or_init(|| self.read_entries_of_secrets())
+    }
+
+    fn read_entries_of_secrets(&self) -> Vec<Entry> {
         let each = self
             .inputs
             .kubeconfig

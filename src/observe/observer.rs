@@ -1,6 +1,6 @@
 //! What all clusters of a run are read with.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use super::{Asked, Inputs, Source};
 use crate::model::{Options, Origin, Target};
@@ -25,6 +25,7 @@ pub(crate) struct Observer {
     pub(crate) prober: Prober,
     pub(crate) purpose: Purpose,
     pub(super) asked: Memo<Question, Source<Arc<Asked>>>,
+    pub(super) secret_entries: OnceLock<Vec<Entry>>,
 }
 
 /// An entry's file and name, its user, and the server.
@@ -47,6 +48,7 @@ impl Observer {
             options: Arc::clone(options),
             purpose,
             asked: Memo::default(),
+            secret_entries: OnceLock::new(),
         })
     }
 

@@ -9,17 +9,19 @@ use crate::sources::kubeconfig::Entry;
 use crate::support::error::Error;
 
 pub(super) async fn of_cluster(observer: &Observer, marks: &Marks<'_>) -> Vec<Entry> {
-    let own = async |entry: Entry| {
-        if marks.are_on(&entry, &[]) {
-            return Some(entry);
-        }
-        // A CA of its own would have told.
-        let server = entry.address().filter(|_| entry.cas.is_empty())?;
-        let probe = observer.probe(&entry, server, &marks.cas.trusted).await?;
-        marks.are_on(&entry, probe.chains()).then_some(entry)
-    };
-    let all = join_all(observer.entries_of_secrets().into_iter().map(own)).await;
+    let own = |entry| own_entry(observer, marks, entry);
+    let all = join_all(observer.entries_of_secrets().iter().map(own)).await;
     all.into_iter().flatten().collect()
+}
+
+async fn own_entry(observer: &Observer, marks: &Marks<'_>, entry: &Entry) -> Option<Entry> {
+    if marks.are_on(entry, &[]) {
+        return Some(entry.clone());
+    }
+    // An entry that has a CA has been judged by it, so only one without is probed.
+    let server = entry.address().filter(|_| entry.cas.is_empty())?;
+    let probe = observer.probe(entry, server, &marks.cas.trusted).await?;
+    marks.are_on(entry, probe.chains()).then(|| entry.clone())
 }
 
 /// A Secret that the user has named must not go unchecked in silence.
