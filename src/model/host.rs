@@ -4,7 +4,7 @@ use std::fmt;
 use std::net::IpAddr;
 use std::str::FromStr;
 
-use crate::support::words::{has_password, is_content, shown};
+use crate::support::words::{has_password, is_content};
 
 pub(crate) const HTTPS_PORT: u16 = 443;
 const PASSWORD_IN_HOST: &str = "a user name or password does not belong in a host name";
@@ -90,10 +90,7 @@ impl FromStr for Host {
         let broken_ip = name.bytes().all(|b| b.is_ascii_digit() || b == b'.');
         let is_token = text.starts_with("eyJ") && is_content(text);
         if name.len() > 253 || broken_ip || is_token || !name.split('.').all(label) {
-            return Err(format!(
-                "{:?} is not a host name or an IP address",
-                shown(text)
-            ));
+            return Err("it is not a host name or an IP address".to_owned());
         }
         Ok(Self(Repr::Name(name)))
     }
@@ -156,9 +153,6 @@ impl FromStr for Endpoint {
 
     fn from_str(text: &str) -> Result<Self, String> {
         let text = text.trim();
-        if is_content(text) {
-            return Err("it looks like the content of a file, so it is not shown".into());
-        }
         if has_password(text) {
             return Err(PASSWORD_IN_HOST.into());
         }
@@ -166,7 +160,7 @@ impl FromStr for Endpoint {
             Some((scheme, rest)) if scheme.eq_ignore_ascii_case("https") => {
                 rest.split(['/', '?', '#']).next().unwrap_or(rest)
             }
-            Some((scheme, _)) => return Err(format!("the scheme is {scheme:?}, not https")),
+            Some(_) => return Err("its scheme is not https".to_owned()),
             None => text.trim_end_matches('/'),
         };
         if authority.contains('@') {
@@ -175,7 +169,7 @@ impl FromStr for Endpoint {
         match (authority.parse(), authority.rsplit_once(':')) {
             (Ok(host), _) => Ok(Self { host, port: None }),
             (Err(_), Some((host, port))) => match port.parse() {
-                Ok(0) | Err(_) => Err(format!("{port:?} is not a port from 1 to 65535")),
+                Ok(0) | Err(_) => Err("its port is not a number from 1 to 65535".to_owned()),
                 Ok(port) => Ok(Self {
                     host: host.parse()?,
                     port: Some(port),
@@ -235,10 +229,7 @@ impl FromStr for ClusterName {
         match text.trim().parse() {
             // Leave room for "api.internal." in a 253-byte name.
             Ok(Host(Repr::Name(name))) if name.len() <= 240 => Ok(Self(name)),
-            _ => Err(format!(
-                "{:?} is not a kops cluster name, such as demo.k8s.local",
-                shown(text)
-            )),
+            _ => Err("it is not a kops cluster name, such as demo.k8s.local".to_owned()),
         }
     }
 }

@@ -6,7 +6,7 @@ use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
-use crate::support::words::{has_password, is_content, shown};
+use crate::support::words::is_secret;
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(into = "String", try_from = "String")]
@@ -69,22 +69,15 @@ impl FromStr for Location {
     fn from_str(text: &str) -> Result<Self, String> {
         let text = text.trim();
         let (scheme, rest) = text.split_once("://").unwrap_or(("file", text));
-        if !Path::new(rest).exists() {
-            if is_content(text) {
-                return Err("it looks like the content of a file, so it is not shown".to_owned());
-            }
-            if has_password(text) {
-                return Err(format!(
-                    "{} holds a password or key, which does not belong there",
-                    shown(text)
-                ));
-            }
+        // A store's name is printed in kops's commands.
+        if is_secret(text) && !Path::new(rest).exists() {
+            return Err("it holds a password or key, which does not belong there".to_owned());
         }
         let scheme = scheme.to_ascii_lowercase();
         if let Some(known) = StoreScheme::ALL.into_iter().find(|known| *known == scheme) {
             let (bucket, prefix) = rest.split_once('/').unwrap_or((rest, ""));
             if bucket.is_empty() {
-                return Err(format!("{text:?} names no bucket"));
+                return Err("it names no bucket".to_owned());
             }
             return Ok(Self::S3 {
                 scheme: StoreScheme(known),
@@ -95,14 +88,15 @@ impl FromStr for Location {
         match scheme.as_str() {
             "file" => std::path::absolute(rest)
                 .map(|path| Self::Folder(path.components().collect()))
-                .map_err(|_| format!("{text:?} is not a path")),
+                .map_err(|_| "it is not a path".to_owned()),
             "gs" | "azureblob" => Err(format!(
-                "kopsan cannot read {scheme}:// stores such as {text}. It needs none to check a cluster or to repair \
+                "kopsan cannot read {scheme}:// stores. It needs none to check a cluster or to repair \
                  a kubeconfig that has the CA. For a new certificate, pass --ca-cert, --ca-key and --via ssh, with no --state"
             )),
-            _ => Err(format!(
-                "{text} is neither a folder nor one of s3://, do://, hos://, scw:// and linode://"
-            )),
+            _ => Err(
+                "it is neither a folder nor one of s3://, do://, hos://, scw:// and linode://"
+                    .to_owned(),
+            ),
         }
     }
 }

@@ -5,7 +5,7 @@ use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
-use crate::support::words::{has_password, shown};
+use crate::support::words::has_password;
 
 /// An ssh destination, an instance id or a node's name, which can be neither an option nor shell syntax.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -31,10 +31,8 @@ impl FromStr for NodeTarget {
                     .all(|c| c.is_ascii_alphanumeric() || "._-:[]".contains(c))
         };
         if bare.len() > 300 || has_password(bare) || !bare.splitn(2, '@').all(is_plain) {
-            return Err(format!(
-                "{:?} is not [USER@]HOST, ssh://[USER@]HOST:PORT, an instance id or a node's name",
-                shown(text)
-            ));
+            let forms = "[USER@]HOST, ssh://[USER@]HOST:PORT, an instance id or a node's name";
+            return Err(format!("it is not {forms}"));
         }
         // ssh takes a port only in a URL, and brackets only there.
         let host = bare.rsplit('@').next().unwrap_or(bare);

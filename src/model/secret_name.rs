@@ -5,8 +5,6 @@ use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
-use crate::support::words::shown;
-
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(into = "String", try_from = "String")]
 pub(crate) struct SecretName {
@@ -23,7 +21,7 @@ impl FromStr for SecretName {
                 namespace: namespace.to_owned(),
                 name: name.to_owned(),
             }),
-            _ => Err(format!("{:?} is not NAMESPACE/NAME", shown(text))),
+            _ => Err("it is not NAMESPACE/NAME".to_owned()),
         }
     }
 }

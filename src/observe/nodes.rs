@@ -116,7 +116,7 @@ impl Observer {
             };
             let parse = |name: &String| {
                 name.parse::<NodeTarget>()
-                    .map_err(|why| Error::new("--via", why, NAME_THEM))
+                    .map_err(|why| Error::new(format!("node {name:?}"), why, NAME_THEM))
             };
             targets = found.iter().map(parse).collect::<Result<_>>()?;
         }
@@ -183,9 +183,9 @@ impl Observer {
             .to_owned();
         let transport = Transport::Pod(Box::new(PodAccess { api, image }));
         let state = |name: &&str| {
-            let target = name
-                .parse()
-                .map_err(|why| Error::new("--via pod", why, "Use --via ssh or --via ssm."))?;
+            let target = name.parse().map_err(|why| {
+                Error::new(format!("node {name:?}"), why, "Use --via ssh or --via ssm.")
+            })?;
             Ok(NodeState {
                 node: Node {
                     target,

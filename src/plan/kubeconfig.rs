@@ -7,7 +7,7 @@ use crate::model::{EntryChange, Fields, Origin, San, Target};
 use crate::pki::pem_of;
 use crate::resolve::{Client, Cluster};
 use crate::support::digest::Digest;
-use crate::support::words::{has_password, is_content};
+use crate::support::words::is_secret;
 
 #[derive(Default)]
 pub(crate) struct Edits {
@@ -89,7 +89,6 @@ pub(crate) fn edits(
 
 /// The journal leaves out the password of a server that stays.
 fn secret_field(EntryChange { before, after, .. }: &EntryChange) -> Option<SecretField> {
-    let is_secret = |value| has_password(value) || is_content(value);
     if before.server != after.server && is_secret(&before.server) {
         Some(SecretField::Server)
     } else if is_secret(&before.tls_server_name) {

@@ -5,12 +5,12 @@ use std::io::{self, Write};
 use std::path::Path;
 use std::process::ExitCode;
 
-use clap::error::{ContextKind, ContextValue};
+use clap::error::{ContextKind, ContextValue, ErrorKind};
 use clap::{Command, CommandFactory, FromArgMatches};
 
 use crate::cli::args::Cli;
 use crate::support::error::{Error, Result};
-use crate::support::words::{has_password, inert, is_content, shown};
+use crate::support::words::{has_password, inert, is_content};
 
 /// An error is the code to exit with. Its message, or the help, has been printed.
 pub(super) fn parse() -> Result<Cli, ExitCode> {
@@ -21,39 +21,33 @@ pub(super) fn parse() -> Result<Cli, ExitCode> {
     };
     // clap's own 2 would read as "error findings".
     let code = ExitCode::from(u8::from(error.use_stderr()));
-    let _ = match safe_message(error) {
-        Ok(message) => writeln!(io::stderr(), "{message}"),
-        Err(harmless) => harmless.print(),
+    let _ = match refuse_secrets() {
+        Err(refusal) if error.use_stderr() => {
+            writeln!(io::stderr(), "error: {}", inert(&refusal.to_string()))
+        }
+        _ => print(error),
     };
     Err(code)
 }
 
-/// Refuses a key, a kubeconfig or a URL with a password, whichever flag it was given to.
+/// Refuses a key, a kubeconfig or a URL with a password, whichever flag it was given to. A path or a
+/// name cannot simply go unshown, since errors name their file and printed commands repeat the flags.
 pub(super) fn refuse_secrets() -> Result<()> {
     for (subject, value) in values() {
         // Without a scheme, `system:admin@prod` is the name of a context.
-        if is_content(&value) || (value.contains("://") && has_password(&value)) {
-            refuse(&subject, &value)?;
+        let error = if is_content(&value) {
+            Error::content_given(subject)
+        } else if value.contains("://") && has_password(&value) {
+            let cause = "this value holds a user name, password or token, so it is not shown";
+            Error::new(subject, cause, "Give the value without that part.")
+        } else {
+            continue;
+        };
+        if !Path::new(&value).exists() {
+            return Err(error);
         }
     }
     Ok(())
-}
-
-fn refuse(subject: &str, value: &str) -> Result<()> {
-    if Path::new(value).exists() {
-        Ok(())
-    } else if is_content(value) {
-        Err(Error::content_given(subject))
-    } else if has_password(value) {
-        let cause = "this value holds a user name, password or token, so it is not shown";
-        Err(Error::new(
-            subject,
-            cause,
-            "Give the value without that part.",
-        ))
-    } else {
-        Ok(())
-    }
 }
 
 /// Each argument's value, and how a message refers to it.
@@ -77,40 +71,25 @@ fn values() -> Vec<(String, String)> {
     values
 }
 
-/// The text to print, or the error itself if it quotes nothing that needs care.
-fn safe_message(mut error: clap::Error) -> Result<String, clap::Error> {
-    if !error.use_stderr() {
-        return Err(error);
+/// Prints clap's message. Of a refused argument it repeats only a short word in lower case, such as a
+/// mistyped flag.
+fn print(mut error: clap::Error) -> io::Result<()> {
+    let is_word = |text: &str| {
+        let is_plain = |c: char| matches!(c, 'a'..='z' | '0'..='9' | '-' | '_' | '.');
+        text.len() <= 24 && text.chars().all(is_plain)
+    };
+    // In the other errors, `InvalidArg` is one of kopsan's own flags.
+    let kind = match error.kind() {
+        ErrorKind::UnknownArgument => ContextKind::InvalidArg,
+        ErrorKind::InvalidSubcommand => ContextKind::InvalidSubcommand,
+        _ => ContextKind::InvalidValue,
+    };
+    if matches!(error.get(kind), Some(ContextValue::String(text)) if !is_word(text)) {
+        error.insert(kind, ContextValue::String("<not shown>".to_owned()));
+        // The tip repeats the argument.
+        error.remove(ContextKind::Suggested);
     }
-    // clap quotes only a part of a list, or of an argument that the shell has split.
-    let mut refusals = values()
-        .into_iter()
-        .map(|(subject, value)| refuse(&subject, &value));
-    if let Some(refusal) = refusals.find_map(Result::err) {
-        return Ok(format!("error: {}", inert(&refusal.to_string())));
-    }
-    let mut is_harmless = true;
-    for kind in [
-        ContextKind::InvalidArg,
-        ContextKind::InvalidValue,
-        ContextKind::InvalidSubcommand,
-    ] {
-        let Some(ContextValue::String(raw)) = error.get(kind) else {
-            continue;
-        };
-        let safe = inert(&shown(raw));
-        if safe != *raw {
-            is_harmless = false;
-            error.insert(kind, ContextValue::String(safe));
-            // The tip repeats the argument.
-            error.remove(ContextKind::Suggested);
-        }
-    }
-    if is_harmless {
-        return Err(error);
-    }
-    let lines: Vec<_> = error.render().to_string().lines().map(inert).collect();
-    Ok(lines.join("\n"))
+    error.print()
 }
 
 /// `--help` would show the value of each variable that stands in for a flag.

@@ -14,7 +14,7 @@ use super::request_log::RequestLog;
 use super::session::Aws;
 use super::whole_reply::WholeReply;
 use crate::support::error::{Error, Result};
-use crate::support::words::{has_password, is_content};
+use crate::support::words::is_secret;
 
 /// S3 answers 409 when two conditional writes collide. The condition still guards another try.
 #[derive(Debug)]
@@ -72,7 +72,7 @@ impl Aws {
                 remedy,
             ));
         };
-        if has_password(endpoint) || is_content(endpoint) {
+        if is_secret(endpoint) {
             let cause = "this variable holds a password or key, so it is not shown";
             return Err(Error::new(
                 "S3_ENDPOINT",

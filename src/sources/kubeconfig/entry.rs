@@ -4,7 +4,7 @@ use super::document::{Document, decode_base64, text};
 use crate::model::{Address, Endpoint, Fields, Host, Origin, PluginDefect, Proxy};
 use crate::pki::Certificate;
 use crate::support::files::{Input, Limit};
-use crate::support::words::{has_password, is_content, shown};
+use crate::support::words::{has_password, is_secret, without_password};
 use crate::support::yaml::Node;
 
 #[derive(Clone, Debug, Default)]
@@ -52,7 +52,7 @@ pub(crate) struct Server {
 
 impl Server {
     fn parse(url: &str) -> Result<Self, String> {
-        let shown = shown(url);
+        let shown = without_password(url);
         let Some((scheme, rest)) = url.split_once("://") else {
             return Err(match url {
                 "" => "it has no server".to_owned(),
@@ -133,10 +133,8 @@ impl Entry {
         };
         entry.server = entry.noting(Server::parse(&entry.fields.server));
         if entry.server.is_some() && entry.verified_name().is_none() {
-            let name = shown(&entry.fields.tls_server_name);
-            entry
-                .problems
-                .push(format!("tls-server-name {name:?} is not a host name"));
+            let problem = "tls-server-name is not a host name";
+            entry.problems.push(problem.to_owned());
         }
         entry.proxy = match text(cluster, "proxy-url") {
             "" => None,
@@ -249,7 +247,7 @@ impl Entry {
 
 /// Only what has the look of a file's name is shown, since anything else may be the key.
 fn missing_key(value: &str) -> String {
-    if is_content(value) || has_password(value) {
+    if is_secret(value) {
         misplaced_data("client-key")
     } else if value.contains('.') {
         format!("client-key {value} is missing")
@@ -277,7 +275,7 @@ fn material(
             let file = document.locate(path).ok_or_else(|| {
                 format!("{key} names a local file, which is never read for a Secret")
             })?;
-            if !file.exists() && (is_content(path) || has_password(path)) {
+            if !file.exists() && is_secret(path) {
                 return Err(misplaced_data(key));
             }
             let bytes = Input::File(file).read(Limit::SMALL);

@@ -4,7 +4,9 @@ mod secrets;
 
 use std::fmt::Display;
 
-pub(crate) use secrets::{has_password, is_content, masked, shown, shown_path, without_password};
+pub(crate) use secrets::{
+    has_password, is_content, is_secret, masked, shown_path, without_password,
+};
 use time::OffsetDateTime;
 
 /// `a, b, c`.

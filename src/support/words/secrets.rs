@@ -2,7 +2,6 @@
 //!
 //! Such a value would otherwise come back in the error about it, and from there reach a CI log.
 
-use std::borrow::Cow;
 use std::path::Path;
 
 const NOT_SHOWN: &str = "<not shown>";
@@ -68,21 +67,17 @@ pub(crate) fn without_password(url: &str) -> String {
     shown
 }
 
-/// One value from outside, as a message may show it.
-pub(crate) fn shown(value: &str) -> Cow<'_, str> {
-    if is_content(value) || has_password(value) {
-        without_password(value).into()
-    } else {
-        value.into()
-    }
+/// Whether a value that should be a path, a name or an address must not be shown.
+pub(crate) fn is_secret(value: &str) -> bool {
+    is_content(value) || has_password(value)
 }
 
-/// As [`shown`]. A path that exists is a path, whatever it looks like.
+/// A path that exists is a path, whatever it looks like.
 pub(crate) fn shown_path(path: &Path) -> String {
     let text = path.to_string_lossy();
-    match shown(&text) {
-        masked if masked != text && !path.exists() => masked.into_owned(),
-        _ => text.into_owned(),
+    match is_secret(&text) && !path.exists() {
+        true => without_password(&text),
+        false => text.into_owned(),
     }
 }
 
@@ -210,7 +205,8 @@ mod tests {
             ("me:secret@host", "***@host"),
             ("https://host/?access_token=x", "https://host/?***"),
         ] {
-            assert_eq!(shown(url), expected);
+            assert!(is_secret(url), "{url}");
+            assert_eq!(without_password(url), expected);
         }
         for plain in [
             "https://host",
@@ -224,7 +220,7 @@ mod tests {
             "arn:aws:eks:us-east-1:111122223333:cluster/demo",
             "a.example,\nb.example\n",
         ] {
-            assert_eq!(shown(plain), plain);
+            assert!(!is_secret(plain), "{plain}");
             assert_eq!(masked(&format!("in {plain}.")), format!("in {plain}."));
         }
     }
@@ -240,7 +236,7 @@ mod tests {
             BASE64_STANDARD.encode(&pem),
             BASE64_STANDARD.encode(key.serialize_der()),
         ] {
-            assert_eq!(shown(&form), NOT_SHOWN);
+            assert_eq!(without_password(&form), NOT_SHOWN);
             let sentence = masked(&format!("cannot open \"{form}\": too long"));
             assert!(
                 sentence.len() < 42 && sentence.ends_with("\": too long"),
