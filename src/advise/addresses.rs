@@ -1,36 +1,39 @@
 //! What it takes to get the load balancer's name and addresses to the instance groups.
 
-use super::needs::{Cause, Need, Needs, Nodes};
+use super::requests::{Nodes, RollReason, StepRequest, StepRequests};
 use super::step::SpecEdit;
 use crate::diagnose::Task;
 use crate::resolve::{Addresses, Api, Cluster, ConfigHash, Coverage, NodeGroup};
 
-pub(super) fn deliver_name(needs: &mut Needs<'_>) {
-    let Cluster { served, groups, .. } = needs.cluster;
+pub(super) fn deliver_name(requests: &mut StepRequests<'_>) {
+    let Cluster { served, groups, .. } = requests.cluster;
     if let Some(name) = &served.api_name
         && served.unlisted.contains(name)
     {
-        needs.add(SpecEdit::AddNames(vec![name.clone()]));
-        return needs.render_and_apply();
+        requests.add(SpecEdit::AddNames(vec![name.clone()]));
+        return requests.render_and_apply();
     }
-    let cause = match served.unserved.as_slice() {
-        [] => Cause::NewConfiguration,
-        _ => Cause::Name,
+    let reason = match served.unserved.as_slice() {
+        [] => RollReason::NewConfiguration,
+        _ => RollReason::Name,
     };
-    let behind = deliver(needs, groups.api_nodes());
+    let behind = deliver(requests, groups.api_nodes());
     for nodes in behind.nodes(Nodes::ControlPlane, Nodes::ControlPlaneGroup) {
-        needs.add(Need::Roll(nodes, cause));
+        requests.add(StepRequest::Roll(nodes, reason));
     }
 }
 
-pub(super) fn deliver_addresses(needs: &mut Needs<'_>) {
-    let cluster = needs.cluster;
-    let behind = deliver(needs, cluster.groups.workers());
+pub(super) fn deliver_addresses(requests: &mut StepRequests<'_>) {
+    let cluster = requests.cluster;
+    let behind = deliver(requests, cluster.groups.workers());
     for nodes in behind.nodes(Nodes::Workers, Nodes::WorkerGroup) {
-        needs.add(Need::Roll(nodes, Cause::NewConfiguration));
+        requests.add(StepRequest::Roll(nodes, RollReason::NewConfiguration));
         // Up to kops 1.35 kops-controller's certificate needs those addresses too.
         if cluster.profile.applied_rules().control_plane_has_addresses {
-            needs.add(Need::Roll(Nodes::ControlPlane, Cause::NewConfiguration));
+            requests.add(StepRequest::Roll(
+                Nodes::ControlPlane,
+                RollReason::NewConfiguration,
+            ));
         }
     }
 }
@@ -52,21 +55,21 @@ impl Behind {
 
 /// Gets what they lack to the `groups` of one role.
 fn deliver<'a>(
-    needs: &mut Needs<'_>,
+    requests: &mut StepRequests<'_>,
     mut groups: impl Iterator<Item = &'a NodeGroup> + Clone,
 ) -> Behind {
     let mut behind = Vec::new();
     for group in groups.clone() {
         let (rendered, applied) = (&group.rendered, &group.applied);
         if rendered.is_stale() || (*rendered == Addresses::Unknown && applied.is_stale()) {
-            supply_addresses(needs, Some(group));
+            supply_addresses(requests, Some(group));
         }
         if applied.is_stale() || (rendered.is_stale() && *applied == Addresses::Unknown) {
-            needs.add(Need::Apply);
+            requests.add(StepRequest::Apply);
             behind.push(group.name.clone());
         }
     }
-    if behind.is_empty() || needs.cluster.endpoint.address().is_none() {
+    if behind.is_empty() || requests.cluster.endpoint.address().is_none() {
         return Behind::Named(Vec::new());
     }
     match behind.into_iter().collect() {
@@ -78,34 +81,34 @@ fn deliver<'a>(
 }
 
 /// By `prepare` where it can, and else by a second render where that works.
-pub(super) fn supply_addresses(needs: &mut Needs<'_>, group: Option<&NodeGroup>) {
+pub(super) fn supply_addresses(requests: &mut StepRequests<'_>, group: Option<&NodeGroup>) {
     let Cluster {
         groups,
         profile,
         endpoint,
         ..
-    } = needs.cluster;
+    } = requests.cluster;
     let is_uncovered = group.is_some_and(|group| group.uncovered.is_some());
     if !is_uncovered && !matches!(groups.coverage, Coverage::Impossible | Coverage::NotNeeded) {
-        return needs.add(Need::Prepare);
+        return requests.add(StepRequest::Prepare);
     }
     let render_works = group.is_none_or(|group| group.role.serves_api())
         || profile.other_cloud.is_some()
         || profile.render_finds_addresses();
     match (render_works, group.and_then(|group| group.name.clone())) {
-        (true, _) if endpoint.api == Api::NotApplied => match needs.cluster.workspace.read() {
+        (true, _) if endpoint.api == Api::NotApplied => match requests.cluster.workspace.read() {
             // A second apply would make every server anew.
             Some(read) if !read.address_resources.is_empty() => {
-                needs.add(Need::ApplyToLoadBalancer);
-                needs.render_and_apply();
+                requests.add(StepRequest::ApplyToLoadBalancer);
+                requests.render_and_apply();
             }
-            _ => needs.add(Task::CheckAgain),
+            _ => requests.add(Task::CheckAgain),
         },
-        (true, _) => needs.render_and_apply(),
-        (false, Some(name)) if is_uncovered => needs.add(Task::CoverGroups(vec![name])),
+        (true, _) => requests.render_and_apply(),
+        (false, Some(name)) if is_uncovered => requests.add(Task::CoverGroups(vec![name])),
         (false, _) => {
-            needs.add(Task::UnblockPrepare);
-            needs.add(Need::Prepare);
+            requests.add(Task::UnblockPrepare);
+            requests.add(StepRequest::Prepare);
         }
     }
 }
@@ -123,34 +126,36 @@ pub(super) fn apply_blocker(cluster: &Cluster<'_>, prepares: bool) -> Option<Tas
     }
 }
 
-pub(super) fn hold_apply(needs: &mut Needs<'_>) {
-    let Some(task) = apply_blocker(needs.cluster, needs.has(&Need::Prepare)) else {
+pub(super) fn hold_apply(requests: &mut StepRequests<'_>) {
+    let Some(task) = apply_blocker(requests.cluster, requests.has(&StepRequest::Prepare)) else {
         return;
     };
-    if let Some(findings) = needs.behind(|need| matches!(need, Need::Prepare | Need::Apply)) {
-        needs.add_for(&findings, task);
+    if let Some(findings) =
+        requests.behind(|request| matches!(request, StepRequest::Prepare | StepRequest::Apply))
+    {
+        requests.add_for(&findings, task);
     }
-    if needs.has(&Need::Apply) {
-        needs.remove(|need| {
+    if requests.has(&StepRequest::Apply) {
+        requests.remove(|request| {
             matches!(
-                need,
-                Need::Apply
-                    | Need::NewLoadBalancer
-                    | Need::AwaitNlb
-                    | Need::DeleteLeftovers
-                    | Need::Roll(..)
-                    | Need::ByHand(Task::CheckAgain)
+                request,
+                StepRequest::Apply
+                    | StepRequest::NewLoadBalancer
+                    | StepRequest::AwaitNlb
+                    | StepRequest::DeleteLeftovers
+                    | StepRequest::Roll(..)
+                    | StepRequest::ByHand(Task::CheckAgain)
             )
         });
     }
 }
 
-pub(super) fn restore_node_configs(needs: &mut Needs<'_>) {
-    needs.add(Need::Apply);
-    for group in &needs.cluster.groups.all {
+pub(super) fn restore_node_configs(requests: &mut StepRequests<'_>) {
+    requests.add(StepRequest::Apply);
+    for group in &requests.cluster.groups.all {
         match &group.config {
-            ConfigHash::Edited(resource) => needs.add(Need::Replace(resource.clone())),
-            ConfigHash::RenderDamaged => needs.render_and_apply(),
+            ConfigHash::Edited(resource) => requests.add(StepRequest::Replace(resource.clone())),
+            ConfigHash::RenderDamaged => requests.render_and_apply(),
             ConfigHash::Unknown
             | ConfigHash::Matches
             | ConfigHash::HalfApplied
@@ -159,31 +164,40 @@ pub(super) fn restore_node_configs(needs: &mut Needs<'_>) {
     }
 }
 
-pub(super) fn follow_new_load_balancer(needs: &mut Needs<'_>) {
+pub(super) fn follow_new_load_balancer(requests: &mut StepRequests<'_>) {
     let Cluster {
         groups,
         profile,
         next_rules,
         ..
-    } = needs.cluster;
-    needs.add(Need::Apply);
-    needs.add(Need::NewLoadBalancer);
+    } = requests.cluster;
+    requests.add(StepRequest::Apply);
+    requests.add(StepRequest::NewLoadBalancer);
     if !next_rules.certificate_has_name {
         return;
     }
     if profile.stores_certificate {
-        return needs.add(Need::Roll(Nodes::ControlPlane, Cause::NameOutsideUserData));
+        return requests.add(StepRequest::Roll(
+            Nodes::ControlPlane,
+            RollReason::NameOutsideUserData,
+        ));
     }
     if profile.other_cloud.is_some()
-        || (groups.coverage == Coverage::Impossible && !needs.has(&Need::Render))
+        || (groups.coverage == Coverage::Impossible && !requests.has(&StepRequest::Render))
     {
-        return needs.add(Task::CheckAgain);
+        return requests.add(Task::CheckAgain);
     }
     if groups.coverage != Coverage::Prepared {
-        needs.add(Need::Prepare);
+        requests.add(StepRequest::Prepare);
     }
-    needs.add(Need::Roll(Nodes::ControlPlane, Cause::NewConfiguration));
+    requests.add(StepRequest::Roll(
+        Nodes::ControlPlane,
+        RollReason::NewConfiguration,
+    ));
     if next_rules.workers_need_addresses {
-        needs.add(Need::Roll(Nodes::Workers, Cause::NewConfiguration));
+        requests.add(StepRequest::Roll(
+            Nodes::Workers,
+            RollReason::NewConfiguration,
+        ));
     }
 }

@@ -3,8 +3,8 @@
 use super::commands::Commands;
 use super::goals::pursue;
 use super::migration::phases;
-use super::needs::{Cause, Need, Needs, Nodes};
 use super::order::in_order;
+use super::requests::{Nodes, RollReason, StepRequest, StepRequests};
 use super::sequence::Sequence;
 use super::step::{Action, Findings, NextStep};
 use crate::diagnose::{Diagnosis, Goal, Task};
@@ -36,15 +36,18 @@ impl Advice {
         if cluster.readings.failure.is_some() {
             return Self::default();
         }
-        let (mut needs, mut optional, mut migrating) =
-            (Needs::new(cluster, refusals), Vec::new(), Findings::new());
+        let (mut requests, mut optional, mut migrating) = (
+            StepRequests::new(cluster, refusals),
+            Vec::new(),
+            Findings::new(),
+        );
         for (index, finding) in diagnosis.findings.iter().enumerate() {
-            let mut own = Needs::new(cluster, refusals);
-            (needs.finding, own.finding) = (Some(index), Some(index));
+            let mut own = StepRequests::new(cluster, refusals);
+            (requests.finding, own.finding) = (Some(index), Some(index));
             for goal in &finding.goals {
                 pursue(
                     if finding.asks_for_steps() {
-                        &mut needs
+                        &mut requests
                     } else {
                         &mut own
                     },
@@ -54,13 +57,13 @@ impl Advice {
             migrating.extend(finding.goals.contains(&Goal::Migrate).then_some(index));
             optional.extend(in_order(own));
         }
-        needs.finding = None;
+        requests.finding = None;
         for goal in diagnosis.goals.iter().chain(more) {
-            pursue(&mut needs, goal);
+            pursue(&mut requests, goal);
         }
         let mut advice = match &cluster.migration {
-            Some(migration) => Self::with_migration(needs, migration, migrating),
-            None => Self::required(in_order(needs)),
+            Some(migration) => Self::with_migration(requests, migration, migrating),
+            None => Self::required(in_order(requests)),
         };
         advice.steps.extend(optional);
         advice
@@ -75,13 +78,18 @@ impl Advice {
     }
 
     /// The steps for all else, then those of the migration that can be given now, which end the `findings`.
-    fn with_migration(mut needs: Needs<'_>, migration: &Migration, mut findings: Findings) -> Self {
-        let cluster = needs.cluster;
+    fn with_migration(
+        mut requests: StepRequests<'_>,
+        migration: &Migration,
+        mut findings: Findings,
+    ) -> Self {
+        let cluster = requests.cluster;
         let back = migration.way_back().filter(|_| cluster.plan.is_none());
-        let needs_render = needs.has(&Need::Render);
-        let is_left_to_it =
-            |need: &Need| migration.is_underway && is_part_of(migration, need, back.is_some());
-        findings.extend(needs.remove(is_left_to_it).unwrap_or_default());
+        let needs_render = requests.has(&StepRequest::Render);
+        let is_left_to_it = |request: &StepRequest| {
+            migration.is_underway && is_part_of(migration, request, back.is_some())
+        };
+        findings.extend(requests.remove(is_left_to_it).unwrap_or_default());
         let of_migration = |step: &NextStep| NextStep {
             findings: findings.clone(),
             ..step.clone()
@@ -93,7 +101,7 @@ impl Advice {
                 .steps
                 .iter()
                 .map(of_migration)
-                .chain(in_order(needs))
+                .chain(in_order(requests))
                 .collect(),
         );
         // Steps for a migration that has not begun are read apart from the others.
@@ -154,16 +162,19 @@ impl Advice {
 }
 
 /// Whether a phase that is still to come does this, in its own time. Done sooner, it could cut nodes off.
-fn is_part_of(migration: &Migration, need: &Need, goes_back: bool) -> bool {
+fn is_part_of(migration: &Migration, request: &StepRequest, goes_back: bool) -> bool {
     let is_ahead = |phase| migration.pending().any(|own| own <= phase);
-    match need {
-        Need::Render | Need::Prepare | Need::Apply | Need::Replace(_) => {
-            goes_back || migration.status(Phase::Keep).is_due()
-        }
-        Need::Roll(_, Cause::Expired) => false,
+    match request {
+        StepRequest::Render
+        | StepRequest::Prepare
+        | StepRequest::Apply
+        | StepRequest::Replace(_) => goes_back || migration.status(Phase::Keep).is_due(),
+        StepRequest::Roll(_, RollReason::Expired) => false,
         // Only the old control plane's certificate shows the workers' age.
-        Need::Roll(Nodes::Workers, Cause::Age) => migration.is_pending(Phase::RollWorkers),
-        Need::Roll(..) => is_ahead(Phase::RollControlPlane),
+        StepRequest::Roll(Nodes::Workers, RollReason::Age) => {
+            migration.is_pending(Phase::RollWorkers)
+        }
+        StepRequest::Roll(..) => is_ahead(Phase::RollControlPlane),
         _ => false,
     }
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::commands::Commands;
-use super::needs::{Cause, Need, Needs, Nodes};
+use super::requests::{Nodes, RollReason, StepRequest, StepRequests};
 use super::step::{Action, CloudOnly, Findings, NextStep, Roll, RollPurpose};
 use crate::kops::{Groups, Role, RollFlags};
 use crate::model::{Cloud, San};
@@ -14,48 +14,48 @@ struct Merged {
     /// `None` for every group.
     role: Option<Role>,
     groups: Groups,
-    causes: Vec<Cause>,
+    reasons: Vec<RollReason>,
     findings: Findings,
 }
 
-pub(super) fn rolls(needs: &Needs<'_>) -> Vec<NextStep> {
-    let cluster = needs.cluster;
+pub(super) fn rolls(requests: &StepRequests<'_>) -> Vec<NextStep> {
+    let cluster = requests.cluster;
     let commands = Commands::new(cluster, &cluster.profile);
     let [mut control_plane, workers, mut everything] =
         [Some(Role::ControlPlane), Some(Role::Node), None]
-            .map(|role| merged(needs, &commands, role));
-    let has_cause = |roll: &Option<Merged>, cause| {
+            .map(|role| merged(requests, &commands, role));
+    let has_reason = |roll: &Option<Merged>, reason| {
         roll.as_ref()
-            .is_some_and(|roll| roll.causes.contains(&cause))
+            .is_some_and(|roll| roll.reasons.contains(&reason))
     };
-    let rotates = has_cause(&everything, Cause::Rotation);
-    let only = |roll: &Option<Merged>, causes: &[Cause]| {
+    let rotates = has_reason(&everything, RollReason::Rotation);
+    let only = |roll: &Option<Merged>, reasons: &[RollReason]| {
         roll.as_ref()
-            .is_none_or(|roll| roll.causes.iter().all(|cause| causes.contains(cause)))
+            .is_none_or(|roll| roll.reasons.iter().all(|reason| reasons.contains(reason)))
     };
 
-    let workers_are_out = match only(&workers, &[Cause::Age, Cause::Upgrade]) {
+    let workers_are_out = match only(&workers, &[RollReason::Age, RollReason::Upgrade]) {
         true => CloudOnly::No,
-        false => workers_are_out(needs),
+        false => workers_are_out(requests),
     };
     // Workers that cannot join go first, so that the control plane can be drained and validated.
     // But up to kops 1.35 they cannot join before the control plane has the addresses too, and no
     // kubelet may be newer than an API server.
     let are_stranded = workers_are_out != CloudOnly::No
-        && !only(&workers, &[Cause::Pending, Cause::Age])
+        && !only(&workers, &[RollReason::Pending, RollReason::Age])
         && !cluster.profile.applied_rules().control_plane_has_addresses;
     // Only the control plane's certificate shows the workers' age, so it is renewed last.
     let are_aged =
-        has_cause(&workers, Cause::Age) && !cluster.instances.control_plane.are_outdated();
+        has_reason(&workers, RollReason::Age) && !cluster.instances.control_plane.are_outdated();
     let is_behind = cluster
         .workers
         .as_ref()
         .is_some_and(|workers| workers.skew.is_some());
-    let workers_go_first = (are_stranded || are_aged) && !raises_kubernetes(needs) && !is_behind;
+    let workers_go_first = (are_stranded || are_aged) && !raises_kubernetes(requests) && !is_behind;
     let is_every_worker = workers
         .as_ref()
         .is_some_and(|roll| roll.groups == Groups::Workers);
-    let cloud_only = if is_api_out_of_reach(needs, rotates) {
+    let cloud_only = if is_api_out_of_reach(requests, rotates) {
         CloudOnly::ApiIsOutOfReach
     } else if is_every_worker && !workers_go_first {
         workers_are_out
@@ -66,24 +66,24 @@ pub(super) fn rolls(needs: &Needs<'_>) -> Vec<NextStep> {
         control_plane = everything.as_ref().map(|all| Merged {
             role: Some(Role::ControlPlane),
             groups: commands.control_plane(),
-            causes: all.causes.clone(),
+            reasons: all.reasons.clone(),
             findings: all.findings.clone(),
         });
     }
 
     let step = |roll: Merged, cloud_only: CloudOnly| {
         // The launch templates stay as they are, so kops sees nothing to replace.
-        let is_unmarked = |cause: &Cause| {
+        let is_unmarked = |reason: &RollReason| {
             matches!(
-                cause,
-                Cause::NameOutsideUserData | Cause::Age | Cause::Expired
+                reason,
+                RollReason::NameOutsideUserData | RollReason::Age | RollReason::Expired
             )
         };
-        let force = roll.causes.iter().any(is_unmarked);
+        let force = roll.reasons.iter().any(is_unmarked);
         let role = roll.role;
-        let purpose = match (role, roll.causes.as_slice()) {
-            (Some(Role::Node), [Cause::Age, ..]) => RollPurpose::Renew,
-            (Some(Role::Node), [Cause::Pending]) => RollPurpose::Pending,
+        let purpose = match (role, roll.reasons.as_slice()) {
+            (Some(Role::Node), [RollReason::Age, ..]) => RollPurpose::Renew,
+            (Some(Role::Node), [RollReason::Pending]) => RollPurpose::Pending,
             _ => RollPurpose::Plain,
         };
         let step = roll_step(
@@ -103,20 +103,22 @@ pub(super) fn rolls(needs: &Needs<'_>) -> Vec<NextStep> {
         }
     };
     // This roll replaces every node, so it stands for all other rolls.
-    if has_cause(&everything, Cause::Expired)
+    if has_reason(&everything, RollReason::Expired)
         && let Some((roll, findings)) = everything
             .take()
-            .zip(needs.behind(|need| matches!(need, Need::Roll(..))))
+            .zip(requests.behind(|request| matches!(request, StepRequest::Roll(..))))
     {
         return vec![step(Merged { findings, ..roll }, CloudOnly::ApiIsDown)];
     }
-    let has_new_load_balancer = needs.has(&Need::NewLoadBalancer);
+    let has_new_load_balancer = requests.has(&StepRequest::NewLoadBalancer);
     let control_plane = control_plane.map(|roll| {
-        let is_name = |cause: &Cause| matches!(cause, Cause::Name | Cause::NameOutsideUserData);
-        let is_for_names = roll.causes.iter().all(is_name)
+        let is_name = |reason: &RollReason| {
+            matches!(reason, RollReason::Name | RollReason::NameOutsideUserData)
+        };
+        let is_for_names = roll.reasons.iter().all(is_name)
             && !has_new_load_balancer
             && cluster.migration_underway().is_none()
-            && !installs(needs);
+            && !installs(requests);
         let (action, command) = commands.install(&[], has_new_load_balancer);
         let install = NextStep::new(action, command, roll.findings.clone());
         let roll = step(roll, cloud_only);
@@ -161,13 +163,17 @@ pub(super) fn roll_step(
 }
 
 /// Whether the apply among these steps brings a later Kubernetes.
-pub(super) fn raises_kubernetes(needs: &Needs<'_>) -> bool {
-    needs.cluster.groups.kubernetes_before.is_some() && needs.has(&Need::Apply)
+pub(super) fn raises_kubernetes(requests: &StepRequests<'_>) -> bool {
+    requests.cluster.groups.kubernetes_before.is_some() && requests.has(&StepRequest::Apply)
 }
 
-fn merged(needs: &Needs<'_>, commands: &Commands<'_>, role: Option<Role>) -> Option<Merged> {
-    let of_role = |need: &Need| {
-        let Need::Roll(nodes, cause) = need else {
+fn merged(
+    requests: &StepRequests<'_>,
+    commands: &Commands<'_>,
+    role: Option<Role>,
+) -> Option<Merged> {
+    let of_role = |request: &StepRequest| {
+        let StepRequest::Roll(nodes, reason) = request else {
             return None;
         };
         let (own, group) = match nodes {
@@ -177,10 +183,10 @@ fn merged(needs: &Needs<'_>, commands: &Commands<'_>, role: Option<Role>) -> Opt
             Nodes::WorkerGroup(name) => (Some(Role::Node), Some(name.clone())),
             Nodes::All => (None, None),
         };
-        (own == role).then_some((group, *cause))
+        (own == role).then_some((group, *reason))
     };
-    let findings = needs.behind(|need| of_role(need).is_some())?;
-    let (names, causes): (Vec<_>, _) = needs.iter().filter_map(of_role).unzip();
+    let findings = requests.behind(|request| of_role(request).is_some())?;
+    let (names, reasons): (Vec<_>, _) = requests.iter().filter_map(of_role).unzip();
     let groups = match (names.into_iter().collect::<Option<BTreeSet<_>>>(), role) {
         (Some(names), _) => Groups::Named(names.into_iter().collect()),
         (None, Some(Role::Node)) => Groups::Workers,
@@ -190,19 +196,21 @@ fn merged(needs: &Needs<'_>, commands: &Commands<'_>, role: Option<Role>) -> Opt
     Some(Merged {
         role,
         groups,
-        causes,
+        reasons,
         findings,
     })
 }
 
-fn installs(needs: &Needs<'_>) -> bool {
-    needs.iter().any(|need| matches!(need, Need::Install(_)))
+fn installs(requests: &StepRequests<'_>) -> bool {
+    requests
+        .iter()
+        .any(|request| matches!(request, StepRequest::Install(_)))
 }
 
-fn workers_are_out(needs: &Needs<'_>) -> CloudOnly {
-    let cluster = needs.cluster;
+fn workers_are_out(requests: &StepRequests<'_>) -> CloudOnly {
+    let cluster = requests.cluster;
     let hold_addresses = cluster.profile.applied_rules().workers_need_addresses;
-    match needs.has(&Need::NewLoadBalancer) {
+    match requests.has(&StepRequest::NewLoadBalancer) {
         // Those that hold the old load balancer's addresses lose the API with it.
         true if hold_addresses => CloudOnly::WorkersAreOut,
         true => CloudOnly::No,
@@ -212,16 +220,17 @@ fn workers_are_out(needs: &Needs<'_>) -> CloudOnly {
 }
 
 /// Whether kops will be unable to verify the API, whatever the steps before the roll achieve.
-fn is_api_out_of_reach(needs: &Needs<'_>, rotates: bool) -> bool {
+fn is_api_out_of_reach(requests: &StepRequests<'_>, rotates: bool) -> bool {
     let Cluster {
         served,
         clients,
         ca,
         ..
-    } = needs.cluster;
-    let profile = &needs.cluster.profile;
+    } = requests.cluster;
+    let profile = &requests.cluster.profile;
     if rotates {
-        let has_own_client = !profile.rolls_through_kubeconfig() || needs.has(&Need::Export);
+        let has_own_client =
+            !profile.rolls_through_kubeconfig() || requests.has(&StepRequest::Export);
         let cannot_sign_in = |client: &Client<'_>| client.sign_in == SignIn::NotTrustedYet;
         return matches!(
             ca.servers,
@@ -239,8 +248,8 @@ fn is_api_out_of_reach(needs: &Needs<'_>, rotates: bool) -> bool {
         client.connects() && !client.is_stale() && client.entry.fields.tls_server_name.is_empty()
     };
     !profile.honours_tls_server_name()
-        && !installs(needs)
-        && (needs.has(&Need::NewLoadBalancer)
+        && !installs(requests)
+        && (requests.has(&StepRequest::NewLoadBalancer)
             || (served.api_name.as_ref().is_some_and(is_unserved)
                 && !clients.iter().any(works_without)))
 }

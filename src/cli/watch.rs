@@ -29,7 +29,7 @@ pub(super) async fn watch(options: Options, interval: Duration, terminal: &Termi
         ));
     }
     interrupt::expect();
-    let rounds = async {
+    let checks = async {
         let mut last = Seen::default();
         loop {
             // Each round is a new run, which shares no file, client or credential with the last.
@@ -41,7 +41,7 @@ pub(super) async fn watch(options: Options, interval: Duration, terminal: &Termi
             tokio::time::sleep(interval.max(Duration::from_millis(10))).await;
         }
     };
-    interrupt::cancellable(rounds).await.unwrap_or(Ok(0))
+    interrupt::cancellable(checks).await.unwrap_or(Ok(0))
 }
 
 #[derive(Default)]

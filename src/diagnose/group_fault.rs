@@ -3,8 +3,8 @@
 use crate::resolve::NodeGroup;
 
 pub(crate) enum GroupFault<'a> {
-    StaleControlPlane(Stage, &'a NodeGroup),
-    StaleWorkers(Stage, Vec<&'a NodeGroup>),
+    StaleControlPlane(StaleIn, &'a NodeGroup),
+    StaleWorkers(StaleIn, Vec<&'a NodeGroup>),
     /// IPv6-only workers get an IPv4 address of the NLB first.
     Ipv4First,
     StalePrepare,
@@ -15,7 +15,7 @@ pub(crate) enum GroupFault<'a> {
 
 /// The first stage that lacks something.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Stage {
-    Rendered,
-    Applied,
+pub(crate) enum StaleIn {
+    Render,
+    Apply,
 }

@@ -1,6 +1,6 @@
 //! Whether each instance group gets what it needs at its next boot.
 
-use super::{Diagnosis, Fault, Goal, GroupFault, Remark, Stage, Task, error_unless};
+use super::{Diagnosis, Fault, Goal, GroupFault, Remark, StaleIn, Task, error_unless};
 use crate::model::FindingId::{
     NodeConfigMismatch, PrepareStale, RenderStale, WorkerBootstrapMissing,
 };
@@ -9,27 +9,27 @@ use crate::resolve::{Addresses, Api, Cluster, ConfigHash, Coverage, NodeGroup, W
 
 pub(super) fn addresses<'a>(cluster: &'a Cluster<'a>, diagnosis: &mut Diagnosis<'a>) {
     let groups = &cluster.groups;
-    let stale_stage = |group: &NodeGroup| match (&group.rendered, &group.applied) {
-        (rendered, _) if rendered.is_stale() => Some(Stage::Rendered),
+    let stale_in = |group: &NodeGroup| match (&group.rendered, &group.applied) {
+        (rendered, _) if rendered.is_stale() => Some(StaleIn::Render),
         (Addresses::Present | Addresses::NotNeeded, _) if groups.is_planned => None,
-        (_, applied) if applied.is_stale() => Some(Stage::Applied),
+        (_, applied) if applied.is_stale() => Some(StaleIn::Apply),
         _ => None,
     };
-    if let Some((stage, group)) = groups
+    if let Some((place, group)) = groups
         .api_nodes()
-        .find_map(|group| Some((stale_stage(group)?, group)))
+        .find_map(|group| Some((stale_in(group)?, group)))
     {
         diagnosis
             .warning(
                 RenderStale,
-                Fault::Groups(GroupFault::StaleControlPlane(stage, group)),
+                Fault::Groups(GroupFault::StaleControlPlane(place, group)),
             )
             .ends_with(Goal::DeliverName);
     }
-    if let Some(stage) = groups.workers().find_map(stale_stage) {
+    if let Some(place) = groups.workers().find_map(stale_in) {
         let stale = groups
             .workers()
-            .filter(|group| stale_stage(group).is_some())
+            .filter(|group| stale_in(group).is_some())
             .collect();
         // A pipeline may apply twice on day one, and the first plan must get through.
         let is_first_plan = groups.is_planned && cluster.endpoint.api == Api::NotApplied;
@@ -38,14 +38,14 @@ pub(super) fn addresses<'a>(cluster: &'a Cluster<'a>, diagnosis: &mut Diagnosis<
             .raise(
                 WorkerBootstrapMissing,
                 severity,
-                Fault::Groups(GroupFault::StaleWorkers(stage, stale)),
+                Fault::Groups(GroupFault::StaleWorkers(place, stale)),
             )
             .ends_with(Goal::DeliverAddresses);
     }
     if groups
         .all
         .iter()
-        .any(|group| group.applied.is_stale() && stale_stage(group).is_none())
+        .any(|group| group.applied.is_stale() && stale_in(group).is_none())
     {
         diagnosis.notes.push(Remark::PlanDeliversAddresses);
         diagnosis

@@ -26,7 +26,7 @@ pub(crate) use diagnosis::Diagnosis;
 use diagnosis::error_unless;
 pub(crate) use fault::{Fault, MigrationFault, Remark};
 pub(crate) use goal::{Goal, Task};
-pub(crate) use group_fault::{GroupFault, Stage};
+pub(crate) use group_fault::{GroupFault, StaleIn};
 pub(crate) use live_fault::{LiveFault, WorkersCause};
 
 use crate::model::{FindingId, Severity};

@@ -53,7 +53,7 @@ pub(super) fn passing_fault(cluster: &Cluster<'_>, diagnosis: &Diagnosis<'_>) ->
     if let Some(error) = cluster.readings.failure {
         return error.is_transient().then(|| error.to_string());
     }
-    if let Some(error) = cluster.why_not_told().filter(Error::is_transient) {
+    if let Some(error) = cluster.why_cannot_tell().filter(Error::is_transient) {
         return Some(error.to_string());
     }
     if diagnosis.has_nothing_to_judge {

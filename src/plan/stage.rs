@@ -22,7 +22,7 @@ pub(crate) fn folder_for<'a>(
     cluster: &'a Cluster<'_>,
     stage: Option<ClassicStage>,
 ) -> Result<&'a Path, StageRefusal> {
-    if cluster.readings.why_not_told().is_some() {
+    if cluster.readings.why_cannot_tell().is_some() {
         return Err(StageRefusal::Unread);
     }
     if let Permission::Denied(denial) = &cluster.ca.permission {

@@ -22,9 +22,9 @@ pub(crate) fn checked(
 ) -> Cluster {
     let readings = &cluster.readings;
     let error = cluster
-        .why_not_told()
+        .why_cannot_tell()
         .or_else(|| nothing_to_judge(cluster, diagnosis))
-        .or_else(|| migration::not_told(cluster))
+        .or_else(|| migration::why_next_phase_is_unknown(cluster))
         .or_else(|| no_server(cluster, diagnosis));
     let all = Advice::of(cluster, diagnosis, more, refusals);
     let permanent = all.next_steps().filter(|step| step.is_permanent());

@@ -1,6 +1,6 @@
 //! Each fault of the instance groups in one sentence, and what keeps `prepare` from ending it.
 
-use crate::diagnose::{GroupFault, Stage};
+use crate::diagnose::{GroupFault, StaleIn};
 use crate::kops::Uncovered;
 use crate::model::PreparedFiles;
 use crate::resolve::{Addresses, Api, Cluster, ConfigHash, Coverage, NodeGroup};
@@ -9,8 +9,8 @@ use crate::support::words::list;
 
 pub(super) fn message(cluster: &Cluster<'_>, fault: &GroupFault<'_>) -> String {
     match fault {
-        GroupFault::StaleControlPlane(stage, group) => stale_control_plane(cluster, *stage, group),
-        GroupFault::StaleWorkers(stage, groups) => stale_workers(cluster, *stage, groups),
+        GroupFault::StaleControlPlane(place, group) => stale_control_plane(cluster, *place, group),
+        GroupFault::StaleWorkers(place, groups) => stale_workers(cluster, *place, groups),
         GroupFault::Ipv4First => "the cluster is IPv6-only, and its workers are given the NLB's IPv4 address first; \
             before kops 1.37 nodeup keeps trying that one, so a worker in a subnet without IPv4 cannot join".to_owned(),
         GroupFault::PlannedHash(groups) => format!(
@@ -39,14 +39,14 @@ pub(super) fn refusal_note(cluster: &Cluster<'_>) -> Option<String> {
 }
 
 /// The step that gets addresses to the groups that `prepare` cannot cover.
-pub(super) fn ways_round(cluster: &Cluster<'_>, names: &[String]) -> String {
+pub(super) fn workarounds(cluster: &Cluster<'_>, names: &[String]) -> String {
     let lead = "kopsan prepare cannot cover instance group";
-    let one = |name: &String| Some(format!("{lead} {name}. {} ", way_round(cluster, name)?));
+    let one = |name: &String| Some(format!("{lead} {name}. {} ", workaround(cluster, name)?));
     names.iter().filter_map(one).collect::<String>() + "Then run kopsan check again"
 }
 
 /// Why `prepare` cannot cover a group, then the way round.
-pub(super) fn way_round(cluster: &Cluster<'_>, name: &str) -> Option<String> {
+pub(super) fn workaround(cluster: &Cluster<'_>, name: &str) -> Option<String> {
     let group = cluster.groups.prepared().and_then(|one| one.group(name));
     let mut all = cluster.groups.all.iter();
     let elsewhere = || all.find(|one| one.name.as_deref() == Some(name))?.uncovered;
@@ -107,42 +107,42 @@ fn stale_files(cluster: &Cluster<'_>) -> String {
     }
 }
 
-fn stale_control_plane(cluster: &Cluster<'_>, stage: Stage, group: &NodeGroup) -> String {
+fn stale_control_plane(cluster: &Cluster<'_>, place: StaleIn, group: &NodeGroup) -> String {
     let name = match &cluster.served.api_name {
         Some(name) if cluster.served.unlisted.contains(name) => name.to_string(),
         _ => "the load balancer's name".to_owned(),
     };
-    match (stage, &group.rendered) {
-        (Stage::Applied, Addresses::Present) => format!(
+    match (place, &group.rendered) {
+        (StaleIn::Apply, Addresses::Present) => format!(
             "the control plane is rendered but not applied: the applied node configuration lacks {name}"
         ),
-        (Stage::Applied, _) => {
+        (StaleIn::Apply, _) => {
             format!(
                 "the applied node configuration lacks {name}, so a new control plane node will too"
             )
         }
-        (Stage::Rendered, Addresses::Earlier(host)) => {
+        (StaleIn::Render, Addresses::Earlier(host)) => {
             format!("the control plane was rendered for an earlier load balancer, {host}")
         }
-        (Stage::Rendered, _) if cluster.endpoint.api == Api::NotApplied => format!(
+        (StaleIn::Render, _) if cluster.endpoint.api == Api::NotApplied => format!(
             "the control plane was rendered before the load balancer exists, so its certificate will lack {name}"
         ),
-        (Stage::Rendered, _) => {
+        (StaleIn::Render, _) => {
             format!("the control plane was rendered without {name}, so a new node will lack it too")
         }
     }
 }
 
-fn stale_workers(cluster: &Cluster<'_>, stage: Stage, groups: &[&NodeGroup]) -> String {
-    let (done, addresses) = match stage {
-        Stage::Rendered => (
+fn stale_workers(cluster: &Cluster<'_>, place: StaleIn, groups: &[&NodeGroup]) -> String {
+    let (done, addresses) = match place {
+        StaleIn::Render => (
             "rendered",
             groups
                 .iter()
                 .map(|group| &group.rendered)
                 .collect::<Vec<_>>(),
         ),
-        Stage::Applied => (
+        StaleIn::Apply => (
             "applied",
             groups.iter().map(|group| &group.applied).collect(),
         ),

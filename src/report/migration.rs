@@ -104,7 +104,7 @@ pub(crate) fn stage_refusal(cluster: &Cluster<'_>, refusal: &StageRefusal) -> St
 }
 
 /// Why `migrate` cannot lead one cluster. The board shows a row all the same.
-pub(super) fn not_told(cluster: &Cluster<'_>) -> Option<Error> {
+pub(super) fn why_next_phase_is_unknown(cluster: &Cluster<'_>) -> Option<Error> {
     let unseen = |migration: &resolve::Migration| match cluster.options.asked_stage {
         Some(stage) => migration
             .unverified(stage)

@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use super::groups::{git_ignore_warning, way_round};
+use super::groups::{git_ignore_warning, workaround};
 use crate::advise;
 use crate::kops::{Basis, Role, Uncovered};
 use crate::model::prepared_files::FORMAT;
@@ -118,7 +118,7 @@ impl PrepareReport {
             has_addresses: group.has_addresses,
             needs_rolling_update: group.needs_roll,
             reason: group.uncovered,
-            remedy: way_round(cluster, &group.name),
+            remedy: workaround(cluster, &group.name),
         }));
         self.notes.extend(self.version_note(preparation));
         let mut note = |text: &str| self.notes.push(text.to_owned());

@@ -272,7 +272,7 @@ pub(super) fn by_hand(cluster: &Cluster<'_>, task: &Task) -> String {
              nothing uses that port any more, pass --allow lb-will-detach"
         }
         Task::UnblockPrepare => return super::groups::refusal(cluster),
-        Task::CoverGroups(groups) => return super::groups::ways_round(cluster, groups),
+        Task::CoverGroups(groups) => return super::groups::workarounds(cluster, groups),
         Task::EnterFolder => "Change to the folder that holds this cluster's kubernetes.tf",
         Task::EnterSource => {
             "kops's output here is a downloaded copy: change to the module's source, where kops wrote kubernetes.tf"

@@ -17,11 +17,11 @@ impl<'a> Answers<'a> {
         let all = seen.clients.iter().zip(clients);
         let own =
             all.filter(|(_, client)| client.pin != Pin::AnotherCluster && ca.conflicts.is_empty());
-        let told: Vec<_> = own.map(|(probed, _)| Self::to(probed)).collect();
+        let answers: Vec<_> = own.map(|(probed, _)| Self::to(probed)).collect();
         Self {
-            readiness: (told.iter().filter_map(|one| one.readiness))
+            readiness: (answers.iter().filter_map(|one| one.readiness))
                 .min_by_key(|readiness| **readiness == Readiness::Ready),
-            nodes: told.iter().find_map(|one| one.nodes),
+            nodes: answers.iter().find_map(|one| one.nodes),
         }
     }
 

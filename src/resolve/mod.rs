@@ -279,9 +279,9 @@ impl<'a> Cluster<'a> {
     }
 
     /// Why kopsan could not tell, if it could not.
-    pub(crate) fn why_not_told(&self) -> Option<Error> {
+    pub(crate) fn why_cannot_tell(&self) -> Option<Error> {
         self.readings
-            .why_not_told()
+            .why_cannot_tell()
             .cloned()
             .or_else(|| self.why_nlb_is_unseen())
     }

@@ -111,7 +111,7 @@ impl<'a> Readings<'a> {
     }
 
     /// Why kopsan could not tell. Unlike `failure`, it need not stand in the way of a repair.
-    pub(crate) fn why_not_told(&self) -> Option<&Error> {
+    pub(crate) fn why_cannot_tell(&self) -> Option<&Error> {
         let unread = self.unread().next().filter(|_| self.must_be_whole);
         // A file that exists and cannot be read is never passed over.
         let of_a_file = self.terraform.error();

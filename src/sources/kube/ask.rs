@@ -46,15 +46,15 @@ pub(crate) async fn ask(
         let connection = Connection::open(config, server, connector, timeout).await?;
         let readyz = connection.readyz().await?;
         // A descriptor must be free again before the next connections wait for theirs.
-        let is_needed = !matches!(readyz, Answer::Told(Err(_)));
+        let is_needed = !matches!(readyz, Answer::Given(Err(_)));
         Ok::<_, Error>((readyz, is_needed.then_some(connection)))
     };
     let (readiness, connection) = match look(0).await? {
         (Answer::Unauthorized, _) => return Ok(ApiReply::Unauthorized),
         (Answer::Withheld, connection) => (None, connection),
-        (Answer::Told(Ok(())), connection) => (Some(Readiness::Ready), connection),
-        (Answer::Told(Err(checks)), _) => {
-            let is_ready = async |turn| matches!(look(turn).await, Ok((Answer::Told(Ok(())), _)));
+        (Answer::Given(Ok(())), connection) => (Some(Readiness::Ready), connection),
+        (Answer::Given(Err(checks)), _) => {
+            let is_ready = async |turn| matches!(look(turn).await, Ok((Answer::Given(Ok(())), _)));
             let others = join_all((1..=MORE_CONNECTIONS).map(is_ready)).await;
             match others.iter().position(|is_ready| *is_ready) {
                 Some(index) => {
@@ -72,14 +72,14 @@ pub(crate) async fn ask(
     let nodes = match nodes {
         Ok(Answer::Unauthorized) => return Ok(ApiReply::Unauthorized),
         Ok(Answer::Withheld) => Ok(None),
-        Ok(Answer::Told(nodes)) => Ok(Some(nodes)),
+        Ok(Answer::Given(nodes)) => Ok(Some(nodes)),
         Err(error) => Err(error),
     };
     Ok(ApiReply::Authorized { readiness, nodes })
 }
 
 enum Answer<T> {
-    Told(T),
+    Given(T),
     Unauthorized,
     /// The user may not read it, or a gateway does not pass it on.
     Withheld,
@@ -127,11 +127,11 @@ impl<'a> Connection<'a> {
         }
         let checks = failed_checks(&String::from_utf8_lossy(&answer.1));
         match answer.0 {
-            StatusCode::OK => Ok(Answer::Told(Ok(()))),
+            StatusCode::OK => Ok(Answer::Given(Ok(()))),
             status if status.is_server_error() && !checks.is_empty() => {
-                Ok(Answer::Told(Err(checks)))
+                Ok(Answer::Given(Err(checks)))
             }
-            status => self.untold("/readyz", status),
+            status => self.without_content("/readyz", status),
         }
     }
 
@@ -152,7 +152,7 @@ impl<'a> Connection<'a> {
                     };
                     let (status, body) = self.get(PATH, &query, MAX_PAGE_BYTES).await?;
                     if status != StatusCode::OK {
-                        return match self.untold(PATH, status)? {
+                        return match self.without_content(PATH, status)? {
                             Answer::Withheld if !token.is_empty() => {
                                 Err(self.refusal(PATH, status))
                             }
@@ -167,7 +167,7 @@ impl<'a> Connection<'a> {
                     nodes.extend(page.0.into_iter().map(|node| (node.name.clone(), node)));
                     token = page.1;
                     if token.is_empty() {
-                        return Ok(Some(Answer::Told(
+                        return Ok(Some(Answer::Given(
                             std::mem::take(&mut nodes).into_values().collect(),
                         )));
                     }
@@ -200,7 +200,7 @@ impl<'a> Connection<'a> {
         answer.map_err(|error| error.in_call(format!("GET {path}")))
     }
 
-    fn untold<T>(&self, path: &str, status: StatusCode) -> Result<Answer<T>> {
+    fn without_content<T>(&self, path: &str, status: StatusCode) -> Result<Answer<T>> {
         match status {
             StatusCode::UNAUTHORIZED => Ok(Answer::Unauthorized),
             StatusCode::FORBIDDEN | StatusCode::NOT_FOUND => Ok(Answer::Withheld),

@@ -8,7 +8,7 @@ use crate::plan::Refusal;
 use crate::resolve::{Cluster, Coverage};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(super) enum Need {
+pub(super) enum StepRequest {
     ByHand(Task),
     Wait,
     Export,
@@ -31,7 +31,7 @@ pub(super) enum Need {
     NewLoadBalancer,
     /// The kubeconfig must follow a new load balancer, once that serves.
     AwaitNlb,
-    Roll(Nodes, Cause),
+    Roll(Nodes, RollReason),
     /// Take deleted load balancers off their groups.
     Detach,
     DeleteLeftovers,
@@ -52,7 +52,7 @@ pub(super) enum Nodes {
 
 /// Why nodes are replaced.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Cause {
+pub(super) enum RollReason {
     /// A name on the certificate, which `fix --via` could add too.
     Name,
     /// The same where the launch template stays as it is, so that kops sees nothing to replace.
@@ -69,7 +69,7 @@ pub(super) enum Cause {
     Rotation,
 }
 
-pub(super) struct Needs<'a> {
+pub(super) struct StepRequests<'a> {
     pub(super) cluster: &'a Cluster<'a>,
     /// What `fix` has just refused to do, so it is not advised again.
     pub(super) refusals: &'a [Refusal],
@@ -77,10 +77,10 @@ pub(super) struct Needs<'a> {
     pub(super) finding: Option<usize>,
     /// What `prepare` does with the Classic load balancer.
     pub(super) stage: Option<ClassicStage>,
-    all: Vec<(Need, Option<usize>)>,
+    all: Vec<(StepRequest, Option<usize>)>,
 }
 
-impl<'a> Needs<'a> {
+impl<'a> StepRequests<'a> {
     pub(super) fn new(cluster: &'a Cluster<'a>, refusals: &'a [Refusal]) -> Self {
         Self {
             cluster,
@@ -91,22 +91,22 @@ impl<'a> Needs<'a> {
         }
     }
 
-    pub(super) fn add(&mut self, need: impl Into<Need>) {
-        self.all.push((need.into(), self.finding));
+    pub(super) fn add(&mut self, request: impl Into<StepRequest>) {
+        self.all.push((request.into(), self.finding));
     }
 
     /// Adds a need that follows from others, for their findings.
-    pub(super) fn add_for(&mut self, findings: &Findings, need: impl Into<Need>) {
-        let need = need.into();
+    pub(super) fn add_for(&mut self, findings: &Findings, request: impl Into<StepRequest>) {
+        let request = request.into();
         let findings = findings.iter().copied().map(Some).chain([None]);
-        self.all.extend(findings.map(|one| (need.clone(), one)));
+        self.all.extend(findings.map(|one| (request.clone(), one)));
     }
 
     /// A new render makes the prepared files stale, and without them it may drop the addresses.
     pub(super) fn render_and_apply(&mut self) {
         let cluster = self.cluster;
-        self.add(Need::Render);
-        self.add(Need::Apply);
+        self.add(StepRequest::Render);
+        self.add(StepRequest::Apply);
         let prepares = match cluster.groups.coverage {
             Coverage::Prepared | Coverage::Stale => true,
             Coverage::Unprepared | Coverage::Unknown => {
@@ -115,40 +115,44 @@ impl<'a> Needs<'a> {
             Coverage::NotNeeded | Coverage::Refused | Coverage::Impossible => false,
         };
         if prepares {
-            self.add(Need::Prepare);
+            self.add(StepRequest::Prepare);
         }
     }
 
-    pub(super) fn iter(&self) -> impl Iterator<Item = &Need> {
-        self.all.iter().map(|(need, _)| need)
+    pub(super) fn iter(&self) -> impl Iterator<Item = &StepRequest> {
+        self.all.iter().map(|(request, _)| request)
     }
 
-    pub(super) fn has(&self, need: &Need) -> bool {
-        self.iter().any(|one| one == need)
+    pub(super) fn has(&self, request: &StepRequest) -> bool {
+        self.iter().any(|one| one == request)
     }
 
     /// The findings behind the needs that pass `test`. `None` if no need does.
-    pub(super) fn behind(&self, test: impl Fn(&Need) -> bool) -> Option<Findings> {
-        let mut found = self.all.iter().filter(|(need, _)| test(need)).peekable();
+    pub(super) fn behind(&self, test: impl Fn(&StepRequest) -> bool) -> Option<Findings> {
+        let mut found = self
+            .all
+            .iter()
+            .filter(|(request, _)| test(request))
+            .peekable();
         found.peek()?;
         Some(found.filter_map(|(_, finding)| *finding).collect())
     }
 
     /// Takes those needs away, and returns the findings behind them.
-    pub(super) fn remove(&mut self, test: impl Fn(&Need) -> bool) -> Option<Findings> {
+    pub(super) fn remove(&mut self, test: impl Fn(&StepRequest) -> bool) -> Option<Findings> {
         let findings = self.behind(&test);
-        self.all.retain(|(need, _)| !test(need));
+        self.all.retain(|(request, _)| !test(request));
         findings
     }
 }
 
-impl From<Task> for Need {
+impl From<Task> for StepRequest {
     fn from(task: Task) -> Self {
         Self::ByHand(task)
     }
 }
 
-impl From<SpecEdit> for Need {
+impl From<SpecEdit> for StepRequest {
     fn from(edit: SpecEdit) -> Self {
         Self::Edit(edit)
     }
