@@ -15,9 +15,9 @@ use crate::resolve::{Cluster, Migration};
 #[derive(Debug, Default)]
 pub(crate) struct Advice {
     pub(super) steps: Vec<NextStep>,
-    /// How many of them lead to a healthy cluster. The rest are for findings that ask for nothing.
+    /// How many of the steps lead to a healthy cluster. The rest are for findings that ask for nothing.
     pub(super) required: usize,
-    /// Which of them are those of a migration's phases, and which phase each is of.
+    /// The index of each step that belongs to a migration, with its phase.
     pub(super) of_phases: Vec<(usize, Phase)>,
     /// The findings that the migration ends.
     pub(super) of_migration: Findings,

@@ -334,7 +334,7 @@ impl<'a> Commands<'a> {
         options
     }
 
-    /// This run's options. What Terraform told through a pipe is passed on as flags.
+    /// This run's options. What was read from Terraform through a pipe is passed on as flags.
     fn same_options(&self) -> Options {
         let mut options = self.options.clone();
         let readings = &self.cluster.readings;

@@ -8,7 +8,7 @@ use crate::model::Address;
 use crate::plan::{Unmovable, edits};
 use crate::resolve::{Client, Pin};
 
-/// This function asks the planner, so that `fix` is advised only where it would change something. Returns
+/// Asks the planner, so that `fix` is advised only where it would change something. Returns
 /// whether there is a way.
 pub(super) fn repair(requests: &mut StepRequests<'_>, client: &Client<'_>) -> bool {
     let cluster = requests.cluster;

@@ -1,4 +1,4 @@
-//! What each goal needs on this cluster.
+//! Turns each goal into the step requests that reach it on this cluster.
 
 use super::requests::{Nodes, RollReason, StepRequest, StepRequests};
 use super::step::SpecEdit;

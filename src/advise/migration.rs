@@ -13,7 +13,7 @@ use crate::kops::{DnsMode, Groups};
 use crate::model::{ClassicStage, Pause, Phase};
 use crate::resolve::{Addresses, Cluster, Evidence, Migration, Status, Templates};
 
-/// Each phase that is left, with its steps. They follow the steps that `sequence` has been told of.
+/// Each phase that is left, with its steps. They follow the steps that `sequence` starts after.
 pub(super) fn phases(
     mut sequence: Sequence<'_>,
     migration: &Migration,

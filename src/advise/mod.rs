@@ -1,7 +1,7 @@
-//! Stage five: the goals of the findings become one list of steps for the user. No I/O, and no
+//! The goals of the findings become one list of steps for the user. No I/O, and no
 //! wording.
 //!
-//! `goals` works out what each goal needs on this cluster, `order` makes each need a step once,
+//! `goals` turns each goal into step requests, `order` makes one step of the requests that are alike,
 //! `migration` adds the steps of its phases, and [`Advice`] holds the list.
 //! Whatever a report says about steps is a view of it.
 

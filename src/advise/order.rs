@@ -1,4 +1,4 @@
-//! Makes each need a step, once, in the order that works.
+//! Makes one step of the requests that are alike, and puts the steps in the order that works.
 
 use std::collections::BTreeSet;
 
@@ -142,7 +142,7 @@ struct List<'a> {
 }
 
 impl List<'_> {
-    /// Adds one step for all the needs that pass `test`, if there are any.
+    /// Adds one step for all the requests that pass `test`, if there are any.
     fn push(
         &mut self,
         test: impl Fn(&StepRequest) -> bool,

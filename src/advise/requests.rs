@@ -1,5 +1,5 @@
-//! What the goals need done. Goals overlap, so each only adds its needs, and `order` makes one
-//! step of those that are alike.
+//! The steps that the goals ask for. Goals overlap, so a goal only requests a step, and `order` makes
+//! one step of the requests that are alike.
 
 use super::step::{Findings, SpecEdit};
 use crate::diagnose::Task;
@@ -55,7 +55,7 @@ pub(super) enum Nodes {
 pub(super) enum RollReason {
     /// A name on the certificate, which `fix --via` could add too.
     Name,
-    /// The same where the launch template stays as it is, so that kops sees nothing to replace.
+    /// A name on the certificate that does not change the launch template, so kops sees nothing to replace.
     NameOutsideUserData,
     /// The user data or the node configuration changes.
     NewConfiguration,
@@ -73,7 +73,7 @@ pub(super) struct StepRequests<'a> {
     pub(super) cluster: &'a Cluster<'a>,
     /// What `fix` has just refused to do, so it is not advised again.
     pub(super) refusals: &'a [Refusal],
-    /// The finding whose needs are being added.
+    /// The finding whose requests are being added.
     pub(super) finding: Option<usize>,
     /// What `prepare` does with the Classic load balancer.
     pub(super) stage: Option<ClassicStage>,
@@ -95,7 +95,7 @@ impl<'a> StepRequests<'a> {
         self.all.push((request.into(), self.finding));
     }
 
-    /// Adds a need that follows from others, for their findings.
+    /// Adds a request that follows from others, for their findings.
     pub(super) fn add_for(&mut self, findings: &Findings, request: impl Into<StepRequest>) {
         let request = request.into();
         let findings = findings.iter().copied().map(Some).chain([None]);
@@ -127,7 +127,7 @@ impl<'a> StepRequests<'a> {
         self.iter().any(|one| one == request)
     }
 
-    /// The findings behind the needs that pass `test`. `None` if no need does.
+    /// The findings behind the requests that pass `test`. `None` if no request does.
     pub(super) fn behind(&self, test: impl Fn(&StepRequest) -> bool) -> Option<Findings> {
         let mut found = self
             .all
@@ -138,7 +138,7 @@ impl<'a> StepRequests<'a> {
         Some(found.filter_map(|(_, finding)| *finding).collect())
     }
 
-    /// Takes those needs away, and returns the findings behind them.
+    /// Removes the requests that pass `test`, and returns the findings behind them.
     pub(super) fn remove(&mut self, test: impl Fn(&StepRequest) -> bool) -> Option<Findings> {
         let findings = self.behind(&test);
         self.all.retain(|(request, _)| !test(request));

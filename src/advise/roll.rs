@@ -211,7 +211,7 @@ fn workers_are_out(requests: &StepRequests<'_>) -> CloudOnly {
     let cluster = requests.cluster;
     let hold_addresses = cluster.profile.applied_rules().workers_need_addresses;
     match requests.has(&StepRequest::NewLoadBalancer) {
-        // Those that hold the old load balancer's addresses lose the API with it.
+        // Workers that hold the old load balancer's addresses lose the API with it.
         true if hold_addresses => CloudOnly::WorkersAreOut,
         true => CloudOnly::No,
         false if cluster.groups.workers_may_serve => CloudOnly::IfWorkersAreOut,

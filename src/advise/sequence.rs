@@ -177,7 +177,7 @@ impl<'a> Sequence<'a> {
     }
 
     /// One new node brings the workers back, and until then kops may be unable to validate.
-    /// `is_lost` is told whether the record is on the load balancer.
+    /// `is_lost` is called with whether the record is on the load balancer.
     pub(super) fn publish_internal_name(&mut self, is_lost: impl Fn(bool) -> bool) {
         let publisher = self.cluster.profile.internal_name_publisher();
         if let Some((first, _)) = publisher.filter(|(_, is_balanced)| is_lost(*is_balanced)) {

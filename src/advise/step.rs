@@ -53,7 +53,7 @@ pub(crate) enum Action {
         rebuilds_on: Option<Cloud>,
     },
     FixAfterApply,
-    /// The same while the Classic load balancer still serves.
+    /// Move the kubeconfig once the NLB serves. The Classic load balancer serves until then.
     AwaitNlb,
     WaitForNlb,
     MoveKubeconfig,

@@ -1,4 +1,4 @@
-//! Stage four: the only one that writes, and the only one that loads a CA key.
+//! The only layer that writes, and the only one that loads a CA key.
 //!
 //! Each step rereads what it will change, records the way back in the journal, and then writes.
 //! A cluster's steps stop at the first that fails; other clusters go on.

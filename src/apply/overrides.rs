@@ -7,7 +7,7 @@ use crate::support::error::{Error, Result};
 use crate::support::files::Staged;
 
 pub(crate) fn apply(plan: &OverridesPlan<'_>) -> Result<()> {
-    // Both are staged before either is replaced.
+    // Both files are written beside their targets before either is replaced.
     let mut staged = Vec::new();
     for (file, text) in plan.files.files.iter().zip(plan.text.iter().flatten()) {
         let bytes = [file.preamble.as_bytes(), text.as_bytes()].concat();

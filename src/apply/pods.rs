@@ -96,7 +96,7 @@ pub(super) async fn install(
             }
         }
     }
-    // This goes on after a signal too, which leaves a moment for it.
+    // The deletion goes on after a signal too, since the process waits a moment before it exits.
     match pods.delete_own().await {
         Ok(()) => journal.void(position),
         Err(error) => progress.say(&error.to_string()),

@@ -16,7 +16,7 @@ use crate::model::{
 };
 use crate::support::files::Input;
 
-/// Each outranks `AWS_PROFILE` in the AWS SDK for Go (`config/resolve_credentials.go`). Terraform's
+/// Each of these variables outranks `AWS_PROFILE` in the AWS SDK for Go (`config/resolve_credentials.go`). Terraform's
 /// provider also reads the role by itself.
 const LOGIN_VARIABLES: [&str; 4] = [
     "AWS_ACCESS_KEY_ID",

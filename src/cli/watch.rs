@@ -32,7 +32,7 @@ pub(super) async fn watch(options: Options, interval: Duration, terminal: &Termi
     let checks = async {
         let mut last = Seen::default();
         loop {
-            // Each round is a new run, which shares no file, client or credential with the last.
+            // Each check is a new run, which shares no file, client or credential with the last.
             let result = async { Run::new(options.clone(), None, &Silent)?.check().await }.await;
             let report = result.unwrap_or_else(|error| Report::new(Vec::new()).stopped_by(&error));
             if let Some(changes) = last.changes(report) {

@@ -62,7 +62,7 @@ pub(crate) enum Fault<'a> {
     Live(LiveFault<'a>),
 
     NoLoadBalancer,
-    /// There is none, and nothing that was read says that there should be.
+    /// The cluster has no API load balancer, and nothing that was read says that there should be.
     NoLoadBalancerExpected,
     SeveralLoadBalancers(&'a [LoadBalancer]),
     Drift {

@@ -85,7 +85,7 @@ pub(crate) enum Task {
     CreateAcmName,
     RenewFrontCertificate,
     UseToken,
-    /// Each of these two is for a kubeconfig's user.
+    /// This task and the next hold the name of a kubeconfig's user.
     CorrectPlugin(String),
     RenewLogin(String),
     ReplaceSecret,
@@ -104,16 +104,16 @@ pub(crate) enum Task {
     WatchForClients,
     /// `kopsan prepare` refuses the folder, and a second render would not do.
     UnblockPrepare,
-    /// The same for these instance groups.
+    /// End what keeps `prepare` from covering these instance groups.
     CoverGroups(Vec<String>),
 
-    // These stand next to the commands that need them.
+    // The next tasks are printed beside the commands that need them.
     EnterFolder,
     EnterSource,
     PublishSource,
     ReplaceKarpenterNodes,
 
-    // These follow the commands.
+    // The next tasks are printed after the commands.
     ImportServers,
     ReachIpv4,
     CheckAgain,

@@ -13,7 +13,7 @@ pub(crate) enum GroupFault<'a> {
     ConfigHash(Vec<&'a NodeGroup>),
 }
 
-/// The first stage that lacks something.
+/// Where a group first lacks an address: in the render, or only in what is applied.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum StaleIn {
     Render,

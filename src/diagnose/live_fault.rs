@@ -13,9 +13,9 @@ pub(crate) enum LiveFault<'a> {
         /// Another API server is ready.
         is_mixed: bool,
     },
-    /// These workers are in the same state, out of so many.
+    /// Workers that are in the same state, and the number of all workers.
     WorkersOut(Vec<&'a Worker<'a>>, usize, WorkersCause),
-    /// These of so many targets of kops-controller's port are unhealthy.
+    /// The unhealthy targets of kops-controller's port, and the number of all its targets.
     ControllerDown(Vec<&'a TargetHealth>, usize),
     CannotLaunch(FailedLaunch<'a>),
     Skew(Skew),

@@ -74,7 +74,7 @@ fn too_early<'a>(
     let Some(stage) = plan.stage.filter(|stage| migration.allows(*stage).is_err()) else {
         return;
     };
-    // Each is raised apart, so that allowing one does not allow the other.
+    // The two findings are raised apart, so that allowing one does not allow the other.
     for (id, phase) in [
         (StageTooEarly, migration.forbids(stage)),
         (StageUnverified, migration.unverified(stage)),

@@ -1,4 +1,4 @@
-//! Stage three: a resolved [`Cluster`] becomes findings. No I/O, and no wording.
+//! A resolved [`Cluster`] becomes findings. No I/O, and no wording.
 //!
 //! Each check matches on resolved values, and says what is wrong ([`Fault`]) and what would end it
 //! ([`Goal`]). One run reports every fault, and a healthy cluster raises nothing above info.
@@ -76,7 +76,7 @@ pub(crate) fn diagnose<'a>(cluster: &'a Cluster<'a>) -> Diagnosis<'a> {
     kubeconfig::before_first_apply(cluster, &mut diagnosis);
     expected::excuse(cluster, &mut diagnosis);
     let is_seen = |client: &Client<'_>| client.entry.origin.is_some() || client.attempt().is_some();
-    // That `prepare`'s files fit the render is a result, unless AWS should have told more.
+    // Files of `prepare` that fit the render count as a result, unless AWS was asked and failed.
     let is_folder_right =
         cluster.groups.coverage == Coverage::Prepared && cluster.readings.unread().next().is_none();
     diagnosis.has_nothing_to_judge = cluster.endpoint.address().is_none()

@@ -205,8 +205,8 @@ impl Profile {
         listeners
     }
 
-    /// The server and `tls-server-name` that `kops export kubecfg --admin` writes, if they can be
-    /// told. `api` is the load balancer, where one passes TLS through.
+    /// The server and `tls-server-name` that `kops export kubecfg --admin` writes, if they are
+    /// known. `api` is the load balancer, where one passes TLS through.
     pub(crate) fn export(&self, api: Option<Address>) -> Option<(Address, Option<Host>)> {
         let is_known_old = self.stores_certificate
             || self

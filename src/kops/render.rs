@@ -48,7 +48,7 @@ pub(crate) struct NotUnderstood {
     pub(crate) cause: String,
 }
 
-/// How a render's minor version was told.
+/// What a render's minor version was inferred from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Basis {
     Stated,
@@ -80,7 +80,7 @@ pub(crate) enum Role {
 pub(crate) struct NodeConfig {
     /// What an API node adds to kops's default names.
     names: Vec<San>,
-    /// Those of them that kops found at the load balancer.
+    /// The names and addresses that kops found at the load balancer.
     pub(super) additional: Vec<San>,
     pub(crate) text: String,
     /// As user data holds it.
@@ -359,7 +359,7 @@ impl Render {
 fn minor_of(stated: &str) -> Option<u16> {
     match stated.split_once('.')?.0.parse::<u16>().ok()? {
         2.. => Some(u16::MAX),
-        // That release was cut before the changes of 1.37. Later builds that bear its name have their shape.
+        // kops 1.37.0-alpha.1 was cut before the changes of 1.37. Later builds that bear its name have their shape.
         _ if stated == "1.37.0-alpha.1" => Some(36),
         _ => Version::parse(stated).map(|version| version.minor),
     }

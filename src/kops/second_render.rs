@@ -26,7 +26,7 @@ pub(crate) struct SecondRender {
 pub(crate) struct PrivateAddresses {
     /// The NLB has one network interface in each of its subnets, and each has one IPv4 address.
     pub(crate) interfaces: usize,
-    /// Each has one IPv6 address too.
+    /// Each network interface has one IPv6 address too.
     pub(crate) has_ipv6: bool,
     /// What `APIServerIPs` is filtered by. Empty where the render has no cluster spec.
     pub(crate) cidrs: Vec<IpNet>,
@@ -63,7 +63,7 @@ pub(crate) enum Uncovered {
     Unicode,
     /// The group's compressed user data has a password or a token, and would have to be copied.
     Password,
-    /// The user has told Terraform to ignore the attribute that must change.
+    /// The user's `ignore_changes` has Terraform ignore the attribute that must change.
     IgnoreChanges,
 }
 

@@ -19,7 +19,7 @@ pub(crate) struct Spec {
     /// `useForInternalApi`: nodes reach the API through the load balancer.
     pub(crate) balances_internal_api: bool,
     pub(crate) balances_across_zones: bool,
-    /// Those of `gossipConfig` and `dnsControllerGossipConfig` that are set. kops 1.37 refuses both.
+    /// Which of the fields `gossipConfig` and `dnsControllerGossipConfig` are set. kops 1.37 refuses both.
     pub(crate) gossip_fields: Vec<&'static str>,
     pub(crate) has_karpenter: bool,
     /// The ranges that may connect to the API.
@@ -31,7 +31,7 @@ pub(crate) struct Spec {
     pub(crate) internal_name: Option<Host>,
     pub(crate) additional_sans: Vec<San>,
     pub(crate) kubernetes: Option<Version>,
-    /// The same before [`Self::completed_by`], so what the next render will have.
+    /// The version before [`Self::completed_by`], which the next render will have.
     pub(crate) next_kubernetes: Option<Version>,
     pub(crate) region: Option<String>,
     pub(crate) vpc: Option<String>,

@@ -7,7 +7,7 @@ use std::fmt;
 pub(crate) struct Version {
     pub(crate) minor: u16,
     pub(crate) patch: u16,
-    /// Such as `-beta.1`.
+    /// The pre-release part, such as `-beta.1`.
     suffix: String,
 }
 

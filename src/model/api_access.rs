@@ -28,7 +28,7 @@ pub(crate) struct VerifiedAccess {
     pub(crate) certificate_authority: String,
 }
 
-/// All that it takes to make the pods, now or for an `undo`.
+/// What kopsan needs to make the pods, now or for an `undo`.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct PodAccess {
     pub(crate) api: VerifiedAccess,

@@ -8,7 +8,7 @@ pub(crate) enum Cloud {
     Hetzner,
     Scaleway,
     Azure,
-    /// One whose API address kopsan cannot find in a Terraform state.
+    /// A cloud whose API address kopsan cannot find in a Terraform state.
     Other(String),
 }
 

@@ -36,7 +36,7 @@ pub(crate) enum LoadBalancerId {
     Name(String),
     /// An NLB in AWS.
     Arn(String),
-    /// Either in Terraform's state.
+    /// A load balancer of either class in Terraform's state.
     Resource {
         address: String,
         name: Option<String>,

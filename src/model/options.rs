@@ -1,4 +1,4 @@
-//! Everything that a run can be told, as plain data. `cli/flags.rs` explains each field.
+//! The options of a run, as plain data. `cli/flags.rs` explains each field.
 
 use std::net::SocketAddr;
 use std::path::PathBuf;
@@ -105,7 +105,7 @@ impl Via {
 pub(crate) const RELOAD_TIMEOUT: Duration = Duration::from_secs(150);
 
 impl Options {
-    /// Looks at each input once, so that later stages need not.
+    /// Looks at each input once, so that later layers need not.
     pub(crate) fn with_streams(mut self) -> Self {
         self.streams = self
             .inputs()

@@ -26,7 +26,7 @@ pub enum Phase {
     ChangeMachineType,
     /// The spec has an NLB and no gossip.
     EditSpec,
-    /// That spec is applied, and the API's groups list the NLB's target groups.
+    /// The edited spec is applied, and the API's groups list the NLB's target groups.
     Keep,
     /// Each of the NLB's target groups has a healthy target.
     NlbServes,

@@ -44,12 +44,12 @@ impl PreparedFiles {
         self.present().next().is_none()
     }
 
-    /// The format of the first that is there.
+    /// The format of the first file that exists.
     pub(crate) fn format(&self) -> Option<u32> {
         Some(self.files.iter().find_map(|file| file.found.as_ref())?.0)
     }
 
-    /// The stage that they record, and the Classic load balancer's name.
+    /// The stage that the files record, and the Classic load balancer's name.
     pub(crate) fn classic_stage(&self) -> Option<(ClassicStage, &str)> {
         let texts = self.files.iter().flat_map(|file| &file.found);
         let mut lines = texts.flat_map(|(_, text)| text.lines());
@@ -62,7 +62,7 @@ impl PreparedFiles {
         self.contain(GIVEN_UP_MARK)
     }
 
-    /// Whether they were made for a render with a Classic load balancer, in a folder that knew of no NLB.
+    /// Whether the files were made for a render with a Classic load balancer, in a folder that knew of no NLB.
     pub(crate) fn are_from_before_nlb(&self) -> bool {
         self.contain("{aws_elb.") && self.classic_stage().is_none() && !self.give_up_nlb()
     }

@@ -18,7 +18,7 @@ use crate::support::error::{Error, Result};
 pub(crate) struct Listing {
     pub(crate) region: String,
     pub(crate) account: Option<String>,
-    /// Those whose tags mention the cluster.
+    /// The load balancers whose tags mention the cluster.
     pub(crate) load_balancers: Vec<LoadBalancer>,
     pub(crate) groups: Result<Vec<AutoScalingGroup>>,
     /// Why the account, or an NLB's listeners, could not be read.

@@ -1,7 +1,7 @@
-//! Stage one: reads the sources, each under a timeout. It writes nothing and concludes nothing.
+//! Reads the sources, each under a timeout. It writes nothing and concludes nothing.
 //!
-//! What to read next often depends on a conclusion, such as which load balancer to probe. So an
-//! [`Observer`] is told that by `pipeline`, which asks `resolve`.
+//! What to read next often depends on a conclusion, such as which load balancer to probe. So
+//! `pipeline` asks `resolve`, and passes the answer to the [`Observer`].
 
 mod api;
 mod asked;

@@ -222,7 +222,7 @@ impl Observer {
             .map_or(&[], |found| &found.clusters)
     }
 
-    /// A pod is not told its cluster's name, but the API server's verified certificate has it.
+    /// A pod does not know its cluster's name, but the API server's verified certificate has it.
     async fn name_of_this_pods_cluster(&self) -> Option<ClusterName> {
         let pod = self.inputs.pod.as_ref()?;
         let probe = self.probe(pod, pod.address()?, &pod.cas).await?;

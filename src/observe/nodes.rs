@@ -17,7 +17,7 @@ use crate::support::error::{Error, ErrorKind, Result};
 use crate::support::words::list;
 
 const NAME_THEM: &str = "Name the nodes with --node.";
-/// With this many rounds of handshakes, a balancer that picks at random is all but sure to show each node.
+/// With this many batches of handshakes, a balancer that picks at random is all but sure to show each node.
 const ROUNDS_PER_NODE: usize = 3;
 
 /// Where to look for the nodes that `--node` does not name.

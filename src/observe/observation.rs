@@ -1,4 +1,4 @@
-//! All that was seen of one cluster. Later stages are pure functions of it.
+//! What was seen of one cluster. The layers from `resolve` to `advise` are pure functions of it.
 
 use std::collections::BTreeMap;
 use std::net::IpAddr;
@@ -98,7 +98,7 @@ impl Observation {
         }
     }
 
-    /// The load balancer's targets, if AWS told them.
+    /// The load balancer's targets, if they were read from AWS.
     pub(crate) fn targets(&self) -> Option<&[TargetHealth]> {
         Some(&self.health()?.api)
     }

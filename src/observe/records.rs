@@ -71,7 +71,7 @@ impl Records {
             .map_or(&[], Vec::as_slice)
     }
 
-    /// All three, the newest first.
+    /// The renders in the folder, the state and the store, the newest first.
     pub(crate) fn renders(&self) -> impl Iterator<Item = &Render> {
         [self.rendered(), self.in_state(), self.in_store()]
             .into_iter()

@@ -1,4 +1,4 @@
-//! Spreads the pure stages of a fleet over the processor's cores.
+//! Spreads the pure layers' work on a fleet over the processor's cores.
 
 use std::num::NonZero;
 use std::{panic, thread};

@@ -1,5 +1,5 @@
-//! The stages in order: observe, resolve, diagnose, plan, apply, report. It neither prints nor
-//! exits.
+//! Runs the layers in order: observe, resolve, diagnose, plan, apply, report. The pipeline neither
+//! prints nor exits.
 
 mod cores;
 mod gather;

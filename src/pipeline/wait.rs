@@ -1,4 +1,4 @@
-//! `--wait`: what is worth waiting for, and the pauses between rounds.
+//! `--wait`: what is worth waiting for, and the pauses between checks.
 
 use std::time::{Duration, Instant};
 

@@ -113,7 +113,7 @@ impl Certificate {
         self.names.iter().any(|name| name.matches(host))
     }
 
-    /// Those of `wanted` that it does not carry.
+    /// The names in `wanted` that the certificate lacks.
     pub(crate) fn lacks(&self, wanted: &[San]) -> Vec<San> {
         wanted
             .iter()

@@ -57,7 +57,7 @@ pub(super) fn nodes(cluster: &Cluster<'_>, plan: &mut Plan) {
                 task,
             })),
             (Err(why), _) => plan.refusals.push(Refusal::Node(node.clone(), why)),
-            // The same holds for every node, so it is said once.
+            // The omission holds for every node, so it is listed once.
             (Ok(None), Ok(NodeView::Listed { served, api_nodes })) if served.len() < *api_nodes => {
                 return plan.omissions.push(Omission::NodesNotSeen {
                     seen: served.len(),

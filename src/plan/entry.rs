@@ -113,7 +113,7 @@ impl<'a> EntryRepair<'a> {
         }
     }
 
-    /// Where it should point. `None` if it works, and is not kopsan's to judge.
+    /// Where the entry should point. `None` if it works, and is not kopsan's to judge.
     pub(super) fn server(&self) -> Result<Option<CandidateServer<'a>>, Unmovable> {
         let client = self.client;
         let is_named = self.cluster.endpoint.is_from_flag();

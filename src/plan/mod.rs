@@ -1,4 +1,4 @@
-//! Stage four: a resolved [`Cluster`] becomes steps. No I/O, and no wording.
+//! A resolved [`Cluster`] becomes steps. No I/O, and no wording.
 //!
 //! [`plan`] gives the steps that `fix` takes, each with what it expects to find. The kubeconfig
 //! comes first, so that kubectl works even when a later step fails.

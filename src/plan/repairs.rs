@@ -27,7 +27,7 @@ pub(crate) struct Plan {
 pub(crate) enum Refusal {
     Everything(Denial),
     Entry(String, SecretField),
-    /// That entry works, and this address has not been seen to.
+    /// The entry works where it is, and the address has not been seen to work.
     Move(String, Address),
     /// Nothing shows that this entry is the cluster's.
     MayBeAnothers(String),

@@ -57,7 +57,7 @@ pub(crate) enum NodeTask {
 #[derive(Debug)]
 pub(crate) struct PodWork {
     pub(crate) requirements: Requirements,
-    /// All that the certificates behind the load balancer need, shown on one of them.
+    /// Every change that the certificates behind the load balancer need, shown on one of them.
     pub(crate) example: Reissue,
 }
 

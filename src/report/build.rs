@@ -1,4 +1,4 @@
-//! Stage six: findings, plans and outcomes become a report, with all outside text made inert.
+//! Findings, plans and outcomes become a report, with all outside text made inert.
 
 use super::{
     Certificate, CertificateRole, Cluster, Finding, FindingId, Note, Overview, Report, Severity,

@@ -45,7 +45,7 @@ pub(super) fn workarounds(cluster: &Cluster<'_>, names: &[String]) -> String {
     names.iter().filter_map(one).collect::<String>() + "Then run kopsan check again"
 }
 
-/// Why `prepare` cannot cover a group, then the way round.
+/// Why `prepare` cannot cover a group, then the workaround.
 pub(super) fn workaround(cluster: &Cluster<'_>, name: &str) -> Option<String> {
     let group = cluster.groups.prepared().and_then(|one| one.group(name));
     let mut all = cluster.groups.all.iter();

@@ -64,7 +64,7 @@ fn seen(phase: Phase, is_done: bool) -> &'static str {
         (Phase::Detach, true) => "no group lists the Classic load balancer",
         (Phase::Detach, false) => "the API's groups list the Classic load balancer",
         (Phase::Delete, _) => "the Classic load balancer exists",
-        // These always have a count.
+        // These phases always have a count.
         (
             Phase::FinishRoll | Phase::NlbServes | Phase::RollWorkers | Phase::RollControlPlane,
             _,

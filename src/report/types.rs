@@ -16,7 +16,7 @@ use crate::support::words::inert;
 pub struct Report {
     /// The version of this format: 1.
     pub version: u32,
-    /// One for each cluster, by name.
+    /// The clusters, sorted by name.
     pub clusters: Vec<Cluster>,
     /// Why the run as a whole stopped, or why clusters may be missing from it.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -193,7 +193,7 @@ pub struct Migration {
     pub now: Vec<NextStep>,
     /// How many workers run an earlier launch template version, or are in no group and older than the NLB. Null where AWS did not tell.
     pub workers: Option<OldNodes>,
-    /// The same for the nodes that run an API server.
+    /// How many of the nodes that run an API server are old.
     pub control_plane: Option<OldNodes>,
     /// On the Classic load balancer. Only `migrate` and the check of a plan read it.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -212,9 +212,9 @@ pub struct Migration {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
 #[non_exhaustive]
 pub struct OldNodes {
-    /// Those that run an earlier launch template version.
+    /// The number of nodes that run an earlier launch template version.
     pub old: usize,
-    /// All of them.
+    /// The number of all nodes of the role.
     pub total: usize,
 }
 
@@ -224,7 +224,7 @@ pub struct OldNodes {
 pub struct Traffic {
     /// What was seen in the last week.
     pub status: TrafficStatus,
-    /// The same in a few words, or why it is not known.
+    /// The traffic in a few words, or why it is not known.
     pub detail: String,
     /// Null unless it is `active` or `idle`.
     pub connections: Option<Connections>,
@@ -409,7 +409,7 @@ pub struct View {
     pub standing: Standing,
     /// What it holds.
     pub detail: String,
-    /// The same without the API's host, which the text output shows once.
+    /// The description without the API's host, which the text output shows once.
     #[serde(skip)]
     pub(crate) brief: String,
     /// This part is not merely out of date: it does not work.

@@ -41,7 +41,7 @@ impl TextWriter {
         self.hanging(lead, body, console::measure_text_width(lead), style);
     }
 
-    /// The same, with further lines indented by `indent`.
+    /// Writes a wrapped line, with its further lines indented by `indent`.
     pub(super) fn hanging(&mut self, lead: &str, body: &str, indent: usize, style: Style) {
         self.wrap(lead, body.split_inclusive(' '), indent, style);
     }

@@ -1,4 +1,4 @@
-//! What the API told of this cluster, through whichever kubeconfig entry it told most.
+//! What the API answered about this cluster, through whichever kubeconfig entry got the most answers.
 
 use super::{Client, ClusterCa, Pin};
 use crate::model::{ApiReply, Node, Readiness};

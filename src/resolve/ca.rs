@@ -20,14 +20,14 @@ pub(crate) struct ClusterCa {
 /// Who signed the certificates that the API servers present.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Servers {
-    /// None answered, or no CA is known.
+    /// No server answered, or no CA is known.
     Unknown,
     Trusted,
     /// At least one still has a certificate from a CA that no longer signs.
     EarlierCa {
         is_distrusted: bool,
     },
-    /// All are the cluster's, and clients refuse at least one for this other reason.
+    /// Every server is the cluster's, and clients refuse at least one for this other reason.
     Unusable(Distrust),
     /// Some are the cluster's, and some are not.
     PartlyForeign,

@@ -35,7 +35,7 @@ pub(super) fn of_api_servers<'a>(
     chains
 }
 
-/// Those that `roots` signed, unless they signed none.
+/// The chains that `roots` signed, or all of them if `roots` signed none.
 pub(super) fn without_strays<'a>(
     mut chains: Vec<&'a Chain>,
     roots: &[Certificate],

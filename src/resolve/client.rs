@@ -25,12 +25,12 @@ use crate::sources::probe::Probe;
 #[derive(Debug)]
 pub(crate) struct Client<'a> {
     pub(crate) entry: &'a Entry,
-    /// What it meets at its own address, and at the API's by port in order of preference.
+    /// What the client meets at its own address, and at the API's by port in order of preference.
     pub(super) probe: Option<&'a Probe>,
     pub(super) at_api: &'a [Arc<Probe>],
     trust: &'a Trust,
     pub(crate) route: Route<'a>,
-    /// Why its own address does not answer, if that is the API's load balancer.
+    /// Why the client's own address does not answer, if that is the API's load balancer.
     pub(crate) obstacle: Option<Obstacle>,
     /// An API server answers at its address, whether or not it verifies.
     pub(crate) meets_api_server: bool,
@@ -38,14 +38,14 @@ pub(crate) struct Client<'a> {
     /// The load balancer answers with its own (ACM) certificate there.
     pub(crate) ends_at_load_balancer: bool,
     pub(crate) pin: Pin,
-    /// Something shows that it is this cluster's. Without that it may or may not be.
+    /// Something shows that the entry is this cluster's. If false, that is unknown.
     pub(crate) is_shown_own: bool,
     /// The cluster's CAs are on record, and it has them all.
     pub(crate) has_every_ca: bool,
     pub(crate) handshake: Handshake,
-    /// Why it trusts none of the API servers at its own address.
+    /// Why the client trusts none of the API servers at its own address.
     pub(crate) distrust: Option<Distrust>,
-    /// The same at the API's address, if it is meant to pin the cluster's CA.
+    /// Why the client trusts none of the servers at the API's address, if it is meant to pin the cluster's CA.
     pub(crate) distrust_at_api: Option<Distrust>,
     /// The names that it looks for on the certificate and does not find.
     pub(crate) missing_names: Vec<San>,
@@ -105,7 +105,7 @@ impl<'a> Client<'a> {
             .iter()
             .filter(|chain| accepts(seen, chain, context))
             .count();
-        // That is the server's fault, which `ClusterCa` concludes, and no fault of the entry.
+        // An unusable certificate is the server's fault, which `ClusterCa` concludes, and no fault of the entry.
         let is_own_and_unusable = |chain: &Chain, roots: &[Certificate]| {
             pin == Pin::Cluster
                 && chain

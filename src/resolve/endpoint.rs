@@ -19,7 +19,7 @@ pub(crate) struct ApiEndpoint {
     pub(crate) in_state: Option<Selection>,
     /// The load balancer's own name or address, even where `--endpoint` gives another.
     pub(crate) load_balancer_host: Option<Host>,
-    /// Others that are tagged as the API's and still exist: a lower revision, or the other class.
+    /// Other load balancers that are tagged as the API's and still exist: a lower revision, or the other class.
     pub(crate) superseded: Vec<Host>,
     /// The API's Classic load balancer, unless an NLB has left it behind outside Terraform.
     pub(crate) classic: Option<LoadBalancer>,
@@ -247,7 +247,7 @@ impl ApiEndpoint {
         self.in_aws.as_ref()?.one()
     }
 
-    /// The same as Terraform's state describes it.
+    /// The API's load balancer as Terraform's state describes it.
     pub(crate) fn recorded(&self) -> Option<&LoadBalancer> {
         self.in_state.as_ref()?.one()
     }

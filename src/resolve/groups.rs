@@ -1,5 +1,5 @@
-//! What each instance group was rendered and applied with. Each stage is judged by the kops
-//! version and the spec that made it, since in an upgrade they differ.
+//! What each instance group was rendered and applied with. The render and the apply are each
+//! judged by the kops version and the spec that made them, since in an upgrade those differ.
 
 mod addresses;
 mod config_hash;
@@ -21,7 +21,7 @@ use crate::support::error::Result;
 #[derive(Debug)]
 pub(crate) struct NodeGroups {
     pub(crate) all: Vec<NodeGroup>,
-    /// The names that every API node would get from each stage, where that can be told.
+    /// The names that every API node would get from the render, and from what is applied. `None` if unknown.
     pub(crate) rendered_names: Option<Vec<San>>,
     pub(crate) applied_names: Option<Vec<San>>,
     pub(crate) coverage: Coverage,
@@ -31,10 +31,10 @@ pub(crate) struct NodeGroups {
     pub(crate) has_classic_stages: bool,
     /// The applied Kubernetes, if the next apply may bring a later minor version.
     pub(crate) kubernetes_before: Option<Version>,
-    /// Those of API nodes, rendered or applied, that an NLB cannot have as targets.
+    /// The machine types of API nodes, rendered or applied, that an NLB cannot have as targets.
     pub(crate) untargetable_machine_types: BTreeSet<String>,
     pub(crate) api_server_groups: Vec<String>,
-    /// These roles' groups find the API as workers do, and are replaced with them.
+    /// Roles such as `etcd`, whose groups find the API as workers do, and are replaced with them.
     pub(crate) component_roles: BTreeSet<&'static str>,
     /// `Some` if Karpenter launches workers, with the names of those groups where they are known.
     pub(crate) karpenter_groups: Option<Vec<String>>,
@@ -42,7 +42,7 @@ pub(crate) struct NodeGroups {
     pub(crate) has_older_server: bool,
     /// `None` where no folder of kops's output was read. An error is why `prepare` refuses it.
     pub(crate) preparation: Option<Result<Preparation>>,
-    /// That folder has a file that `prepare` wrote.
+    /// The folder of kops's output has a file that `prepare` wrote.
     pub(crate) has_prepared_files: bool,
     /// The input is a plan, so "rendered" is what that plan will apply.
     pub(crate) is_planned: bool,
@@ -295,7 +295,7 @@ impl NodeGroups {
         self.all.iter().filter(|group| group.role == Role::Node)
     }
 
-    /// Whether an API node that boots now gets this name, where that can be told.
+    /// Whether an API node that boots now gets this name. `None` if unknown.
     pub(crate) fn boots_with(&self, name: &San, served: &Served<'_>) -> Option<bool> {
         match served.stored {
             Some(stored) => Some(name.is_among(&stored.names)),

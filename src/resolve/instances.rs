@@ -21,9 +21,9 @@ pub(crate) struct Instances<'a> {
 /// Whether the instances of a role run their groups' launch template versions.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Templates {
-    /// All of so many do.
+    /// Every instance runs its group's version. The number is how many there are.
     Current(usize),
-    /// So many do not.
+    /// Some instances run an earlier version.
     Outdated(Count),
     /// AWS refused to tell.
     Denied,

@@ -1,4 +1,4 @@
-//! Stage two: an [`Observation`] and a time become a [`Cluster`]. No I/O, and no wording.
+//! An [`Observation`] and a time become a [`Cluster`]. No I/O, and no wording.
 //!
 //! Each question that checks and plans share is answered here, once:
 //!

@@ -25,7 +25,7 @@ pub(crate) struct Preparation {
     pub(crate) not_needed: Option<NotNeeded>,
     /// `None` where the render calls for no files.
     pub(crate) wanted: Option<Overrides>,
-    /// Those that kops would give addresses, the control plane first.
+    /// The instance groups that kops would give addresses, the control plane first.
     pub(crate) groups: Vec<PreparedGroup>,
     /// Both files are right for this render.
     pub(crate) is_current: bool,

@@ -18,15 +18,15 @@ pub(crate) struct Readings<'a> {
     pub(crate) store: Source<&'a Location>,
     /// Where the entries came from.
     pub(crate) kubeconfig: &'a Source<String>,
-    /// The entry that the API told most. A failure to list the Nodes is in `api_gap`.
+    /// The entry for which the API answered the most. A failure to list the Nodes is in `api_gap`.
     pub(crate) api: Source<&'a Asked>,
     pub(crate) api_gap: Option<&'a Error>,
-    /// One for each address, in order.
+    /// One attempt for each address, in order.
     pub(crate) attempts: Vec<Attempt<'a>>,
     pub(crate) why_not_probed: Option<&'static str>,
     /// The first thing that had to be read and could not be.
     pub(crate) failure: Option<&'a Error>,
-    /// That failure leaves too little to judge by.
+    /// `failure` leaves too little to judge by.
     pub(crate) lacks_input: bool,
     /// Why the nodes, or one of them, could not be read.
     pub(crate) node_failure: Option<&'a Error>,

@@ -39,7 +39,7 @@ pub(crate) struct Served<'a> {
     pub(crate) obstacle: Option<(Attempt<'a>, Obstacle)>,
     /// Addresses of the load balancer that did not answer, although another did.
     pub(crate) silent: Vec<SocketAddr>,
-    /// What AWS says of the load balancer's targets, if it told.
+    /// The health of the load balancer's targets, if it was read from AWS.
     pub(crate) targets: Option<&'a [TargetHealth]>,
     /// The NLB's targets for kops-controller, where workers join through them.
     pub(crate) controller: Option<&'a TargetGroup>,

@@ -12,7 +12,7 @@ pub(crate) enum SignIn {
     /// Nothing speaks against it.
     Plausible,
     NoCredentials,
-    /// All that it has is a password, which this Kubernetes does not take.
+    /// The user has only a password, which this Kubernetes does not take.
     OnlyPassword,
     /// This user's certificate is from a CA that the cluster no longer trusts.
     Untrusted(String),

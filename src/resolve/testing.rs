@@ -1,4 +1,4 @@
-//! Builds observations for the table tests of this stage.
+//! Builds observations for the table tests of this layer.
 
 use std::sync::{Arc, LazyLock};
 

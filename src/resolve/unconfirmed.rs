@@ -17,7 +17,7 @@ pub(crate) enum Unconfirmed {
     NotAllReady,
     Nodes,
     Instances,
-    /// So many instances have no Node, and may or may not be starting.
+    /// The number of instances that have no Node, and that may or may not be starting.
     Activities(usize),
     Starting(usize),
     NotAllJoined,
@@ -45,7 +45,7 @@ impl Unconfirmed {
         };
         let count = |state| workers.count(state);
         let (unknown, starting) = (count(WorkerState::Unknown), count(WorkerState::Starting));
-        // One that is not Ready among healthy ones is no fault.
+        // One worker that is not Ready among healthy ones is no fault.
         let spared = count(WorkerState::Ready).min(1);
         if count(WorkerState::NotJoined) > 0 || count(WorkerState::NotReady) > spared {
             Some(Self::NotAllJoined)

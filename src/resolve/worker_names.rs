@@ -19,7 +19,7 @@ pub(crate) enum Record {
     Missing,
     /// The record's addresses are neither in the cluster's network nor the load balancer's.
     Foreign(Vec<IpAddr>),
-    /// These of its addresses are in the cluster's network, and are those of no control plane Node.
+    /// The record's addresses that are in the cluster's network, and that no control plane Node has.
     Astray(Vec<IpAddr>),
     /// Under `useForInternalApi` it is Terraform's alias for the load balancer, and that is gone.
     AliasGone,

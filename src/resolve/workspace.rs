@@ -17,7 +17,7 @@ pub(crate) struct Workspace<'a> {
     pub(crate) output: Option<&'a KopsOutput>,
     /// The version of kops that it names.
     pub(crate) stated_kops: Option<&'a str>,
-    /// That folder is a download, which Terragrunt or `terraform init` overwrites.
+    /// The folder of kops's output is a download, which Terragrunt or `terraform init` overwrites.
     pub(crate) is_copy: bool,
     /// The cluster is a `kops_cluster` resource of terraform-provider-kops, so kops renders nothing.
     pub(crate) is_kops_provider: bool,

@@ -1,4 +1,4 @@
-//! One outside thing each. They know nothing of the stages.
+//! Each module reads or writes one outside thing, and knows nothing of the layers above.
 
 pub(crate) mod aws;
 pub(crate) mod kube;

@@ -37,7 +37,7 @@ pub(super) struct Restorer {
     /// By profile, so that a fleet logs in once.
     aws: HashMap<Option<String>, Arc<Aws>>,
     run: PodRun,
-    /// One for each way in which nodes were reached through pods, with the cluster's name.
+    /// One set of pods for each way in which nodes were reached through pods, with the cluster's name.
     pods: Vec<(String, Pods)>,
     has_failed_on_a_node: bool,
 }

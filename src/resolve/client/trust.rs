@@ -6,7 +6,7 @@ use crate::resolve::context::Context;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Pin {
-    /// The cluster's CA, as far as can be told.
+    /// The cluster's CA, as far as the sources show.
     Cluster,
     /// The entry is meant for this cluster, and shares no CA with it.
     AnotherCluster,

@@ -5,7 +5,7 @@ use crate::kops::{Group, Render, Role};
 use crate::model::{Host, San};
 use crate::resolve::{Api, Context, Served};
 
-/// Whether a stage gives a group what it needs of the load balancer: its name for an API node's
+/// Whether a render gives a group what it needs of the load balancer: its name for an API node's
 /// certificate, its IP addresses for a worker.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) enum Addresses {
@@ -139,7 +139,7 @@ impl Judge<'_, '_, '_> {
         }
     }
 
-    /// All that an API node of `group` puts on its certificate.
+    /// The names that an API node of `group` puts on its certificate.
     fn names(&self, render: &Render, group: &Group) -> Option<Vec<San>> {
         let profile = self.context.profile;
         if !render.has_node_configs && profile.rules_of(render).delivery == Delivery::StateStore {

@@ -35,7 +35,7 @@ fn output(kops: &str, name: Option<&str>, has_addresses: bool) -> Vec<(&'static 
 }
 
 #[test]
-fn each_stage_is_judged_by_the_kops_that_made_it() {
+fn each_render_is_judged_by_the_kops_that_made_it() {
     use Addresses::{Earlier, Missing, NotNeeded, Present};
     let earlier = || Earlier(OLD_LB.parse().unwrap());
     let right = output("1.36.2", Some(LB), true);

@@ -25,7 +25,7 @@ pub(crate) struct Migration {
     pub(crate) applied: Option<ClassicStage>,
     pub(crate) pauses: Vec<Pause>,
     pub(crate) to_edit: ToEdit,
-    /// The user has begun it.
+    /// The user has begun the migration.
     pub(crate) is_underway: bool,
     /// The render, or the plan, has what the spec now asks for.
     pub(crate) is_rendered: bool,
@@ -79,7 +79,7 @@ impl Migration {
         }
         let (is_edited, has_both) = (sources.is_edited(), endpoint.kept_classic().is_some());
         let (mut phases, mut pauses) = prerequisites(sources, is_edited);
-        // Once the NLB exists, they are behind us.
+        // Once the NLB exists, the prerequisites no longer matter.
         if has_both {
             phases.iter_mut().for_each(|row| row.1 = Status::NotNeeded);
             pauses.clear();
@@ -152,13 +152,13 @@ impl Migration {
         self.blockers(stage).next().map_or(Ok(Allowed(())), Err)
     }
 
-    /// The first of those that is seen to be due.
+    /// The first earlier phase that is seen to be due.
     pub(crate) fn forbids(&self, stage: ClassicStage) -> Option<Phase> {
         self.blockers(stage)
             .find(|phase| self.status(*phase).is_due())
     }
 
-    /// The first of those that is unknown.
+    /// The first earlier phase that is unknown.
     pub(crate) fn unverified(&self, stage: ClassicStage) -> Option<Phase> {
         self.blockers(stage)
             .find(|phase| !self.status(*phase).is_due())

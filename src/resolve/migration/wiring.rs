@@ -7,7 +7,7 @@ use crate::model::{ClassicStage, HTTPS_PORT, Host, LoadBalancer, TargetGroup};
 use crate::resolve::context::Context;
 use crate::resolve::instances::Count;
 
-/// Each is the status of that stage, by these sources alone.
+/// The status of each phase, as far as the groups, the records and the targets show it.
 pub(crate) struct Wiring {
     pub(super) keep: Status,
     pub(super) nlb: Status,

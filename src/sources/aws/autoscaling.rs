@@ -17,11 +17,11 @@ use crate::support::error::Result;
 
 /// The most that one page holds.
 const PAGE: i32 = 100;
-/// One for each of the most Nodes that Kubernetes supports.
+/// Enough for one activity per node in the largest cluster that Kubernetes supports.
 const MAX_ACTIVITIES: usize = 5_000;
 
 impl Aws {
-    /// Those of every cluster in the region, so that a fleet takes one listing.
+    /// The groups of every cluster in the region, so that a fleet takes one listing.
     pub(crate) async fn autoscaling_groups(&self, region: &str) -> Result<Arc<[AutoScalingGroup]>> {
         let list = async {
             let client = self.autoscaling_client(region).await;

@@ -83,7 +83,7 @@ struct Reader<'a> {
 }
 
 impl Reader<'_> {
-    /// One for each name.
+    /// One span for each load balancer's name.
     async fn spans(
         &self,
         length: Duration,
@@ -115,7 +115,7 @@ impl Reader<'_> {
         Ok(self.names.iter().map(span).collect())
     }
 
-    /// One for each query. An answer that is not whole would pass for silence, so it is an error.
+    /// The points of each query. An answer that is not whole would pass for silence, so it is an error.
     async fn points(&self, queries: &[MetricDataQuery], length: Duration) -> Result<Vec<Points>> {
         let time = |time: OffsetDateTime| DateTime::from_secs(time.unix_timestamp());
         let request = self

@@ -129,7 +129,7 @@ impl Aws {
         try_join_all(groups.into_iter().map(with_targets)).await
     }
 
-    /// Those of the target groups that no longer exist. One that is missing fails a whole request.
+    /// The target groups that no longer exist. One missing target group fails a whole request.
     pub(crate) async fn deleted_target_groups(
         &self,
         region: &str,

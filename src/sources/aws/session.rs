@@ -91,7 +91,7 @@ impl Aws {
         self.account.get_or_init(|| Box::pin(ask)).await.clone()
     }
 
-    /// The same, if it has been asked for.
+    /// The account, if AWS has been asked for it already.
     pub(crate) fn known_account(&self) -> Option<&str> {
         self.account.get()?.as_ref().ok()?.as_deref()
     }
@@ -133,7 +133,7 @@ impl Aws {
             .build()
     }
 
-    /// All but the credentials.
+    /// The SDK's settings, without the credentials.
     async fn settings(&self, region: Option<&str>) -> SdkConfig {
         let load = async {
             let retries = RetryConfig::standard()

@@ -48,7 +48,7 @@ pub(crate) enum Unsent {
 }
 
 impl Credentials {
-    /// Those of a context that leads to `entry`.
+    /// The credentials of a context that leads to `entry`.
     pub(crate) fn of(
         kubeconfig: &Kubeconfig,
         entry: &Entry,
@@ -57,7 +57,7 @@ impl Credentials {
     ) -> Result<Self, Unsent> {
         let [cluster, user] = kubeconfig.minified(context).ok_or(Unsent::Unusable)?;
         let is_local = match &entry.origin {
-            // Such a Secret's kubeconfig has only stand-ins for the credentials.
+            // The kubeconfig made from an Argo CD Secret has only stand-ins for the credentials.
             Some(Origin::Secret(secret)) if secret.form == SecretForm::ArgoCd => {
                 return Err(Unsent::Unusable);
             }

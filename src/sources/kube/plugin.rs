@@ -137,7 +137,7 @@ fn command(program: &Path, plugin: &ExecConfig, is_interactive: bool) -> Command
         .kill_on_drop(true);
     if !is_interactive {
         command.stdin(Stdio::null()).stderr(Stdio::null());
-        // So that what it starts can be killed with it. Only the foreground group may ask questions.
+        // In a process group of its own, the plugin can be killed with all that it starts. Only the foreground group may ask questions.
         #[cfg(unix)]
         command.process_group(0);
     }

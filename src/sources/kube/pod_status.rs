@@ -23,7 +23,7 @@ pub(super) enum PodState {
     Unnoticed,
     Starting,
     Running,
-    /// These two have the kubelet's reason.
+    /// This variant and the next hold the kubelet's reason.
     ImageNotPulled(String),
     Failed(String),
 }

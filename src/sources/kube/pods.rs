@@ -84,7 +84,7 @@ impl Pods {
         .map_err(|error| Error::new(node, error, "This is a bug: please report it."))?;
         let api = self.api::<Pod>();
         if self.call(node, api.get_opt(&name)).await?.is_none() {
-            // There is nothing to delete yet. This shows that the pod can be deleted afterwards.
+            // The pod does not exist yet. Deleting it now shows that kopsan may delete it afterwards.
             self.delete(node, &name).await?;
             let api = untyped::<Pod>(&self.clients.writes);
             self.call(node, api.create(&PostParams::default(), &pod))

@@ -56,7 +56,7 @@ impl KubeconfigSecret {
         Ok(join_all(names.iter().map(read)).await)
     }
 
-    /// Those of a namespace that are Argo CD's or hold a kubeconfig.
+    /// The Secrets of a namespace that are Argo CD's or hold a kubeconfig.
     pub(crate) async fn list(
         namespace: &str,
         key: Option<&str>,

@@ -62,9 +62,9 @@ impl<'a> Context<'a> {
 /// Saves a fleet from asking about every entry for every cluster. Its methods take the documents
 /// that it was made from, and may give more than was asked for: the caller compares.
 pub(super) struct Index {
-    /// Each under its name, its host, and the cluster that it verifies as.
+    /// Each cluster entry, under its name, its host, and the cluster that it verifies as.
     clusters: Lookup<Place>,
-    /// Each under its name, and that of its cluster.
+    /// Each context, under its name and under that of its cluster.
     contexts: Lookup<Place>,
 }
 

@@ -21,7 +21,7 @@ const MAX_CLUSTERS: usize = 256;
 static SHARE: LazyLock<usize> =
     LazyLock::new(|| (open_file_limit().saturating_sub(RESERVED) / 2).clamp(PER_CLUSTER, 4096));
 
-/// One for the process, since a lookup that timed out keeps its socket into the next round.
+/// The process has one semaphore, since a lookup that timed out keeps its socket into the next check.
 static DESCRIPTORS: LazyLock<Semaphore> = LazyLock::new(|| Semaphore::new(*SHARE));
 
 /// How many clusters may be read at a time, within the limit on open files.

@@ -85,7 +85,7 @@ impl Probe {
         }
     }
 
-    /// One for each address that answered. Each accepts only a server that `cas` verify as `name`.
+    /// One connector for each address that answered. A connector accepts only a server that `cas` verify as `name`.
     pub(crate) fn connectors(&self, name: &Host, cas: &[Certificate]) -> Vec<Connector> {
         let ProbeOutcome::Answered { sockets, .. } = &self.outcome else {
             return Vec::new();
@@ -127,7 +127,7 @@ impl Prober {
         }
     }
 
-    /// `roots` are what an `https://` proxy must verify against before it is told anything.
+    /// `roots` are what an `https://` proxy must verify against before anything is sent to it.
     pub(crate) async fn probe(&self, target: Target, roots: &[Certificate]) -> Arc<Probe> {
         let key = target.clone();
         let probe = async {

@@ -23,7 +23,7 @@ const MASTER: &str = "issued/master";
 /// One keyset, with at least one certificate.
 pub(crate) struct Issued {
     store: Store,
-    /// Those that count: the bundle's where there is one, else the loose files'.
+    /// The certificates that kops reads: the bundle's where there is one, else the loose files'.
     certificates: BTreeMap<Id, Certificate>,
     pub(crate) primary: Certificate,
     /// The largest id in the bundle or on a loose file.

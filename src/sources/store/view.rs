@@ -38,7 +38,7 @@ pub(crate) struct CaKeyset {
     /// The primary first.
     pub(crate) trusted: Vec<Certificate>,
     pub(crate) distrusted: Vec<Certificate>,
-    /// Those that have no key here.
+    /// The CAs whose key is not in the keyset.
     pub(crate) keyless: Vec<Certificate>,
 }
 

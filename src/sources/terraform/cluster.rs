@@ -39,7 +39,7 @@ pub(crate) struct TerraformCluster {
     pub(crate) store: Option<String>,
     /// The folder of kops's output, if that was read.
     pub(crate) folder: Option<PathBuf>,
-    /// That folder is a download, which Terragrunt or `terraform init` overwrites.
+    /// The folder of kops's output is a download, which Terragrunt or `terraform init` overwrites.
     pub(crate) is_copy: bool,
     /// The folder in which the user runs `apply`. `None` for a state or a plan.
     pub(crate) workdir: Option<PathBuf>,
@@ -129,7 +129,7 @@ pub(super) fn all_in(contents: &Contents) -> Result<Vec<TerraformCluster>, Strin
 struct Clusters<'a> {
     contents: &'a Contents,
     found: BTreeMap<ClusterName, TerraformCluster>,
-    /// Those whose kops output has been read. A module that only has their tags must not replace it.
+    /// The clusters whose kops output has been read. A module that only has their tags must not replace it.
     rendered: BTreeSet<ClusterName>,
 }
 

@@ -1,4 +1,4 @@
-//! All that was read from one Terraform input, before it is sorted by cluster.
+//! What was read from one Terraform input, before it is sorted by cluster.
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;

@@ -14,7 +14,7 @@ pub(super) trait Keep {
 /// A list that drops each unwanted item as soon as it is parsed.
 pub(super) struct FilteredList<T>(pub(super) Vec<T>);
 
-/// The same for a map.
+/// A map whose unwanted values are dropped as they are read.
 pub(super) struct FilteredMap<T>(pub(super) BTreeMap<String, T>);
 
 impl<T> Default for FilteredList<T> {

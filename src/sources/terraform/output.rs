@@ -37,7 +37,7 @@ pub(crate) struct KopsOutput {
     pub(super) unguarded: Checksums,
     /// Each `aws_elb` block in the folder, whether it declares the resource or overrides it.
     classic_resources: Vec<Resource>,
-    /// Those that kops's files declare.
+    /// The resources that kops's files declare.
     resources: Vec<Resource>,
 }
 

@@ -32,7 +32,7 @@ const HEADER: &str = r#"# kopsan.tf and kopsan_override.tf give nodes the API lo
 /// What `fix` finds in the middle of an apply, although it has done its part.
 const EXPECTED_FINDINGS: &str = "endpoint-unreachable,cert-not-served,san-missing";
 
-/// All that the two files say.
+/// The content of the two files of `prepare`.
 #[derive(Clone, Debug)]
 pub(crate) struct Overrides {
     pub(crate) cluster: ClusterName,

@@ -14,7 +14,7 @@ use crate::model::{AutoScalingGroup, Class, ClusterName, HTTPS_PORT, Host};
 pub(crate) struct TerraformPlan {
     /// The API's load balancers.
     pub(crate) balancers: Vec<Change<Balancer>>,
-    /// One of them was deleted outside Terraform.
+    /// An API load balancer was deleted outside Terraform.
     pub(crate) has_lost_balancer: bool,
     pub(crate) groups: Vec<Change<Group>>,
     /// The ARN and the port of each target group.

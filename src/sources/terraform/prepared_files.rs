@@ -1,4 +1,4 @@
-//! The two files of `prepare` on disk, and how they are told from the user's own.
+//! The two files of `prepare` on disk, and how kopsan recognises them as its own.
 
 use std::path::{Path, PathBuf};
 use std::{fs, io};
@@ -35,7 +35,7 @@ impl PreparedFiles {
         })
     }
 
-    /// Whether both are as [`sealed`] left them for these `inputs`.
+    /// Whether both files are as [`sealed`] left them for these `inputs`.
     pub(super) fn are_sealed_with(&self, inputs: &Digest) -> bool {
         self.texts(|format| format == FORMAT).is_some_and(|texts| {
             let seal = seal(inputs, texts);

@@ -57,7 +57,7 @@ pub(super) enum Form {
     /// The file is plain, and the value is its base64.
     Encoded,
     Plain,
-    /// Both are base64, as in kops's JSON output.
+    /// The file and the attribute are both base64, as in kops's JSON output.
     Base64File,
 }
 

@@ -138,7 +138,7 @@ impl Unit {
         })
     }
 
-    /// The folder that `source` names, if that is a path that can be told without Terragrunt.
+    /// The folder that `source` names, if that is a path that can be worked out without Terragrunt.
     fn local_source(&self, settings: &Map<String, Value>) -> Option<PathBuf> {
         let source =
             objects(settings.get("terraform")).find_map(|body| body.get("source")?.as_str())?;

@@ -175,7 +175,7 @@ fn replace(key: Node<'_>, old: Node<'_>, value: Value<'_>, flow: bool) -> Splice
                 text: new.to_owned(),
             }
         }
-        // Such a block ends in a line break, which would become part of the new value.
+        // A block scalar ends in a line break, which would become part of the new value.
         (Style::Block, _) => Splice {
             range: key.range().end..range.end,
             text: format!(": {}", written(value, Style::Plain, flow)),
