@@ -1,20 +1,16 @@
 //! `prepare` on a large cluster, and beside a large state.
 
-#[path = "../../tests/cli/prepare/render.rs"]
-mod render;
-
 use std::fs::File;
 use std::io::{BufWriter, Write};
 use std::process::Command;
 
-use render::{Group, Render, Seen};
-
-use crate::support::{Sandbox, write};
+use crate::support::render::{Group, Seen};
+use crate::support::{Sandbox, Scenario, write};
 
 /// Lays out a render with 50 instance groups, and returns the command to time. It writes both
 /// files once for each call of this.
 pub fn fifty_instance_groups(sandbox: &Sandbox) -> Command {
-    let mut render = Render::row("1.36-gossip");
+    let mut render = Scenario::row("1.36-gossip");
     let worker = render.groups.pop().unwrap();
     render.groups.extend((1..50).map(|number| Group {
         name: format!("nodes-{number}"),
@@ -44,7 +40,7 @@ pub fn fifty_instance_groups(sandbox: &Sandbox) -> Command {
     let _ = std::fs::remove_dir_all(&folder);
     for (name, text) in render.files(Seen::Nothing) {
         let text = text
-            .replace("  tags = {\n", &format!("  tags = {{\n{tags}"))
+            .replace("  tags = {", &format!("  tags = {{\n{tags}"))
             .replace(
                 "  vpc_zone_identifier",
                 &format!("{blocks}  vpc_zone_identifier"),
@@ -61,7 +57,7 @@ pub fn fifty_instance_groups(sandbox: &Sandbox) -> Command {
 /// Lays out a render beside a state of 200 MB, and returns the arguments whose memory to measure.
 /// The state is mostly files in S3, since their attribute is one that `prepare` reads.
 pub fn beside_a_large_state(sandbox: &Sandbox) -> &'static str {
-    Render::row("1.36-none").write(sandbox.path("large"), Seen::Nothing);
+    Scenario::row("1.36-none").write(sandbox.path("large"), Seen::Nothing);
     let file = File::create(sandbox.path("large/terraform.tfstate")).unwrap();
     let mut file = BufWriter::new(file);
     let resource = |kind: &str, name: &str, attributes| serde_json::json!({"mode": "managed", "type": kind, "name": name, "instances": [{"attributes": attributes}]});

@@ -187,7 +187,7 @@ fn a_roll_gets_a_kubeconfig_first_where_kops_needs_one() {
 #[test]
 fn a_node_configuration_that_was_edited_in_the_render_too_is_rendered_again() {
     let world = World::new("kops: 1.30.1, edited_config: true");
-    let path = world.path("work/data/aws_s3_object_file-2-demo-k8s-local_content");
+    let path = world.path("work/data/aws_s3_object_nodeupconfig-master-a_content");
     write(&path, read(&path) + "# edited\n");
     world
         .json("check")

@@ -4,18 +4,17 @@ mod agreement;
 mod classic;
 mod folders;
 mod refusals;
-mod render;
 mod running;
 
-use render::{Render, Seen};
 use serde_json::{Value, json};
 
-use crate::support::{Sandbox, read, repository, snapshot, write};
+use crate::support::render::Seen;
+use crate::support::{Sandbox, Scenario, read, repository, snapshot, write};
 
 const FILES: [&str; 2] = ["work/kopsan.tf", "work/kopsan_override.tf"];
 
 /// A sandbox whose working folder holds the first render.
-fn rendered(render: &Render) -> Sandbox {
+fn rendered(render: &Scenario) -> Sandbox {
     let sandbox = Sandbox::new();
     render.write(sandbox.path("work"), Seen::Nothing);
     sandbox
@@ -51,7 +50,7 @@ fn edit(sandbox: &Sandbox, name: &str, from: &str, to: &str) {
 
 #[test]
 fn it_writes_checks_and_removes() {
-    let render = Render::row("1.36-none");
+    let render = Scenario::row("1.36-none");
     let sandbox = rendered(&render);
     let before = snapshot(sandbox.path("work"));
     let mut transcript = String::new();
@@ -110,7 +109,7 @@ fn it_writes_checks_and_removes() {
 
 #[test]
 fn json_has_the_whole_outcome() {
-    let sandbox = rendered(&Render::row("1.35-gossip"));
+    let sandbox = rendered(&Scenario::row("1.35-gossip"));
     assert_eq!(
         outcome(&sandbox, "prepare", 0),
         json!({
@@ -133,9 +132,9 @@ fn json_has_the_whole_outcome() {
 
 #[test]
 fn every_row_is_short_repeatable_and_free_of_secrets() {
-    for row in Render::rows().iter().filter(|row| *row != "1.25-public") {
+    for row in Scenario::rows().iter().filter(|row| *row != "1.25-public") {
         for compress in [false, true] {
-            let mut render = Render::row(row);
+            let mut render = Scenario::row(row);
             let kept = ["master-a", "control-plane-a", "nodes"];
             render
                 .groups
@@ -163,16 +162,16 @@ fn every_row_is_short_repeatable_and_free_of_secrets() {
 fn where_kops_adds_nothing_nothing_is_written() {
     for (render, why) in [
         (
-            Render::row("1.25-public").with(|render| render.class = "Classic".into()),
+            Scenario::row("1.25-public").changed(|render| render.class = "Classic".into()),
             "public DNS",
         ),
         (
-            Render::row("1.21-private")
-                .with(|render| (render.dns, render.class) = ("Public".into(), "Classic".into())),
+            Scenario::row("1.21-private")
+                .changed(|render| (render.dns, render.class) = ("Public".into(), "Classic".into())),
             "public DNS",
         ),
         (
-            Render::row("1.36-gossip").with(|render| render.class.clear()),
+            Scenario::row("1.36-gossip").changed(|render| render.class = "absent".into()),
             "no API load balancer",
         ),
     ] {
@@ -191,10 +190,10 @@ fn where_kops_adds_nothing_nothing_is_written() {
 
 #[test]
 fn files_that_are_no_longer_needed_are_stale_and_go() {
-    let render = Render::row("1.35-gossip");
+    let render = Scenario::row("1.35-gossip");
     let sandbox = rendered(&render);
     sandbox.kopsan("prepare").exits(0);
-    let without = render.with(|render| render.class.clear());
+    let without = render.changed(|render| render.class = "absent".into());
     without.write(sandbox.path("work"), Seen::Nothing);
     assert_eq!(outcome(&sandbox, "prepare --check", 2)["status"], "stale");
     assert_eq!(outcome(&sandbox, "prepare", 0)["status"], "removed");
@@ -203,7 +202,7 @@ fn files_that_are_no_longer_needed_are_stale_and_go() {
 
 #[test]
 fn what_cannot_be_covered_is_named_with_the_way_round() {
-    type Change = fn(&mut Render);
+    type Change = fn(&mut Scenario);
     let cases: [(Change, &str, &str, &str); 5] = [
         (
             |r| r.group("nodes").launcher = "karpenter".into(),
@@ -241,7 +240,7 @@ fn what_cannot_be_covered_is_named_with_the_way_round() {
         ),
     ];
     for (change, name, reason, way_round) in cases {
-        let sandbox = rendered(&Render::row("1.30-none").with(change));
+        let sandbox = rendered(&Scenario::row("1.30-none").changed(change));
         let ran = sandbox.kopsan("prepare").exits(2);
         ran.says(&format!("Not covered: {name}.")).says(way_round);
         let found = outcome(&sandbox, "prepare --check", 2);
@@ -266,12 +265,12 @@ fn what_cannot_be_covered_is_named_with_the_way_round() {
 
 #[test]
 fn a_group_that_needs_nothing_or_has_it_from_kops_is_no_failure() {
-    let karpenter = |render: &mut Render| render.group("nodes").launcher = "karpenter".into();
-    let sandbox = rendered(&Render::row("1.35-gossip").with(karpenter));
+    let karpenter = |render: &mut Scenario| render.group("nodes").launcher = "karpenter".into();
+    let sandbox = rendered(&Scenario::row("1.35-gossip").changed(karpenter));
     sandbox.kopsan("prepare").exits(0).never_says("nodes");
 
     let sandbox = Sandbox::new();
-    let render = Render::row("1.36-none").with(karpenter);
+    let render = Scenario::row("1.36-none").changed(karpenter);
     render.write(sandbox.path("work"), Seen::All);
     sandbox
         .kopsan("prepare")
@@ -282,7 +281,7 @@ fn a_group_that_needs_nothing_or_has_it_from_kops_is_no_failure() {
 #[test]
 fn with_no_group_to_cover_nothing_is_written() {
     let sandbox =
-        rendered(&Render::row("1.36-gossip-classic").with(|r| r.managed_files_off = true));
+        rendered(&Scenario::row("1.36-gossip-classic").changed(|r| r.managed_files_off = true));
     let before = snapshot(sandbox.path("work"));
     assert_eq!(outcome(&sandbox, "prepare", 2)["status"], "nothing-covered");
     assert_eq!(snapshot(sandbox.path("work")), before);
@@ -305,7 +304,7 @@ fn a_version_that_the_table_or_the_shape_contradicts_is_said() {
             "shape of a later one, so the rules of kops 1.36",
         ),
     ] {
-        let sandbox = rendered(&Render::row("1.36-none"));
+        let sandbox = rendered(&Scenario::row("1.36-none"));
         edit(&sandbox, version, "1.36.2", stated);
         sandbox.kopsan("prepare").exits(0).says(note);
         assert!(read(sandbox.path(FILES[0])).contains("tlsServerName"));
@@ -321,7 +320,7 @@ fn files_as_git_and_editors_save_them_are_still_ours_and_current() {
         |text| text.trim_end().to_owned(),
     ];
     for save in saves {
-        let sandbox = rendered(&Render::row("1.36-gossip"));
+        let sandbox = rendered(&Scenario::row("1.36-gossip"));
         sandbox.kopsan("prepare").exits(0);
         for name in FILES {
             write(sandbox.path(name), save(&read(sandbox.path(name))));
@@ -345,7 +344,7 @@ fn an_edited_or_missing_file_is_stale() {
         |sandbox| std::fs::remove_file(sandbox.path(FILES[1])).unwrap(),
     ];
     for damage in damages {
-        let sandbox = rendered(&Render::row("1.36-none"));
+        let sandbox = rendered(&Scenario::row("1.36-none"));
         sandbox.kopsan("prepare").exits(0);
         let before = snapshot(sandbox.path("work"));
         damage(&sandbox);
@@ -410,7 +409,7 @@ fn files_of_format_1_are_recognised_checked_replaced_and_removed() {
 
 #[test]
 fn removal_works_on_a_broken_render_and_warns_only_of_a_loss() {
-    let render = Render::row("1.36-none");
+    let render = Scenario::row("1.36-none");
     for (seen, is_broken, warnings) in [
         (Seen::All, false, 0),
         (Seen::NameOnly, false, 1),
@@ -435,7 +434,7 @@ fn removal_works_on_a_broken_render_and_warns_only_of_a_loss() {
 
 #[test]
 fn removal_works_where_the_render_is_gone() {
-    let sandbox = rendered(&Render::row("1.36-none"));
+    let sandbox = rendered(&Scenario::row("1.36-none"));
     sandbox.kopsan("prepare").exits(0);
     std::fs::remove_file(sandbox.path("work/kubernetes.tf")).unwrap();
     sandbox.kopsan("prepare --remove").exits(0);
@@ -444,7 +443,7 @@ fn removal_works_where_the_render_is_gone() {
 
 #[test]
 fn the_users_other_overrides_are_taken_into_account() {
-    let sandbox = rendered(&Render::row("1.36-none"));
+    let sandbox = rendered(&Scenario::row("1.36-none"));
     write(
         sandbox.path("work/override.tf"),
         r#"resource "aws_lb" "api-demo-k8s-local" {

@@ -5,5 +5,3 @@ pub mod aws;
 mod classic;
 mod constants;
 mod guards;
-#[path = "../cli/prepare/render.rs"]
-pub mod render;

@@ -2,8 +2,8 @@
 
 use crate::lab::{self, Lab, MOTO_LB};
 use crate::prepare::aws::{self, Workdir};
-use crate::prepare::render::{ADDRESSES, Render, Seen};
-use crate::support::{BROKEN, Sandbox, TOKEN, read, repository, write};
+use crate::support::render::{ADDRESSES, Seen};
+use crate::support::{BROKEN, LB_NAME, Sandbox, Scenario, TOKEN, read, repository, write};
 
 #[test]
 fn the_module_repairs_during_an_apply_and_a_renaming_plan_is_stopped() {
@@ -97,14 +97,14 @@ fn the_module_passes_the_first_apply_of_a_prepared_cluster_with_no_dns() {
     lab.sh("aws s3 rm --recursive s3://kops-state --exclude '*/config' --exclude '*/pki/*'");
     lab.api_server(&cluster, &cluster.certificate(&cluster.scenario.served[0]));
     let ips = ADDRESSES.map(|(ipv4, _)| ipv4);
-    aws::set_addresses(&lab, "api-demo-k8s-local", MOTO_LB, &ips);
+    aws::set_addresses(&lab, LB_NAME, MOTO_LB, &ips);
     let work = Workdir {
         sandbox: &lab,
         folder: lab.path("work"),
         program: "tofu",
     };
-    Render::row("1.36-none")
-        .with(|render| render.group("control-plane-a").name = "master-a".into())
+    Scenario::row("1.36-none")
+        .changed(|render| render.group("control-plane-a").name = "master-a".into())
         .write(&work.folder, Seen::Nothing);
     // The call is the one in the module's own comment.
     let module = read(repository("examples/terraform/main.tf"));

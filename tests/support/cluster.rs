@@ -11,6 +11,8 @@ use super::pki::{Ca, Leaf, ec_key, facts};
 use super::scenario::{Cert, Rotation, Scenario};
 use super::{base64, read, repository, write};
 
+/// The name that kops gives the load balancer of `demo.k8s.local`.
+pub const LB_NAME: &str = "api-demo-k8s-local-7ig276";
 pub const LB: &str = "api-demo-k8s-local-7ig276-1234.us-east-1.elb.amazonaws.com";
 pub const OLD_LB: &str = "api-demo-k8s-local-7ig276-9999.us-east-1.elb.amazonaws.com";
 pub const TOKEN: &str = "token-that-must-never-be-shown";
@@ -250,7 +252,11 @@ impl Cluster {
                 completed,
                 ("kops-version.txt".into(), stage.kops.to_owned()),
             ]),
-            _ => files.extend(self.managed_files(&stage)),
+            _ => files.extend(
+                self.managed_files(&stage)
+                    .into_iter()
+                    .map(|(_, path, text)| (path, text)),
+            ),
         }
         for (path, text) in &mut files {
             if self.scenario.edited_config && path.ends_with("master-a/nodeupconfig.yaml") {
@@ -312,11 +318,15 @@ impl Cluster {
             .replace("@KUBERNETES@", &self.kubernetes(kops));
         for (key, values) in [
             ("additionalSans", sans),
+            ("additionalNetworkCIDRs", &scenario.additional_cidrs),
             ("kubernetesApiAccess", &scenario.api_access),
         ] {
             if !values.is_empty() {
                 spec += &format!("  {key}: {}\n", json!(values));
             }
+        }
+        if scenario.ipv6_only {
+            spec += "  nonMasqueradeCIDR: ::/0\n";
         }
         if scenario.shared_vpc {
             spec += &format!("  networkID: {VPC}\n");

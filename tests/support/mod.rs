@@ -13,7 +13,7 @@ pub mod http;
 pub mod model;
 pub mod pki;
 mod play;
-mod render;
+pub mod render;
 mod run;
 mod scenario;
 mod step;
@@ -21,7 +21,7 @@ mod tls;
 mod world;
 
 pub use case::{Case, cases};
-pub use cluster::{Cluster, LB, OLD_LB, TOKEN};
+pub use cluster::{Cluster, LB, LB_NAME, OLD_LB, TOKEN};
 pub use dns::DnsServer;
 pub use fleet::{behind_silent_dns, faults, fleet, fleet_with};
 pub use play::play;

@@ -1,18 +1,19 @@
 //! What kops renders for a scenario, as Terraform's configuration, state and plan.
 
+mod group;
+mod row;
 mod whole;
 
-use std::io::Write;
 use std::path::Path;
 
-use aws_lc_rs::digest::{SHA256, digest};
 use serde_json::{Value, json};
 
 use super::aws::{ACCOUNT, BUCKET, VPC};
 use super::model::{self, Files};
-use super::pki::facts;
 use super::scenario::Stage;
 use super::{Cluster, base64, write};
+pub use group::{GUNZIP, Group};
+pub use row::{ADDRESSES, NAME, Seen};
 
 /// A type, a name and the attributes.
 pub(super) type Resource = (String, String, Value);
@@ -31,6 +32,12 @@ impl Cluster {
     pub fn render(&self, stage: &Stage<'_>) -> Files {
         let mut files = Files::new();
         let mut source = "provider \"aws\" {\n  region = \"us-east-1\"\n}\n".to_owned();
+        if self.scenario.is_whole() && stage.minor() >= 18 {
+            source += &format!(
+                "\nlocals {{\n  cluster_name = {0:?}\n}}\n\noutput \"cluster_name\" {{\n  value = {0:?}\n}}\n",
+                self.name()
+            );
+        }
         for (kind, name, attributes) in self.resources(stage, None) {
             source += &format!("\nresource \"{kind}\" \"{name}\" {{\n");
             for (key, value) in attributes.as_object().unwrap() {
@@ -97,42 +104,27 @@ impl Cluster {
         })
     }
 
-    /// The files that Terraform writes to the state store, from kops 1.22.
-    pub(super) fn managed_files(&self, stage: &Stage<'_>) -> Vec<(String, String)> {
-        let role = if stage.minor() >= 26 {
-            "control-plane"
-        } else {
-            "master"
-        };
-        let mut files = vec![
-            (
-                "cluster-completed.spec".into(),
-                self.spec(stage.kops, stage.sans),
-            ),
-            ("kops-version.txt".into(), stage.kops.to_owned()),
-            (
-                format!("igconfig/{role}/master-a/nodeupconfig.yaml"),
-                self.master_config(stage),
-            ),
-            (
-                "igconfig/node/nodes/nodeupconfig.yaml".into(),
-                self.worker_config(stage),
-            ),
-        ];
-        for group in &self.scenario.control_plane_groups()[1..] {
-            let path = format!("igconfig/{role}/{group}/nodeupconfig.yaml");
-            files.push((path, self.master_config(stage)));
+    /// The files that Terraform writes to the state store from kops 1.22: each resource's label, the
+    /// file's path and its text.
+    pub(super) fn managed_files(&self, stage: &Stage<'_>) -> Vec<(String, String, String)> {
+        let mut files = Vec::new();
+        for group in self.groups(stage) {
+            let script = (group.launcher == "karpenter").then(|| self.user_data(stage, &group));
+            let texts = [
+                ("nodeupconfig", "yaml", Some(group.config)),
+                ("nodeupscript", "sh", script),
+            ];
+            for (stem, extension, text) in texts {
+                let path = format!("igconfig/{}/{}/{stem}.{extension}", group.role, group.name);
+                files.extend(text.map(|text| (format!("{stem}-{}", group.name), path, text)));
+            }
         }
-        if self.scenario.api_server_group {
-            let path = "igconfig/apiserver/apiserver/nodeupconfig.yaml";
-            files.push((path.into(), self.master_config(stage)));
-        }
-        if self.scenario.workers == "karpenter" {
-            files.push((
-                "igconfig/node/nodes/nodeupscript.sh".into(),
-                self.worker_script(stage),
-            ));
-        }
+        let own = |path: &str, text| (path.replace('.', "-"), path.to_owned(), text);
+        files.push(own(
+            "cluster-completed.spec",
+            self.spec(stage.kops, stage.sans),
+        ));
+        files.push(own("kops-version.txt", stage.kops.to_owned()));
         files
     }
 
@@ -145,7 +137,9 @@ impl Cluster {
                 files.insert(file, text.clone());
                 match key {
                     _ if is_hcl1 => format!("  {key} = \"${{file({path})}}\"\n"),
-                    "user_data" => format!("  {key} = filebase64({path})\n"),
+                    "user_data" if resource.starts_with("aws_launch_template") => {
+                        format!("  {key} = filebase64({path})\n")
+                    }
                     _ => format!("  {key} = file({path})\n"),
                 }
             }
@@ -191,38 +185,52 @@ impl Cluster {
 
     /// With `host`, they have the attributes that only an apply gives them.
     fn resources(&self, stage: &Stage<'_>, host: Option<&str>) -> Vec<Resource> {
-        let (name, label) = (self.name(), self.name().replace('.', "-"));
         let mut all = match self.scenario.is_whole() {
             true => self.infrastructure(stage),
             false => self.outline(stage, host),
         };
-        if stage.minor() >= 22 {
-            for (index, (path, content)) in self.managed_files(stage).into_iter().enumerate() {
-                let attributes =
-                    json!({"bucket": BUCKET, "key": format!("{name}/{path}"), "content": content});
-                all.push(resource(
-                    "aws_s3_object",
-                    format!("file-{index}-{label}"),
-                    attributes,
-                ));
-            }
+        for (label, path, content) in self.managed_files(stage) {
+            all.extend(self.object(stage, label, &path, content));
         }
         all
+    }
+
+    /// A file of the state store, where Terraform manages those.
+    fn object(
+        &self,
+        stage: &Stage<'_>,
+        label: String,
+        path: &str,
+        content: String,
+    ) -> Option<Resource> {
+        let kind = match stage.minor() {
+            _ if self.scenario.managed_files_off => return None,
+            ..22 => return None,
+            22..24 => "aws_s3_bucket_object",
+            24.. => "aws_s3_object",
+        };
+        let key = format!("{}/{path}", self.name());
+        Some(resource(
+            kind,
+            label,
+            json!({"bucket": BUCKET, "content": content, "key": key}),
+        ))
     }
 
     /// Only what a diagnosis reads: the load balancer and the launch templates.
     fn outline(&self, stage: &Stage<'_>, host: Option<&str>) -> Vec<Resource> {
         let label = self.name().replace('.', "-");
         let mut all = self.network(host);
-        let mut scripts = vec![("master-a", self.master_script(stage, "master-a"))];
-        if self.scenario.workers != "karpenter" {
-            scripts.push(("nodes", self.worker_script(stage)));
-        }
-        for (group, script) in scripts {
-            let attributes = json!({"user_data": script, "tags": self.tags(group)});
+        for group in self
+            .groups(stage)
+            .iter()
+            .filter(|one| one.launcher.is_empty())
+        {
+            let attributes =
+                json!({"user_data": self.user_data(stage, group), "tags": self.tags(&group.name)});
             all.push(resource(
                 "aws_launch_template",
-                format!("{group}-{label}"),
+                format!("{}-{label}", group.name),
                 attributes,
             ));
         }
@@ -283,114 +291,4 @@ impl Cluster {
     fn tags(&self, name: &str) -> Value {
         json!({"KubernetesCluster": self.name(), "Name": name})
     }
-
-    fn master_script(&self, stage: &Stage<'_>, group: &str) -> String {
-        let role = match (group, stage.minor()) {
-            ("apiserver", _) => "APIServer",
-            (_, 26..) => "ControlPlane",
-            (_, ..26) => "Master",
-        };
-        let boot = match stage.minor() {
-            ..19 => "Tags:\n- _kubernetes_master\n".to_owned(),
-            19..22 => format!(
-                "{}Assets: {{}}\nInstanceGroupRole: {role}\n",
-                self.names(stage)
-            ),
-            minor => format!(
-                "{}CloudProvider: aws\nInstanceGroupRole: {role}\n{}",
-                if minor < 36 {
-                    self.api_addresses(stage)
-                } else {
-                    String::new()
-                },
-                hash_line(&self.master_config(stage)),
-            ),
-        };
-        self.script(stage, group, &boot, false)
-    }
-
-    fn worker_script(&self, stage: &Stage<'_>) -> String {
-        let addresses = self.api_addresses(stage);
-        let server = if addresses.is_empty() {
-            format!("kops-controller.internal.{}", self.name())
-        } else {
-            self.lb_address.clone()
-        };
-        let boot = match stage.minor() {
-            ..19 => String::new(),
-            19..22 => "InstanceGroupRole: Node\n".to_owned(),
-            _ => format!(
-                "{addresses}CloudProvider: aws\nConfigServer:\n  servers:\n  - https://{server}:3988/\nInstanceGroupRole: Node\n{}",
-                hash_line(&self.worker_config(stage)),
-            ),
-        };
-        self.script(stage, "nodes", &boot, self.scenario.workers == "compressed")
-    }
-
-    fn script(&self, stage: &Stage<'_>, group: &str, boot: &str, is_compressed: bool) -> String {
-        let boot = format!("{boot}InstanceGroupName: {group}");
-        let script = self
-            .template("user-data.sh")
-            .replace("@KOPS@", stage.kops)
-            .replace("@BOOT@", &boot);
-        if !is_compressed {
-            return script;
-        }
-        let (head, heredoc) = script.split_once("cat >").unwrap();
-        let mut gzip = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
-        for line in heredoc.lines().filter(|line| !line.contains("__EOF")) {
-            writeln!(gzip, "{line}").unwrap();
-        }
-        format!(
-            "{head}echo \"{}\" | base64 -d | gzip -d > conf/kube_env.yaml\n",
-            base64(gzip.finish().unwrap())
-        )
-    }
-
-    fn master_config(&self, stage: &Stage<'_>) -> String {
-        let trusted = self.trusted(stage.rotation);
-        let bundle: String = trusted.iter().map(|ca| ca.pem.as_str()).collect();
-        format!(
-            "{}Assets: {{}}\nCAs:\n  kubernetes-ca: {}\nKeypairIDs:\n  kubernetes-ca: \"{}\"\n",
-            self.names(stage),
-            json!(bundle),
-            facts(&trusted[0].pem).serial,
-        ) + &self.settings(stage, true)
-    }
-
-    fn worker_config(&self, stage: &Stage<'_>) -> String {
-        format!(
-            "Assets:\n  amd64:\n  - 0@https://downloads.example/kops/{}/linux/amd64/nodeup\n",
-            stage.kops
-        ) + &self.settings(stage, false)
-    }
-
-    fn names(&self, stage: &Stage<'_>) -> String {
-        let Some(host) = self.host(stage.load_balancer) else {
-            return String::new();
-        };
-        let address = if self.api_addresses(stage).is_empty() {
-            String::new()
-        } else {
-            format!("- {}\n", self.lb_address)
-        };
-        format!("ApiserverAdditionalIPs:\n{address}- {host}\n")
-    }
-
-    fn api_addresses(&self, stage: &Stage<'_>) -> String {
-        if ["lb", "old-lb"].contains(&stage.load_balancer)
-            && self.scenario.gets_addresses(stage.minor())
-        {
-            format!("APIServerIPs:\n- {}\n", self.lb_address)
-        } else {
-            String::new()
-        }
-    }
-}
-
-fn hash_line(config: &str) -> String {
-    format!(
-        "NodeupConfigHash: {}\n",
-        base64(digest(&SHA256, config.as_bytes()))
-    )
 }

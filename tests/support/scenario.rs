@@ -5,6 +5,8 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::render::Group;
+
 #[derive(Clone, Debug, Deserialize, Serialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Scenario {
@@ -27,6 +29,15 @@ pub struct Scenario {
     /// network and the DNS records, so that commands can be played on it.
     pub control_plane: Option<usize>,
     pub api_server_group: bool,
+    /// The instance groups with their configurations, in place of those that the other keys describe.
+    pub groups: Vec<Group>,
+    /// The number of zones that an NLB is in.
+    pub zones: usize,
+    pub dual_stack: bool,
+    pub ipv6_only: bool,
+    pub additional_cidrs: Vec<String>,
+    /// kops writes the state store itself, and not through Terraform.
+    pub managed_files_off: bool,
     /// Commands that have been played since.
     pub after: Vec<String>,
     /// `kubernetesApiAccess`.
@@ -152,6 +163,12 @@ impl Default for Scenario {
             kubernetes: None,
             control_plane: None,
             api_server_group: false,
+            groups: Vec::new(),
+            zones: 1,
+            dual_stack: false,
+            ipv6_only: false,
+            additional_cidrs: Vec::new(),
+            managed_files_off: false,
             after: Vec::new(),
             api_access: Vec::new(),
             sans: Vec::new(),
@@ -249,8 +266,13 @@ impl Scenario {
         }
     }
 
-    pub fn control_plane_groups(&self) -> &'static [&'static str] {
-        &["master-a", "master-b", "master-c"][..self.control_plane.unwrap_or(1)]
+    pub fn control_plane_groups(&self) -> Vec<&str> {
+        if self.groups.is_empty() {
+            return ["master-a", "master-b", "master-c"][..self.control_plane.unwrap_or(1)]
+                .to_vec();
+        }
+        let own = self.groups.iter().filter(|group| group.is_control_plane());
+        own.map(|group| group.name.as_str()).collect()
     }
 
     /// Whether kops 1.`minor` puts the load balancer's name on the certificate.

@@ -6,17 +6,17 @@ use std::fs;
 
 use serde_json::json;
 
-use super::render::{NAME, Render, Seen};
 use super::running::apply;
 use super::{FILES, edit, outcome, rendered};
-use crate::support::{Ran, Sandbox, read, snapshot, write};
+use crate::support::render::{NAME, Seen};
+use crate::support::{Ran, Sandbox, Scenario, read, snapshot, write};
 
 const TEMPLATE: &str = r#"resource "aws_launch_template" "nodes-demo-k8s-local""#;
 const CACHE: &str = "work/.terragrunt-cache/a/b";
 const TOFU_LOCK: &str = "provider \"registry.opentofu.org/hashicorp/aws\" {}\n";
 
-fn render() -> Render {
-    Render::row("1.36-none")
+fn render() -> Scenario {
+    Scenario::row("1.36-none")
 }
 
 fn check(sandbox: &Sandbox) -> Ran {
@@ -91,7 +91,7 @@ fn both_print_the_same_apply() {
 
 #[test]
 fn both_see_a_group_without_addresses() {
-    let mut unmanaged = render().with(|render| render.managed_files_off = true);
+    let mut unmanaged = render().changed(|render| render.managed_files_off = true);
     unmanaged.cluster = "demo.example.com".into();
     let sandbox = rendered(&unmanaged);
     check(&sandbox).exits(2).says("worker-bootstrap-missing");
@@ -102,7 +102,7 @@ fn both_see_a_group_without_addresses() {
 
     // Only the group of the Etcd role lacks them.
     let sandbox = Sandbox::new();
-    let with_etcd = render().with(|render| {
+    let with_etcd = render().changed(|render| {
         let mut etcd = render.group("nodes").clone();
         (etcd.name, etcd.role) = ("etcd-a".into(), "etcd".into());
         let first = etcd.boot.lines().filter(|line| !line.starts_with('>'));
@@ -248,7 +248,7 @@ fn a_terragrunt_hook_prepares_the_cache() {
 
 #[test]
 fn two_clusters_in_one_folder_are_refused() {
-    let other = render().with(|render| {
+    let other = render().changed(|render| {
         render.cluster = "other.k8s.local".into();
         render
             .groups
@@ -344,7 +344,7 @@ fn an_override_that_git_ignores_is_named_at_the_desk_and_in_the_clone() {
 
 #[test]
 fn a_token_in_compressed_user_data_is_not_copied() {
-    let sandbox = rendered(&render().with(|render| {
+    let sandbox = rendered(&render().changed(|render| {
         let nodes = render.group("nodes");
         nodes.compress = true;
         nodes.boot += "Zone: https://downloads.example/a?token=secret-in-url\n";
@@ -367,7 +367,7 @@ fn no_apply_is_advised_while_running_workers_are_not_covered() {
         sandbox.kopsan("prepare").exits(0);
         apply(&sandbox, &render(), Seen::All, "aws_lb", NAME);
         let changed =
-            render().with(|render| render.group("nodes").additional = "cafe\u{301}".into());
+            render().changed(|render| render.group("nodes").additional = "cafe\u{301}".into());
         changed.write(sandbox.path("work"), Seen::NameOnly);
         if shares_vpc {
             let spec = "data/aws_s3_object_cluster-completed-spec_content";
@@ -415,7 +415,7 @@ fn a_template_whose_user_data_is_ignored_is_not_covered() {
 #[test]
 fn from_kops_1_37_the_way_round_for_karpenter_needs_no_shared_vpc() {
     for (kops, needs_vpc) in [("1.36.2", true), ("1.37.0", false)] {
-        let render = render().with(|render| {
+        let render = render().changed(|render| {
             render.kops = kops.into();
             render.group("nodes").launcher = "karpenter".into();
         });

@@ -2,10 +2,10 @@
 
 use serde_json::{Value, json};
 
-use super::render::{NAME, Render, Seen};
 use super::running::apply;
 use super::{FILES, copy_of, edit, outcome, rendered};
-use crate::support::{Sandbox, read, snapshot, write};
+use crate::support::render::{NAME, Seen};
+use crate::support::{Sandbox, Scenario, read, snapshot, write};
 
 const LISTED: &str = "load_balancers = [data.aws_elb.kopsan_classic.name";
 const GUARD: &str = "prevent_destroy = true";
@@ -15,8 +15,11 @@ fn both_files(sandbox: &Sandbox) -> String {
 }
 
 /// Prepared for a Classic load balancer, and then rendered for an NLB.
-fn after_the_edit(nlb: &Render) -> Sandbox {
-    let sandbox = rendered(&nlb.clone().with(|render| render.class = "Classic".into()));
+fn after_the_edit(nlb: &Scenario) -> Sandbox {
+    let sandbox = rendered(
+        &nlb.clone()
+            .changed(|render| render.class = "Classic".into()),
+    );
     sandbox.kopsan("prepare").exits(0);
     nlb.write(sandbox.path("work"), Seen::Nothing);
     sandbox
@@ -24,11 +27,11 @@ fn after_the_edit(nlb: &Render) -> Sandbox {
 
 #[test]
 fn earlier_files_or_a_state_with_a_classic_load_balancer_mean_keep() {
-    let nlb = Render::row("1.36-gossip");
+    let nlb = Scenario::row("1.36-gossip");
     let by_state = copy_of("prepare-v1");
     apply(
         &by_state,
-        &Render::row("1.36-gossip-classic"),
+        &Scenario::row("1.36-gossip-classic"),
         Seen::All,
         "aws_elb",
         NAME,
@@ -51,7 +54,7 @@ fn earlier_files_or_a_state_with_a_classic_load_balancer_mean_keep() {
 
 #[test]
 fn a_stage_is_recorded_and_is_the_same_in_a_fresh_folder() {
-    let nlb = Render::row("1.26-public");
+    let nlb = Scenario::row("1.26-public");
     let sandbox = after_the_edit(&nlb);
     for stage in [
         "keep", "switch", "detach", "keep", "switch", "detach", "delete",
@@ -87,7 +90,7 @@ fn no_stage_is_skipped_but_switch_where_the_api_has_no_record() {
         ("1.36-gossip", "keep", "detach", ""),
         ("1.36-gossip", "keep", "switch", ""),
     ] {
-        let sandbox = after_the_edit(&Render::row(row));
+        let sandbox = after_the_edit(&Scenario::row(row));
         for stage in done.split_whitespace() {
             sandbox
                 .kopsan(&format!("prepare --classic {stage}"))
@@ -109,7 +112,7 @@ fn no_stage_is_skipped_but_switch_where_the_api_has_no_record() {
 
 #[test]
 fn a_stage_needs_an_nlb_and_no_override_of_the_same_thing() {
-    let sandbox = rendered(&Render::row("1.36-gossip-classic"));
+    let sandbox = rendered(&Scenario::row("1.36-gossip-classic"));
     sandbox
         .kopsan("prepare --classic detach")
         .exits(1)
@@ -123,7 +126,7 @@ fn a_stage_needs_an_nlb_and_no_override_of_the_same_thing() {
         .exits(1)
         .says("keep, switch, detach and delete");
 
-    let sandbox = rendered(&Render::row("1.36-gossip"));
+    let sandbox = rendered(&Scenario::row("1.36-gossip"));
     let own = "resource \"aws_autoscaling_group\" \"control-plane-a-demo-k8s-local\" {\n  load_balancers = []\n}\n";
     write(sandbox.path("work/override.tf"), own);
     sandbox
@@ -142,7 +145,7 @@ fn a_stage_needs_an_nlb_and_no_override_of_the_same_thing() {
 
 #[test]
 fn the_guard_and_a_stage_are_written_even_where_kops_adds_no_address() {
-    let nlb = Render::row("1.25-public").with(|render| render.class = "Network".into());
+    let nlb = Scenario::row("1.25-public").changed(|render| render.class = "Network".into());
     let sandbox = rendered(&nlb);
     sandbox.kopsan("prepare").exits(0).says("only stop a plan");
     assert!(both_files(&sandbox).contains(GUARD));
@@ -164,7 +167,7 @@ fn the_guard_and_a_stage_are_written_even_where_kops_adds_no_address() {
 
 #[test]
 fn the_name_of_an_old_load_balancer_comes_from_the_state_and_is_remembered() {
-    let sandbox = rendered(&Render::row("1.36-gossip"));
+    let sandbox = rendered(&Scenario::row("1.36-gossip"));
     let tags = json!({"KubernetesCluster": "demo.k8s.local", "Name": "api.demo.k8s.local"});
     let attributes = json!({"name": "api-demo", "dns_name": "api-demo-1.us-east-1.elb.amazonaws.com", "tags": tags});
     let classic = json!({"mode": "managed", "type": "aws_elb", "name": "api-demo-k8s-local", "instances": [{"attributes": attributes}]});
@@ -232,7 +235,7 @@ fn older_files_are_stale_if_they_are_damaged_hold_a_secret_or_fit_another_render
 #[test]
 fn a_hand_edit_or_a_merge_of_two_stages_is_stale() {
     let at = |stage: &str| {
-        let sandbox = rendered(&Render::row("1.36-gossip"));
+        let sandbox = rendered(&Scenario::row("1.36-gossip"));
         sandbox
             .kopsan(&format!("prepare --classic {stage}"))
             .exits(0);

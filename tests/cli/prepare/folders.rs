@@ -1,7 +1,7 @@
 //! Where `prepare` writes, for each way that Terraform is laid out.
 
-use super::render::{Render, Seen};
-use crate::support::{Sandbox, snapshot, write};
+use crate::support::render::Seen;
+use crate::support::{Sandbox, Scenario, snapshot, write};
 
 const MODULE: &str = "module \"kops\" {\n  source = \"./modules/kops\"\n}\n";
 const CACHE: &str = "work/.terragrunt-cache/a/b/kops";
@@ -9,7 +9,7 @@ const CACHE: &str = "work/.terragrunt-cache/a/b/kops";
 fn sandbox(renders: &[&str], files: &[(&str, &str)]) -> Sandbox {
     let sandbox = Sandbox::new();
     for folder in renders {
-        Render::row("1.36-none").write(sandbox.path(folder), Seen::Nothing);
+        Scenario::row("1.36-none").write(sandbox.path(folder), Seen::Nothing);
     }
     for (name, text) in files {
         write(sandbox.path(name), text);
@@ -68,7 +68,7 @@ fn a_renamed_render_is_still_found() {
 fn of_several_clusters_one_must_be_named() {
     let both = format!("{MODULE}module \"other\" {{\n  source = \"./other\"\n}}\n");
     let sandbox = sandbox(&["work/modules/kops"], &[("work/main.tf", &both)]);
-    Render::row("1.30-none").write(sandbox.path("work/other"), Seen::Nothing);
+    Scenario::row("1.30-none").write(sandbox.path("work/other"), Seen::Nothing);
     let ran = sandbox.kopsan("prepare").exits(1);
     ran.says("demo.example.com, demo.k8s.local");
     sandbox.kopsan("prepare third.k8s.local").exits(1);

@@ -1,8 +1,7 @@
 //! Each refusal names its file and cause, exits 1 and leaves the folder as it was.
 
-use super::render::Render;
 use super::{FILES, edit, rendered};
-use crate::support::{Sandbox, read, repository, snapshot, write};
+use crate::support::{Sandbox, Scenario, read, repository, snapshot, write};
 
 const CONFIG: &str = "data/aws_s3_object_nodeupconfig-control-plane-a_content";
 const WORKER: &str = "data/aws_launch_template_nodes-demo-k8s-local_user_data";
@@ -22,7 +21,7 @@ fn assert_refused(sandbox: &Sandbox, commands: &[&str], phrases: &[&str]) {
 #[track_caller]
 fn refuses(damage: impl Fn(&Sandbox), phrases: &[&str]) {
     for is_prepared in [false, true] {
-        let sandbox = rendered(&Render::row("1.36-gossip"));
+        let sandbox = rendered(&Scenario::row("1.36-gossip"));
         if is_prepared {
             sandbox.kopsan("prepare").exits(0);
         }
@@ -48,14 +47,14 @@ fn a_file_of_either_name_that_is_not_ours() {
                 "newer kopsan",
             ),
         ] {
-            let sandbox = rendered(&Render::row("1.36-none"));
+            let sandbox = rendered(&Scenario::row("1.36-none"));
             sandbox.kopsan("prepare").exits(0);
             edit(&sandbox, "kubernetes.tf", "t3.medium", "t3.large");
             write(sandbox.path(name), content);
             assert_refused(&sandbox, &all, &[&name["work/".len()..], cause]);
         }
     }
-    let sandbox = rendered(&Render::row("1.36-none"));
+    let sandbox = rendered(&Scenario::row("1.36-none"));
     std::fs::create_dir(sandbox.path(FILES[1])).unwrap();
     assert_refused(&sandbox, &all, &["not written by"]);
 }
@@ -63,7 +62,7 @@ fn a_file_of_either_name_that_is_not_ours() {
 #[cfg(unix)]
 #[test]
 fn a_link_of_either_name() {
-    let sandbox = rendered(&Render::row("1.36-none"));
+    let sandbox = rendered(&Scenario::row("1.36-none"));
     std::os::unix::fs::symlink("../elsewhere", sandbox.path(FILES[0])).unwrap();
     assert_refused(&sandbox, &["prepare"], &["kopsan.tf", "not written by"]);
     assert!(!sandbox.path("elsewhere").exists());
@@ -205,7 +204,7 @@ fn a_render_of_an_unknown_shape() {
             &[name, "shape", cause],
         );
     }
-    type Change = fn(&mut Render);
+    type Change = fn(&mut Scenario);
     let changes: [(Change, &str); 3] = [
         (
             |r| r.group("control-plane-a").config = "CAs: {}\n".into(),
@@ -221,7 +220,7 @@ fn a_render_of_an_unknown_shape() {
         (|r| drop(r.groups.remove(0)), "no control-plane"),
     ];
     for (change, cause) in changes {
-        let sandbox = rendered(&Render::row("1.36-gossip").with(change));
+        let sandbox = rendered(&Scenario::row("1.36-gossip").changed(change));
         assert_refused(&sandbox, &["prepare"], &["shape", cause]);
     }
 }
@@ -230,7 +229,7 @@ fn a_render_of_an_unknown_shape() {
 fn an_anchor_that_cannot_be_made_unique() {
     for compress in [false, true] {
         let sandbox =
-            rendered(&Render::row("1.36-none").with(|r| r.group("nodes").compress = compress));
+            rendered(&Scenario::row("1.36-none").changed(|r| r.group("nodes").compress = compress));
         let path = sandbox.path("work").join(WORKER);
         write(&path, read(&path).repeat(2));
         assert_refused(&sandbox, &["prepare"], &[WORKER, "more than once"]);

@@ -2,14 +2,14 @@
 
 use serde_json::{Value, json};
 
-use super::render::{NAME, Render, Seen};
 use super::{outcome, rendered};
-use crate::support::{Ran, Sandbox, World, base64, read, write};
+use crate::support::render::{NAME, Seen};
+use crate::support::{Ran, Sandbox, Scenario, World, base64, read, write};
 
 /// The state after applying what kops renders when it has `seen` that much.
 pub(super) fn apply(
     sandbox: &Sandbox,
-    render: &Render,
+    render: &Scenario,
     seen: Seen,
     balancer: &str,
     dns_name: &str,
@@ -17,7 +17,7 @@ pub(super) fn apply(
     let resource = |kind: &str, name: &str, attributes: Value| json!({"mode": "managed", "type": kind, "name": name, "instances": [{"attributes": attributes}]});
     let tags =
         json!({"KubernetesCluster": render.cluster, "Name": format!("api.{}", render.cluster)});
-    let name = format!("api-{}", render.label());
+    let name = format!("api-{}", render.cluster.replace('.', "-"));
     let mut resources = vec![resource(
         balancer,
         &name,
@@ -86,7 +86,7 @@ fn only_groups_whose_addresses_change_are_marked() {
         ("1.19-gossip", Seen::Old, "aws_elb", NAME, json!([true])),
         ("1.19-gossip", Seen::All, "aws_elb", NAME, json!([false])),
     ] {
-        let render = Render::row(row);
+        let render = Scenario::row(row);
         let sandbox = rendered(&render);
         apply(&sandbox, &render, seen, balancer, dns_name);
         let found = outcome(&sandbox, "prepare", 0);
@@ -100,7 +100,7 @@ fn only_groups_whose_addresses_change_are_marked() {
 
 #[test]
 fn the_text_names_them_and_a_leftover_state_is_not_believed() {
-    let render = Render::row("1.36-none");
+    let render = Scenario::row("1.36-none");
     let sandbox = rendered(&render);
     apply(&sandbox, &render, Seen::Nothing, "aws_lb", NAME);
     let ran = sandbox.kopsan("prepare").exits(0);
@@ -116,7 +116,7 @@ fn the_text_names_them_and_a_leftover_state_is_not_believed() {
 
 #[test]
 fn removal_warns_if_the_render_has_an_earlier_load_balancer() {
-    let render = Render::row("1.35-gossip");
+    let render = Scenario::row("1.35-gossip");
     let sandbox = Sandbox::new();
     render.write(sandbox.path("work"), Seen::Old);
     sandbox.kopsan("prepare").exits(0);
@@ -132,7 +132,7 @@ fn the_command_that_kops_1_18_runs_succeeds_before_and_after_the_masters_exist()
         let world = World::new(&format!(
             "kops: 1.18.3, s3: true, server: public, stored: {{lb: false}}, served: {served}"
         ));
-        Render::row("1.18-gossip").write(world.path("render"), Seen::Nothing);
+        Scenario::row("1.18-gossip").write(world.path("render"), Seen::Nothing);
         world.kopsan("prepare --terraform ~/render").exits(0);
         let text = read(world.path("render/kopsan.tf"));
         let (_, list) = text.split_once("interpreter = [\n").unwrap();

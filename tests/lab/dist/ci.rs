@@ -5,9 +5,9 @@ use serde_json::Value;
 use super::{VERSION, archive, dist};
 use crate::lab::Lab;
 use crate::prepare::aws::{self, Workdir};
-use crate::prepare::render::{NAME, Render, Seen};
 use crate::support::http::{self, Response};
-use crate::support::{Cluster, Ran, read, repository, write};
+use crate::support::render::{NAME, Seen};
+use crate::support::{Cluster, LB_NAME, Ran, Scenario, read, repository, write};
 
 fn yaml(file: &str) -> Value {
     serde_saphyr::from_str(&read(repository(file))).unwrap()
@@ -105,7 +105,7 @@ fn the_examples_pass_on_a_first_apply_and_stop_at_a_stale_render() {
         return;
     };
     aws::start(&lab);
-    aws::set_addresses(&lab, "api-demo-k8s-local", NAME, &[]);
+    aws::set_addresses(&lab, LB_NAME, NAME, &[]);
     lab.set(
         "TF_CLI_ARGS_init",
         &format!("-plugin-dir={}", lab.text("mirror")),
@@ -129,7 +129,7 @@ fn the_examples_pass_on_a_first_apply_and_stop_at_a_stale_render() {
     }
     lab.sh("aws s3 mb s3://kops-state; aws s3 sync --quiet ../store s3://kops-state");
     lab.set("KOPS_STATE_STORE", "s3://kops-state");
-    let mut render = Render::row("1.36-gossip-classic");
+    let mut render = Scenario::row("1.36-gossip-classic");
     render.groups[0].config += &format!("CAs:\n  kubernetes-ca: {:?}\n", cluster.ca.pem);
     render.write(&work.folder, Seen::Nothing);
     work.kopsan("prepare").exits(0);

@@ -7,9 +7,9 @@ use regex::Regex;
 use serde_json::{Value, json};
 
 use super::aws::{self, Workdir};
-use super::render::{ADDRESSES, NAME, Render, Seen};
 use crate::lab::{Lab, MOTO_LB};
-use crate::support::{BROKEN, Sandbox, read, snapshot, write};
+use crate::support::render::{ADDRESSES, NAME, Seen};
+use crate::support::{BROKEN, LB_NAME, Sandbox, Scenario, read, snapshot, write};
 
 #[test]
 #[ignore = "needs KOPSAN_CORPUS"]
@@ -150,7 +150,6 @@ fn slow_applies_cure_a_cluster_move_it_to_an_nlb_and_replace_that() {
         folder: lab.path("work"),
         program: "terraform",
     };
-    let balancer = "api-demo-k8s-local";
     let rolls = |words: &str| -> Vec<Value> {
         let ran = work.kopsan(&format!("{words} --output json")).exits(0);
         let outcome: Value = serde_json::from_str(&ran.stdout).unwrap();
@@ -161,8 +160,8 @@ fn slow_applies_cure_a_cluster_move_it_to_an_nlb_and_replace_that() {
     };
 
     // A running cluster whose render has its Classic load balancer's name: nothing to change.
-    let classic = Render::row("1.36-gossip-classic");
-    aws::set_addresses(&lab, balancer, NAME, &[]);
+    let classic = Scenario::row("1.36-gossip-classic");
+    aws::set_addresses(&lab, LB_NAME, NAME, &[]);
     classic.write(&work.folder, Seen::All);
     work.init();
     work.apply("");
@@ -170,9 +169,9 @@ fn slow_applies_cure_a_cluster_move_it_to_an_nlb_and_replace_that() {
     work.apply("").says("0 added, 0 changed, 0 destroyed");
 
     // kops renders an NLB, which it cannot see yet. The guard holds until `prepare` has run.
-    let network = Render::row("1.36-gossip");
+    let network = Scenario::row("1.36-gossip");
     let ips = ADDRESSES.map(|(ipv4, _)| ipv4);
-    aws::set_addresses(&lab, balancer, NAME, &ips);
+    aws::set_addresses(&lab, LB_NAME, NAME, &ips);
     network.write(&work.folder, Seen::Nothing);
     let stopped = work.run("plan").exits(1);
     stopped.says("kops's output has changed. Run kopsan prepare again.");
@@ -195,12 +194,12 @@ fn slow_applies_cure_a_cluster_move_it_to_an_nlb_and_replace_that() {
     // The NLB is replaced, with neither kops nor kopsan running in between.
     aws::set_addresses(
         &lab,
-        balancer,
+        LB_NAME,
         "new.elb.example",
         &["172.20.0.99", ips[1], ips[2]],
     );
     work.apply("-replace=aws_lb.api-demo-k8s-local");
-    let replaced = network.with(|render| {
+    let replaced = network.changed(|render| {
         for group in &mut render.groups {
             for text in [&mut group.boot, &mut group.config] {
                 *text = text.replace(NAME, "new.elb.example").replace(".57", ".99");
@@ -220,18 +219,13 @@ fn slow_a_zone_that_is_not_applied_yet_stops_only_an_apply_with_a_partial_list()
     };
     aws::start(&lab);
     lab.sh("aws s3 mb s3://kops-state; aws logs create-log-group --log-group-name own");
-    aws::set_addresses(
-        &lab,
-        "api-demo-k8s-local",
-        NAME,
-        &ADDRESSES.map(|(ipv4, _)| ipv4),
-    );
+    aws::set_addresses(&lab, LB_NAME, NAME, &ADDRESSES.map(|(ipv4, _)| ipv4));
     let work = Workdir {
         sandbox: &lab,
         folder: lab.path("work"),
         program: "tofu",
     };
-    let render = Render::row("1.36-none");
+    let render = Scenario::row("1.36-none");
     render.write(&work.folder, Seen::Nothing);
     let path = work.folder.join("kubernetes.tf");
     let three_zones = read(&path);
@@ -273,13 +267,13 @@ fn slow_for_kops_1_18_the_certificate_is_stored_before_the_masters_exist() {
     let cluster = lab.cluster(&format!("{BROKEN}, kops: 1.18.3"));
     lab.upload_store(&cluster);
     lab.unset("KOPS_STATE_STORE");
-    aws::set_addresses(&lab, "api-demo-k8s-local", MOTO_LB, &[]);
+    aws::set_addresses(&lab, LB_NAME, MOTO_LB, &[]);
     let work = Workdir {
         sandbox: &lab,
         folder: lab.path("work"),
         program: "tofu",
     };
-    Render::row("1.18-gossip").write(&work.folder, Seen::Nothing);
+    Scenario::row("1.18-gossip").write(&work.folder, Seen::Nothing);
     work.kopsan("prepare")
         .exits(0)
         .says("kopsan fix --only cert");

@@ -5,22 +5,25 @@ use std::path::Path;
 use serde_json::json;
 
 use super::aws::{self, Workdir};
-use super::render::{ADDRESSES, Render, Seen};
 use crate::lab::{Lab, MOTO_LB};
-use crate::support::{BROKEN, TOKEN, read, repository, write};
+use crate::support::render::{ADDRESSES, Seen};
+use crate::support::{BROKEN, LB_NAME, Scenario, TOKEN, read, repository, write};
 
-const BALANCER: &str = "api-demo-k8s-local";
 const NLB: &str = "api-demo-k8s-local-1.elb.us-east-1.amazonaws.com";
 
-/// Writes a render whose control plane lists `attached`, as kops would.
-fn render(folder: &Path, row: &str, ca: &str, attached: &str) {
-    let render = Render::row(row).with(|render| {
+/// Writes a render whose control plane also lists the load balancer `own`, as kops would.
+fn render(folder: &Path, row: &str, ca: &str) {
+    let render = Scenario::row(row).changed(|render| {
         render.group("control-plane-a").config +=
             &format!("CAs:\n  kubernetes-ca: {}\n", json!(ca));
     });
     render.write(folder, Seen::Nothing);
-    let name = "  name     = \"control-plane-a.demo.k8s.local\"\n";
-    let source = read(folder.join("kubernetes.tf")).replace(name, &format!("{name}  {attached}\n"));
+    let source = read(folder.join("kubernetes.tf"))
+        .replace("load_balancers = [", "load_balancers = [\"own\", ")
+        .replace(
+            "  target_group_arns",
+            "  load_balancers = [\"own\"]\n  target_group_arns",
+        );
     write(folder.join("kubernetes.tf"), source);
 }
 
@@ -28,16 +31,7 @@ fn start(lab: &Lab) {
     aws::start(lab);
     lab.sh("aws s3 mb s3://kops-state; aws elb create-load-balancer --load-balancer-name own \
         --availability-zones us-east-1a --listeners Protocol=TCP,LoadBalancerPort=80,InstancePort=80");
-    aws::set_addresses(lab, BALANCER, MOTO_LB, &[]);
-}
-
-fn render_classic(folder: &Path, ca: &str) {
-    let attached = "load_balancers = [aws_elb.api-demo-k8s-local.id, \"own\"]";
-    render(folder, "1.36-gossip-classic", ca, attached);
-}
-
-fn render_nlb(folder: &Path, ca: &str) {
-    render(folder, "1.36-gossip", ca, "load_balancers = [\"own\"]");
+    aws::set_addresses(lab, LB_NAME, MOTO_LB, &[]);
 }
 
 #[test]
@@ -61,15 +55,15 @@ fn a_parent_modules_provider_works_through_every_slow_stage() {
     let (example, _) = example.split_once("provider \"helm\"").unwrap();
     write(work.folder.join("main.tf"), format!("{example}{namespace}"));
     lab.set("TF_VAR_token", TOKEN);
-    render_classic(&module.folder, &cluster.ca.pem);
+    render(&module.folder, "1.36-gossip-classic", &cluster.ca.pem);
     work.kopsan("prepare").exits(0);
     module.write_moto_overrides();
     work.run("init -plugin-dir=~/mirror").exits(0);
     work.apply("");
     lab.admin("127.0.0.1", "get namespace own").exits(0);
 
-    aws::set_addresses(&lab, BALANCER, NLB, &ADDRESSES.map(|(ipv4, _)| ipv4));
-    render_nlb(&module.folder, &cluster.ca.pem);
+    aws::set_addresses(&lab, LB_NAME, NLB, &ADDRESSES.map(|(ipv4, _)| ipv4));
+    render(&module.folder, "1.36-gossip", &cluster.ca.pem);
     for (stage, host, is_listed, has_both_names) in [
         ("keep", MOTO_LB, true, true),
         ("switch", NLB, true, true),
@@ -90,9 +84,9 @@ fn a_parent_modules_provider_works_through_every_slow_stage() {
 
         let groups = "autoscaling describe-auto-scaling-groups --query 'sort(AutoScalingGroups[].LoadBalancerNames[])'";
         let expected = if is_listed {
-            "api-demo-k8s-local\town"
+            format!("{LB_NAME}\town")
         } else {
-            "own"
+            "own".to_owned()
         };
         assert_eq!(aws::cli(&lab, groups), expected, "{stage}");
         let classic = aws::cli(

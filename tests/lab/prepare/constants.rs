@@ -8,9 +8,9 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use regex::Regex;
 use serde_json::{Value, json};
 
-use super::render::{ADDRESSES, GUNZIP, NAME, Render, Seen};
 use crate::lab;
-use crate::support::{Sandbox, read, write};
+use crate::support::render::{ADDRESSES, GUNZIP, NAME, Seen};
+use crate::support::{Sandbox, Scenario, read, write};
 
 /// It repeats each anchor, and has text that means something in HCL.
 const ADDITIONAL: &str = "CloudProvider: aws\nAssets:\n  servers:\n  - https://kops-controller.internal.demo.k8s.local:3988/\n\
@@ -27,10 +27,13 @@ struct Case {
 fn every_row_gives_the_second_render() {
     let sandbox = sandbox();
     let mut cases = Vec::new();
-    for row in Render::rows().iter().filter(|row| !row.starts_with("1.18")) {
+    for row in Scenario::rows()
+        .iter()
+        .filter(|row| !row.starts_with("1.18"))
+    {
         for seen in [Seen::Nothing, Seen::NameOnly, Seen::Old, Seen::All] {
             for form in ["plain", "compressed", "multipart", "both"] {
-                let mut render = Render::row(row);
+                let mut render = Scenario::row(row);
                 for group in &mut render.groups {
                     group.compress = ["compressed", "both"].contains(&form);
                     if ["multipart", "both"].contains(&form) {
@@ -49,9 +52,18 @@ fn every_row_gives_the_second_render() {
 #[test]
 fn rarer_shapes_give_the_second_render_in_both_programs() {
     let sandbox = sandbox();
-    let case = |name, render: Render| prepared(&sandbox, name, &render, Seen::Nothing, 0);
-    let shared = Render::row("1.21-private").with(|render| render.shares_vpc = true);
-    let outside = Render::row("1.36-none").with(|render| {
+    let case = |name, render: Scenario| prepared(&sandbox, name, &render, Seen::Nothing, 0);
+    // In a VPC that kops did not make, nothing in the render shows whether the zone is private.
+    let shared = |seen| {
+        let mut files = Scenario::row("1.21-private").files(seen);
+        let own =
+            Regex::new(r#"(?s)resource "aws_(vpc|route53_zone_association)" .*?\n\}"#).unwrap();
+        let source = files.get_mut("kubernetes.tf").unwrap();
+        *source = own.replace_all(source, "").into_owned();
+        files
+    };
+    let in_zone = |name, seen| of_files(&sandbox, name, shared(Seen::Nothing), shared(seen), 0);
+    let outside = Scenario::row("1.36-none").changed(|render| {
         let boot = &mut render.group("nodes").boot;
         let kept = boot.lines().filter(|line| !line.contains("172.20.128.9"));
         *boot = kept.map(|line| format!("{line}\n")).collect();
@@ -59,23 +71,20 @@ fn rarer_shapes_give_the_second_render_in_both_programs() {
     let mut cases = vec![
         case(
             "launch-configuration",
-            Render::row("1.19-gossip")
-                .with(|r| r.group("master-a").launcher = "configuration".into()),
+            Scenario::row("1.19-gossip")
+                .changed(|r| r.group("master-a").launcher = "configuration".into()),
         ),
-        case("private-zone", shared.clone()),
-        Case {
-            expected: shared.files(Seen::Nothing),
-            ..case("public-zone", shared)
-        },
+        in_zone("private-zone", Seen::All),
+        in_zone("public-zone", Seen::Nothing),
         case(
             "compressed",
-            Render::row("1.21-private").with(|r| r.group("master-a").compress = true),
+            Scenario::row("1.21-private").changed(|r| r.group("master-a").compress = true),
         ),
-        case("ipv6", Render::row("1.31-none-ipv6")),
-        case("gossip", Render::row("1.36-gossip")),
+        case("ipv6", Scenario::row("1.31-none-ipv6")),
+        case("gossip", Scenario::row("1.36-gossip")),
         case(
             "newer",
-            Render::row("1.37-none-ipv6").with(|r| r.kops = "1.99.0".into()),
+            Scenario::row("1.37-none-ipv6").changed(|r| r.kops = "1.99.0".into()),
         ),
     ];
 
@@ -93,7 +102,8 @@ fn rarer_shapes_give_the_second_render_in_both_programs() {
     ));
 
     // The groups that can be covered are, whatever becomes of the others.
-    let mut unmanaged = Render::row("1.36-none").with(|render| render.managed_files_off = true);
+    let mut unmanaged =
+        Scenario::row("1.36-none").changed(|render| render.managed_files_off = true);
     unmanaged.cluster = "demo.example.com".into();
     let mut case = prepared(&sandbox, "unmanaged", &unmanaged, Seen::Nothing, 2);
     case.expected.retain(|name, _| name.contains("_nodes-"));
@@ -101,7 +111,7 @@ fn rarer_shapes_give_the_second_render_in_both_programs() {
 
     // kops's JSON output holds user data in base64.
     let as_json = |seen| {
-        let mut files = Render::row("1.19-gossip").files(seen);
+        let mut files = Scenario::row("1.19-gossip").files(seen);
         let file = "data/aws_launch_template_master-a-demo-k8s-local_user_data";
         let source = json!({"resource": {
             "aws_elb": {"api-demo-k8s-local": {"tags": {"KubernetesCluster": "demo.k8s.local", "Name": "api.demo.k8s.local"}}},
@@ -130,7 +140,7 @@ fn rarer_shapes_give_the_second_render_in_both_programs() {
     cases.push(prepared(
         &sandbox,
         "crlf",
-        &Render::row("1.36-gossip").with(|r| r.group("nodes").compress = true),
+        &Scenario::row("1.36-gossip").changed(|r| r.group("nodes").compress = true),
         Seen::Nothing,
         0,
     ));
@@ -150,12 +160,14 @@ fn the_guard_stops_a_plan_when_any_source_or_the_override_changes() {
     let case = prepared(
         &sandbox,
         "one",
-        &Render::row("1.36-gossip"),
+        &Scenario::row("1.36-gossip"),
         Seen::Nothing,
         0,
     );
     evaluate(&sandbox, "tofu", std::slice::from_ref(&case));
+    // Nothing that `prepare` writes is made from an IAM policy or an addon.
     let mut changes: Vec<_> = (case.first.iter())
+        .filter(|(name, _)| !name.contains("aws_iam_") && !name.contains("-addons-"))
         .map(|(name, text)| (format!("work/one/{name}"), format!("{text}\n")))
         .collect();
     changes.push(("tofu/one/kopsan_override.tf".to_owned(), String::new()));
@@ -178,7 +190,7 @@ fn sandbox() -> Sandbox {
     sandbox
 }
 
-fn prepared(sandbox: &Sandbox, name: &str, render: &Render, seen: Seen, code: i32) -> Case {
+fn prepared(sandbox: &Sandbox, name: &str, render: &Scenario, seen: Seen, code: i32) -> Case {
     of_files(
         sandbox,
         name,

@@ -10,6 +10,7 @@ use serde_json::Value;
 
 use super::hcl::Files;
 use crate::support::pki::facts;
+use crate::support::render::GUNZIP;
 use crate::support::{Cert, Cluster, base64};
 
 /// `upup/pkg/fi/nodeup/nodetasks/issue_cert.go`.
@@ -131,7 +132,8 @@ fn kube_env(user_data: &str) -> String {
     if let Some((_, rest)) = user_data.split_once("'__EOF_KUBE_ENV'\n") {
         return rest.split_once("__EOF_KUBE_ENV").unwrap().0.to_owned();
     }
-    let zipped = BASE64_STANDARD.decode(user_data.split('"').nth(1).unwrap());
+    let (before, _) = user_data.split_once(GUNZIP).unwrap();
+    let zipped = BASE64_STANDARD.decode(before.rsplit('"').next().unwrap());
     let mut text = String::new();
     (flate2::read::GzDecoder::new(&zipped.unwrap()[..]).read_to_string(&mut text)).unwrap();
     text

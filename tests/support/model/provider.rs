@@ -238,15 +238,16 @@ impl Cloud {
 
     /// An object that was edited by hand stays so, until its resource changes or is replaced.
     fn apply_objects(&mut self, planned: &Instances, selection: &Selection) {
-        for old in of_kind(&self.state, "aws_s3_object") {
-            if of_kind(planned, "aws_s3_object").all(|new| new["key"] != old["key"]) {
+        let is_object = |address: &String| address.starts_with("aws_s3_");
+        for (_, old) in self.state.iter().filter(|one| is_object(one.0)) {
+            if planned.values().all(|new| new["key"] != old["key"]) {
                 self.store.remove(&text(&old["key"]));
             }
         }
         for (address, new) in planned {
             let is_written =
                 self.state.get(address) != Some(new) || selection.replace.contains(address);
-            if address.starts_with("aws_s3_object.") && is_written {
+            if is_object(address) && is_written {
                 self.store.insert(text(&new["key"]), text(&new["content"]));
             }
         }

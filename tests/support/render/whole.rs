@@ -3,9 +3,8 @@
 
 use serde_json::{Value, json};
 
-use super::{Resource, resource};
+use super::{Group, Resource, resource};
 use crate::support::Cluster;
-use crate::support::aws::BUCKET;
 use crate::support::scenario::Stage;
 
 impl Cluster {
@@ -22,11 +21,12 @@ impl Cluster {
     pub(super) fn infrastructure(&self, stage: &Stage<'_>) -> Vec<Resource> {
         let (label, vpc) = (self.label(), self.reference("aws_vpc.", "id"));
         let network = json!({"cidr_block": "172.20.0.0/16", "tags": self.tags(self.name())});
-        let subnet = json!({"availability_zone": "us-east-1a", "cidr_block": "172.20.0.0/16", "vpc_id": vpc});
-        let mut all = vec![
-            resource("aws_vpc", &label, network),
-            resource("aws_subnet", format!("a-{label}"), subnet),
-        ];
+        let mut all = vec![resource("aws_vpc", &label, network)];
+        for (place, zone) in self.zones().enumerate() {
+            let range = format!("172.20.{}.0/18", 64 * place);
+            let subnet = json!({"availability_zone": format!("us-east-1{zone}"), "cidr_block": range, "vpc_id": vpc});
+            all.push(resource("aws_subnet", format!("{zone}-{label}"), subnet));
+        }
         if self.scenario.class != "absent" {
             let firewall = json!({"name": format!("api-elb.{}", self.name()), "vpc_id": vpc});
             all.push(resource(
@@ -42,20 +42,25 @@ impl Cluster {
             let zone = json!({"vpc_id": vpc, "zone_id": self.hosted_zone});
             all.push(resource("aws_route53_zone_association", label, zone));
         }
-        let api_servers = self.scenario.api_server_group.then_some(&"apiserver");
-        for group in self
-            .scenario
-            .control_plane_groups()
-            .iter()
-            .chain(api_servers)
-        {
-            all.extend(self.group(stage, group, self.master_script(stage, group)));
-        }
-        if self.scenario.workers != "karpenter" {
-            all.extend(self.group(stage, "nodes", self.worker_script(stage)));
+        for group in self.groups(stage) {
+            let (label, script) = (
+                format!("{}-{}", group.name, self.label()),
+                self.user_data(stage, &group),
+            );
+            let alone = |kind| resource(kind, &label, json!({"user_data": script}));
+            match group.launcher.as_str() {
+                "karpenter" => {}
+                "configuration" => all.push(alone("aws_launch_configuration")),
+                "spotinst" => all.push(alone("spotinst_elastigroup_aws")),
+                _ => all.extend(self.scaling_group(&group, script)),
+            }
         }
         all.extend(self.for_gossip(stage));
         all
+    }
+
+    fn zones(&self) -> impl Iterator<Item = char> {
+        ('a'..).take(self.scenario.zones)
     }
 
     /// The workers' IAM policy and the addon channel, which change when gossip ends.
@@ -88,16 +93,12 @@ impl Cluster {
                 json!({"name": name, "policy": allowed, "role": role}),
             ),
         ];
-        if stage.minor() >= 22 {
-            let key = format!("{}/addons/bootstrap-channel.yaml", self.name());
-            let channel =
-                json!({"bucket": BUCKET, "key": key, "content": format!("addons: [{addon}]\n")});
-            all.push(resource(
-                "aws_s3_object",
-                format!("{}-addons-bootstrap", self.label()),
-                channel,
-            ));
-        }
+        all.extend(self.object(
+            stage,
+            format!("{}-addons-bootstrap", self.label()),
+            "addons/bootstrap-channel.yaml",
+            format!("addons: [{addon}]\n"),
+        ));
         all
     }
 
@@ -178,7 +179,12 @@ impl Cluster {
             return vec![resource("aws_elb", api, balancer)];
         }
         balancer["load_balancer_type"] = "network".into();
-        balancer["subnet_mapping"] = json!([{"subnet_id": subnet}]);
+        let mapping =
+            |zone| json!({"subnet_id": self.reference(&format!("aws_subnet.{zone}-"), "id")});
+        balancer["subnet_mapping"] = self.zones().map(mapping).collect();
+        if self.scenario.dual_stack {
+            balancer["ip_address_type"] = "dualstack".into();
+        }
         let mut all = vec![resource("aws_lb", &api, balancer)];
         for (port, protocol) in self.listeners() {
             let prefix = target_group_prefix(port, protocol);
@@ -232,12 +238,13 @@ impl Cluster {
         all
     }
 
-    fn group(&self, stage: &Stage<'_>, group: &str, script: String) -> [Resource; 2] {
-        let (infix, roles, size): (_, &[&str], _) = match (group, stage.minor()) {
-            ("nodes", _) => ("", &["node"], 2),
-            ("apiserver", _) => (".apiservers", &["apiserver"], 1),
-            (_, 26..) => (".masters", &["control-plane", "master"], 1),
-            (_, ..26) => (".masters", &["master"], 1),
+    fn scaling_group(&self, own: &Group, script: String) -> [Resource; 2] {
+        let (group, role) = (own.name.as_str(), own.role.as_str());
+        let (infix, roles, size): (_, &[&str], _) = match role {
+            "apiserver" => (".apiservers", &[role], 1),
+            "control-plane" => (".masters", &[role, "master"], 1),
+            "master" => (".masters", &[role], 1),
+            _ => ("", &[role], 2),
         };
         let name = format!("{group}{infix}.{}", self.name());
         let template = format!("aws_launch_template.{group}-");
@@ -265,8 +272,8 @@ impl Cluster {
             "vpc_zone_identifier": [self.reference("aws_subnet.a-", "id")],
         });
         // kops omits the list that it does not need. It does not write an empty one.
-        match (group, self.scenario.class.as_str()) {
-            ("nodes", _) | (_, "absent") => {}
+        match (own.serves_api(), self.scenario.class.as_str()) {
+            (false, _) | (_, "absent") => {}
             (_, "Classic") => {
                 scaling["load_balancers"] = json!([self.reference("aws_elb.api-", "id")])
             }
@@ -280,6 +287,7 @@ impl Cluster {
         let template = json!({
             "image_id": "ami-03cf127a",
             "instance_type": "t3.medium",
+            "lifecycle": [{"create_before_destroy": true}],
             "name": name,
             "tags": self.tags(&name),
             "user_data": script,

@@ -7,10 +7,10 @@ use proptest::sample::select;
 use proptest::test_runner::RngSeed;
 
 use super::{TOFU_LOCK, assert_no_apply, check, override_workers, rename, to_windows_line_ends};
-use crate::prepare::render::{NAME, Render, Seen};
 use crate::prepare::running::apply;
 use crate::prepare::{FILES, copy_of};
-use crate::support::{Ran, Sandbox, snapshot, write};
+use crate::support::render::{NAME, Seen};
+use crate::support::{Ran, Sandbox, Scenario, snapshot, write};
 
 /// What people do to a folder of kops's output, which is at `folder`.
 fn change(sandbox: &Sandbox, folder: &str, what: &str) {
@@ -49,7 +49,7 @@ proptest! {
 
     #[test]
     fn where_check_advises_prepare_it_ends_the_finding_or_gives_the_same_reason(
-        row in select(Render::rows()),
+        row in select(Scenario::rows()),
         seen in select(&[Seen::Nothing, Seen::Nothing, Seen::NameOnly, Seen::Old][..]),
         shape in select(&["", "", "", "unmanaged", "karpenter", "compressed"][..]),
         (folder, file, text) in select(&[
@@ -64,7 +64,7 @@ proptest! {
             "clone", "foreign", "hide", "override", "ignore", "remote",
         ][..]), 0..4),
     ) {
-        let mut render = Render::row(&row);
+        let mut render = Scenario::row(&row);
         render.managed_files_off = shape == "unmanaged";
         let last = render.groups.last_mut().unwrap();
         last.compress = shape == "compressed";
