@@ -1,7 +1,7 @@
 //! Which steps are printed, and in which order, where a wrong one would harm a cluster that serves.
 
 use crate::support::aws::{Group, query_error};
-use crate::support::{LB, OLD_LB, Ran, World, read, repository, write};
+use crate::support::{LB, OLD_LB, Ran, Step, World, read, repository, write};
 
 const NONE: &str = "kops: 1.36.2, cluster: demo.example.com, class: Network, dns: None, \
     control_plane: 3, entry: ['tls-server-name: api.internal.demo.example.com']";
@@ -30,11 +30,13 @@ fn remedy(ran: &Ran, id: &str) -> String {
         .to_owned()
 }
 
+/// One line for each step of each phase: its id, its command with the edits, and its pauses.
 fn migration(scenario: &str) -> String {
-    remedy(
-        &World::new(&format!("control_plane: 3, {scenario}")).json("check"),
-        "upgrade-blocked",
-    )
+    let cluster = World::new(&format!("control_plane: 3, {scenario}"))
+        .json("check")
+        .cluster();
+    let line = |step: &Step| format!("{} {step} {:?}\n", step.id, step.pauses);
+    Step::of_phases(&cluster).iter().map(line).collect()
 }
 
 fn steps(ran: &Ran) -> String {
@@ -57,16 +59,16 @@ fn the_upgrade_to_1_36_is_prepared_and_workers_leave_gossip_first() {
     let text = migration("kops: 1.35.0, class: Network");
     let render = ["kops update", "kopsan prepare", "terraform apply"];
     let words = [
-        &["Upgrade to kops 1.36"],
+        &["upgrade-kops"],
         &render[..],
-        &["rolling-update", "dns.type to None"],
+        &["rolling-update", "dns.type=None"],
         &render,
         &[WORKERS, CONTROL_PLANE],
     ];
     in_order(&text, &words.concat());
     in_order(
         &migration("kops: 1.36.2, class: Network"),
-        &["dns.type to None", WORKERS, CONTROL_PLANE],
+        &["dns.type=None", WORKERS, CONTROL_PLANE],
     );
 }
 
@@ -77,7 +79,7 @@ fn the_classic_load_balancer_goes_last() {
         "check --wait",
         CONTROL_PLANE,
         "--classic switch",
-        "Move every other client",
+        "move-other-clients",
         "--classic detach",
         "--classic delete",
     ];
@@ -95,8 +97,8 @@ fn the_classic_load_balancer_goes_last() {
             "--classic delete",
         ],
     );
-    assert!(!gossip.contains("the API is down"), "{gossip}");
-    assert!(migration("kops: 1.36.2, control_plane: 1").contains("the API is down"));
+    assert!(!gossip.contains("single-control-plane"), "{gossip}");
+    assert!(migration("kops: 1.36.2, control_plane: 1").contains("single-control-plane"));
 }
 
 #[test]
@@ -104,17 +106,20 @@ fn what_kops_would_refuse_is_changed_first() {
     for (scenario, change) in [
         (
             "kops: 1.36.2, internal: true, internal_api: true",
-            "remove spec.api.loadBalancer.useForInternalApi",
+            "--unset spec.api.loadBalancer.useForInternalApi",
         ),
-        ("kops: 1.36.2, api_server_group: true", "APIServer"),
+        (
+            "kops: 1.36.2, api_server_group: true",
+            "delete-api-server-groups",
+        ),
         (
             "kops: 1.35.0, class: Network, acm: true, client_hours: 18",
-            "remove spec.api.loadBalancer.sslCertificate",
+            "--unset spec.api.loadBalancer.sslCertificate",
         ),
     ] {
         in_order(
             &migration(scenario),
-            &[change, "terraform apply", "dns.type to None"],
+            &[change, "terraform apply", "dns.type=None"],
         );
     }
     let hosted =
@@ -123,16 +128,16 @@ fn what_kops_would_refuse_is_changed_first() {
         &hosted,
         &[
             "useForInternalApi",
-            "workers are cut off",
+            "internal-api-record",
             CONTROL_PLANE,
-            "class to Network",
+            "class=Network",
         ],
     );
     let acm = migration(
         "kops: 1.25.4, acm: true, server: 'https://k8s.example.com:@ACM_PORT@', ca: absent, resolves: [k8s.example.com]",
     );
     assert!(
-        acm.contains("kops export") && !acm.contains("with a token"),
+        acm.contains("kops export") && !acm.contains("use-token"),
         "{acm}"
     );
     let public = migration("kops: 1.36.2, internal_api: true");
@@ -160,7 +165,7 @@ fn a_render_that_raises_kubernetes_keeps_the_order_of_kops() {
     // A migration needs the other order, so the upgrade is kept apart from it.
     in_order(
         &migration("kops: 1.36.2, applied_kops: 1.35.0"),
-        &["each node that needs it", "dns.type to None", WORKERS],
+        &["roll-all", "dns.type=None", WORKERS],
     );
 }
 
@@ -204,10 +209,7 @@ fn without_the_permission_it_says_so_and_names_the_roll() {
 #[test]
 fn karpenter_s_nodes_are_named_before_gossip_ends() {
     let text = migration("kops: 1.36.2, class: Network, workers: karpenter");
-    in_order(
-        &text,
-        &[WORKERS, "Karpenter's nodes of nodes", CONTROL_PLANE],
-    );
+    in_order(&text, &[WORKERS, "replace-karpenter-nodes", CONTROL_PLANE]);
 }
 
 #[test]
@@ -415,6 +417,7 @@ fn gossip_is_not_left_before_kops_1_36() {
         "kops: 1.35.0, class: Network, control_plane: 3, {edited}"
     ))
     .json("check");
-    ran.says("dns.type back to Public")
-        .advises(&["kops edit", "kops update", "kopsan check"]);
+    let edit = Step::next(&ran.cluster())[0].line();
+    assert!(edit.ends_with("dns.type=Public"), "{edit}");
+    ran.advises(&["kops edit", "kops update", "kopsan check"]);
 }

@@ -39,19 +39,26 @@ impl Step {
         Vec::deserialize(&cluster["migration"]["now"]).unwrap_or_else(|_| Self::next(cluster))
     }
 
+    /// The steps of every phase that is left.
+    pub fn of_phases(cluster: &Value) -> Vec<Self> {
+        let phases = cluster["migration"]["phases"]
+            .as_array()
+            .into_iter()
+            .flatten();
+        Vec::from_iter(phases.flat_map(|phase| Vec::deserialize(&phase["steps"]).unwrap()))
+    }
+
     /// The next steps, and then those of a migration that has not begun.
     pub fn to_migrate(cluster: &Value) -> Vec<Self> {
         let (mut steps, migration) = (Self::next(cluster), &cluster["migration"]);
-        let phases = migration["phases"].as_array().into_iter().flatten();
-        let is_edited = phases
-            .clone()
-            .any(|one| one["id"] == "edit-spec" && one["status"] == "done");
+        let mut phases = migration["phases"].as_array().into_iter().flatten();
+        let is_edited = phases.any(|one| one["id"] == "edit-spec" && one["status"] == "done");
         if !is_edited
             && steps
                 .iter()
                 .all(|step| step.id != "edit-spec" || step.edits[0].field == "spec.additionalSans")
         {
-            steps.extend(phases.flat_map(|phase| Vec::deserialize(&phase["steps"]).unwrap()));
+            steps.extend(Self::of_phases(cluster));
         }
         let end = steps.iter().position(Self::is_check_again);
         steps.truncate(end.map_or(usize::MAX, |last| last + 1));
