@@ -260,6 +260,10 @@ impl World {
         self.aws.state().points = points.chain([point(2, 4.0)]).collect();
     }
 
+    pub fn nlb_host(&mut self) -> String {
+        self.model().cloud.of_class("Network").unwrap().host.clone()
+    }
+
     /// How many connections the model's load balancer of this class has had.
     pub fn connections_to(&mut self, class: &str) -> usize {
         let address = self.model().cloud.of_class(class).unwrap().loopback.clone();

@@ -86,13 +86,7 @@ fn yes_takes_kopsans_own_steps_and_never_reaches_detach_or_delete() {
     assert_eq!(world.kubeconfig(), original);
     play(&mut world, "terraform apply");
     assert_eq!(insist(&world), "switch");
-    let nlb = world
-        .model()
-        .cloud
-        .of_class("Network")
-        .unwrap()
-        .host
-        .clone();
+    let nlb = world.nlb_host();
     assert!(world.kubeconfig().contains(&nlb));
 
     world.kopsan("undo --yes").exits(0);

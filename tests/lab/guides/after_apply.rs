@@ -86,13 +86,7 @@ fn each_recipe_ends_green_and_names_the_next_step_unless_the_api_is_broken() {
             .into_iter()
             .for_each(|ran| drop(ran.exits(0).says(next)));
 
-        let nlb = world
-            .model()
-            .cloud
-            .of_class("Network")
-            .unwrap()
-            .host
-            .clone();
+        let nlb = world.nlb_host();
         world.dns.set(&nlb, &["127.0.0.9"]);
         recipes(&world, "1ms")
             .iter()
