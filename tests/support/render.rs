@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 
 use super::aws::{ACCOUNT, BUCKET, VPC};
 use super::model::{self, Files};
-use super::scenario::Stage;
+use super::scenario::KopsRun;
 use super::{Cluster, base64, write};
 pub use group::{GUNZIP, Group};
 pub use row::{ADDRESSES, NAME, Seen};
@@ -29,16 +29,16 @@ pub(super) fn state_of(resources: Vec<Resource>) -> Value {
 
 impl Cluster {
     /// `kubernetes.tf` and `data/`.
-    pub fn render(&self, stage: &Stage<'_>) -> Files {
+    pub fn render(&self, run: &KopsRun<'_>) -> Files {
         let mut files = Files::new();
         let mut source = "provider \"aws\" {\n  region = \"us-east-1\"\n}\n".to_owned();
-        if self.scenario.is_whole() && stage.minor() >= 18 {
+        if self.scenario.is_whole() && run.minor() >= 18 {
             source += &format!(
                 "\nlocals {{\n  cluster_name = {0:?}\n}}\n\noutput \"cluster_name\" {{\n  value = {0:?}\n}}\n",
                 self.name()
             );
         }
-        for (kind, name, attributes) in self.resources(stage, None) {
+        for (kind, name, attributes) in self.resources(run, None) {
             source += &format!("\nresource \"{kind}\" \"{name}\" {{\n");
             for (key, value) in attributes.as_object().unwrap() {
                 source += &self.attribute(&mut files, &format!("{kind}_{name}"), key, value);
@@ -106,10 +106,10 @@ impl Cluster {
 
     /// The files that Terraform writes to the state store from kops 1.22: each resource's label, the
     /// file's path and its text.
-    pub(super) fn managed_files(&self, stage: &Stage<'_>) -> Vec<(String, String, String)> {
+    pub(super) fn managed_files(&self, run: &KopsRun<'_>) -> Vec<(String, String, String)> {
         let mut files = Vec::new();
-        for group in self.groups(stage) {
-            let script = (group.launcher == "karpenter").then(|| self.user_data(stage, &group));
+        for group in self.groups(run) {
+            let script = (group.launcher == "karpenter").then(|| self.user_data(run, &group));
             let texts = [
                 ("nodeupconfig", "yaml", Some(group.config)),
                 ("nodeupscript", "sh", script),
@@ -120,11 +120,8 @@ impl Cluster {
             }
         }
         let own = |path: &str, text| (path.replace('.', "-"), path.to_owned(), text);
-        files.push(own(
-            "cluster-completed.spec",
-            self.spec(stage.kops, stage.sans),
-        ));
-        files.push(own("kops-version.txt", stage.kops.to_owned()));
+        files.push(own("cluster-completed.spec", self.spec(run.kops, run.sans)));
+        files.push(own("kops-version.txt", run.kops.to_owned()));
         files
     }
 
@@ -170,11 +167,11 @@ impl Cluster {
     }
 
     /// As a state or a plan holds them.
-    fn as_values(&self, stage: &Stage<'_>, host: &str) -> Vec<Resource> {
+    fn as_values(&self, run: &KopsRun<'_>, host: &str) -> Vec<Resource> {
         if self.scenario.is_whole() {
-            return model::Cloud::as_applied(self, stage, host).resources();
+            return model::Cloud::as_applied(self, run, host).resources();
         }
-        let mut all = self.resources(stage, Some(host));
+        let mut all = self.resources(run, Some(host));
         for (.., attributes) in &mut all {
             if let Some(script) = attributes["user_data"].as_str() {
                 attributes["user_data"] = base64(script).into();
@@ -184,13 +181,13 @@ impl Cluster {
     }
 
     /// With `host`, they have the attributes that only an apply gives them.
-    fn resources(&self, stage: &Stage<'_>, host: Option<&str>) -> Vec<Resource> {
+    fn resources(&self, run: &KopsRun<'_>, host: Option<&str>) -> Vec<Resource> {
         let mut all = match self.scenario.is_whole() {
-            true => self.infrastructure(stage),
-            false => self.outline(stage, host),
+            true => self.infrastructure(run),
+            false => self.outline(run, host),
         };
-        for (label, path, content) in self.managed_files(stage) {
-            all.extend(self.object(stage, label, &path, content));
+        for (label, path, content) in self.managed_files(run) {
+            all.extend(self.object(run, label, &path, content));
         }
         all
     }
@@ -198,12 +195,12 @@ impl Cluster {
     /// A file of the state store, where Terraform manages those.
     fn object(
         &self,
-        stage: &Stage<'_>,
+        run: &KopsRun<'_>,
         label: String,
         path: &str,
         content: String,
     ) -> Option<Resource> {
-        let kind = match stage.minor() {
+        let kind = match run.minor() {
             _ if self.scenario.managed_files_off => return None,
             ..22 => return None,
             22..24 => "aws_s3_bucket_object",
@@ -218,23 +215,23 @@ impl Cluster {
     }
 
     /// Only what a diagnosis reads: the load balancer and the launch templates.
-    fn outline(&self, stage: &Stage<'_>, host: Option<&str>) -> Vec<Resource> {
+    fn outline(&self, run: &KopsRun<'_>, host: Option<&str>) -> Vec<Resource> {
         let label = self.name().replace('.', "-");
         let mut all = self.network(host);
         for group in self
-            .groups(stage)
+            .groups(run)
             .iter()
             .filter(|one| one.launcher.is_empty())
         {
             let attributes =
-                json!({"user_data": self.user_data(stage, group), "tags": self.tags(&group.name)});
+                json!({"user_data": self.user_data(run, group), "tags": self.tags(&group.name)});
             all.push(resource(
                 "aws_launch_template",
                 format!("{}-{label}", group.name),
                 attributes,
             ));
         }
-        if stage.minor() == 18 {
+        if run.minor() == 18 {
             let tag =
                 json!({"key": "k8s.io/role/master", "value": "1", "propagate_at_launch": true});
             all.push(resource(

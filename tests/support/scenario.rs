@@ -118,7 +118,7 @@ pub enum Rotation {
 
 /// What one kops run knew.
 #[derive(Clone, Copy, PartialEq)]
-pub struct Stage<'a> {
+pub struct KopsRun<'a> {
     pub kops: &'a str,
     pub load_balancer: &'a str,
     pub sans: &'a [String],
@@ -227,8 +227,8 @@ impl Scenario {
         self.as_rendered().minor()
     }
 
-    pub fn as_rendered(&self) -> Stage<'_> {
-        Stage {
+    pub fn as_rendered(&self) -> KopsRun<'_> {
+        KopsRun {
             kops: &self.kops,
             load_balancer: &self.rendered,
             sans: self.rendered_sans.as_ref().unwrap_or(&self.sans),
@@ -236,9 +236,9 @@ impl Scenario {
         }
     }
 
-    pub fn as_applied(&self) -> Stage<'_> {
+    pub fn as_applied(&self) -> KopsRun<'_> {
         let rendered = self.as_rendered();
-        Stage {
+        KopsRun {
             kops: self.applied_kops.as_ref().unwrap_or(&self.kops),
             load_balancer: &self.applied,
             sans: self.applied_sans.as_deref().unwrap_or(rendered.sans),
@@ -287,7 +287,7 @@ impl Scenario {
     }
 }
 
-impl Stage<'_> {
+impl KopsRun<'_> {
     pub fn minor(&self) -> u32 {
         self.kops.split('.').nth(1).unwrap().parse().unwrap()
     }

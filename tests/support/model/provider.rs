@@ -10,7 +10,7 @@ use super::plan::Plan;
 use crate::support::Cluster;
 use crate::support::aws::{ACCOUNT, VPC};
 use crate::support::render::Resource;
-use crate::support::scenario::Stage;
+use crate::support::scenario::KopsRun;
 
 /// The resources that `terraform apply` names with `-replace` and `-target`.
 #[derive(Default)]
@@ -34,13 +34,13 @@ impl Selection {
 
 impl Cloud {
     /// What an apply of that render has made, with no instances yet.
-    pub fn as_applied(cluster: &Cluster, stage: &Stage<'_>, host: &str) -> Self {
+    pub fn as_applied(cluster: &Cluster, run: &KopsRun<'_>, host: &str) -> Self {
         let mut cloud = Self {
             first_host: (cluster.scenario.class != "absent").then(|| host.to_owned()),
             ..Self::default()
         };
         let whole = Selection::default();
-        let plan = cloud.plan(cluster, &cluster.render(stage), &whole);
+        let plan = cloud.plan(cluster, &cluster.render(run), &whole);
         cloud.apply(plan.unwrap(), &whole).unwrap();
         cloud
     }

@@ -8,7 +8,7 @@ use super::node::Node;
 use super::plan::Plan;
 use super::provider::Selection;
 use super::reach::Client;
-use crate::support::scenario::Stage;
+use crate::support::scenario::KopsRun;
 use crate::support::{ACM_NAME, Cert, Cluster, Rotation, TUNNEL};
 
 pub const KUBECTL: &str = "kubectl";
@@ -269,10 +269,10 @@ fn start_instances(cluster: &Cluster, cloud: &mut Cloud) {
         let Some(certificate) = certificate else {
             continue;
         };
-        let stage = stage_of(scenario.as_applied(), certificate);
-        let then = match stage == scenario.as_applied() {
+        let run = run_of(scenario.as_applied(), certificate);
+        let then = match run == scenario.as_applied() {
             true => applied.clone(),
-            false => Cloud::as_applied(cluster, &stage, &cluster.lb),
+            false => Cloud::as_applied(cluster, &run, &cluster.lb),
         };
         let old = then
             .groups
@@ -310,8 +310,8 @@ fn start_instances(cluster: &Cluster, cloud: &mut Cloud) {
     }
 }
 
-fn stage_of<'a>(applied: Stage<'a>, certificate: &'a Cert) -> Stage<'a> {
-    Stage {
+fn run_of<'a>(applied: KopsRun<'a>, certificate: &'a Cert) -> KopsRun<'a> {
+    KopsRun {
         load_balancer: if certificate.lb {
             applied.load_balancer
         } else {

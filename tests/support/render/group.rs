@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use crate::support::pki::facts;
-use crate::support::scenario::Stage;
+use crate::support::scenario::KopsRun;
 use crate::support::{Cluster, base64};
 
 pub const GUNZIP: &str = "\" | base64 -d | gzip -d > conf/kube_env.yaml";
@@ -42,21 +42,21 @@ impl Group {
 
 impl Cluster {
     /// The groups that the scenario spells out, or else those that its other keys describe.
-    pub(super) fn groups(&self, stage: &Stage<'_>) -> Vec<Group> {
+    pub(super) fn groups(&self, run: &KopsRun<'_>) -> Vec<Group> {
         let scenario = &self.scenario;
         if !scenario.groups.is_empty() {
-            return Vec::from_iter(scenario.groups.iter().map(|one| self.as_seen(one, stage)));
+            return Vec::from_iter(scenario.groups.iter().map(|one| self.as_seen(one, run)));
         }
         let api_servers = scenario.api_server_group.then_some("apiserver");
         let names = scenario
             .control_plane_groups()
             .into_iter()
             .chain(api_servers);
-        let api_groups = names.map(|name| self.api_group(stage, name));
-        api_groups.chain([self.workers(stage)]).collect()
+        let api_groups = names.map(|name| self.api_group(run, name));
+        api_groups.chain([self.workers(run)]).collect()
     }
 
-    pub(super) fn user_data(&self, stage: &Stage<'_>, group: &Group) -> String {
+    pub(super) fn user_data(&self, run: &KopsRun<'_>, group: &Group) -> String {
         let hash = base64(digest(&SHA256, group.config.as_bytes()));
         let boot = group.boot.replace("@HASH@", &hash);
         let boot = if group.compress {
@@ -70,9 +70,9 @@ impl Cluster {
             .template("user-data.sh")
             .replace(
                 "@ARCHITECTURE@",
-                if stage.minor() < 19 { "" } else { "_AMD64" },
+                if run.minor() < 19 { "" } else { "_AMD64" },
             )
-            .replace("@KOPS@", stage.kops)
+            .replace("@KOPS@", run.kops)
             .replace("@BOOT@", &boot);
         let is_bastion = group.role == "bastion";
         if group.additional.is_empty() && !is_bastion {
@@ -88,37 +88,37 @@ impl Cluster {
         text + "\r\n--MIMEBOUNDARY--\r\n"
     }
 
-    fn api_group(&self, stage: &Stage<'_>, name: &str) -> Group {
-        let (folder, role) = match (name, stage.minor()) {
+    fn api_group(&self, run: &KopsRun<'_>, name: &str) -> Group {
+        let (folder, role) = match (name, run.minor()) {
             ("apiserver", _) => ("apiserver", "APIServer"),
             (_, 26..) => ("control-plane", "ControlPlane"),
             (_, ..26) => ("master", "Master"),
         };
         let rest =
             format!("CloudProvider: aws\nInstanceGroupRole: {role}\nNodeupConfigHash: @HASH@\n");
-        let boot = match stage.minor() {
+        let boot = match run.minor() {
             ..19 => "Tags:\n- _kubernetes_master\n".to_owned(),
             19..22 => format!(
                 "{}Assets: {{}}\nInstanceGroupRole: {role}\n",
-                self.names(stage)
+                self.names(run)
             ),
-            22..36 => self.api_addresses(stage) + &rest,
+            22..36 => self.api_addresses(run) + &rest,
             36.. => rest,
         };
         Group {
-            config: self.master_config(stage),
+            config: self.master_config(run),
             ..self.group_named(name, folder, &boot)
         }
     }
 
-    fn workers(&self, stage: &Stage<'_>) -> Group {
-        let addresses = self.api_addresses(stage);
+    fn workers(&self, run: &KopsRun<'_>) -> Group {
+        let addresses = self.api_addresses(run);
         let server = if addresses.is_empty() {
             format!("kops-controller.internal.{}", self.name())
         } else {
             self.lb_address.clone()
         };
-        let boot = match stage.minor() {
+        let boot = match run.minor() {
             ..19 => String::new(),
             19..22 => "InstanceGroupRole: Node\n".to_owned(),
             _ => format!(
@@ -127,7 +127,7 @@ impl Cluster {
         };
         let workers = self.scenario.workers.as_str();
         Group {
-            config: self.worker_config(stage),
+            config: self.worker_config(run),
             compress: workers == "compressed",
             launcher: if workers == "karpenter" { workers } else { "" }.into(),
             ..self.group_named("nodes", "node", &boot)
@@ -146,29 +146,29 @@ impl Cluster {
         }
     }
 
-    fn master_config(&self, stage: &Stage<'_>) -> String {
-        let trusted = self.trusted(stage.rotation);
+    fn master_config(&self, run: &KopsRun<'_>) -> String {
+        let trusted = self.trusted(run.rotation);
         let bundle: String = trusted.iter().map(|ca| ca.pem.as_str()).collect();
         format!(
             "{}Assets: {{}}\nCAs:\n  kubernetes-ca: {}\nKeypairIDs:\n  kubernetes-ca: \"{}\"\n",
-            self.names(stage),
+            self.names(run),
             json!(bundle),
             facts(&trusted[0].pem).serial,
-        ) + &self.settings(stage, true)
+        ) + &self.settings(run, true)
     }
 
-    fn worker_config(&self, stage: &Stage<'_>) -> String {
+    fn worker_config(&self, run: &KopsRun<'_>) -> String {
         format!(
             "Assets:\n  amd64:\n  - 0@https://downloads.example/kops/{}/linux/amd64/nodeup\n",
-            stage.kops
-        ) + &self.settings(stage, false)
+            run.kops
+        ) + &self.settings(run, false)
     }
 
-    fn names(&self, stage: &Stage<'_>) -> String {
-        let Some(host) = self.host(stage.load_balancer) else {
+    fn names(&self, run: &KopsRun<'_>) -> String {
+        let Some(host) = self.host(run.load_balancer) else {
             return String::new();
         };
-        let address = if self.api_addresses(stage).is_empty() {
+        let address = if self.api_addresses(run).is_empty() {
             String::new()
         } else {
             format!("- {}\n", self.lb_address)
@@ -176,9 +176,9 @@ impl Cluster {
         format!("ApiserverAdditionalIPs:\n{address}- {host}\n")
     }
 
-    fn api_addresses(&self, stage: &Stage<'_>) -> String {
-        if ["lb", "old-lb"].contains(&stage.load_balancer)
-            && self.scenario.gets_addresses(stage.minor())
+    fn api_addresses(&self, run: &KopsRun<'_>) -> String {
+        if ["lb", "old-lb"].contains(&run.load_balancer)
+            && self.scenario.gets_addresses(run.minor())
         {
             format!("APIServerIPs:\n- {}\n", self.lb_address)
         } else {

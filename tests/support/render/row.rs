@@ -4,7 +4,7 @@ use std::path::Path;
 
 use super::group::Group;
 use crate::support::model::Files;
-use crate::support::scenario::Stage;
+use crate::support::scenario::KopsRun;
 use crate::support::{Cluster, Scenario, read, repository, write};
 
 pub const NAME: &str = "api.elb.example";
@@ -64,11 +64,11 @@ impl Scenario {
     /// `kubernetes.tf` and `data/`, as kops renders them when it has `seen` that much.
     pub fn files(&self, seen: Seen) -> Files {
         let (_, word) = SEEN.into_iter().find(|one| one.0 == seen).unwrap();
-        let stage = Stage {
+        let run = KopsRun {
             load_balancer: word,
             ..self.as_rendered()
         };
-        Cluster::new(self.clone(), 443).render(&stage)
+        Cluster::new(self.clone(), 443).render(&run)
     }
 
     pub fn write(&self, folder: impl AsRef<Path>, seen: Seen) {
@@ -79,10 +79,10 @@ impl Scenario {
 }
 
 impl Cluster {
-    pub(super) fn as_seen(&self, group: &Group, stage: &Stage<'_>) -> Group {
+    pub(super) fn as_seen(&self, group: &Group, run: &KopsRun<'_>) -> Group {
         let (seen, _) = SEEN
             .into_iter()
-            .find(|one| one.1 == stage.load_balancer)
+            .find(|one| one.1 == run.load_balancer)
             .unwrap();
         let side = |text| {
             lines(text, seen, group)

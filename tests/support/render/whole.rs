@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use super::{Group, Resource, resource};
 use crate::support::Cluster;
-use crate::support::scenario::Stage;
+use crate::support::scenario::KopsRun;
 
 impl Cluster {
     /// kops's name for the load balancer of either class: a prefix, and an FNV-1a hash of it.
@@ -18,7 +18,7 @@ impl Cluster {
         format!("{prefix:.25}-{}", String::from_iter((0..6).map(digit)))
     }
 
-    pub(super) fn infrastructure(&self, stage: &Stage<'_>) -> Vec<Resource> {
+    pub(super) fn infrastructure(&self, run: &KopsRun<'_>) -> Vec<Resource> {
         let (label, vpc) = (self.label(), self.reference("aws_vpc.", "id"));
         let network = json!({"cidr_block": "172.20.0.0/16", "tags": self.tags(self.name())});
         let mut all = vec![resource("aws_vpc", &label, network)];
@@ -34,18 +34,18 @@ impl Cluster {
                 format!("api-elb-{label}"),
                 firewall,
             ));
-            all.extend(self.load_balancer(stage));
-            all.extend(self.firewall_rules(stage));
+            all.extend(self.load_balancer(run));
+            all.extend(self.firewall_rules(run));
             all.extend(self.records());
         }
         if self.scenario.dns == "Private" && !self.scenario.is_gossip() {
             let zone = json!({"vpc_id": vpc, "zone_id": self.hosted_zone});
             all.push(resource("aws_route53_zone_association", label, zone));
         }
-        for group in self.groups(stage) {
+        for group in self.groups(run) {
             let (label, script) = (
                 format!("{}-{}", group.name, self.label()),
-                self.user_data(stage, &group),
+                self.user_data(run, &group),
             );
             let alone = |kind| resource(kind, &label, json!({"user_data": script}));
             match group.launcher.as_str() {
@@ -55,7 +55,7 @@ impl Cluster {
                 _ => all.extend(self.scaling_group(&group, script)),
             }
         }
-        all.extend(self.for_gossip(stage));
+        all.extend(self.for_gossip(run));
         all
     }
 
@@ -64,7 +64,7 @@ impl Cluster {
     }
 
     /// The workers' IAM policy and the addon channel, which change when gossip ends.
-    fn for_gossip(&self, stage: &Stage<'_>) -> Vec<Resource> {
+    fn for_gossip(&self, run: &KopsRun<'_>) -> Vec<Resource> {
         let (label, name) = (
             format!("nodes-{}", self.label()),
             format!("nodes.{}", self.name()),
@@ -94,7 +94,7 @@ impl Cluster {
             ),
         ];
         all.extend(self.object(
-            stage,
+            run,
             format!("{}-addons-bootstrap", self.label()),
             "addons/bootstrap-channel.yaml",
             format!("addons: [{addon}]\n"),
@@ -104,7 +104,7 @@ impl Cluster {
 
     /// Before kops 1.29 an NLB has no security group, and the control plane's gets the rule
     /// (`v1.28.7:pkg/model/awsmodel/api_loadbalancer.go`).
-    fn firewall_rules(&self, stage: &Stage<'_>) -> Vec<Resource> {
+    fn firewall_rules(&self, run: &KopsRun<'_>) -> Vec<Resource> {
         let label = self.label();
         let rule = |name: String, group: &str, direction: &str, protocol: &str, port: u16| {
             let id = self.reference(&format!("aws_security_group.{group}-"), "id");
@@ -118,7 +118,7 @@ impl Cluster {
             let name = format!("from-0-0-0-0--0-ingress-tcp-443to443-{group}-{label}");
             rule(name, group, "ingress", "tcp", 443)
         };
-        if self.has_firewall(stage) {
+        if self.has_firewall(run) {
             let egress = format!("from-api-elb-{label}-egress-all-0to0-0-0-0-0--0");
             return vec![
                 ingress("api-elb"),
@@ -132,32 +132,32 @@ impl Cluster {
         ]
     }
 
-    fn has_firewall(&self, stage: &Stage<'_>) -> bool {
-        self.scenario.class == "Classic" || stage.minor() >= 29
+    fn has_firewall(&self, run: &KopsRun<'_>) -> bool {
+        self.scenario.class == "Classic" || run.minor() >= 29
     }
 
     /// The lines of a node configuration that follow the spec, so that an edit changes its hash.
-    pub(super) fn settings(&self, stage: &Stage<'_>, serves_api: bool) -> String {
+    pub(super) fn settings(&self, run: &KopsRun<'_>, serves_api: bool) -> String {
         let scenario = &self.scenario;
         if !scenario.is_whole() {
             return String::new();
         }
         let mut lines = String::new();
-        if serves_api && stage.minor() >= 28 {
+        if serves_api && run.minor() >= 28 {
             let balancer = json!({"useForInternalAPI": scenario.internal_api});
-            let api = json!({"additionalSANs": stage.sans, "loadBalancer": balancer});
+            let api = json!({"additionalSANs": run.sans, "loadBalancer": balancer});
             lines += &format!("APIServerConfig:\n  API: {api}\n");
         }
         lines
             + &format!(
                 "KubernetesVersion: {}\nusesLegacyGossip: {}\nusesNoneDNS: {}\n",
-                self.kubernetes(stage.kops),
+                self.kubernetes(run.kops),
                 scenario.is_gossip(),
                 scenario.dns == "None",
             )
     }
 
-    fn load_balancer(&self, stage: &Stage<'_>) -> Vec<Resource> {
+    fn load_balancer(&self, run: &KopsRun<'_>) -> Vec<Resource> {
         let (api, subnet) = (
             format!("api-{}", self.label()),
             self.reference("aws_subnet.a-", "id"),
@@ -167,7 +167,7 @@ impl Cluster {
             "name": self.lb_name(),
             "tags": self.tags(&format!("api.{}", self.name())),
         });
-        if self.has_firewall(stage) {
+        if self.has_firewall(run) {
             balancer["security_groups"] =
                 json!([self.reference("aws_security_group.api-elb-", "id")]);
         }
