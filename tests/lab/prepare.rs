@@ -5,3 +5,4 @@ pub mod aws;
 mod classic;
 mod constants;
 mod guards;
+mod old_provider;
