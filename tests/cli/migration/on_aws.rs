@@ -4,7 +4,6 @@ use serde_json::json;
 
 use super::points::*;
 use crate::support::model::kops::{TO_NLB, TO_NO_DNS};
-use crate::support::model::{Selection, read_folder};
 use crate::support::{Step, World, play, read, write};
 
 fn cluster(scenario: &[&str]) -> World {
@@ -90,13 +89,8 @@ fn the_pauses_of_an_upgrade_are_named_before_it() {
 fn an_apply_that_fails_at_the_nlb_leaves_what_old_workers_need() {
     let mut world = edited(&[GOSSIP]);
     world.kopsan("prepare --classic keep").exits(0);
-    let (cluster, files) = (world.cluster.clone(), read_folder(&world.path("work")));
+    fail_at_nlb(&mut world);
     let model = world.model();
-    let plan = model
-        .cloud
-        .plan(&cluster, &files, &Selection::default())
-        .unwrap();
-    model.fail_at_nlb(&cluster, plan);
     assert_eq!(model.harms, []);
     assert!(
         model
@@ -105,6 +99,11 @@ fn an_apply_that_fails_at_the_nlb_leaves_what_old_workers_need() {
             .values()
             .all(|text| !text.contains("addons: [coredns]"))
     );
+    play(
+        &mut world,
+        "kops rolling-update cluster --instance-group-roles=node --force --yes",
+    );
+    assert_eq!(world.model().harms, []);
 }
 
 #[test]

@@ -1,8 +1,8 @@
 //! Clusters at some point of a migration, and what the tests ask of them.
 
 use crate::support::aws::query_error;
-use crate::support::model::Harm;
 use crate::support::model::kops::{TO_NLB, TO_NO_DNS};
+use crate::support::model::{Harm, Selection, read_folder};
 use crate::support::{Ran, Step, World, play};
 
 pub const GOSSIP: &str = "entry: ['tls-server-name: api.internal.demo.k8s.local']";
@@ -64,6 +64,19 @@ pub fn stage_in_files(world: &World) -> Option<String> {
 pub fn apply(world: &mut World, stage: &str) {
     play(world, &format!("kopsan prepare --classic {stage}"));
     play(world, "terraform apply");
+}
+
+/// An apply in which AWS refuses to make the NLB.
+pub fn fail_at_nlb(world: &mut World) {
+    let files = read_folder(&world.path("work"));
+    let failed = world.change(|world, model| {
+        let plan = model
+            .cloud
+            .plan(&world.cluster, &files, &Selection::default())?;
+        model.fail_at_nlb(&world.cluster, plan);
+        Ok(())
+    });
+    failed.unwrap();
 }
 
 pub fn roll(world: &mut World, role: &str) {

@@ -64,10 +64,13 @@ impl Node {
             22.. => yaml(stored("cluster-completed.spec"))["spec"].take(),
         };
         let balancer = &spec["api"]["loadBalancer"];
-        let has_no_dns = spec["topology"]["dns"]["type"] == "None";
+        // From 1.28 nodeup does not read the spec, which matters after an apply that stopped halfway.
+        let (has_no_dns, is_hybrid) = match config["usesNoneDNS"].as_bool().filter(|_| kops >= 28) {
+            Some(has_no_dns) => (has_no_dns, config["gossipBehindNLB"] == true),
+            None => (spec["topology"]["dns"]["type"] == "None", false),
+        };
         let runs_gossip = cluster.name().ends_with(".k8s.local") && !has_no_dns;
-        // From 1.36 gossip's workers use an NLB's addresses too (`pkg/apis/kops/cluster.go`).
-        let route = if has_no_dns || (runs_gossip && kops >= 36 && balancer["class"] == "Network") {
+        let route = if has_no_dns || is_hybrid {
             Route::Addresses(texts(&boot["APIServerIPs"]))
         } else if runs_gossip {
             Route::Gossip

@@ -349,7 +349,18 @@ impl Provider for Planner<'_> {
                 }
             }
             "aws_lb_target_group" => {
-                let arn = arn(&format!("targetgroup/{}/1", text(&arguments["name"])));
+                // A new one never has the ARN of a deleted one that a group still lists.
+                let name = text(&arguments["name"]);
+                let is_listed = |arn: &String| {
+                    self.cloud
+                        .groups
+                        .iter()
+                        .any(|one| one.target_groups.contains(arn))
+                };
+                let mut arns = (1..).map(|number| arn(&format!("targetgroup/{name}/{number}")));
+                let arn = old
+                    .map(|old| text(&old["arn"]))
+                    .or_else(|| arns.find(|arn| !is_listed(arn)));
                 json!({"arn": arn, "id": arn})
             }
             "aws_launch_template" => {

@@ -1,7 +1,7 @@
 //! Shows the model to kopsan: through the stand-ins for AWS, DNS and the load balancers, and in files.
 
 use super::cloud::{Balancer, CONTROLLER_PORT, Cloud, Group, Instance, Listener, Role};
-use super::node::{CERTIFICATE_DAYS, Node, Route};
+use super::node::{CERTIFICATE_DAYS, Node};
 use crate::support::pki::Leaf;
 use crate::support::render::state_of;
 use crate::support::{TUNNEL, TlsServer, World, api, aws, write};
@@ -76,13 +76,13 @@ pub fn publish_groups(world: &World, cloud: &Cloud) {
         .collect();
 }
 
-/// A worker that never had a way to the API has no Node.
 fn nodes(world: &World, cloud: &Cloud) -> Vec<api::Node> {
     let node = |(group, instance): (&Group, &Instance)| {
         let booted = instance.node.as_ref().ok()?;
         let is_worker = group.role == Role::Node;
-        (!is_worker || booted.route != Route::Addresses(Vec::new())).then(|| api::Node {
-            is_ready: !is_worker || instance.reaches(&world.cluster, cloud).is_ok(),
+        Some(api::Node {
+            is_ready: !is_worker || instance.is_node_ready(&world.cluster, cloud)?,
+            is_cordoned: instance.is_cordoned,
             minutes_old: (CERTIFICATE_DAYS - booted.days).max(1) * api::DAY,
             kubernetes: booted.kubernetes,
             ..api::Node::new(

@@ -97,6 +97,12 @@ impl Group {
 }
 
 impl Instance {
+    /// Whether this worker's Node is Ready. A worker that never had a way to the API has no Node.
+    pub fn is_node_ready(&self, cluster: &Cluster, cloud: &Cloud) -> Option<bool> {
+        let has_node = self.node.as_ref().ok()?.route != Route::Addresses(Vec::new());
+        has_node.then(|| self.reaches(cluster, cloud).is_ok())
+    }
+
     /// Whether this worker is Ready.
     pub fn reaches(&self, cluster: &Cluster, cloud: &Cloud) -> Result<(), String> {
         let node = self.node.as_ref()?;

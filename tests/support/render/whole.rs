@@ -148,6 +148,10 @@ impl Cluster {
             let api = json!({"additionalSANs": run.sans, "loadBalancer": balancer});
             lines += &format!("APIServerConfig:\n  API: {api}\n");
         }
+        // From 1.36 gossip's workers use an NLB's addresses too (`pkg/apis/kops/cluster.go`).
+        if scenario.is_gossip() && scenario.gets_addresses(run.minor()) {
+            lines += "gossipBehindNLB: true\n";
+        }
         lines
             + &format!(
                 "KubernetesVersion: {}\nusesLegacyGossip: {}\nusesNoneDNS: {}\n",
