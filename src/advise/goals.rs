@@ -59,6 +59,9 @@ pub(super) fn pursue(requests: &mut StepRequests<'_>, goal: &Goal) {
         Goal::DeleteLeftovers => instances::delete_leftovers(requests),
         Goal::DetachLoadBalancers => instances::detach(requests),
         Goal::ReplaceOldWorkers => instances::replace_old_workers(requests),
+        Goal::FinishControlPlaneRoll => {
+            requests.add(StepRequest::Roll(Nodes::ControlPlane, RollReason::Pending))
+        }
         Goal::Wait => requests.add(StepRequest::Wait),
         Goal::ByHand(task) => match (task, &cluster.endpoint.api) {
             (Task::NameEndpoint, Api::Ambiguous) => requests.add(Task::ChooseLoadBalancer),

@@ -39,6 +39,7 @@ pub(crate) enum Goal {
     DeleteLeftovers,
     DetachLoadBalancers,
     ReplaceOldWorkers,
+    FinishControlPlaneRoll,
     Wait,
     ByHand(Task),
 }

@@ -48,3 +48,10 @@ pub(super) fn old_workers<'a>(cluster: &'a Cluster<'a>, diagnosis: &mut Diagnosi
         diagnosis.notes.push(Remark::WorkersOutdated);
     }
 }
+
+/// The rolling update may still be running, so this is a step and no finding.
+pub(super) fn unfinished_roll<'a>(cluster: &'a Cluster<'a>, diagnosis: &mut Diagnosis<'a>) {
+    if cluster.is_control_plane_roll_unfinished() {
+        diagnosis.goals.push(Goal::FinishControlPlaneRoll);
+    }
+}

@@ -56,6 +56,7 @@ const CHECKS: &[for<'a> fn(&'a Cluster<'a>, &mut Diagnosis<'a>)] = &[
     instances::leftovers,
     instances::attachments,
     instances::old_workers,
+    instances::unfinished_roll,
     api::readiness,
     expiry::nodes,
     workers::controller,

@@ -33,6 +33,7 @@ pub(crate) struct Node {
     pub(crate) instance: Option<String>,
     pub(crate) kind: NodeKind,
     pub(crate) is_ready: bool,
+    pub(crate) is_cordoned: bool,
     pub(crate) created: Option<OffsetDateTime>,
     pub(crate) kubelet_version: String,
     pub(crate) addresses: Vec<IpAddr>,

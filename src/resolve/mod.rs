@@ -77,8 +77,8 @@ pub(crate) use workspace::{State, Workspace};
 
 use crate::kops::{Profile, Rules, Uncovered};
 use crate::model::{
-    Address, ClassicStage, ClusterName, Location, Options, Origin, Phase, San, SecretName,
-    TargetHealth, TargetState,
+    Address, ClassicStage, ClusterName, Location, NodeKind, Options, Origin, Phase, San,
+    SecretName, TargetHealth, TargetState,
 };
 use crate::observe::{NodeState, Observation, Source};
 use crate::pki::Certificate;
@@ -337,6 +337,13 @@ impl<'a> Cluster<'a> {
         let old = self.instances.control_plane.old();
         old.is_some_and(|old| (1..old.of).contains(&old.some))
             || self.served.targets.into_iter().flatten().any(is_changing)
+    }
+
+    /// Whether a rolling update has cordoned a control plane node, and has not replaced it.
+    pub(crate) fn is_control_plane_roll_unfinished(&self) -> bool {
+        let mut nodes = self.answers.nodes.into_iter().flatten();
+        self.instances.control_plane.are_outdated()
+            && nodes.any(|node| node.kind == NodeKind::ControlPlane && node.is_cordoned)
     }
 
     /// What a healthy cluster shows, and this one was not seen to.

@@ -194,6 +194,22 @@ fn the_workers_roll_stays_until_aws_shows_it_done() {
 }
 
 #[test]
+fn a_control_plane_roll_that_has_left_a_node_cordoned_is_named() {
+    let world =
+        World::new("kops: 1.36.2, cluster: demo.example.com, class: Network, control_plane: 3");
+    world.api.state().nodes[0].is_cordoned = true;
+    world.json("check").advises(&[]);
+    outdate(&world, "control-plane");
+    let ran = world
+        .json("check")
+        .finds(&[])
+        .advises(&["kops rolling-update"]);
+    in_order(&steps(&ran), &[CONTROL_PLANE]);
+    world.api.state().nodes[0].is_cordoned = false;
+    world.json("check").advises(&[]);
+}
+
+#[test]
 fn without_the_permission_it_says_so_and_names_the_roll() {
     let world = World::new(NONE);
     world.aws.script(|action, _, _| {

@@ -56,6 +56,7 @@ struct Metadata {
 struct Spec {
     #[serde(rename = "providerID")]
     provider_id: String,
+    unschedulable: bool,
 }
 
 #[derive(Default, Deserialize)]
@@ -117,6 +118,7 @@ impl Item {
             kind: kind.map_or(NodeKind::Other, |(_, kind)| *kind),
             is_ready: (status.conditions.iter())
                 .any(|one| one.r#type == "Ready" && one.status == "True"),
+            is_cordoned: spec.unschedulable,
             created: created.and_then(|seconds| OffsetDateTime::from_unix_timestamp(seconds).ok()),
             kubelet_version: status.node_info.kubelet_version,
             addresses: Vec::from_iter(
