@@ -4,7 +4,7 @@ use super::export::export;
 use super::requests::{Nodes, RollReason, StepRequest, StepRequests};
 use crate::diagnose::Task;
 use crate::kops::DnsMode;
-use crate::model::Class;
+use crate::model::{Class, Phase};
 use crate::resolve::{Listed, Witness};
 
 pub(super) fn delete_leftovers(requests: &mut StepRequests<'_>) {
@@ -48,7 +48,14 @@ pub(super) fn replace_old_workers(requests: &mut StepRequests<'_>) {
     let cluster = requests.cluster;
     // Only the certificates show whether the old control plane is one that gossip's workers need.
     let is_unseen = cluster.served.obstacle.is_some() && cluster.served.chains.is_empty();
-    if is_unseen && cluster.name().is_gossip() && cluster.instances.control_plane.are_outdated() {
+    // Where `keep` is still to come, the migration's own order holds.
+    let is_ordered =
+        (cluster.migration_underway()).is_some_and(|one| one.status(Phase::Keep).is_due());
+    if is_unseen
+        && !is_ordered
+        && cluster.name().is_gossip()
+        && cluster.instances.control_plane.are_outdated()
+    {
         return requests.add(StepRequest::CheckAgain);
     }
     // While gossip runs, old workers reach the API by it, so kops's own order works.

@@ -43,7 +43,8 @@ impl Advice {
                 && !self.of_migration.contains(index)
         };
         let others = self.others();
-        let needs_repair = others.iter().any(|step| step.findings.iter().any(is_error));
+        let needs_repair = others.iter().any(|step| step.findings.iter().any(is_error))
+            && !migration.has_spec_on_detached();
         let read = |phase| NextStep::of(Action::ByHand(Task::ReadPhase(phase)), None);
         let head = match migration.unseen() {
             _ if needs_repair => Vec::new(),

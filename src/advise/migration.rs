@@ -11,7 +11,7 @@ use super::step::{Action, CloudOnly, NextStep, RollPurpose, SpecEdit};
 use crate::diagnose::Task;
 use crate::kops::{DnsMode, Groups};
 use crate::model::{ClassicStage, Pause, Phase};
-use crate::resolve::{Addresses, Cluster, Evidence, Migration, Status, Templates};
+use crate::resolve::{Addresses, Cluster, Evidence, Migration, Status, Templates, Workers};
 
 /// Each phase that is left, with its steps. They follow the steps that `sequence` starts after.
 pub(super) fn phases(
@@ -186,7 +186,13 @@ fn roll_workers(migration: &Migration, list: &mut Sequence<'_>) {
     let of_karpenter = migration.old_karpenter_nodes.unwrap_or(0);
     let status = migration.status(Phase::RollWorkers);
     if !matches!(status, Status::Due(Evidence::OldNodes(old)) if old.some == of_karpenter) {
-        list.roll(Groups::Workers, CloudOnly::No, RollPurpose::LeaveGossip);
+        // kops cannot drain workers that an earlier mistake has cut off.
+        let (cloud_only, purpose) = match list.cluster.workers.as_ref().map(Workers::are_some_out) {
+            Some(false) => (CloudOnly::No, RollPurpose::LeaveGossip),
+            Some(true) => (CloudOnly::IfWorkersAreOut, RollPurpose::Plain),
+            None => (CloudOnly::IfWorkersAreOut, RollPurpose::LeaveGossip),
+        };
+        list.roll(Groups::Workers, cloud_only, purpose);
     }
     if of_karpenter > 0 {
         replace_karpenter_nodes(list);

@@ -131,6 +131,11 @@ impl<'a> Workers<'a> {
         self.that_are(state).count()
     }
 
+    /// Whether a worker that has had time to join is not Ready, or has no Node.
+    pub(crate) fn are_some_out(&self) -> bool {
+        self.count(WorkerState::NotReady) + self.count(WorkerState::NotJoined) > 0
+    }
+
     /// The Nodes of this kind that are in no group.
     pub(crate) fn outside_groups(&self, kind: NodeKind) -> impl Iterator<Item = &'a Node> {
         let outside = self.all.iter().filter(|one| one.group.is_none());

@@ -108,7 +108,8 @@ impl Sources<'_> {
             control_plane: self.instances.control_plane.old(),
             workers_move: match self.is_edited() {
                 true => profile.gives_workers_addresses(),
-                false => profile.applied_dns() == DnsMode::Gossip,
+                // A spec that is back at gossip after `keep` will leave it again.
+                false => [profile.dns(), profile.applied_dns()].contains(&DnsMode::Gossip),
             },
             are_servers_new: are_all_new.filter(|are_new| knows_addresses || !are_new),
             in_files: groups.classic_stage,

@@ -195,6 +195,12 @@ impl Migration {
             && self.applied < Some(ClassicStage::Detach)
     }
 
+    /// The spec is back at the Classic load balancer, and that is detached. Until the spec is edited
+    /// again, whatever goes by it finds no API.
+    pub(crate) fn has_spec_on_detached(&self) -> bool {
+        self.applied == Some(ClassicStage::Detach) && self.status(Phase::EditSpec).is_due()
+    }
+
     /// After a `detach` that came too early: the phase that it skipped, and the stage to go back to.
     pub(crate) fn way_back(&self) -> Option<(Phase, ClassicStage)> {
         let mut skipped = [Phase::RollControlPlane, Phase::Switch].into_iter();

@@ -1,8 +1,8 @@
 //! What the files of `prepare` stop, and what `prepare` refuses. The lab asks OpenTofu the same.
 
 use super::points::*;
-use crate::support::model::kops::TO_NLB;
-use crate::support::{World, play, read, write};
+use crate::support::model::kops::{TO_NLB, TO_NO_DNS};
+use crate::support::{Step, World, play, read, write};
 
 const CLASSIC: &str = "resource \"aws_elb\" \"api-demo-k8s-local\"";
 const GROUP: &str = "resource \"aws_autoscaling_group\" \"master-a-demo-k8s-local\" {\n";
@@ -120,6 +120,77 @@ fn giving_up_leaves_no_deleted_target_group_on_the_groups() {
         play(&mut world, "terraform apply");
         let cluster = world.cluster.clone();
         assert_eq!(world.model().faults(&cluster), [""; 0]);
+    }
+}
+
+#[test]
+fn after_a_render_that_gives_up_the_way_on_still_replaces_the_workers_first() {
+    let mut world = kept(&[GOSSIP]);
+    give_up(&mut world);
+    assert_eq!(follow(&mut world), []);
+}
+
+#[test]
+fn after_a_render_that_gives_up_workers_that_are_cut_off_are_replaced_undrained() {
+    let mut world = kept(&[GOSSIP]);
+    give_up(&mut world);
+    play(
+        &mut world,
+        "kops rolling-update cluster --instance-group-roles=control-plane --cloudonly --yes",
+    );
+    follow(&mut world);
+}
+
+#[test]
+fn after_an_early_detach_and_a_render_that_gives_up_the_steps_lead_on() {
+    for scenario in [GOSSIP, INTERNAL] {
+        let mut world = kept(&[scenario]);
+        apply(&mut world, "detach");
+        give_up(&mut world);
+        let now = Step::now(&world.json("migrate").exits(2).cluster());
+        assert_eq!(now.last().unwrap().id, "edit-spec");
+        follow(&mut world);
+    }
+}
+
+#[test]
+fn a_second_attempt_that_fails_and_is_given_up_replaces_the_control_plane_first() {
+    let mut world = kept(&[GOSSIP]);
+    play(
+        &mut world,
+        "kops rolling-update cluster --instance-group-roles=control-plane --cloudonly --yes",
+    );
+    give_up(&mut world);
+    for command in [
+        "kopsan prepare",
+        "terraform apply",
+        &format!("kops edit cluster {TO_NLB} {TO_NO_DNS}"),
+        "kops update cluster",
+        "kopsan prepare",
+    ] {
+        play(&mut world, command);
+    }
+    fail_at_nlb(&mut world);
+    give_up(&mut world);
+    follow(&mut world);
+}
+
+#[test]
+fn once_it_is_given_up_migrate_names_the_roll_that_brings_gossip_back() {
+    for (role, step) in [
+        ("control-plane", "roll-control-plane"),
+        ("node", "roll-workers"),
+    ] {
+        let mut world = kept(&[GOSSIP]);
+        let roll =
+            format!("kops rolling-update cluster --instance-group-roles={role} --cloudonly --yes");
+        play(&mut world, &roll);
+        give_up(&mut world);
+        play(&mut world, "kopsan prepare");
+        play(&mut world, "terraform apply");
+        let now = Step::now(&world.json("migrate").exits(2).cluster());
+        assert!(now.iter().any(|one| one.id == step), "{now:?}");
+        follow(&mut world);
     }
 }
 
