@@ -31,6 +31,7 @@ const MIGRATE: [&str; 5] = [
     "--to detach",
     "--to delete",
 ];
+const LOST: [Lost; 4] = [Lost::Nothing, Lost::State, Lost::Groups, Lost::Aws];
 const MOVE_CLIENTS: &str = "by-hand move-other-clients";
 const NEW_IMAGE: &str = "new-image";
 const ON_THE_CLUSTER: [&str; 5] = [
@@ -60,23 +61,26 @@ enum Move {
     OnTheCluster(&'static str),
 }
 
-/// The two moves that multiply the states, and the one that multiplies the runs.
+/// Which moves a search has, beside those that every search has. New images and giving up multiply the
+/// states, and `migrate` multiplies the runs in each, so no search has them all.
 #[derive(Clone, Copy)]
 struct With {
-    new_images: bool,
-    giving_up: bool,
-    blind_migrate: bool,
+    new_images_and_giving_up: bool,
+    /// The flags of `migrate`, and the sources that it may lack.
+    migrate: (&'static [&'static str], &'static [Lost]),
 }
 
 const FEWEST: With = With {
-    new_images: false,
-    giving_up: false,
-    blind_migrate: false,
+    new_images_and_giving_up: false,
+    migrate: (&MIGRATE, &[Lost::Nothing]),
 };
-const ALL: With = With {
-    new_images: true,
-    giving_up: true,
-    blind_migrate: true,
+const EVERY_CHANGE: With = With {
+    new_images_and_giving_up: true,
+    migrate: (&[], &[]),
+};
+const BLIND_MIGRATE: With = With {
+    new_images_and_giving_up: false,
+    migrate: (&MIGRATE, &LOST),
 };
 
 struct Search {
@@ -92,7 +96,10 @@ impl Search {
     fn new(scenario: &str, with: With, sabotage: Sabotage) -> Self {
         let (runs, start) = Runs::start(scenario, sabotage);
         let mut moves = vec![Move::Render { has_nlb: true }, Move::Apply, Move::FailAtNlb];
-        moves.extend(with.giving_up.then_some(Move::Render { has_nlb: false }));
+        moves.extend(
+            with.new_images_and_giving_up
+                .then_some(Move::Render { has_nlb: false }),
+        );
         for (flags, is_fresh) in FLAGS
             .into_iter()
             .flat_map(|flags| [(flags, false), (flags, true)])
@@ -103,15 +110,14 @@ impl Search {
                 lost,
             }));
         }
-        for lost in [Lost::Nothing, Lost::State, Lost::Groups, Lost::Aws] {
-            moves.push(Move::Fix(lost));
-            if with.blind_migrate || lost == Lost::Nothing {
-                moves.extend(MIGRATE.map(|flags| Move::Migrate(flags, lost)));
-            }
+        moves.extend(LOST.map(Move::Fix));
+        let (flags, lost) = with.migrate;
+        for flags in flags {
+            moves.extend(lost.iter().map(|lost| Move::Migrate(flags, *lost)));
         }
         let lines = ON_THE_CLUSTER
             .into_iter()
-            .filter(|line| with.new_images || *line != NEW_IMAGE);
+            .filter(|line| with.new_images_and_giving_up || *line != NEW_IMAGE);
         moves.extend(lines.map(Move::OnTheCluster));
         Self {
             runs,
@@ -129,6 +135,8 @@ impl Search {
         if !gated.iter().any(is_finished) {
             return Err("the gate lets no migration finish".into());
         }
+        // No guard reads a client, and each way out ends with the clients moved.
+        self.start = self.runs.forget_clients(self.start);
         let all = self.explore(false)?;
         for guide in ["check", "migrate"] {
             let mut recovered = HashSet::new();
@@ -400,20 +408,38 @@ fn an_internal_cluster_moves_safely_in_any_order() {
 
 #[test]
 #[ignore = "it takes minutes"]
-fn slow_gossip_with_every_move() {
-    holds(GOSSIP, ALL);
+fn slow_gossip_with_new_images_and_giving_up() {
+    holds(GOSSIP, EVERY_CHANGE);
 }
 
 #[test]
 #[ignore = "it takes minutes"]
-fn slow_hosted_dns_with_every_move() {
-    holds(HOSTED, ALL);
+fn slow_hosted_dns_with_new_images_and_giving_up() {
+    holds(HOSTED, EVERY_CHANGE);
 }
 
 #[test]
 #[ignore = "it takes minutes"]
-fn slow_an_internal_cluster_with_every_move() {
-    holds(INTERNAL, ALL);
+fn slow_an_internal_cluster_with_new_images_and_giving_up() {
+    holds(INTERNAL, EVERY_CHANGE);
+}
+
+#[test]
+#[ignore = "it takes minutes"]
+fn slow_gossip_with_migrate_lacking_a_source() {
+    holds(GOSSIP, BLIND_MIGRATE);
+}
+
+#[test]
+#[ignore = "it takes minutes"]
+fn slow_hosted_dns_with_migrate_lacking_a_source() {
+    holds(HOSTED, BLIND_MIGRATE);
+}
+
+#[test]
+#[ignore = "it takes minutes"]
+fn slow_an_internal_cluster_with_migrate_lacking_a_source() {
+    holds(INTERNAL, BLIND_MIGRATE);
 }
 
 #[test]

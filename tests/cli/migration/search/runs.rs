@@ -63,6 +63,8 @@ pub struct Runs {
     /// By the words, and by all that the run can see.
     answers: HashMap<String, Answer>,
     shown: Option<State>,
+    /// Whether states differ by where the other clients point, and by what resolvers have cached.
+    has_clients: bool,
 }
 
 #[derive(Clone, Default)]
@@ -70,8 +72,8 @@ struct Answer {
     code: i32,
     prepared: Files,
     steps: Vec<Step>,
-    /// The run has changed the kubeconfig.
-    has_moved: bool,
+    /// The kubeconfig, if the run has changed it, as [`Site::without_hosts`] gives it.
+    kubeconfig: Option<String>,
 }
 
 impl Runs {
@@ -116,12 +118,22 @@ impl Runs {
             plans: HashMap::new(),
             answers: HashMap::new(),
             shown: None,
+            has_clients: true,
         };
         let state = State {
             site: runs.site_id(site),
             folder: runs.folder_id(folder),
         };
         (runs, state)
+    }
+
+    /// From now on, states that differ only in the other clients are one. Returns what `state` becomes.
+    pub fn forget_clients(&mut self, state: State) -> State {
+        self.has_clients = false;
+        self.known_sites.clear();
+        self.outcomes.clear();
+        let site = self.site_id(Site::clone(&self.sites[state.site].0));
+        State { site, ..state }
     }
 
     pub fn count(&self) -> usize {
@@ -206,28 +218,28 @@ impl Runs {
             self.folders[state.folder].has_nlb, shape.running, shape.kubectl
         );
         let read = |world: &World, _: Ran| Answer {
-            has_moved: world.kubeconfig() != site.kubeconfig,
+            kubeconfig: site.without_hosts(world.kubeconfig()),
             ..Answer::default()
         };
-        match self.answer(state, "fix --yes", lost, sees, read).has_moved {
-            true => self.move_kubeconfig(state, "fix --yes", lost),
-            false => (state, Vec::new()),
+        match self.answer(state, "fix --yes", lost, sees, read).kubeconfig {
+            Some(text) => self.move_kubeconfig(state, text),
+            None => (state, Vec::new()),
         }
     }
 
     pub fn migrate(&mut self, state: State, flags: &str, lost: Lost) -> (State, Vec<Harm>) {
         let (site, shape) = self.sites[state.site].clone();
-        // With `--to`, the kubeconfig bears on the exit code alone.
-        let kubectl = if flags == "--yes" { &shape.kubectl } else { "" };
-        let sees = format!("{} {} {kubectl}", state.folder, shape.running);
+        // With `--to`, the kubeconfig and the Nodes bear on the exit code alone.
+        let by_kubectl = (flags == "--yes").then_some((&shape.kubectl, &shape.nodes));
+        let sees = format!("{} {} {by_kubectl:?}", state.folder, shape.running);
         let words = format!("migrate {flags}");
         let answer = self.answer(state, &words, lost, sees, |world, _| Answer {
             prepared: prepared_in(world),
-            has_moved: world.kubeconfig() != site.kubeconfig,
+            kubeconfig: site.without_hosts(world.kubeconfig()),
             ..Answer::default()
         });
-        if answer.has_moved {
-            return self.move_kubeconfig(state, &words, lost);
+        if let Some(text) = answer.kubeconfig {
+            return self.move_kubeconfig(state, text);
         }
         let mut folder = self.folders[state.folder].clone();
         if answer.prepared != folder.prepared {
@@ -242,20 +254,18 @@ impl Runs {
         )
     }
 
-    /// The new entry names this site's own NLB, so the run is repeated here.
-    fn move_kubeconfig(&mut self, state: State, words: &str, lost: Lost) -> (State, Vec<Harm>) {
+    fn move_kubeconfig(&mut self, state: State, text: String) -> (State, Vec<Harm>) {
         let key = (
             state.site,
             usize::from(self.folders[state.folder].has_nlb),
-            format!("{words} {lost:?}"),
+            text,
         );
         if !self.outcomes.contains_key(&key) {
-            self.run(state, words, lost);
             let (cluster, mut site) = (
                 self.cluster(state).clone(),
                 Site::clone(&self.sites[state.site].0),
             );
-            site.kubeconfig = self.world.kubeconfig();
+            site.kubeconfig = site.with_hosts(&key.2);
             site.model.clients.insert(
                 KUBECTL,
                 Client::of_kubeconfig(&cluster, &site.kubeconfig).unwrap(),
@@ -292,7 +302,10 @@ impl Runs {
     /// What the command `guide` prints, with every source there.
     pub fn steps(&mut self, state: State, guide: &str) -> Vec<Step> {
         let shape = &self.sites[state.site].1;
-        let sees = format!("{} {} {}", state.folder, shape.running, shape.kubectl);
+        let sees = format!(
+            "{} {} {} {}",
+            state.folder, shape.running, shape.kubectl, shape.nodes
+        );
         let answer = self.answer(
             state,
             &format!("{guide} --output json"),
@@ -453,12 +466,19 @@ impl Runs {
         }
         let ran = world.kopsan(words);
         drop(std::fs::remove_file(work.join("backend.tf")));
+        // The undo journals of earlier runs belong to other states.
+        drop(std::fs::remove_dir_all(world.path("home/.local")));
         ran
     }
 
     fn site_id(&mut self, mut site: Site) -> usize {
         site.tidy();
-        let shape = site.shape(&self.renders[0].0);
+        if !self.has_clients {
+            site.model.cloud.cached_records.clear();
+            site.model.watch(&self.renders[0].0);
+            site.model.harms.clear();
+        }
+        let shape = site.shape(&self.renders[0].0, self.has_clients);
         *self.known_sites.entry(shape.clone()).or_insert_with(|| {
             self.sites.push((Rc::new(site), shape));
             self.sites.len() - 1

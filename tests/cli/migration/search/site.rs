@@ -21,6 +21,8 @@ pub struct Shape {
     /// What AWS and a handshake show too.
     pub running: String,
     pub kubectl: String,
+    /// What the list of Nodes shows.
+    pub nodes: String,
     /// What no source of kopsan's shows.
     hidden: String,
 }
@@ -45,9 +47,38 @@ impl Site {
         self.model.harms.clear();
     }
 
-    pub fn shape(&self, cluster: &Cluster) -> Shape {
+    /// A changed kubeconfig, with a placeholder for each host, so that it fits every site of this shape.
+    pub fn without_hosts(&self, kubeconfig: String) -> Option<String> {
+        let hide = |text: String, (placeholder, host): (_, &str)| text.replace(host, placeholder);
+        (kubeconfig != self.kubeconfig).then(|| self.hosts().fold(kubeconfig, hide))
+    }
+
+    pub fn with_hosts(&self, kubeconfig: &str) -> String {
+        let fill = |text: String, (placeholder, host): (_, &str)| text.replace(placeholder, host);
+        self.hosts().fold(kubeconfig.to_owned(), fill)
+    }
+
+    /// The hosts that differ between sites of one shape. The entry's own may be of a deleted NLB.
+    fn hosts(&self) -> impl Iterator<Item = (&'static str, &str)> {
+        let of_class = |class| self.model.cloud.of_class(class).map(|one| &one.host);
+        let hosts = [
+            ("@NLB@", of_class("Network")),
+            ("@CLASSIC@", of_class("Classic")),
+            (
+                "@OWN@",
+                self.model.clients.get(KUBECTL).map(|one| &one.host),
+            ),
+        ];
+        hosts
+            .into_iter()
+            .filter_map(|(placeholder, host)| Some((placeholder, host?.as_str())))
+    }
+
+    /// Without `has_clients`, it leaves out the clients but kubectl.
+    pub fn shape(&self, cluster: &Cluster, has_clients: bool) -> Shape {
         let cloud = &self.model.cloud;
-        let [mut applied, mut running, mut kubectl, mut hidden] = [const { String::new() }; 4];
+        let [mut applied, mut running, mut kubectl, mut nodes, mut hidden] =
+            [const { String::new() }; 5];
         let spec = &cloud.store[&format!("{}/cluster-completed.spec", cluster.name())];
         write!(
             applied,
@@ -80,6 +111,7 @@ impl Site {
         for group in &cloud.groups {
             let next = Node::boot(cluster, &group.user_data, &cloud.store);
             let lists = [&group.load_balancers, &group.target_groups].map(Vec::len);
+            let lists = (lists, cloud.deleted_balancer(group).is_some());
             write!(applied, "{lists:?}{} ", node(cloud, &next)).unwrap();
             for one in &group.instances {
                 let booted = node(cloud, &one.node);
@@ -89,10 +121,15 @@ impl Site {
                     &booted
                 };
                 write!(running, "{served}v{} ", one.version).unwrap();
-                write!(hidden, "{booted}{} ", one.is_cordoned).unwrap();
+                write!(hidden, "{booted} ").unwrap();
+                write!(nodes, "{} ", one.is_cordoned).unwrap();
+                if group.role == Role::Node {
+                    write!(nodes, "{:?} ", one.is_node_ready(cluster, cloud)).unwrap();
+                }
             }
         }
-        for (name, client) in &self.model.clients {
+        let clients = self.model.clients.iter();
+        for (name, client) in clients.filter(|one| has_clients || *one.0 == KUBECTL) {
             let side = if *name == KUBECTL {
                 &mut kubectl
             } else {
@@ -111,6 +148,7 @@ impl Site {
             running: format!("{applied}| {running}"),
             applied,
             kubectl,
+            nodes,
             hidden,
         }
     }
