@@ -120,8 +120,9 @@ fn the_module_passes_the_first_apply_of_a_prepared_cluster_with_no_dns() {
     lab.kubectl("get namespaces").exits(1).says("no such host");
     work.apply("").says("are up to date");
     lab.kubectl("get namespaces").exits(0);
+    // moto's instances run no kubelet.
     lab.json("check")
-        .exits(0)
+        .finds(&["workers-not-joined"])
         .never_says("worker-bootstrap-missing")
         .never_says("render-stale");
 }
