@@ -1,5 +1,6 @@
 //! `fix --via pod` on real kubelets, and the other clients that follow the load balancer.
 
+mod leftovers;
 mod refusals;
 mod secrets;
 mod teammates;
@@ -210,88 +211,6 @@ fn a_node_is_repaired_with_no_key_in_the_traffic_and_a_kill_at_any_step_is_safe(
 
     stopped_at(&lab, &wiretap, &fix, ("kopsan-path=", 1), "-INT").exits(130);
     assert_eq!((pods(&lab, node).as_str(), node.certificate()), ("", old));
-}
-
-#[test]
-fn only_a_runs_own_pods_are_deleted_and_none_is_forgotten() {
-    let Some(lab) = Lab::enter("pod::only_a_runs_own_pods_are_deleted_and_none_is_forgotten")
-    else {
-        return;
-    };
-    let (cluster, nodes) = cluster_with_kubelets(&lab, 1);
-    let (node, fix) = (&nodes[0], via_pod("fix --yes"));
-    let wiretap = Wiretap::before(node, &cluster.ca.pem);
-    let admin = |words: &str| lab.admin(&node.address, words).exits(0);
-
-    stopped_at(&lab, &wiretap, &fix, ("kopsan-path=", 1), "-KILL").exits(-1);
-    lab.dns.set(MOTO_LB, &[]);
-    lab.json(UNDO).exits(1).says("could not delete the pods");
-    lab.dns.set(MOTO_LB, &["127.0.0.1"]);
-    assert_ne!(pods(&lab, node), "");
-    lab.kopsan(UNDO).exits(0);
-    assert_eq!(pods(&lab, node), "");
-
-    // While one machine's fix is held, another machine makes the same repair.
-    wiretap.take();
-    let first = lab.command(&fix).spawn().unwrap();
-    let (id, (held, is_held)) = (first.id(), std::sync::mpsc::channel());
-    wiretap.when_sent(GET_POD, 2, move || {
-        let status = Command::new("kill")
-            .args(["-STOP", &id.to_string()])
-            .status();
-        held.send(status.unwrap().success()).unwrap();
-    });
-    assert!(is_held.recv().unwrap());
-    let in_use = pods(&lab, node);
-    let mut second = lab.command(&fix);
-    Ran::of(
-        second
-            .env("XDG_STATE_HOME", lab.path("second"))
-            .output()
-            .unwrap(),
-    )
-    .exits(0);
-    assert_eq!(
-        (pods(&lab, node), in_use.lines().count()),
-        (in_use.clone(), 1)
-    );
-    lab.sh(&format!("kill -CONT {id}"));
-    Ran::of(first.wait_with_output().unwrap())
-        .exits(0)
-        .says("serves the right certificate already");
-    assert_eq!(pods(&lab, node), "");
-
-    // A CI runner has lost the journal. Once the pod has ended, a fix with nothing else to do deletes it.
-    let with_name = |name: &str| format!("{fix} --san {name}.example.com");
-    stopped_at(
-        &lab,
-        &wiretap,
-        &with_name("one"),
-        ("/portforward", 2),
-        "-KILL",
-    )
-    .exits(-1);
-    std::fs::remove_dir_all(lab.path("home/.local")).unwrap();
-    let left = format!("-n kube-system {}", pods(&lab, node));
-    admin(&format!(
-        r#"patch {left} -p '{{"spec": {{"activeDeadlineSeconds": 1}}}}'"#
-    ));
-    eventually("the pod to end", || {
-        admin(&format!("get {left} -o jsonpath={{.status.phase}}")).stdout == "Failed"
-    });
-    lab.json(&fix).steps(&[]).exits(0);
-    assert_eq!(pods(&lab, node), "");
-
-    lab.json(&with_name("two")).steps(&[INSTALL]);
-    node.sh(&lab, "kill -KILL $(cat /run/kubelet.pid)");
-    let ran = lab.json(&with_name("three").replace("30s", "4s")).exits(1);
-    assert_eq!(ran.cluster()["next_steps"][0]["id"], "repair-node", "{ran}");
-    admin("delete node node-1");
-    lab.json(UNDO)
-        .steps(&["install-certificate skipped"])
-        .exits(0)
-        .says("no longer exists");
-    lab.kopsan(UNDO).exits(0).says("Nothing to undo");
 }
 
 /// Looks at the one pod that there is, as the API server has it and from inside.
