@@ -192,8 +192,9 @@ fn damaged_files_of_kops_are_read_or_refused() {
     try_mutants(3000, |damage| {
         Spec::parse(&damaged_text(&spec, damage)).is_ok()
     });
+    let boot = "cat > conf/kube_env.yaml << '__EOF_KUBE_ENV'\nConfigBase: s3://kops-state/demo\nTags: [a]\n__EOF_KUBE_ENV";
     let script = include_str!("../fixtures/templates/user-data.sh")
-        .replace("@BOOT@", "Tags: [a]")
+        .replace("@BOOT@", boot)
         .replace('@', "");
     try_mutants(3000, |damage| {
         Render::cluster_of_user_data(&damaged_text(&script, damage)).is_some()
