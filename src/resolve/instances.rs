@@ -133,6 +133,12 @@ impl<'a> Instances<'a> {
         }
     }
 
+    /// Whether AWS shows this instance on an earlier launch template version.
+    pub(super) fn is_outdated(&self, id: &str) -> bool {
+        let mut all = self.in_aws.iter().flat_map(|group| &group.instances);
+        all.any(|one| one.id == id && one.is_current == Some(false))
+    }
+
     /// The names of the groups that list this Classic load balancer in AWS.
     pub(crate) fn groups_listing(&self, load_balancer: &str) -> impl Iterator<Item = &str> {
         let listing = self.in_aws.iter().filter(move |group| {

@@ -341,9 +341,11 @@ impl<'a> Cluster<'a> {
 
     /// Whether a rolling update has cordoned a control plane node, and has not replaced it.
     pub(crate) fn is_control_plane_roll_unfinished(&self) -> bool {
-        let mut nodes = self.answers.nodes.into_iter().flatten();
-        self.instances.control_plane.are_outdated()
-            && nodes.any(|node| node.kind == NodeKind::ControlPlane && node.is_cordoned)
+        let nodes = self.answers.nodes.into_iter().flatten();
+        nodes
+            .filter(|node| node.kind == NodeKind::ControlPlane && node.is_cordoned)
+            .filter_map(|node| node.instance.as_deref())
+            .any(|id| self.instances.is_outdated(id))
     }
 
     /// What a healthy cluster shows, and this one was not seen to.

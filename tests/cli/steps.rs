@@ -210,6 +210,21 @@ fn a_control_plane_roll_that_has_left_a_node_cordoned_is_named() {
 }
 
 #[test]
+fn a_new_control_plane_node_that_someone_cordoned_starts_no_roll() {
+    let world =
+        World::new("kops: 1.36.2, cluster: demo.example.com, class: Network, control_plane: 3");
+    outdate(&world, "control-plane");
+    world.api.state().nodes[0].is_cordoned = true;
+    let cordoned = world.api.state().nodes[0].instance.clone();
+    for group in &mut world.aws.state().groups {
+        for (_, version) in group.instances.iter_mut().filter(|one| one.0 == cordoned) {
+            *version = group.version;
+        }
+    }
+    world.json("check").finds(&[]).advises(&[]);
+}
+
+#[test]
 fn without_the_permission_it_says_so_and_names_the_roll() {
     let world = World::new(NONE);
     world.aws.script(|action, _, _| {
