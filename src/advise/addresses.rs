@@ -1,8 +1,8 @@
 //! What it takes to get the load balancer's name and addresses to the instance groups.
 
 use super::requests::{Nodes, RollReason, StepRequest, StepRequests};
-use super::step::SpecEdit;
 use crate::diagnose::Task;
+use crate::kops::SpecEdit;
 use crate::resolve::{Addresses, Api, Cluster, ConfigHash, Coverage, NodeGroup};
 
 pub(super) fn deliver_name(requests: &mut StepRequests<'_>) {

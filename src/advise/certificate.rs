@@ -3,9 +3,8 @@
 use super::addresses::supply_addresses;
 use super::export::export;
 use super::requests::{Nodes, RollReason, StepRequest, StepRequests};
-use super::step::SpecEdit;
 use crate::diagnose::Task;
-use crate::kops::DnsMode;
+use crate::kops::{DnsMode, SpecEdit};
 use crate::model::San;
 use crate::pki::share_authority;
 use crate::plan::{Refusal, store_write};

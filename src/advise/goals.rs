@@ -1,9 +1,9 @@
 //! Turns each goal into the step requests that reach it on this cluster.
 
 use super::requests::{Nodes, RollReason, StepRequest, StepRequests};
-use super::step::SpecEdit;
 use super::{addresses, certificate, entry, export, instances};
 use crate::diagnose::{Goal, Task};
+use crate::kops::SpecEdit;
 use crate::resolve::{Api, Coverage};
 
 pub(super) fn pursue(requests: &mut StepRequests<'_>, goal: &Goal) {

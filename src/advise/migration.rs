@@ -7,9 +7,9 @@
 use std::mem::take;
 
 use super::sequence::Sequence;
-use super::step::{Action, CloudOnly, NextStep, RollPurpose, SpecEdit};
+use super::step::{Action, CloudOnly, NextStep, RollPurpose};
 use crate::diagnose::Task;
-use crate::kops::{DnsMode, Groups};
+use crate::kops::{DnsMode, Groups, SpecEdit};
 use crate::model::{ClassicStage, Pause, Phase};
 use crate::resolve::{Addresses, Cluster, Evidence, Migration, Status, Templates, Workers};
 

@@ -27,4 +27,4 @@ mod step;
 pub(crate) use advice::Advice;
 pub(crate) use commands::pull_state;
 pub(crate) use lead::OwnStep;
-pub(crate) use step::{Action, CloudOnly, NextStep, Roll, RollPurpose, SpecEdit};
+pub(crate) use step::{Action, CloudOnly, NextStep, Roll, RollPurpose};

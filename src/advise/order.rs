@@ -7,8 +7,9 @@ use super::commands::Commands;
 use super::export::export;
 use super::requests::{Nodes, RollReason, StepRequest, StepRequests};
 use super::roll::{raises_kubernetes, rolls};
-use super::step::{Action, NextStep, SpecEdit};
+use super::step::{Action, NextStep};
 use crate::diagnose::Task;
+use crate::kops::SpecEdit;
 use crate::model::{Cloud, Command, San};
 use crate::resolve::{Api, Listed, Witness};
 

@@ -1,8 +1,9 @@
 //! The steps that the goals ask for. Goals overlap, so a goal only requests a step, and `order` makes
 //! one step of the requests that are alike.
 
-use super::step::{Findings, SpecEdit};
+use super::step::Findings;
 use crate::diagnose::Task;
+use crate::kops::SpecEdit;
 use crate::model::{Address, ClassicStage, San};
 use crate::plan::Refusal;
 use crate::resolve::{Cluster, Coverage};

@@ -5,9 +5,9 @@ use std::collections::BTreeSet;
 use super::addresses::apply_blocker;
 use super::commands::Commands;
 use super::roll::roll_step;
-use super::step::{Action, CloudOnly, NextStep, Roll, RollPurpose, SpecEdit};
+use super::step::{Action, CloudOnly, NextStep, Roll, RollPurpose};
 use crate::diagnose::Task;
-use crate::kops::{Groups, Profile, Role};
+use crate::kops::{Groups, Profile, Role, SpecEdit};
 use crate::model::{ClassicStage, Cloud, Command, Pause};
 use crate::resolve::{Cluster, Coverage};
 

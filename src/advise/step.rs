@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 
 use crate::diagnose::Task;
-use crate::kops::{Role, Version};
-use crate::model::{ClassicStage, Cloud, Command, Pause, San};
+use crate::kops::{Role, SpecEdit};
+use crate::model::{ClassicStage, Cloud, Command, Pause};
 use crate::resolve::Cluster;
 
 /// Findings, by their place in the diagnosis.
@@ -66,22 +66,6 @@ pub(crate) enum Action {
     /// `migrate`, in the place of a migration's steps.
     Migrate,
     Roll(Roll),
-}
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) enum SpecEdit {
-    AddNames(Vec<San>),
-    AddLoadBalancer,
-    UseNlb,
-    UseNoDns,
-    RemoveAcmCertificate,
-    RemoveInternalApi,
-    BalanceAcrossZones,
-    /// A field, by its path.
-    Remove(&'static str),
-    KeepClassic,
-    KeepGossip,
-    KeepKubernetes(Version),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

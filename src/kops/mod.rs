@@ -12,6 +12,7 @@ mod second_render;
 mod selection;
 mod since;
 mod spec;
+mod spec_edit;
 pub(crate) mod user_data;
 mod version;
 
@@ -33,4 +34,5 @@ pub(crate) use selection::{
     CLUSTER_TAG, NearMiss, Selection, api_cluster_of, cluster_of, mentions, select,
 };
 pub(crate) use spec::{DnsType, Spec};
+pub(crate) use spec_edit::SpecEdit;
 pub(crate) use version::Version;

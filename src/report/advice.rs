@@ -3,8 +3,8 @@
 use super::step_ids::id;
 use super::tasks::by_hand;
 use super::types::{self, NextStep};
-use crate::advise::{self, Action, CloudOnly, Roll, RollPurpose, SpecEdit};
-use crate::kops::Role;
+use crate::advise::{self, Action, CloudOnly, Roll, RollPurpose};
+use crate::kops::{Role, SpecEdit};
 use crate::model::{ClassicStage, Cloud, Pause};
 use crate::resolve::{Cluster, Coverage, Listed, Templates};
 use crate::support::words::{inert, list};
