@@ -9,7 +9,7 @@ use std::mem::take;
 use super::sequence::Sequence;
 use super::step::{Action, CloudOnly, NextStep, RollPurpose};
 use crate::diagnose::Task;
-use crate::kops::{DnsMode, Groups, SpecEdit};
+use crate::kops::Groups;
 use crate::model::{ClassicStage, Pause, Phase};
 use crate::resolve::{Addresses, Cluster, Evidence, Migration, Status, Templates, Workers};
 
@@ -43,36 +43,22 @@ fn add_steps(phase: Phase, migration: &Migration, list: &mut Sequence<'_>) {
     let pause = |pause| Some(pause).filter(|pause| migration.pauses.contains(pause));
     // Once the spec has the NLB, the only apply that is left is that of `keep`.
     let is_edited = migration.status(Phase::EditSpec).is_done();
+    list.edit(migration.edits(phase));
     match phase {
-        Phase::HoldKubernetes => list.edit(
-            groups
-                .kubernetes_before
-                .clone()
-                .map(SpecEdit::KeepKubernetes),
-        ),
+        Phase::HoldKubernetes | Phase::EditSpec => {}
         Phase::FinishRoll => {
             list.publish_internal_name(|is_balanced| !is_balanced);
             list.roll(Groups::All, CloudOnly::IfWorkersAreOut, RollPurpose::Plain);
         }
+        Phase::RemoveAcmCertificate | Phase::RemoveInternalApi if is_edited => {}
         Phase::RemoveAcmCertificate => {
-            list.edit(
-                migration
-                    .to_edit
-                    .has_acm_certificate
-                    .then_some(SpecEdit::RemoveAcmCertificate),
-            );
-            if !is_edited {
-                list.change(pause(Pause::AcmCertificate));
-                list.export();
-            }
+            list.change(pause(Pause::AcmCertificate));
+            list.export();
         }
         Phase::UpgradeKops if profile.against_last_to_migrate().is_gt() => {
             list.use_kops_1_36(Task::DowngradeKops)
         }
         Phase::UpgradeKops | Phase::ChangeMachineType if is_edited => {
-            let class = (phase == Phase::ChangeMachineType).then_some(SpecEdit::KeepClassic);
-            let dns = (profile.dns() != profile.applied_dns()).then_some(SpecEdit::KeepGossip);
-            list.edit(class.into_iter().chain(dns));
             list.write(true, Vec::new());
             list.add(Action::Check, |all| all.check());
         }
@@ -86,21 +72,10 @@ fn add_steps(phase: Phase, migration: &Migration, list: &mut Sequence<'_>) {
             list.by_hand(pause(Pause::NlbReplaced).map(|_| Task::MoveOtherClients));
         }
         Phase::RemoveInternalApi => {
-            list.edit(
-                migration
-                    .to_edit
-                    .has_internal_api
-                    .then_some(SpecEdit::RemoveInternalApi),
-            );
-            if !is_edited {
-                list.change(pause(Pause::InternalApiRecord));
-                list.publish_internal_name(|_| true);
-                list.roll(
-                    list.commands().control_plane(),
-                    CloudOnly::No,
-                    RollPurpose::Plain,
-                );
-            }
+            list.change(pause(Pause::InternalApiRecord));
+            list.publish_internal_name(|_| true);
+            let control_plane = list.commands().control_plane();
+            list.roll(control_plane, CloudOnly::No, RollPurpose::Plain);
         }
         Phase::RemoveApiServerGroups => {
             list.by_hand(Task::DeleteApiServerGroups(
@@ -116,7 +91,6 @@ fn add_steps(phase: Phase, migration: &Migration, list: &mut Sequence<'_>) {
             list.change(None);
             list.roll(Groups::All, CloudOnly::No, RollPurpose::Plain);
         }
-        Phase::EditSpec => list.edit(edits(cluster, migration)),
         Phase::Keep => {
             let pause = pause(Pause::InternalApiRecord).filter(|_| is_edited);
             let ends_gossip = migration.leaves_gossip && migration.is_pending(Phase::RollWorkers);
@@ -160,26 +134,6 @@ fn add_steps(phase: Phase, migration: &Migration, list: &mut Sequence<'_>) {
             list.stage(Some(ClassicStage::Delete), false, None);
         }
     }
-}
-
-fn edits(cluster: &Cluster<'_>, migration: &Migration) -> Vec<SpecEdit> {
-    let (profile, to_edit) = (&cluster.profile, &migration.to_edit);
-    let edits = [
-        migration.leaves_classic.then_some(SpecEdit::UseNlb),
-        to_edit
-            .lacks_load_balancer
-            .then_some(SpecEdit::AddLoadBalancer),
-        to_edit
-            .lacks_cross_zone
-            .then_some(SpecEdit::BalanceAcrossZones),
-        (profile.dns() == DnsMode::Gossip).then_some(SpecEdit::UseNoDns),
-    ];
-    let fields = to_edit.gossip_fields.iter().copied();
-    edits
-        .into_iter()
-        .flatten()
-        .chain(fields.map(SpecEdit::Remove))
-        .collect()
 }
 
 fn roll_workers(migration: &Migration, list: &mut Sequence<'_>) {

@@ -56,8 +56,7 @@ impl<'a> Sequence<'a> {
             .for_each(|task| self.add(Action::ByHand(task), |_| None));
     }
 
-    pub(super) fn edit(&mut self, edits: impl IntoIterator<Item = SpecEdit>) {
-        let edits = Vec::from_iter(edits);
+    pub(super) fn edit(&mut self, edits: Vec<SpecEdit>) {
         if !edits.is_empty() {
             self.needs_render = true;
             self.add(Action::EditSpec(edits), |all| all.edit());

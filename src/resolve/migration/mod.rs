@@ -1,6 +1,7 @@
 //! How far a cluster has got in leaving gossip and its Classic load balancer, as one table of phases.
 //! Nothing is remembered between runs. Every command asks this table, and concludes nothing itself.
 
+mod edits;
 mod facts;
 mod prerequisites;
 mod status;
@@ -13,7 +14,7 @@ pub(crate) use status::{Evidence, Status, Unread};
 pub(super) use wiring::Wiring;
 
 use super::{Context, Count};
-use crate::kops::DnsMode;
+use crate::kops::{DnsMode, SpecEdit};
 use crate::model::{ClassicStage, NodeKind, Pause, Phase};
 
 #[derive(Debug)]
@@ -24,7 +25,7 @@ pub(crate) struct Migration {
     /// `None` until `keep` is seen to be applied.
     pub(crate) applied: Option<ClassicStage>,
     pub(crate) pauses: Vec<Pause>,
-    pub(crate) to_edit: ToEdit,
+    edits: Vec<(Phase, SpecEdit)>,
     /// The user has begun the migration.
     pub(crate) is_underway: bool,
     /// The render, or the plan, has what the spec now asks for.
@@ -35,33 +36,6 @@ pub(crate) struct Migration {
     pub(crate) workers: Option<Count>,
     /// How many of Karpenter's Nodes are older than the NLB. `None` without the list of Nodes.
     pub(crate) old_karpenter_nodes: Option<usize>,
-}
-
-/// What the spec is seen to have that must go, and what it is not seen to have.
-#[derive(Debug, Default)]
-pub(crate) struct ToEdit {
-    pub(crate) has_acm_certificate: bool,
-    pub(crate) has_internal_api: bool,
-    pub(crate) gossip_fields: Vec<&'static str>,
-    pub(crate) lacks_load_balancer: bool,
-    pub(crate) lacks_cross_zone: bool,
-}
-
-impl ToEdit {
-    fn of(context: &Context<'_, '_>) -> Self {
-        let (spec, is_aws) = (
-            context.profile.spec.as_ref(),
-            context.profile.other_cloud.is_none(),
-        );
-        let class = spec.and_then(|spec| spec.class).or(context.endpoint.class);
-        Self {
-            has_acm_certificate: spec.is_some_and(|spec| spec.has_acm_certificate),
-            has_internal_api: spec.is_some_and(|spec| spec.balances_internal_api),
-            gossip_fields: spec.map_or(Vec::new(), |spec| spec.gossip_fields.clone()),
-            lacks_load_balancer: is_aws && class.is_none(),
-            lacks_cross_zone: is_aws && !spec.is_some_and(|spec| spec.balances_across_zones),
-        }
-    }
 }
 
 /// Proof that the table allows a stage. `prepare` writes none without it.
@@ -97,7 +71,7 @@ impl Migration {
             phases,
             applied,
             pauses,
-            to_edit: ToEdit::of(sources.context),
+            edits: edits::edits(sources, is_edited),
             is_underway: is_edited || has_both,
             is_rendered: sources.is_rendered(),
             can_give_up: sources.are_all_nodes_old(),
@@ -116,6 +90,11 @@ impl Migration {
     pub(crate) fn status(&self, phase: Phase) -> &Status {
         let row = self.phases.iter().find(|row| row.0 == phase);
         row.map_or(&Status::NotNeeded, |row| &row.1)
+    }
+
+    pub(crate) fn edits(&self, phase: Phase) -> Vec<SpecEdit> {
+        let own = self.edits.iter().filter(|one| one.0 == phase);
+        own.map(|one| one.1.clone()).collect()
     }
 
     /// Whether the phase is due or unknown. A prerequisite counts only where it is seen to be due.

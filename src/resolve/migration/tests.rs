@@ -45,7 +45,7 @@ fn migration(
         phases: [earlier, &rows(facts)].concat(),
         applied,
         pauses: Vec::new(),
-        to_edit: Default::default(),
+        edits: Vec::new(),
         is_underway: true,
         is_rendered: true,
         can_give_up: false,
