@@ -168,7 +168,7 @@ fn is_part_of(migration: &Migration, request: &StepRequest, goes_back: bool) -> 
         StepRequest::Render
         | StepRequest::Prepare
         | StepRequest::Apply
-        | StepRequest::Replace(_) => goes_back || migration.status(Phase::Keep).is_due(),
+        | StepRequest::Replace(_) => goes_back || migration.awaits_keep(),
         StepRequest::Roll(_, RollReason::Expired) => false,
         // Only the old control plane's certificate shows the workers' age.
         StepRequest::Roll(Nodes::Workers, RollReason::Age) => {

@@ -4,8 +4,8 @@ use super::export::export;
 use super::requests::{Nodes, RollReason, StepRequest, StepRequests};
 use crate::diagnose::Task;
 use crate::kops::DnsMode;
-use crate::model::{Class, Phase};
-use crate::resolve::{Listed, Witness};
+use crate::model::Class;
+use crate::resolve::{Listed, Migration, Witness};
 
 pub(super) fn delete_leftovers(requests: &mut StepRequests<'_>) {
     let cluster = requests.cluster;
@@ -49,8 +49,7 @@ pub(super) fn replace_old_workers(requests: &mut StepRequests<'_>) {
     // Only the certificates show whether the old control plane is one that gossip's workers need.
     let is_unseen = cluster.served.obstacle.is_some() && cluster.served.chains.is_empty();
     // Where `keep` is still to come, the migration's own order holds.
-    let is_ordered =
-        (cluster.migration_underway()).is_some_and(|one| one.status(Phase::Keep).is_due());
+    let is_ordered = cluster.migration.iter().any(Migration::awaits_keep);
     if is_unseen
         && !is_ordered
         && cluster.name().is_gossip()

@@ -38,16 +38,13 @@ pub(super) fn rolls(requests: &StepRequests<'_>) -> Vec<NextStep> {
         true => CloudOnly::No,
         false => workers_are_out(requests),
     };
-    // Workers that go back to gossip need a control plane that runs it.
-    let returns_to_gossip = cluster.profile.applied_rules().workers_need_addresses
-        && !cluster.next_rules.workers_need_addresses;
     // Workers that cannot join go first, so that the control plane can be drained and validated.
     // But up to kops 1.35 they cannot join before the control plane has the addresses too, and no
     // kubelet may be newer than an API server.
     let are_stranded = workers_are_out != CloudOnly::No
         && !only(&workers, &[RollReason::Pending, RollReason::Age])
         && !cluster.profile.applied_rules().control_plane_has_addresses
-        && !returns_to_gossip;
+        && !cluster.returns_to_gossip();
     // Only the control plane's certificate shows the workers' age, so it is renewed last.
     let are_aged =
         has_reason(&workers, RollReason::Age) && !cluster.instances.control_plane.are_outdated();

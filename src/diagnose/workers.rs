@@ -1,7 +1,6 @@
 //! Whether the workers are in the cluster, and what keeps them out.
 
 use super::{Diagnosis, Fault, Goal, LiveFault, Task, WorkersCause, error_unless};
-use crate::kops::DnsMode;
 use crate::model::FindingId::{
     CertExpired, DnsPlaceholder, GroupCannotLaunch, LbUnhealthy, NodeConfigMismatch, VersionSkew,
     WorkerBootstrapMissing, WorkersNotJoined,
@@ -70,10 +69,6 @@ fn cause(
     let goals: Vec<_> = reported.flat_map(|one| one.goals.clone()).collect();
     let have_old_template = out.iter().all(|one| one.is_current == Some(false));
     let are_old = have_old_template && cluster.profile.applied_rules().workers_need_addresses;
-    // After a migration is given up, the nodes that it replaced run no gossip.
-    let may_lack_gossip = cluster.profile.applied_dns() == DnsMode::Gossip
-        && (cluster.workers.iter()).all(|all| all.count(WorkerState::Ready) == 0)
-        && (have_old_template || cluster.instances.control_plane.are_outdated());
     let migration = cluster.migration_underway();
     match migration {
         Some(one) if are_old && one.leaves_gossip && !one.is_pending(Phase::RollWorkers) => {
@@ -85,7 +80,7 @@ fn cause(
             (WorkersCause::Unknown, vec![Goal::Migrate])
         }
         _ if are_old => (WorkersCause::OldTemplate, vec![Goal::ReplaceOldWorkers]),
-        _ if may_lack_gossip => (
+        _ if cluster.may_lack_gossip(out) => (
             WorkersCause::Unknown,
             vec![Task::CheckWorkers.into(), Goal::ReplaceOldWorkers],
         ),

@@ -3,6 +3,7 @@
 
 mod edits;
 mod facts;
+mod giving_up;
 mod prerequisites;
 mod status;
 mod table;
@@ -143,6 +144,11 @@ impl Migration {
             .find(|phase| !self.status(*phase).is_due())
     }
 
+    /// The migration has begun, and the apply of `keep` is seen to be still to come.
+    pub(crate) fn awaits_keep(&self) -> bool {
+        self.is_underway && self.status(Phase::Keep).is_due()
+    }
+
     /// Both load balancers exist, and the NLB has not been seen to serve.
     pub(crate) fn awaits_nlb(&self) -> bool {
         self.status(Phase::EditSpec).is_done()
@@ -172,12 +178,6 @@ impl Migration {
         self.leaves_classic
             && self.is_pending(Phase::NlbServes)
             && self.applied < Some(ClassicStage::Detach)
-    }
-
-    /// The spec is back at the Classic load balancer, and that is detached. Until the spec is edited
-    /// again, whatever goes by it finds no API.
-    pub(crate) fn has_spec_on_detached(&self) -> bool {
-        self.applied == Some(ClassicStage::Detach) && self.status(Phase::EditSpec).is_due()
     }
 
     /// After a `detach` that came too early: the phase that it skipped, and the stage to go back to.
