@@ -46,7 +46,7 @@ impl Advice {
         let needs_repair = others.iter().any(|step| step.findings.iter().any(is_error))
             && !cluster.has_spec_on_detached();
         let read = |phase| NextStep::of(Action::ByHand(Task::ReadPhase(phase)), None);
-        let head = match migration.unseen() {
+        let head = match migration.unseen(None) {
             _ if needs_repair => Vec::new(),
             Some(phase) => vec![read(phase)],
             None => self.head(migration).to_vec(),
@@ -111,7 +111,7 @@ impl Advice {
         let Some(migration) = cluster
             .migration
             .as_ref()
-            .filter(|one| one.unseen().is_none())
+            .filter(|one| one.unseen(None).is_none())
         else {
             return wanted.map(|one| one.1.clone()).collect();
         };

@@ -31,8 +31,9 @@ pub(crate) fn folder_for<'a>(
     if let Some(stage) = stage {
         let migration = cluster.migration.as_ref().filter(|one| one.leaves_classic);
         let migration = migration.ok_or(StageRefusal::NoClassic)?;
-        let too_early = |phase| StageRefusal::TooEarly(migration.forbids(stage).unwrap_or(phase));
-        migration.allows(stage).map_err(too_early)?;
+        if let Some(phase) = migration.blocker(stage) {
+            return Err(StageRefusal::TooEarly(phase));
+        }
     }
     let workspace = cluster.workspace.read().filter(|read| !read.is_copy);
     let output = workspace

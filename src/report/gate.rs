@@ -46,7 +46,7 @@ pub(super) fn summary(
     let blocker = plan
         .stage
         .filter(|_| is_early)
-        .and_then(|stage| migration.forbids(stage).or(migration.allows(stage).err()));
+        .and_then(|stage| migration.blocker(stage));
     let verdict = match (blocker, errors.next()) {
         (Some(phase), _) => format!(
             "refused, {} ({phase})",

@@ -105,13 +105,9 @@ pub(crate) fn stage_refusal(cluster: &Cluster<'_>, refusal: &StageRefusal) -> St
 
 /// Why `migrate` cannot lead one cluster. The board shows a row all the same.
 pub(super) fn why_next_phase_is_unknown(cluster: &Cluster<'_>) -> Option<Error> {
-    let unseen = |migration: &resolve::Migration| match cluster.options.asked_stage {
-        Some(stage) => migration
-            .unverified(stage)
-            .filter(|_| migration.forbids(stage).is_none()),
-        None => migration.unseen(),
-    };
-    let (cause, remedy) = match cluster.migration.as_ref().and_then(unseen) {
+    let asked = cluster.options.asked_stage;
+    let unseen = cluster.migration.as_ref().and_then(|one| one.unseen(asked));
+    let (cause, remedy) = match unseen {
         _ if !cluster.options.migrates || cluster.options.all => return None,
         Some(phase) => (
             because(cluster, phase),

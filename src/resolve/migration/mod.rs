@@ -144,6 +144,11 @@ impl Migration {
             .find(|phase| !self.status(*phase).is_due())
     }
 
+    /// The phase to name in a refusal. One that is seen to be due says more than one that is unknown.
+    pub(crate) fn blocker(&self, stage: ClassicStage) -> Option<Phase> {
+        self.forbids(stage).or(self.allows(stage).err())
+    }
+
     /// The migration has begun, and the apply of `keep` is seen to be still to come.
     pub(crate) fn awaits_keep(&self) -> bool {
         self.is_underway && self.status(Phase::Keep).is_due()
@@ -156,9 +161,10 @@ impl Migration {
             && self.is_pending(Phase::NlbServes)
     }
 
-    /// The next phase, if the source that would tell about it was not read.
-    pub(crate) fn unseen(&self) -> Option<Phase> {
-        self.next().filter(|phase| !self.status(*phase).is_due())
+    /// The phase that blocks the `asked` stage, or else the next one, if its source was not read.
+    pub(crate) fn unseen(&self, asked: Option<ClassicStage>) -> Option<Phase> {
+        let phase = asked.map_or(self.next(), |stage| self.blocker(stage));
+        phase.filter(|phase| !self.status(*phase).is_due())
     }
 
     /// Gossip is ending, and workers that depend on it may be left.

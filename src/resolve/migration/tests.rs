@@ -233,4 +233,7 @@ fn a_phase_that_is_due_forbids_a_stage_behind_one_that_is_unknown() {
     );
     assert_eq!(table.allows(Detach).err(), Some(Phase::NlbServes));
     assert_eq!(table.forbids(Detach), Some(Phase::RollWorkers));
+    assert_eq!(table.blocker(Detach), Some(Phase::RollWorkers));
+    assert_eq!(table.unseen(Some(Detach)), None);
+    assert_eq!(table.unseen(None), Some(Phase::NlbServes));
 }
