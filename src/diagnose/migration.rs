@@ -38,55 +38,39 @@ pub(super) fn progress<'a>(cluster: &'a Cluster<'a>, diagnosis: &mut Diagnosis<'
         );
         finding.ends_with(Goal::Migrate).ends_by_waiting(true);
     }
-    too_early(cluster, migration, diagnosis);
+    if cluster.plan.is_none() {
+        taken_early(cluster, migration, diagnosis);
+    } else if let Some(stage) = cluster.plan.as_ref().and_then(|plan| plan.stage) {
+        planned_early(migration, stage, diagnosis);
+    }
 }
 
-fn too_early<'a>(
-    cluster: &'a Cluster<'a>,
-    migration: &'a Migration,
-    diagnosis: &mut Diagnosis<'a>,
-) {
-    let fault = |fault: fn(ClassicStage, Phase) -> MigrationFault<'a>, stage, phase| {
-        Fault::Migration(fault(stage, phase))
-    };
-    let Some(plan) = &cluster.plan else {
-        let in_files = cluster
-            .groups
-            .classic_stage
-            .filter(|stage| *stage > ClassicStage::Keep);
-        if let Some((phase, _)) = migration.way_back() {
-            let fault = fault(MigrationFault::AppliedEarly, ClassicStage::Detach, phase);
-            diagnosis
-                .error(StageTooEarly, fault)
-                .ends_with(Goal::Migrate);
-        } else if let Some((stage, phase)) =
-            in_files.and_then(|stage| Some((stage, migration.forbids(stage)?)))
-        {
-            diagnosis
-                .warning(
-                    StageTooEarly,
-                    fault(MigrationFault::PreparedEarly, stage, phase),
-                )
-                .ends_with(Goal::Prepare);
-        }
-        return;
-    };
-    let Some(stage) = plan.stage.filter(|stage| migration.allows(*stage).is_err()) else {
-        return;
-    };
-    // The two findings are raised apart, so that allowing one does not allow the other.
-    for (id, phase) in [
-        (StageTooEarly, migration.forbids(stage)),
-        (StageUnverified, migration.unverified(stage)),
-    ] {
-        if let Some(phase) = phase {
-            let finding = diagnosis.error(id, fault(MigrationFault::PlannedEarly, stage, phase));
-            match id {
-                StageTooEarly => finding
-                    .ends_with(Task::DiscardPlan)
-                    .ends_with(Goal::Migrate),
-                _ => finding.ends_with(Task::ReadPhase(phase)),
-            };
-        }
+/// The two findings are raised apart, so that allowing one does not allow the other.
+fn planned_early(migration: &Migration, stage: ClassicStage, diagnosis: &mut Diagnosis<'_>) {
+    let fault = |phase| Fault::Migration(MigrationFault::PlannedEarly(stage, phase));
+    if let Some(phase) = migration.forbids(stage) {
+        let finding = diagnosis.error(StageTooEarly, fault(phase));
+        finding
+            .ends_with(Task::DiscardPlan)
+            .ends_with(Goal::Migrate);
+    }
+    if let Some(phase) = migration.unverified(stage) {
+        let finding = diagnosis.error(StageUnverified, fault(phase));
+        finding.ends_with(Task::ReadPhase(phase));
+    }
+}
+
+fn taken_early(cluster: &Cluster<'_>, migration: &Migration, diagnosis: &mut Diagnosis<'_>) {
+    if let Some((phase, _)) = migration.way_back() {
+        let fault = Fault::Migration(MigrationFault::AppliedEarly(ClassicStage::Detach, phase));
+        let finding = diagnosis.error(StageTooEarly, fault);
+        finding.ends_with(Goal::Migrate);
+    } else if let Some(stage) = cluster.groups.classic_stage
+        && stage > ClassicStage::Keep
+        && let Some(phase) = migration.forbids(stage)
+    {
+        let fault = Fault::Migration(MigrationFault::PreparedEarly(stage, phase));
+        let finding = diagnosis.warning(StageTooEarly, fault);
+        finding.ends_with(Goal::Prepare);
     }
 }
