@@ -92,7 +92,7 @@ pub(super) fn api_address<'a>(cluster: &'a Cluster<'a>, diagnosis: &mut Diagnosi
     let Some((attempt, obstacle)) = &cluster.served.obstacle else {
         return;
     };
-    let address = attempt.address;
+    let address = &attempt.target.address;
     let is_bypassed = !cluster.endpoint.is_from_flag()
         && (cluster.kubeconfig_works()
             || cluster.clients.iter().any(|other| other.meets_api_server));

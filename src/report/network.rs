@@ -19,7 +19,7 @@ pub(super) fn placeholder(host: &Host) -> String {
 pub(super) fn route(cluster: &Cluster<'_>, client: &Client<'_>) -> String {
     let attempt = client
         .attempt()
-        .filter(|one| one.address.host.name().is_some());
+        .filter(|one| one.target.address.host.name().is_some());
     let ips = list(attempt.iter().flat_map(|one| one.ips));
     let culprit = if client.hosts_line().is_some() {
         "the hosts file"

@@ -166,7 +166,7 @@ fn network(readings: &Readings<'_>) -> (observe::Source<String>, observe::Source
             Route::NotTried => "was not looked up",
             _ => "resolves",
         };
-        format!("{} {result}", one.address.host)
+        format!("{} {result}", one.target.address.host)
     };
     let dns = list(attempts.iter().filter(|one| one.needs_lookup).map(lookup));
     let answered = attempts.iter().filter(|one| !one.chains.is_empty());
@@ -174,7 +174,7 @@ fn network(readings: &Readings<'_>) -> (observe::Source<String>, observe::Source
         format!(
             "{} at {}",
             count(one.chains.len(), "certificate"),
-            one.address
+            one.target.address
         )
     }));
     let or_skipped = |detail: String, reason: &str| {

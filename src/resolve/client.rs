@@ -233,7 +233,7 @@ impl<'a> Client<'a> {
     /// The connection that this client would make to one of the API's addresses.
     pub(crate) fn attempt_at(&self, address: &Address) -> Option<Attempt<'a>> {
         let mut all = self.at_api.iter().map(|probe| Attempt::of(probe));
-        all.find(|one| one.address == address)
+        all.find(|one| one.target.address == *address)
     }
 
     pub(crate) fn hosts_line(&self) -> Option<&'a HostsLine> {

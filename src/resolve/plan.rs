@@ -212,22 +212,11 @@ fn closed_ports(plan: &TerraformPlan) -> BTreeSet<u16> {
         };
         let before = plan.listeners.iter().filter_map(|one| own(&one.before));
         let after = plan.listeners.iter().filter_map(|one| own(&one.after));
-        let after: Vec<_> = after
-            .chain(
-                new.ports
-                    .iter()
-                    .chain(&old.ports)
-                    .next()
-                    .into_iter()
-                    .flatten()
-                    .copied(),
-            )
-            .collect();
-        closed.extend(
-            before
-                .chain(old.ports.iter().flatten().copied())
-                .filter(|port| !after.contains(port)),
-        );
+        // Ports that only the apply tells are taken to stay.
+        let planned = new.ports.as_ref().or(old.ports.as_ref());
+        let after = Vec::from_iter(after.chain(planned.into_iter().flatten().copied()));
+        let before = before.chain(old.ports.iter().flatten().copied());
+        closed.extend(before.filter(|port| !after.contains(port)));
     }
     closed
 }

@@ -54,8 +54,8 @@ impl<'a> Readings<'a> {
     pub(super) fn of(seen: &'a Observation) -> Self {
         let records = &seen.records;
         let mut attempts = Vec::from_iter(seen.probes().map(Attempt::of));
-        attempts.sort_by_key(|one| one.address.to_string());
-        attempts.dedup_by_key(|one| one.address);
+        attempts.sort_by_key(|one| one.target.address.to_string());
+        attempts.dedup_by_key(|one| &one.target.address);
         let api = asked(seen);
         Self {
             api_gap: api.read().copied().and_then(|asked| match &asked.reply {

@@ -2,7 +2,7 @@
 
 use std::net::IpAddr;
 
-use crate::model::{Address, Target};
+use crate::model::Target;
 use crate::pki::Chain;
 use crate::sources::probe::{Probe, ProbeOutcome, Unreachable};
 
@@ -20,7 +20,6 @@ pub(crate) enum Route<'a> {
 /// An address that kopsan has tried to connect to.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Attempt<'a> {
-    pub(crate) address: &'a Address,
     pub(crate) route: Route<'a>,
     /// The host is a name, and no proxy resolves it.
     pub(crate) needs_lookup: bool,
@@ -47,7 +46,6 @@ impl<'a> Attempt<'a> {
     pub(super) fn of(probe: &'a Probe) -> Self {
         let address = &probe.target.address;
         Self {
-            address,
             route: Route::of(probe),
             needs_lookup: probe.target.proxy.is_none() && address.host.name().is_some(),
             target: &probe.target,

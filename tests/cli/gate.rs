@@ -2,9 +2,8 @@
 
 use serde_json::{Value, json};
 
-use crate::support::{LB, Ran, Sandbox};
+use crate::support::{LB, LB_NAME, Ran, Sandbox};
 
-const CLASSIC: &str = "api-demo-k8s-local-7ig276";
 const ARN: &str = "arn:aws:elasticloadbalancing:us-east-1:111122223333:loadbalancer/net/api/1";
 
 fn api_tags() -> Value {
@@ -17,7 +16,7 @@ fn classic(ports: &[u16]) -> Value {
             .iter()
             .map(|port| json!({"lb_port": port, "lb_protocol": "TCP"})),
     );
-    json!({"name": CLASSIC, "dns_name": LB, "listener": listeners, "tags": api_tags()})
+    json!({"name": LB_NAME, "dns_name": LB, "listener": listeners, "tags": api_tags()})
 }
 
 fn nlb() -> Value {
@@ -70,7 +69,7 @@ fn check(input: &Value, flags: &str) -> Ran {
 
 #[test]
 fn offline_only_a_plan_that_takes_nothing_away_passes() {
-    let (listed, detached) = (group(&[CLASSIC]), group(&[]));
+    let (listed, detached) = (group(&[LB_NAME]), group(&[]));
     let (kept, unverified) = (classic(&[443]), &["stage-unverified"][..]);
     for (classic, nlb_before, before, after, found) in [
         (&kept, Value::Null, &listed, &listed, &[][..]),
@@ -94,7 +93,7 @@ fn offline_only_a_plan_that_takes_nothing_away_passes() {
 
 #[test]
 fn a_plan_that_deletes_a_load_balancer_which_a_group_lists_is_stopped() {
-    let (listed, detached) = (group(&[CLASSIC]), group(&[]));
+    let (listed, detached) = (group(&[LB_NAME]), group(&[]));
     for (nlb_before, after) in [(Value::Null, &listed), (nlb(), &listed), (nlb(), &detached)] {
         let mut plan = plan(&[
             ("aws_elb", classic(&[443]), Value::Null),
@@ -121,9 +120,9 @@ fn a_state_shows_a_deleted_load_balancer_of_kops_and_not_one_of_the_user() {
         json!({"version": 4, "resources": [resource("aws_lb", nlb()), resource("aws_autoscaling_group", group(listed))]})
     };
     let cure = format!(
-        "aws autoscaling detach-load-balancers --auto-scaling-group-name master-a.masters.demo.k8s.local --load-balancer-names {CLASSIC} --region us-east-1"
+        "aws autoscaling detach-load-balancers --auto-scaling-group-name master-a.masters.demo.k8s.local --load-balancer-names {LB_NAME} --region us-east-1"
     );
-    let ran = check(&state(&[CLASSIC]), "")
+    let ran = check(&state(&[LB_NAME]), "")
         .finds(&["lb-still-attached"])
         .exits(2);
     ran.advises(&[

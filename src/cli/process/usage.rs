@@ -10,7 +10,7 @@ use clap::{Command, CommandFactory, FromArgMatches};
 
 use crate::cli::args::Cli;
 use crate::support::error::{Error, Result};
-use crate::support::words::{has_password, inert, is_content};
+use crate::support::words::{NOT_SHOWN, has_password, inert, is_content};
 
 /// An error is the code to exit with. Its message, or the help, has been printed.
 pub(super) fn parse() -> Result<Cli, ExitCode> {
@@ -85,7 +85,7 @@ fn print(mut error: clap::Error) -> io::Result<()> {
         _ => ContextKind::InvalidValue,
     };
     if matches!(error.get(kind), Some(ContextValue::String(text)) if !is_word(text)) {
-        error.insert(kind, ContextValue::String("<not shown>".to_owned()));
+        error.insert(kind, ContextValue::String(NOT_SHOWN.to_owned()));
         // The tip repeats the argument.
         error.remove(ContextKind::Suggested);
     }

@@ -5,7 +5,7 @@ mod secrets;
 use std::fmt::Display;
 
 pub(crate) use secrets::{
-    has_password, is_content, is_secret, masked, shown_path, without_password,
+    NOT_SHOWN, has_password, is_content, is_secret, masked, shown_path, without_password,
 };
 use time::OffsetDateTime;
 

@@ -4,7 +4,7 @@
 
 use std::path::Path;
 
-const NOT_SHOWN: &str = "<not shown>";
+pub(crate) const NOT_SHOWN: &str = "<not shown>";
 /// `-----BEGIN`, `-----BEGIN CERTIFICATE` and `apiVersion`, as base64 starts them.
 const ENCODED_PEM: &str = "LS0tLS1CRUdJT";
 const ENCODED_CERTIFICATE: &str = "LS0tLS1CRUdJTiBDRVJUSUZJQ0FURS";
