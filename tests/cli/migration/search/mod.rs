@@ -8,6 +8,7 @@
 //!    and those of `migrate`.
 //! 4. `migrate --yes` never takes the files to `detach` or `delete`.
 
+mod runner;
 mod runs;
 mod site;
 
@@ -15,7 +16,8 @@ use std::collections::{HashMap, HashSet, VecDeque};
 
 use super::points::{GOSSIP, HOSTED, INTERNAL};
 use crate::support::model::{Group, Harm, KUBECTL, Role, Route};
-use runs::{Lost, Runs, Sabotage, State};
+use runner::Lost;
+use runs::{Runs, Sabotage, State};
 
 const FLAGS: [&str; 5] = [
     "",

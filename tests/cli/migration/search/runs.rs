@@ -5,37 +5,16 @@ use std::rc::Rc;
 
 use serde_json::Value;
 
+use super::runner::{Folder, Lost, PREPARED, Runner, prepared_in};
 use super::site::{Shape, Site, hash};
-use crate::support::aws::query_error;
-use crate::support::model::kops::{self, TO_NLB, TO_NO_DNS};
-use crate::support::model::{Client, Files, Harm, KUBECTL, Model, Plan, Selection, read_folder};
+use crate::support::model::{Client, Files, Harm, KUBECTL, Model, Plan, Selection};
 use crate::support::{Cluster, Ran, Step, World, write};
-
-const PREPARED: [&str; 2] = ["kopsan.tf", "kopsan_override.tf"];
 
 /// Each is a place in its list.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct State {
     site: usize,
     folder: usize,
-}
-
-#[derive(Clone, PartialEq)]
-struct Folder {
-    /// The spec and its render have an NLB.
-    has_nlb: bool,
-    prepared: Files,
-    /// The last flag that `prepare` got here was `--classic delete`.
-    is_at_delete: bool,
-}
-
-/// The source that a run of kopsan lacks.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Lost {
-    Nothing,
-    State,
-    Groups,
-    Aws,
 }
 
 /// A fault that is put in on purpose, to show that the search can fail.
@@ -51,10 +30,8 @@ pub enum Sabotage {
 type Outcome = (usize, Vec<Harm>, Option<String>);
 
 pub struct Runs {
-    world: World,
+    runner: Runner,
     sabotage: Sabotage,
-    /// The cluster, its render and its spec: with a Classic load balancer, and with an NLB.
-    renders: [(Cluster, Files, Files); 2],
     sites: Vec<(Rc<Site>, Shape)>,
     known_sites: HashMap<Shape, usize>,
     folders: Vec<Folder>,
@@ -62,7 +39,6 @@ pub struct Runs {
     plans: HashMap<(u64, usize), Result<Plan, String>>,
     /// By the words, and by all that the run can see.
     answers: HashMap<String, Answer>,
-    shown: Option<State>,
     /// Whether states differ by where the other clients point, and by what resolvers have cached.
     has_clients: bool,
 }
@@ -79,45 +55,26 @@ struct Answer {
 impl Runs {
     /// It starts with a cluster that serves, in a folder that is prepared for its Classic load balancer.
     pub fn start(scenario: &str, sabotage: Sabotage) -> (Self, State) {
-        let mut world = World::new(&format!(
-            "kops: 1.36.2, control_plane: 3, prepared: 'yes', {scenario}"
-        ));
-        let (classic, mut nlb) = (world.cluster.clone(), world.cluster.clone());
-        let dns = if nlb.scenario.is_gossip() {
-            TO_NO_DNS
-        } else {
-            ""
-        };
-        kops::edit(&mut nlb, &shlex::split(&format!("{TO_NLB} {dns}")).unwrap()).unwrap();
-        kops::render(&mut nlb, None).unwrap();
-        let renders = [classic, nlb].map(|cluster| {
-            let (render, mut spec) = (
-                cluster.render(&cluster.scenario.as_rendered()),
-                kops::own_files(&cluster),
-            );
-            spec.retain(|path, _| path.ends_with("/config"));
-            (cluster, render, spec)
-        });
+        let mut runner = Runner::new(scenario);
+        let world = &mut runner.world;
         let site = Site {
             model: world.model().clone(),
             kubeconfig: world.kubeconfig(),
         };
         let folder = Folder {
             has_nlb: false,
-            prepared: prepared_in(&world),
+            prepared: prepared_in(world),
             is_at_delete: false,
         };
         let mut runs = Self {
-            world,
+            runner,
             sabotage,
-            renders,
             sites: Vec::new(),
             known_sites: HashMap::new(),
             folders: Vec::new(),
             outcomes: HashMap::new(),
             plans: HashMap::new(),
             answers: HashMap::new(),
-            shown: None,
             has_clients: true,
         };
         let state = State {
@@ -145,7 +102,7 @@ impl Runs {
     }
 
     pub fn cluster(&self, state: State) -> &Cluster {
-        &self.renders[usize::from(self.folders[state.folder].has_nlb)].0
+        &self.runner.renders[usize::from(self.folders[state.folder].has_nlb)].0
     }
 
     pub fn is_at_delete(&self, state: State) -> bool {
@@ -282,20 +239,20 @@ impl Runs {
     /// Whether the gate passes the folder's plan, on a runner that has no kubeconfig.
     pub fn gate_passes(&mut self, state: State, lost: Lost) -> bool {
         let plan = self.plan(state).unwrap();
-        write(self.world.path("plan.json"), plan.json().to_string());
+        write(self.runner.world.path("plan.json"), plan.json().to_string());
         let allow = if self.sabotage == Sabotage::GateAllowsEarlyStages {
             "--allow stage-too-early"
         } else {
             ""
         };
         let sees = format!("{} {}", state.folder, self.sites[state.site].1.running);
-        self.world.set("KUBECONFIG", "none");
+        self.runner.world.set("KUBECONFIG", "none");
         let words = format!("check --terraform ~/plan.json {allow}");
         let answer = self.answer(state, &words, lost, sees, |_, ran| Answer {
             code: ran.code,
             ..Answer::default()
         });
-        self.world.unset("KUBECONFIG");
+        self.runner.world.unset("KUBECONFIG");
         answer.code == 0
     }
 
@@ -350,7 +307,7 @@ impl Runs {
             hash(&(&cloud.state, lists, cloud.balancers_made)),
             state.folder,
         );
-        let (cluster, render, _) = &self.renders[usize::from(folder.has_nlb)];
+        let (cluster, render, _) = &self.runner.renders[usize::from(folder.has_nlb)];
         let plan = self.plans.entry(key).or_insert_with(|| {
             let mut files: Files = render
                 .clone()
@@ -425,60 +382,25 @@ impl Runs {
         let key = format!("{words} {lost:?} {sees}");
         if !self.answers.contains_key(&key) {
             let ran = self.run(state, words, lost);
-            self.answers.insert(key.clone(), read(&self.world, ran));
+            self.answers
+                .insert(key.clone(), read(&self.runner.world, ran));
         }
         self.answers[&key].clone()
     }
 
     pub fn run(&mut self, state: State, words: &str, lost: Lost) -> Ran {
         let (site, folder) = (&self.sites[state.site].0, &self.folders[state.folder]);
-        let (world, (_, render, spec)) =
-            (&mut self.world, &self.renders[usize::from(folder.has_nlb)]);
-        let (shown, work) = (self.shown.replace(state), world.path("work"));
-        if shown.is_none_or(|shown| shown.site != state.site) {
-            world.show(site.model.clone());
-        }
-        if shown.is_none_or(|shown| self.folders[shown.folder].has_nlb != folder.has_nlb) {
-            render
-                .iter()
-                .for_each(|(path, text)| write(work.join(path), text));
-        }
-        spec.iter().for_each(|(path, text)| world.put(path, text));
-        PREPARED
-            .iter()
-            .for_each(|name| drop(std::fs::remove_file(work.join(name))));
-        folder
-            .prepared
-            .iter()
-            .for_each(|(name, text)| write(work.join(name), text));
-        write(world.kubeconfig_path(), &site.kubeconfig);
-        world.aws.state().calls.clear();
-        world.aws.script(move |action, _, _| {
-            let is_lost = lost == Lost::Aws
-                || (lost == Lost::Groups && action == "DescribeAutoScalingGroups");
-            is_lost.then(|| query_error(403, "AccessDenied"))
-        });
-        if lost == Lost::State {
-            write(
-                work.join("backend.tf"),
-                "terraform {\n  backend \"s3\" {}\n}\n",
-            );
-        }
-        let ran = world.kopsan(words);
-        drop(std::fs::remove_file(work.join("backend.tf")));
-        // The undo journals of earlier runs belong to other states.
-        drop(std::fs::remove_dir_all(world.path("home/.local")));
-        ran
+        self.runner.run(site, folder, words, lost)
     }
 
     fn site_id(&mut self, mut site: Site) -> usize {
         site.tidy();
         if !self.has_clients {
             site.model.cloud.cached_records.clear();
-            site.model.watch(&self.renders[0].0);
+            site.model.watch(&self.runner.renders[0].0);
             site.model.harms.clear();
         }
-        let shape = site.shape(&self.renders[0].0, self.has_clients);
+        let shape = site.shape(&self.runner.renders[0].0, self.has_clients);
         *self.known_sites.entry(shape.clone()).or_insert_with(|| {
             self.sites.push((Rc::new(site), shape));
             self.sites.len() - 1
@@ -494,10 +416,4 @@ impl Runs {
                 self.folders.len() - 1
             })
     }
-}
-
-fn prepared_in(world: &World) -> Files {
-    let mut files = read_folder(&world.path("work"));
-    files.retain(|name, _| PREPARED.contains(&name.as_str()));
-    files
 }
