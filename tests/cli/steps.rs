@@ -31,12 +31,14 @@ fn remedy(ran: &Ran, id: &str) -> String {
 }
 
 /// One line for each step of each phase: its id, its command with the edits, and its pauses.
+/// The remedy of `upgrade-blocked` must have their commands in the same order.
 fn migration(scenario: &str) -> String {
-    let cluster = World::new(&format!("control_plane: 3, {scenario}"))
-        .json("check")
-        .cluster();
+    let ran = World::new(&format!("control_plane: 3, {scenario}")).json("check");
+    let steps = Step::of_phases(&ran.cluster());
+    let commands = steps.iter().filter_map(|step| step.command.as_deref());
+    in_order(&remedy(&ran, "upgrade-blocked"), &Vec::from_iter(commands));
     let line = |step: &Step| format!("{} {step} {:?}\n", step.id, step.pauses);
-    Step::of_phases(&cluster).iter().map(line).collect()
+    steps.iter().map(line).collect()
 }
 
 fn steps(ran: &Ran) -> String {
@@ -136,9 +138,14 @@ fn what_kops_would_refuse_is_changed_first() {
     let acm = migration(
         "kops: 1.25.4, acm: true, server: 'https://k8s.example.com:@ACM_PORT@', ca: absent, resolves: [k8s.example.com]",
     );
-    assert!(
-        acm.contains("kops export") && !acm.contains("use-token"),
-        "{acm}"
+    in_order(
+        &acm,
+        &[
+            "sslCertificate",
+            "acm-certificate",
+            "kops export",
+            "class=Network",
+        ],
     );
     let public = migration("kops: 1.36.2, internal_api: true");
     assert!(!public.contains("useForInternalApi"), "{public}");
