@@ -125,6 +125,7 @@ fn the_module_passes_the_first_apply_of_a_prepared_cluster_with_no_dns() {
         .finds(&["workers-not-joined"])
         .never_says("worker-bootstrap-missing")
         .never_says("render-stale");
+    lab.kopsan("check --allow workers-not-joined").exits(0);
 }
 
 #[test]

@@ -165,11 +165,22 @@ fn the_guard_stops_a_plan_when_any_source_or_the_override_changes() {
         0,
     );
     evaluate(&sandbox, "tofu", std::slice::from_ref(&case));
-    // Nothing that `prepare` writes is made from an IAM policy or an addon.
-    let mut changes: Vec<_> = (case.first.iter())
-        .filter(|(name, _)| !name.contains("aws_iam_") && !name.contains("-addons-"))
+    let (referred, mut changes): (Vec<_>, Vec<_>) = (case.first.iter())
         .map(|(name, text)| (format!("work/one/{name}"), format!("{text}\n")))
-        .collect();
+        .partition(|(name, _)| name.contains("aws_iam_") || name.contains("-addons-"));
+    // Nothing that `prepare` writes is made from an IAM policy or an addon, so these need no guard.
+    assert!(!referred.is_empty());
+    let written = || {
+        ["kopsan.tf", "kopsan_override.tf"]
+            .map(|name| read(sandbox.path(&format!("work/one/{name}"))))
+    };
+    let before = written();
+    for (name, text) in referred {
+        write(sandbox.path(&name), text);
+    }
+    sandbox.kopsan("prepare --remove --terraform one").exits(0);
+    sandbox.kopsan("prepare --terraform one").exits(0);
+    assert_eq!(written(), before);
     changes.push(("tofu/one/kopsan_override.tf".to_owned(), String::new()));
     for (name, text) in changes {
         let path = sandbox.path(&name);
