@@ -1,5 +1,7 @@
 //! The few fields of a kops cluster spec that bear on the API's address, in any API version.
 
+use std::fmt;
+
 use ipnet::IpNet;
 use serde::Deserialize;
 use serde::de::{DeserializeOwned, IgnoredAny};
@@ -51,6 +53,17 @@ pub(crate) enum DnsType {
     Public,
     Private,
     None,
+}
+
+/// As the spec has it.
+impl fmt::Display for DnsType {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Public => "Public",
+            Self::Private => "Private",
+            Self::None => "None",
+        })
+    }
 }
 
 impl Spec {

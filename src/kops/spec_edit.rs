@@ -1,5 +1,6 @@
 //! The changes that a user is asked to make with `kops edit cluster`.
 
+use super::spec::DnsType;
 use super::version::Version;
 use crate::model::San;
 
@@ -15,6 +16,7 @@ pub(crate) enum SpecEdit {
     /// A field, by its path.
     Remove(&'static str),
     KeepClassic,
-    KeepGossip,
+    /// The type that is applied.
+    KeepDns(DnsType),
     KeepKubernetes(Version),
 }

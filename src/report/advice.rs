@@ -241,7 +241,7 @@ fn spec_edit(cluster: &Cluster<'_>, edit: &SpecEdit) -> String {
         SpecEdit::KeepKubernetes(version) => format!(
             "set spec.kubernetesVersion back to {version} until the migration is done, since no kubelet may be newer than an API server"
         ),
-        SpecEdit::KeepGossip => "set spec.topology.dns.type back to Public, since it is too early to leave gossip".to_owned(),
+        SpecEdit::KeepDns(dns) => format!("set spec.topology.dns.type back to {dns}, since it is too early to change it"),
         SpecEdit::KeepClassic => "set spec.api.loadBalancer.class back to Classic until the API's nodes are of a type that an NLB can target".to_owned(),
         SpecEdit::BalanceAcrossZones => "set spec.api.loadBalancer.crossZoneLoadBalancing to true".to_owned(),
         SpecEdit::Remove(field) => format!("remove {field}"),
@@ -276,7 +276,7 @@ fn fields(edit: &SpecEdit) -> Vec<types::SpecEdit> {
         )],
         SpecEdit::Remove(field) => vec![one(field, None)],
         SpecEdit::KeepClassic => vec![one(class, Some("Classic"))],
-        SpecEdit::KeepGossip => vec![one(dns, Some("Public"))],
+        SpecEdit::KeepDns(applied) => vec![one(dns, Some(&applied.to_string()))],
         SpecEdit::KeepKubernetes(version) => {
             vec![one("spec.kubernetesVersion", Some(&version.to_string()))]
         }

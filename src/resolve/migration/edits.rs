@@ -13,18 +13,14 @@ pub(super) fn edits(sources: &Sources<'_>, is_edited: bool) -> Vec<(Phase, SpecE
     let has_internal_api = spec.is_some_and(|spec| spec.balances_internal_api);
     let has_cross_zone = spec.is_some_and(|spec| spec.balances_across_zones);
     let class = spec.and_then(|spec| spec.class).or(endpoint.class);
-    let changes_dns = is_edited && profile.dns() != profile.applied_dns();
-    let is_too_new = profile.against_last_to_migrate().is_gt();
     let all = [
         (Phase::RemoveAcmCertificate, RemoveAcmCertificate, has_acm),
-        (UpgradeKops, KeepGossip, changes_dns && !is_too_new),
         (
             Phase::RemoveInternalApi,
             RemoveInternalApi,
             has_internal_api,
         ),
         (ChangeMachineType, KeepClassic, is_edited),
-        (ChangeMachineType, KeepGossip, changes_dns),
         (EditSpec, UseNlb, sources.leaves_classic()),
         (EditSpec, AddLoadBalancer, is_aws && class.is_none()),
         (EditSpec, BalanceAcrossZones, is_aws && !has_cross_zone),
@@ -32,6 +28,15 @@ pub(super) fn edits(sources: &Sources<'_>, is_edited: bool) -> Vec<(Phase, SpecE
     ];
     let needed = all.into_iter().filter(|one| one.2);
     let mut edits = Vec::from_iter(needed.map(|(phase, edit, _)| (phase, edit)));
+    if let Some(applied) = &profile.applied_spec
+        && is_edited
+        && profile.dns() != profile.applied_dns()
+    {
+        edits.push((ChangeMachineType, KeepDns(applied.dns)));
+        // A kops that is too new is changed, and the spec stays.
+        let is_too_new = profile.against_last_to_migrate().is_gt();
+        edits.extend((!is_too_new).then_some((UpgradeKops, KeepDns(applied.dns))));
+    }
     let fields = spec.iter().flat_map(|spec| &spec.gossip_fields);
     edits.extend(fields.map(|field| (EditSpec, Remove(field))));
     let kubernetes = sources.groups.kubernetes_before.clone();

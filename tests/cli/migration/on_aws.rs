@@ -178,6 +178,25 @@ fn a_machine_type_that_an_nlb_cannot_target_stops_keep() {
 }
 
 #[test]
+fn an_edit_that_came_too_early_goes_back_to_the_dns_type_that_is_applied() {
+    for scenario in [HOSTED, GOSSIP] {
+        for dns in ["Private", "Public"] {
+            let mut world = cluster(&[scenario, &format!("dns: {dns}")]);
+            play(
+                &mut world,
+                &format!("kops edit cluster {TO_NLB} {TO_NO_DNS}"),
+            );
+            play(&mut world, "kops update cluster");
+            replace_in(&world, "work/kubernetes.tf", "t3.medium", "m3.medium");
+            let line = step(&world, "edit-spec").line();
+            let back = format!("class=Classic --set spec.topology.dns.type={dns}");
+            assert!(line.ends_with(&back), "{line}");
+            world.json("check").says(&format!("dns.type back to {dns}"));
+        }
+    }
+}
+
+#[test]
 fn from_kops_1_36_3_a_second_render_gives_karpenter_the_addresses() {
     for (kops, is_advised) in [("1.36.2", false), ("1.36.3", true)] {
         let scenario = format!(
