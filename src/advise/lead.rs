@@ -44,7 +44,7 @@ impl Advice {
         };
         let others = self.others();
         let needs_repair = others.iter().any(|step| step.findings.iter().any(is_error))
-            && !cluster.has_spec_on_detached();
+            && !cluster.giving_up.has_spec_on_detached;
         let read = |phase| NextStep::of(Action::ByHand(Task::ReadPhase(phase)), None);
         let head = match migration.unseen(None) {
             _ if needs_repair => Vec::new(),

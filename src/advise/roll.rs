@@ -44,7 +44,7 @@ pub(super) fn rolls(requests: &StepRequests<'_>) -> Vec<NextStep> {
     let are_stranded = workers_are_out != CloudOnly::No
         && !only(&workers, &[RollReason::Pending, RollReason::Age])
         && !cluster.profile.applied_rules().control_plane_has_addresses
-        && !cluster.returns_to_gossip();
+        && !cluster.giving_up.returns_to_gossip;
     // Only the control plane's certificate shows the workers' age, so it is renewed last.
     let are_aged =
         has_reason(&workers, RollReason::Age) && !cluster.instances.control_plane.are_outdated();

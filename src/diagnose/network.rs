@@ -209,7 +209,7 @@ fn around(cluster: &Cluster<'_>, obstacle: Option<&Obstacle>) -> Goal {
     let is_starting = states().any(|state| state == TargetState::Starting)
         && states().all(|state| state != TargetState::Unhealthy);
     match obstacle {
-        _ if cluster.has_spec_on_detached() => Goal::Migrate,
+        _ if cluster.giving_up.has_spec_on_detached => Goal::Migrate,
         Some(Obstacle::NameDoesNotResolve) => Goal::Wait,
         Some(Obstacle::NoTarget) => Task::FindMissingTargets.into(),
         Some(Obstacle::NoServerInService) if is_starting => Goal::Wait,

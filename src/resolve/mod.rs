@@ -20,6 +20,7 @@ mod client;
 mod context;
 mod credentials;
 mod endpoint;
+mod giving_up;
 mod groups;
 mod instances;
 mod known_cas;
@@ -50,6 +51,7 @@ pub(crate) use certificates::{CertificateDates, Owner};
 pub(crate) use client::{Client, Destination, Failure, Handshake, Pin, Verdict, exported_entry};
 use context::Context;
 pub(crate) use endpoint::{Api, ApiEndpoint};
+use giving_up::GivingUp;
 pub(crate) use groups::{Addresses, ConfigHash, Coverage, NodeGroup, NodeGroups};
 pub(crate) use instances::{Count, Dangling, Instances, Listed, Templates, Witness};
 pub(crate) use known_cas::{CaOrigin, KnownCas};
@@ -116,6 +118,7 @@ pub(crate) struct Cluster<'a> {
     pub(crate) plan: Option<PlanEffect<'a>>,
     /// `None` where there is nothing to migrate.
     pub(crate) migration: Option<Migration>,
+    pub(crate) giving_up: GivingUp,
     /// On the Classic load balancer. `None` where CloudWatch was not asked.
     pub(crate) traffic: Option<Traffic<'a>>,
     /// Each certificate that a connection depends on.
@@ -187,6 +190,7 @@ pub(crate) fn resolve_at_stage(
         plan: plan.as_ref(),
     };
     let migration = Migration::of(&sources, wiring);
+    let giving_up = GivingUp::of(&sources, migration.as_ref(), next_rules);
     let certificates = certificates::of(&context, &clients, &ca, &served);
     Cluster {
         options: &seen.options,
@@ -220,6 +224,7 @@ pub(crate) fn resolve_at_stage(
         ages,
         plan,
         migration,
+        giving_up,
         traffic: seen.metrics.as_ref().map(Traffic::of),
         certificates,
     }

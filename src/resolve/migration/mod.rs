@@ -3,7 +3,6 @@
 
 mod edits;
 mod facts;
-mod giving_up;
 mod prerequisites;
 mod status;
 mod table;
