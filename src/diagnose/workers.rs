@@ -80,7 +80,7 @@ fn cause(
             (WorkersCause::Unknown, vec![Goal::Migrate])
         }
         _ if are_old => (WorkersCause::OldTemplate, vec![Goal::ReplaceOldWorkers]),
-        _ if cluster.giving_up.may_lack_gossip(out) => (
+        _ if cluster.giving_up.may_lack_gossip(have_old_template) => (
             WorkersCause::Unknown,
             vec![Task::CheckWorkers.into(), Goal::ReplaceOldWorkers],
         ),

@@ -2,7 +2,7 @@
 //! the applied cluster. More than one of these signs can hold, and the last two outlast the table.
 
 use super::migration::{Migration, Sources};
-use super::workers::{Worker, WorkerState, Workers};
+use super::workers::{WorkerState, Workers};
 use crate::kops::{DnsMode, Rules};
 use crate::model::{ClassicStage, Phase};
 
@@ -15,7 +15,7 @@ pub(crate) struct GivingUp {
     /// that runs gossip.
     pub(crate) returns_to_gossip: bool,
     /// Gossip is applied, and the Nodes show no worker that is Ready.
-    is_gossip_down: bool,
+    has_no_ready_gossip_worker: bool,
     is_control_plane_old: bool,
 }
 
@@ -30,16 +30,15 @@ impl GivingUp {
             has_spec_on_detached: migration.is_some_and(is_on_detached),
             returns_to_gossip: profile.applied_rules().workers_need_addresses
                 && !next.workers_need_addresses,
-            is_gossip_down: profile.applied_dns() == DnsMode::Gossip
+            has_no_ready_gossip_worker: profile.applied_dns() == DnsMode::Gossip
                 && sources.workers.is_some_and(has_none_ready),
             is_control_plane_old: sources.instances.control_plane.are_outdated(),
         }
     }
 
-    /// Whether the workers that are `out`, or the control plane, may be nodes that the migration
+    /// Whether the workers that are out, or the control plane, may be nodes that the migration
     /// replaced. Such nodes run no gossip.
-    pub(crate) fn may_lack_gossip(&self, out: &[&Worker<'_>]) -> bool {
-        let are_old = out.iter().all(|one| one.is_current == Some(false));
-        self.is_gossip_down && (are_old || self.is_control_plane_old)
+    pub(crate) fn may_lack_gossip(&self, are_workers_old: bool) -> bool {
+        self.has_no_ready_gossip_worker && (are_workers_old || self.is_control_plane_old)
     }
 }
